@@ -21,22 +21,22 @@ from asc_index.errors import (
 from asc_index.geometry import Box
 
 if TYPE_CHECKING:
-    from asc_index.collection.hits import Face, Hit
+    from asc_index.collection.build.report import BuildReport
     from asc_index.collection.index import Index, search_indexes
-    from asc_index.collection.reports import BuildReport
+    from asc_index.collection.search.hits import Face, Hit
     from asc_index.evaluation.results import Evaluation
-    from asc_index.evaluation.running import evaluate
+    from asc_index.evaluation.run import evaluate
     from asc_index.pipeline import Settings
 
 # Loaded at first use, so that `--help` does not wait for NumPy.
 _LAZY = {
-    "BuildReport": "collection.reports",
+    "BuildReport": "collection.build.report",
     "Evaluation": "evaluation.results",
-    "Face": "collection.hits",
-    "Hit": "collection.hits",
+    "Face": "collection.search.hits",
+    "Hit": "collection.search.hits",
     "Index": "collection.index",
     "Settings": "pipeline",
-    "evaluate": "evaluation.running",
+    "evaluate": "evaluation.run",
     "search_indexes": "collection.index",
 }
 

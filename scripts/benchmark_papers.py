@@ -28,14 +28,14 @@ from asc_index.descriptors import (
     nearest_neighbours,
 )
 from asc_index.evaluation import read_dataset
-from asc_index.evaluation.mascdl_faces import BINNINGS, darken, read_faces
-from asc_index.evaluation.mascdl_lab import Experiment, Lab, scattered_patches
+from asc_index.evaluation.papers.mascdl_faces import BINNINGS, darken, read_faces
+from asc_index.evaluation.papers.mascdl_lab import Experiment, Lab, scattered_patches
 from asc_index.geometry import Box
 from asc_index.imaging import read_picture, to_grey
 from asc_index.imaging.binning import bin_face
 from asc_index.pipeline import Pipeline, Settings, gather_models
-from asc_index.pipeline.paper_learning import Learner, learn_reduction
-from asc_index.pipeline.paper_patches import face_histograms, histograms_by_patch
+from asc_index.presets.paper.learner import Learner, learn_reduction
+from asc_index.presets.paper.patches import face_histograms, histograms_by_patch
 
 
 def seconds(calls, repeats=5):

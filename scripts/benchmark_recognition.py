@@ -20,13 +20,13 @@ from sklearn.metrics import roc_auc_score
 from asc_index import Index
 from asc_index.attributes.names import COLOUR_ATTRIBUTES, CORE_ATTRIBUTES, OPPOSITES
 from asc_index.attributes.teaching import teach
-from asc_index.collection.chance import MATCH
-from asc_index.collection.columns import appearance_of
-from asc_index.collection.expansion import refine_query
+from asc_index.collection.catalog.columns import appearance_of
 from asc_index.errors import NoFaceError
 from asc_index.evaluation import Rankings, order_by_score, read_dataset
 from asc_index.evaluation.retrieval import IndexedDataset, Protocol
-from asc_index.evaluation.running import evaluate
+from asc_index.evaluation.run import evaluate
+from asc_index.ranking.calibration import MATCH
+from asc_index.ranking.expansion import refine_query
 from asc_index.tables import read_attribute_table
 from asc_index.training.calibration import ArrayGallery
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from asc_index.descriptors.network import open_session
-from asc_index.descriptors.network_file import read_network
-from asc_index.descriptors.network_graph import build_probe
 from asc_index.imaging import open_pages
+from asc_index.modelstore.fetched import NETWORK
 from asc_index.pipeline import Pipeline, Settings, gather_models
-from asc_index.pipeline.fetched import NETWORK
 from asc_index.pipeline.measuring import network_chip
+from asc_index.presets.resnet.graph import build_probe
+from asc_index.presets.resnet.network import open_session
+from asc_index.presets.resnet.weights_file import read_network
 
 PHOTOS = 200
 

@@ -151,8 +151,8 @@ def _parse_shard(text: str) -> tuple[int, int]:
 
 def check_new_index(index: Path | None, photos: list[Path]) -> None:
     """Refuse before anything is created. `index` is None if the user named no place."""
+    from asc_index.collection.build.roots import require_photos
     from asc_index.collection.location import refuse_inside, refuse_network
-    from asc_index.collection.roots import require_photos
 
     folder = index or DEFAULT_INDEX
     if not photos:

@@ -113,7 +113,7 @@ def evaluate(
     if exact and codewords:
         raise typer.BadParameter("--exact and --codewords exclude each other")
     require_folders(report, trec)
-    from asc_index.evaluation import running
+    from asc_index.evaluation import run
 
     settings = chosen_settings(
         _base_settings(index, models),
@@ -125,7 +125,7 @@ def evaluate(
         assignments=assignments,
     )
     with progress_bar("Evaluating") as progress:
-        result = running.evaluate(
+        result = run.evaluate(
             photos,
             labels=labels,
             layout=layout,

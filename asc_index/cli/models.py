@@ -74,7 +74,7 @@ def fetch(
 
 
 def fetch_with_progress(models_dir: Path | None = None, url: str | None = None) -> list[Path]:
-    from asc_index.pipeline.fetched import MAKER_URL, fetch_models
+    from asc_index.modelstore.fetched import MAKER_URL, fetch_models
 
     with progress_bar("Fetching") as progress:
         fetched = fetch_models(

@@ -21,7 +21,7 @@ from asc_index.cli.options import (
 from asc_index.errors import InputError
 
 if TYPE_CHECKING:
-    from asc_index.collection.reports import Failure
+    from asc_index.collection.build.report import Failure
 
 _FAILURES_SHOWN = 20
 
@@ -60,7 +60,7 @@ def export(
       asc-index people export typed.json
     """
     from asc_index import Index
-    from asc_index.pipeline.cache import replacing
+    from asc_index.modelstore.cache import replacing
 
     if _is_json(target):
         if target.exists() and not overwrite:
@@ -120,7 +120,7 @@ def import_(
 
     with Index.open(index, models=models) as opened, progress_bar("Importing") as progress:
         if source is not None and _is_json(source):
-            from asc_index.collection.people.typed_format import LARGEST_FILE
+            from asc_index.collection.people.exchange.json_format import LARGEST_FILE
 
             if source.stat().st_size > LARGEST_FILE:
                 raise InputError(f"{source}: larger than the limit of {LARGEST_FILE >> 30} GB")

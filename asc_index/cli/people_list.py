@@ -104,7 +104,7 @@ def _list_faces(
 
 
 def _save_sheet(index: "Index", captions: dict[int, str], path: Path) -> None:
-    from asc_index.collection.export import save_tiles
+    from asc_index.collection.search.export import save_tiles
     from asc_index.imaging.sheet import Tile
 
     save_tiles(path, [Tile(index.crop(face), caption) for face, caption in captions.items()])

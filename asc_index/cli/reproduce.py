@@ -77,7 +77,7 @@ def mascdl(
     """
     require_folders(report)
     from asc_index.evaluation import read_dataset
-    from asc_index.evaluation.mascdl import Scope, reproduce_mascdl
+    from asc_index.evaluation.papers.mascdl import Scope, reproduce_mascdl
     from asc_index.pipeline import Settings
     from asc_index.training.sampling import list_photos
 
@@ -146,7 +146,7 @@ def lqpat(
         raise typer.BadParameter("--labels describes one folder of photos, so give one")
     require_folders(report)
     from asc_index.evaluation import read_dataset
-    from asc_index.evaluation.lqpat import reproduce_lqpat
+    from asc_index.evaluation.papers.lqpat import reproduce_lqpat
 
     datasets = [read_dataset(folder, labels, layout) for folder in photos]
     if report is None:

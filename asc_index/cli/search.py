@@ -23,7 +23,7 @@ from asc_index.errors import InputError
 
 if TYPE_CHECKING:
     from asc_index import Hit, Index
-    from asc_index.pipeline.explain import Explanation
+    from asc_index.collection.search.explain import Explanation
 
 
 _DRAWING = Path("explain.png")
@@ -119,7 +119,7 @@ def search(
     if not (images or with_ or without or prefer or face or person or under):
         raise typer.BadParameter("give an image, --face, --person or an attribute to search by")
     gc.set_threshold(50_000)  # most of this command's time is imports, which make no garbage
-    from asc_index.collection.query import parse_point, parse_preference, requirements
+    from asc_index.collection.search.query import parse_point, parse_preference, requirements
 
     try:
         typed = {
@@ -162,7 +162,7 @@ def search(
             result = stack.enter_context(sharded).search(images, partial=partial, **options)
             hits, missing, crops = result.hits, result.missing, [sharded.crop]
         if sheet is not None and not explain:
-            from asc_index.collection.export import save_sheet
+            from asc_index.collection.search.export import save_sheet
 
             save_sheet(sheet, hits, crops)
     for shard, reason in missing.items():
@@ -191,9 +191,9 @@ def _explain(
     hits: "list[Hit]",
     sheet: Path | None,
 ) -> "list[Explanation]":
-    from asc_index.collection.export import save_explanation
     from asc_index.collection.index import open_search
-    from asc_index.pipeline.explain_pictures import stage_tiles
+    from asc_index.collection.search.explain_pictures import stage_tiles
+    from asc_index.collection.search.export import save_explanation
 
     with open_search(indexes, images, options) as opened:
         explanations = opened.explain(hits[:_HITS_EXPLAINED])
@@ -207,7 +207,7 @@ def _explain(
 
 
 def _print_csv(hits: "list[Hit]") -> None:
-    from asc_index.collection.export import write_hits_csv
+    from asc_index.collection.search.export import write_hits_csv
 
     text = io.StringIO()
     write_hits_csv(text, hits)

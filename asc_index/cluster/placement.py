@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from asc_index.cluster.holding import Holding
+from asc_index.cluster.shard_server import Holding
 from asc_index.errors import ClusterError
 
 _WHOLE = "the collection"

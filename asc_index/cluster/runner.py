@@ -14,9 +14,9 @@ from asc_index.cluster.connection import (
     SchedulerLostError,
     check_cluster,
 )
-from asc_index.cluster.crew import Crew
 from asc_index.cluster.delivery import BATCH_PHOTOS, BATCHES_PER_THREAD, Delivery, Parcel
-from asc_index.collection.tasks import Outcome, Task
+from asc_index.cluster.workers import Crew
+from asc_index.collection.build.describe import Outcome, Task
 from asc_index.errors import ClusterError, InputError
 from asc_index.pipeline import Pipeline
 

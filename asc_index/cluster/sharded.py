@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
-from asc_index.cluster import holding
+from asc_index.cluster import shard_server
 from asc_index.cluster.connection import (
     DEFAULT_TIMEOUT,
     Connection,
@@ -16,13 +16,13 @@ from asc_index.cluster.connection import (
     check_cluster,
 )
 from asc_index.cluster.placement import Holder, Placement, list_missing, place
-from asc_index.collection.hits import Hit
+from asc_index.collection.build.roots import PathLike
 from asc_index.collection.index import Index
 from asc_index.collection.profile import Profile, new_profile
-from asc_index.collection.query import Query
-from asc_index.collection.roots import PathLike
-from asc_index.collection.searching import Images, describe_examples, search_shards
-from asc_index.collection.shard import Shard
+from asc_index.collection.search.coordinator import Images, describe_examples, search_shards
+from asc_index.collection.search.hits import Hit
+from asc_index.collection.search.query import Query
+from asc_index.collection.search.shard import Shard
 from asc_index.errors import ClusterError, NotFoundError, StoreError
 from asc_index.pipeline.models import models_folder
 
@@ -121,24 +121,26 @@ class ShardedIndex:
     def crop(self, face: int) -> bytes:
         """As `Index.crop`. It asks the shards that answered the last search."""
         holders = self._searched or self._connection.wait(self._place({})).holders
-        for crop in self._on_each(holders, partial(holding.crop_if_here, face)):
+        for crop in self._on_each(holders, partial(shard_server.crop_if_here, face)):
             if crop is not None:
                 return crop
         raise NotFoundError(f"no shard within reach has a face {face}")
 
     def _search(self, holders: _Holders, image: Images, query: Query) -> list[Hit]:
         def gather(call: Callable[[Shard], Any]) -> list[Any]:
-            return self._on_each(holders, partial(holding.on_snapshot, call))
+            return self._on_each(holders, partial(shard_server.on_snapshot, call))
 
         name, first = next(iter(holders.items()))
         profile = self._profile
         if profile is None or profile.signature != first.holding.signature:
-            [(settings, models)] = self._on_each({name: first}, holding.settings_and_models)
+            [(settings, models)] = self._on_each({name: first}, shard_server.settings_and_models)
             profile = self._profile = new_profile(settings, models, self._models, epoch=0)
         return search_shards(profile, gather, describe_examples(profile, image, query), query)
 
     def _on_each(self, holders: _Holders, call: Callable[[Index], Any]) -> list[Any]:
-        calls = [(h.worker, partial(holding.on_index, h.holding, call)) for h in holders.values()]
+        calls = [
+            (h.worker, partial(shard_server.on_index, h.holding, call)) for h in holders.values()
+        ]
         answers = self._connection.wait(self._ask_all(calls))
         named = zip(holders, answers, strict=True)
         if errors := {name: each for name, each in named if isinstance(each, Exception)}:
@@ -162,7 +164,7 @@ class ShardedIndex:
         if (whole := self._whole) and whole[0] == workers.keys():
             return whole[1]
         asked = sorted(workers.keys() - silent.keys())
-        call = partial(holding.list_holdings, self._folders)
+        call = partial(shard_server.list_holdings, self._folders)
         answers = await self._ask_all((worker, call) for worker in asked)
         holdings = {}
         faults = list(silent.values()) if workers or silent else ["the scheduler has no worker"]

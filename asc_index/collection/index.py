@@ -10,21 +10,23 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from asc_index.collection import forgetting, teaching
-from asc_index.collection.building import BuildOptions, Progress
-from asc_index.collection.catalog import Catalog
-from asc_index.collection.checking import cross_reference_problems
-from asc_index.collection.entries import pack_json
-from asc_index.collection.hits import Face, FaceLookup, Hit
-from asc_index.collection.local_runner import LocalRunner
+from asc_index.collection import erase, taught
+from asc_index.collection.build.describe import Runner
+from asc_index.collection.build.report import BuildReport
+from asc_index.collection.build.roots import PathLike, find_root, roots_by_path
+from asc_index.collection.build.run import BuildOptions, Progress
+from asc_index.collection.build.update import only_build, update
+from asc_index.collection.build.worker_pool import LocalRunner
+from asc_index.collection.catalog.records import pack_json
+from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.verify import cross_reference_problems
 from asc_index.collection.location import refuse_network
 from asc_index.collection.people import People
 from asc_index.collection.profile import Profile, new_profile, stored_profile, stored_settings
-from asc_index.collection.query import Query
-from asc_index.collection.reports import BuildReport
-from asc_index.collection.roots import PathLike, find_root, roots_by_path
-from asc_index.collection.searching import Images, Search, describe_examples
-from asc_index.collection.shard import Shard
+from asc_index.collection.search.coordinator import Images, Search, describe_examples
+from asc_index.collection.search.hits import Face, FaceLookup, Hit
+from asc_index.collection.search.query import Query
+from asc_index.collection.search.shard import Shard
 from asc_index.collection.status import (
     FileStatus,
     Status,
@@ -32,8 +34,6 @@ from asc_index.collection.status import (
     index_status,
     photo_status,
 )
-from asc_index.collection.tasks import Runner
-from asc_index.collection.updating import only_build, update
 from asc_index.collection.vectors import VectorAccess
 from asc_index.engine import Engine, EngineSpec
 from asc_index.errors import DamagedIndexError, InputError, NotFoundError
@@ -41,7 +41,7 @@ from asc_index.pipeline import Pipeline, Settings, default_preset, gather_models
 from asc_index.pipeline.models import models_folder
 
 if TYPE_CHECKING:
-    from asc_index.pipeline.explain import Explanation
+    from asc_index.collection.search.explain import Explanation
 
 
 class Index(VectorAccess):
@@ -254,21 +254,21 @@ class Index(VectorAccess):
 
     def teach(
         self, name: str, positives: Iterable[int] = (), negatives: Iterable[int] = ()
-    ) -> teaching.Attribute:
+    ) -> taught.Attribute:
         """Learn a new attribute from faces that have it and faces that don't, or add examples."""
-        return teaching.teach(self.engine, name, positives, negatives)
+        return taught.teach(self.engine, name, positives, negatives)
 
     def correct(self, face: int, name: str, value: bool | None) -> None:
         """Overrule one face's attribute. None withdraws the correction."""
-        teaching.correct(self.engine, face, name, value)
+        taught.correct(self.engine, face, name, value)
 
     def unteach(self, name: str) -> None:
         """Delete a taught attribute with its examples."""
-        teaching.unteach(self.engine, name)
+        taught.unteach(self.engine, name)
 
-    def attributes(self) -> list[teaching.Attribute]:
+    def attributes(self) -> list[taught.Attribute]:
         with self.catalog() as catalog:
-            return teaching.list_attributes(catalog)
+            return taught.list_attributes(catalog)
 
     def forget(
         self,
@@ -278,7 +278,7 @@ class Index(VectorAccess):
         person: str | int | None = None,
         root: PathLike | None = None,
         dry_run: bool = False,
-    ) -> forgetting.Forgotten:
+    ) -> erase.Forgotten:
         """Erase one photo, face or person from every byte of the index, and keep it out.
 
         `root` erases a folder that was given to `add`, which may be added again.
@@ -287,15 +287,15 @@ class Index(VectorAccess):
             raise InputError("forget takes exactly one of photo, face, person and root")
         if root is not None:
             with only_build(self.engine):
-                return forgetting.remove_root(self.engine, root, dry_run)
-        choose: Callable[[Catalog], forgetting.Target]
+                return erase.remove_root(self.engine, root, dry_run)
+        choose: Callable[[Catalog], erase.Target]
         if photo is not None:
-            choose = partial(forgetting.photo_target, path=photo)
+            choose = partial(erase.photo_target, path=photo)
         elif face is not None:
-            choose = partial(forgetting.face_target, face=face)
+            choose = partial(erase.face_target, face=face)
         elif person is not None:
-            choose = partial(forgetting.person_target, person=person)
-        return forgetting.forget(self.engine, choose, dry_run)
+            choose = partial(erase.person_target, person=person)
+        return erase.forget(self.engine, choose, dry_run)
 
     def check(self) -> list[str]:
         """Verify every checksum and cross-reference. Returns a line for each fault."""

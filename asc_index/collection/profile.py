@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from asc_index.collection.catalog import Catalog
-from asc_index.collection.entries import pack_json
+from asc_index.collection.catalog.records import pack_json
+from asc_index.collection.catalog.tables import Catalog
 from asc_index.engine import Engine, EngineSpec, Writer
 from asc_index.errors import InputError
 from asc_index.pipeline import Pipeline, Settings

@@ -6,14 +6,21 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from asc_index.collection.catalog import Catalog
-from asc_index.collection.entries import FileEntry, FileState, PhotoEntry, Root, file_key, key_root
-from asc_index.collection.hits import Face, FaceLookup
+from asc_index.collection.build.hashes import could_be_photo
+from asc_index.collection.build.report import Failure
+from asc_index.collection.build.roots import PathLike, find_root, holds_photos, roots_by_path
+from asc_index.collection.build.walk import Skipping
+from asc_index.collection.catalog.records import (
+    FileEntry,
+    FileState,
+    PhotoEntry,
+    Root,
+    file_key,
+    key_root,
+)
+from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.profile import stored_settings
-from asc_index.collection.reading import could_be_photo
-from asc_index.collection.reports import Failure
-from asc_index.collection.roots import PathLike, find_root, holds_photos, roots_by_path
-from asc_index.collection.walking import Skipping
+from asc_index.collection.search.hits import Face, FaceLookup
 from asc_index.engine import FORMAT
 from asc_index.errors import NotFoundError
 

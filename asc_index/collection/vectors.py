@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from asc_index.collection.catalog import Catalog
-from asc_index.collection.query import certainty_weights, respelled
+from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.search.query import certainty_weights, respelled
 from asc_index.engine import Engine, Writer
-from asc_index.engine.rows import checked_ids
+from asc_index.engine.storage.rows import checked_ids
 from asc_index.errors import InputError, UnknownAttributeError
 
 Neighbours = tuple[np.ndarray, np.ndarray]  # int64 ids and float32 scores, best first

@@ -1,12 +1,12 @@
 """Vectors, codewords and attributes in; ids and scores out. docs/engine.md has the design."""
 
-from asc_index.engine.contents import Contents
 from asc_index.engine.engine import Engine
-from asc_index.engine.folder import FORMAT, is_index
-from asc_index.engine.reader import Reader
+from asc_index.engine.search.reader import Reader
 from asc_index.engine.spec import CodewordQuery, EngineSpec
+from asc_index.engine.storage.contents import Contents
+from asc_index.engine.storage.folder import FORMAT, is_index
+from asc_index.engine.storage.writer import Writer
 from asc_index.engine.ties import tie_order
-from asc_index.engine.writer import Writer
 
 __all__ = [
     "FORMAT",

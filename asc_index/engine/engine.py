@@ -12,11 +12,11 @@ from typing import Any, Self, TypeVar
 import lmdb
 from numpy.typing import ArrayLike
 
-from asc_index.engine import copying, maintenance
-from asc_index.engine.checking import find_problems
-from asc_index.engine.contents import Contents
-from asc_index.engine.environment import Environment
-from asc_index.engine.folder import (
+from asc_index.engine.search.reader import Commit, Hits, Reader
+from asc_index.engine.spec import EngineSpec
+from asc_index.engine.storage.contents import Contents
+from asc_index.engine.storage.environment import Environment
+from asc_index.engine.storage.folder import (
     POINTER,
     WriterLock,
     clear_leftovers,
@@ -25,11 +25,11 @@ from asc_index.engine.folder import (
     publish_generation,
     read_pointer,
 )
-from asc_index.engine.manifest import Manifest
-from asc_index.engine.reader import Commit, Hits, Reader
-from asc_index.engine.records import Records
-from asc_index.engine.spec import EngineSpec
-from asc_index.engine.writer import Writer
+from asc_index.engine.storage.manifest import Manifest
+from asc_index.engine.storage.records import Records
+from asc_index.engine.storage.writer import Writer
+from asc_index.engine.upkeep import copies, maintenance
+from asc_index.engine.upkeep.verify import find_problems
 from asc_index.errors import DamagedIndexError, StoreError
 
 Result = TypeVar("Result")
@@ -71,7 +71,7 @@ class Engine:
         tables: Mapping[str, Mapping[bytes, bytes]] | None = None,
     ) -> Self:
         """Make an index in `folder`, which must be absent or empty, and open it."""
-        fill = functools.partial(copying.fill_new, spec, tables or {})
+        fill = functools.partial(copies.fill_new, spec, tables or {})
         create_folder(Path(folder).absolute(), fill)
         return cls.open(folder)
 
@@ -221,7 +221,7 @@ class Engine:
 
         def copy(path: Path, writer: Writer) -> None:
             results.append(change(writer) if change else None)
-            copying.fill_rewritten(writer, spec, path)
+            copies.fill_rewritten(writer, spec, path)
 
         def fill(path: Path) -> None:
             maintenance.write_to(old.environment, functools.partial(copy, path), commit=False)
@@ -258,4 +258,4 @@ class Engine:
         if target.resolve().is_relative_to(self.folder.resolve()):
             raise StoreError(f"{target} is inside the index: choose another folder for the backup")
         with self.read() as reader:
-            create_folder(target, functools.partial(copying.fill_backup, reader))
+            create_folder(target, functools.partial(copies.fill_backup, reader))

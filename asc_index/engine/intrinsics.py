@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-from asc_index.engine.postings import ROW_BITS, SCALE_OFFSET
+from asc_index.engine.storage.postings import ROW_BITS, SCALE_OFFSET
 
 intrinsic: Any = extending.intrinsic  # its stubs forget that callers omit the first argument
 _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))

@@ -11,9 +11,9 @@ from typing import Self
 
 import numpy as np
 
-from asc_index.collection.entries import Root
-from asc_index.collection.reading import could_be_photo
-from asc_index.collection.walking import join, walk
+from asc_index.collection.build.hashes import could_be_photo
+from asc_index.collection.build.walk import join, walk
+from asc_index.collection.catalog.records import Root
 from asc_index.errors import InputError
 from asc_index.evaluation.layouts import LAYOUTS, detect_layout, is_caltech, without_feret_copies
 from asc_index.tables import read_label_list, read_label_table

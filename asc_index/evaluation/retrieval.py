@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from asc_index.collection.hits import Face
 from asc_index.collection.index import Index
+from asc_index.collection.search.hits import Face
 from asc_index.errors import InputError
 from asc_index.evaluation.datasets import Dataset, some_of
 from asc_index.evaluation.rankings import KEPT_DEPTH, Rankings, first_appearances, order_by_score

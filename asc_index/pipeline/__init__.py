@@ -3,7 +3,7 @@
 Importing this package loads no compiled code; each stage is loaded when it is first used.
 """
 
-from asc_index.pipeline.fetched import fetch_models
+from asc_index.modelstore.fetched import fetch_models
 from asc_index.pipeline.fitting import fit_models, needs_fitting
 from asc_index.pipeline.models import default_preset, gather_models
 from asc_index.pipeline.paper_settings import PaperSettings

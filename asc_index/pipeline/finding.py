@@ -22,7 +22,7 @@ from asc_index.faces.window import Detection, Detector, Fit, Landmarker, Window,
 from asc_index.geometry import Box
 from asc_index.imaging import Page, to_grey
 from asc_index.imaging.binning import bin_face, digital_binning, needed_bin_size
-from asc_index.pipeline.cache import read_cached, write_cached
+from asc_index.modelstore.cache import read_cached, write_cached
 from asc_index.pipeline.models import ASM_FILE, DETECTOR_FILE, LANDMARKS_FILE, model_bytes
 
 SMALLEST_FACE = 36  # pixels, by default, in a small photo

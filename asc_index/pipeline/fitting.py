@@ -34,7 +34,7 @@ def fit_models(
     """Return `models` with those that the settings lack learned from a sample of `photos`."""
     if not needs_fitting(settings, models):
         return dict(models)
-    from asc_index.pipeline.paper import fit_paper_models
+    from asc_index.presets.paper.describer import fit_paper_models
 
     pipeline = Pipeline(settings, models, models_dir)
     sample = random.Random(0).sample(sorted(photos, key=str), min(len(photos), _SAMPLED_PHOTOS))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from asc_index.errors import ModelError
 from asc_index.modelfile import unpack_arrays
-from asc_index.pipeline.fetched import RESNET_FILES
+from asc_index.modelstore.fetched import RESNET_FILES
 from asc_index.pipeline.models import ModelsDir, existing_models_folder, locate_model, model_names
 from asc_index.pipeline.settings import PRESETS, Settings
 

@@ -6,16 +6,16 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from asc_index.descriptors import patch_corners, patch_histograms
-from asc_index.descriptors.network import CHIP_LANDMARKS, CHIP_POINTS, GRAPH_VERSION, FaceNetwork
-from asc_index.descriptors.network_file import INPUT_SIZE, read_network
 from asc_index.descriptors.projection import IdentityFeatures
 from asc_index.faces import align_face, five_points, similarity_transform, transform_points
+from asc_index.modelstore.cache import read_cached, write_cached
+from asc_index.modelstore.fetched import NETWORK
 from asc_index.pipeline.appearance import appearance_regions, network_regions, personal_features
-from asc_index.pipeline.cache import read_cached, write_cached
-from asc_index.pipeline.fetched import NETWORK
 from asc_index.pipeline.finding import FaceFinder, FoundFace
 from asc_index.pipeline.settings import Settings
 from asc_index.pipeline.views import FrontalView
+from asc_index.presets.resnet.network import CHIP_LANDMARKS, CHIP_POINTS, GRAPH_VERSION, FaceNetwork
+from asc_index.presets.resnet.weights_file import INPUT_SIZE, read_network
 
 PATCH = 12
 RADIUS = 3
@@ -107,8 +107,8 @@ def load_network(models_dir: Path | None) -> FaceNetwork:
     name = f"network-{NETWORK.sha256[:16]}-{GRAPH_VERSION}.graph"
     graph = read_cached(name)
     if graph is None:
-        from asc_index.descriptors.network_graph import build_graph
-        from asc_index.descriptors.network_ranges import RANGES
+        from asc_index.presets.resnet.graph import build_graph
+        from asc_index.presets.resnet.ranges import RANGES
 
         graph = build_graph(read_network(path.read_bytes(), str(path)), RANGES)
         write_cached(name, graph)

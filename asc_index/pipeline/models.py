@@ -7,7 +7,7 @@ from pathlib import Path
 from asc_index.errors import ModelError
 from asc_index.modelfile import ModelArrays, bundled_models_folder, unpack_arrays
 from asc_index.modelshapes import texts
-from asc_index.pipeline.fetched import RESNET_FILES
+from asc_index.modelstore.fetched import RESNET_FILES
 from asc_index.pipeline.paper_settings import paper_model_names
 from asc_index.pipeline.settings import Settings
 

@@ -13,7 +13,7 @@ from asc_index.errors import InputError, NoFaceError, NotFoundError
 from asc_index.geometry import Box
 from asc_index.modelfile import ModelArrays
 from asc_index.modelshapes import numbers
-from asc_index.pipeline.fetched import RESNET_FILES, FetchedFile
+from asc_index.modelstore.fetched import RESNET_FILES, FetchedFile
 from asc_index.pipeline.models import (
     ModelsDir,
     attribute_model_name,
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from asc_index.imaging import ImageSource
     from asc_index.pipeline.finding import FaceFinder, FoundFace
     from asc_index.pipeline.measuring import Measurer
-    from asc_index.pipeline.paper import PaperDescriber
+    from asc_index.presets.paper.describer import PaperDescriber
 
 # What a preference of weight 1 adds to the cosine of a face that surely has the attribute. It
 # reorders one person's photos, and seldom lifts a stranger above them.
@@ -203,7 +203,7 @@ class Pipeline:
 
     @cached_property
     def paper(self) -> "PaperDescriber":
-        from asc_index.pipeline.paper import PaperDescriber
+        from asc_index.presets.paper.describer import PaperDescriber
 
         return PaperDescriber(self.settings, self.models, self.attribute_names)
 

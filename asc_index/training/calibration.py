@@ -14,7 +14,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from asc_index.attributes.logistic import fit_logistic
-from asc_index.collection.chance import (
+from asc_index.engine import Engine, EngineSpec, tie_order
+from asc_index.errors import InputError
+from asc_index.pipeline import FaceRecord, Pipeline
+from asc_index.ranking.calibration import (
     FAR_SHARE,
     GROUP_COSINES,
     GROUP_TERMS,
@@ -26,10 +29,7 @@ from asc_index.collection.chance import (
     size_logit,
     stranger_levels,
 )
-from asc_index.collection.expansion import NEIGHBOURS, Evidence, gather_evidence, unit
-from asc_index.engine import Engine, EngineSpec, tie_order
-from asc_index.errors import InputError
-from asc_index.pipeline import FaceRecord, Pipeline
+from asc_index.ranking.expansion import NEIGHBOURS, Evidence, gather_evidence, unit
 from asc_index.training.sampling import spread_sample
 from asc_index.training.subspaces import person_means
 

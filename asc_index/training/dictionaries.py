@@ -9,14 +9,14 @@ import numpy as np
 from asc_index.pipeline import Pipeline, Settings, gather_models
 from asc_index.pipeline.finding import FoundFace
 from asc_index.pipeline.models import ModelsDir
-from asc_index.pipeline.paper_learning import (
+from asc_index.pipeline.paper_settings import DICTIONARIES_FILE
+from asc_index.presets.paper.learner import (
     MOST_FACES,
     Learner,
     check_learnable,
     learn_dictionaries,
 )
-from asc_index.pipeline.paper_patches import aligned_face
-from asc_index.pipeline.paper_settings import DICTIONARIES_FILE
+from asc_index.presets.paper.patches import aligned_face
 from asc_index.training.landmarks_labels import write_model
 from asc_index.training.sampling import Progress, list_photos, measure_photos, spread_sample
 

@@ -7,8 +7,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from asc_index.collection.expansion import unit
-from asc_index.descriptors.network_file import VECTOR_LENGTH
 from asc_index.descriptors.projection import IdentityFeatures
 from asc_index.errors import InputError
 from asc_index.evaluation import read_dataset
@@ -17,6 +15,8 @@ from asc_index.modelshapes import dequantised, quantised
 from asc_index.pipeline import Pipeline, Settings, gather_models
 from asc_index.pipeline.finding import FoundFace
 from asc_index.pipeline.models import ModelsDir, identity_model_name
+from asc_index.presets.resnet.weights_file import VECTOR_LENGTH
+from asc_index.ranking.expansion import unit
 from asc_index.training.calibration import Fold, calibrate, calibrate_codewords
 from asc_index.training.landmarks_labels import write_model
 from asc_index.training.sampling import Progress, folds_of, measure_photos, spread_sample

@@ -16,7 +16,7 @@ from asc_index.faces.shape import (
     window_of,
 )
 from asc_index.imaging import is_photo_name, read_picture, to_grey
-from asc_index.pipeline.cache import replacing
+from asc_index.modelstore.cache import replacing
 
 Progress = Callable[[int, int], None]
 

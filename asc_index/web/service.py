@@ -9,10 +9,10 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 import anyio
 from fastapi import Depends, Request
 
-from asc_index.collection import viewing
+from asc_index.collection import views
+from asc_index.collection.build.worker import warm_up
 from asc_index.collection.index import Index
 from asc_index.collection.status import Status
-from asc_index.collection.worker import warm_up
 from asc_index.errors import AscIndexError
 from asc_index.web.jobs import Job, Jobs, JobStatus, Kind, Work
 
@@ -49,7 +49,7 @@ class Service:
         try:
             # A request that needs what failed here will name the cause.
             with suppress(AscIndexError):
-                for face in viewing.sample_faces(self.index, 1):
+                for face in views.sample_faces(self.index, 1):
                     self.index.search(face=face.face)
             with suppress(AscIndexError):
                 warm_up(self.index.pipeline)

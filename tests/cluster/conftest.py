@@ -4,19 +4,19 @@ import pytest
 from PIL import Image
 
 from asc_index import Index
-from asc_index.collection.tasks import run_task
+from asc_index.collection.build.describe import run_task
 from scripts.loopback_cluster import TROUBLED_READERS, LoopbackCluster
 
 NOTING_MODELS = """
 from functools import partial
-from asc_index.cluster import describing
+from asc_index.cluster import remote_tasks
 
 def noting(equip, build, threads, settings, models, files):
     print("equipped with", len(files), "fetched files", flush=True)
     equip(build, threads, settings, models, files)
 
 def dask_setup(worker):
-    describing.equip = partial(noting, describing.equip)
+    remote_tasks.equip = partial(noting, remote_tasks.equip)
 """
 
 

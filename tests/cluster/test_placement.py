@@ -3,8 +3,8 @@ import random
 import pytest
 
 from asc_index import ClusterError
-from asc_index.cluster.holding import Holding
 from asc_index.cluster.placement import list_missing, place
+from asc_index.cluster.shard_server import Holding
 
 
 def held(folder, share, machine="here"):

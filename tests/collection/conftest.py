@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from asc_index import Index
-from asc_index.collection.tasks import Described, run_task
+from asc_index.collection.build.describe import Described, run_task
 
 
 class InlineRunner:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from asc_index import Index
-from asc_index.collection.checking import cross_reference_problems
+from asc_index.collection.catalog.verify import cross_reference_problems
 
 PLACES = st.sampled_from(["1.jpg", "2.jpg", "x/1.jpg", "x/y/1.jpg", "z/1.jpg"])
 CONTENTS = st.sampled_from(["collins.jpg", "hopper.jpg", "a0.png", "b0.png", "blank.png"])

@@ -77,7 +77,7 @@ def test_readers_and_backups_go_on_beside_a_writing_process(small, kit, tmp_path
 
 
 def test_threads_search_while_the_map_grows_and_generations_change(tmp_path, kit, monkeypatch):
-    monkeypatch.setattr("asc_index.engine.environment.headroom", lambda: 65536)
+    monkeypatch.setattr("asc_index.engine.storage.environment.headroom", lambda: 65536)
     vectors, _ = kit.make_people(4000)
     engine = kit.fill(tmp_path / "index", vectors[:100])
     stop, faults = threading.Event(), []
@@ -108,7 +108,7 @@ def test_threads_search_while_the_map_grows_and_generations_change(tmp_path, kit
 
 
 def test_a_reader_follows_a_map_that_another_process_grew(tmp_path, kit, monkeypatch):
-    monkeypatch.setattr("asc_index.engine.environment.headroom", lambda: 65536)
+    monkeypatch.setattr("asc_index.engine.storage.environment.headroom", lambda: 65536)
     with kit.fill(tmp_path / "index", np.eye(48)) as engine:
         engine.search(np.eye(48)[3])
         grow = "import sys; from asc_index.engine import Engine; "

@@ -11,11 +11,11 @@ from PIL import Image, ImageEnhance, ImageOps
 
 from asc_index.attributes.names import COLOUR_ATTRIBUTES, CORE_ATTRIBUTES
 from asc_index.cli.settings import chosen_settings
-from asc_index.collection.chance import cosine_at, load_calibration
 from asc_index.errors import InputError, ModelError, NoFaceError
 from asc_index.geometry import Box
 from asc_index.modelfile import pack_arrays, unpack_arrays
 from asc_index.pipeline import PaperSettings, Pipeline, Settings, gather_models
+from asc_index.ranking.calibration import cosine_at, load_calibration
 
 
 @pytest.fixture(scope="module", params=["lop", "resnet"])

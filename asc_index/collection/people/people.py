@@ -4,11 +4,15 @@ import numbers
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from asc_index.collection.catalog import Catalog
-from asc_index.collection.naming import require_person
-from asc_index.collection.people import drawing, editing, grouping
-from asc_index.collection.people.editing import clean_name
-from asc_index.collection.people.listing import Listing, member_page, membership
+from asc_index.collection.build.roots import PathLike
+from asc_index.collection.catalog.face_store import Rows
+from asc_index.collection.catalog.names import require_person
+from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.people import drawn_boxes, edit
+from asc_index.collection.people.cluster import groups
+from asc_index.collection.people.commit import commit
+from asc_index.collection.people.edit import clean_name
+from asc_index.collection.people.pages import Listing, member_page, membership
 from asc_index.collection.people.results import (
     Exported,
     Grouping,
@@ -20,10 +24,7 @@ from asc_index.collection.people.results import (
     Progress,
     no_progress,
 )
-from asc_index.collection.people.writing import commit
 from asc_index.collection.profile import Profile
-from asc_index.collection.roots import PathLike
-from asc_index.collection.rows import Rows
 from asc_index.engine import Engine
 from asc_index.errors import InputError
 
@@ -75,32 +76,32 @@ class People:
         A name that someone else has merges the two: use the id that is returned.
         """
         name = None if name is None else clean_name(name)
-        return self._edit(lambda catalog: editing.rename(catalog, _person(catalog, who), name))
+        return self._edit(lambda catalog: edit.rename(catalog, _person(catalog, who), name))
 
     def name_faces(self, faces: FaceIds, name: str) -> Person:
         """Confirm faces as the person of that name, who is made if new."""
         ids, name = _ids(faces), clean_name(name)
-        return self._edit(lambda catalog: editing.name_faces(catalog, _faces(catalog, ids), name))
+        return self._edit(lambda catalog: edit.name_faces(catalog, _faces(catalog, ids), name))
 
     def merge(self, whos: Iterable[Who]) -> Person:
         """Make people one: the first that has a name, else the first."""
         chosen = [whos] if isinstance(whos, int | str) else [*whos]
         return self._edit(
-            lambda catalog: editing.merge(catalog, [_person(catalog, who) for who in chosen])
+            lambda catalog: edit.merge(catalog, [_person(catalog, who) for who in chosen])
         )
 
     def split(self, faces: FaceIds, name: str | None = None) -> Person:
         """Take faces from their person for good, and make them another."""
         ids, name = _ids(faces), None if name is None else clean_name(name)
-        return self._edit(lambda catalog: editing.split(catalog, _faces(catalog, ids), name))
+        return self._edit(lambda catalog: edit.split(catalog, _faces(catalog, ids), name))
 
     def confirm(self, faces: FaceIds, who: Who | None = None) -> None:
         """Say that faces are `who`, or else the people that they belong to now."""
-        self._judge(editing.confirm, _ids(faces), who)
+        self._judge(edit.confirm, _ids(faces), who)
 
     def reject(self, faces: FaceIds, who: Who | None = None) -> None:
         """Say that faces are not `who`, or else not the people that they belong to now."""
-        self._judge(editing.reject, _ids(faces), who)
+        self._judge(edit.reject, _ids(faces), who)
 
     def draw(
         self, photo: PathLike | bytes, box: Sequence[int], page: int = 0, name: str | None = None
@@ -112,34 +113,37 @@ class People:
         """
         profile, name = self._profile(), None if name is None else clean_name(name)
         with self._read() as catalog:
-            digest = drawing.find_photo(catalog, photo)
-            inside, paths = drawing.free_box(catalog, digest, page, box), catalog.paths_of(digest)
-        record = drawing.describe_box(profile, digest, paths, int(page), inside)
+            digest = drawn_boxes.find_photo(catalog, photo)
+            inside, paths = (
+                drawn_boxes.free_box(catalog, digest, page, box),
+                catalog.paths_of(digest),
+            )
+        record = drawn_boxes.describe_box(profile, digest, paths, int(page), inside)
 
         def store(catalog: Catalog) -> tuple[int, bool]:
             rows = Rows(catalog)
-            face = drawing.store_drawn(rows, profile.epoch, digest, record)
+            face = drawn_boxes.store_drawn(rows, profile.epoch, digest, record)
             rows.flush()
             if name is not None:
-                editing.name_faces(catalog, [face], name)
+                edit.name_faces(catalog, [face], name)
                 catalog.unsorted.discard(face)
             return face, face in catalog.unsorted
 
         face, is_unsorted = commit(self._engine, store)
         if is_unsorted:
-            grouping.sort_faces(self._engine, profile, [face])
+            groups.sort_faces(self._engine, profile, [face])
         return face
 
     def erase_box(self, face: int) -> None:
         """Remove a face that was drawn."""
-        commit(self._engine, lambda catalog: drawing.erase_box(catalog, *_ids([face])))
+        commit(self._engine, lambda catalog: drawn_boxes.erase_box(catalog, *_ids([face])))
 
     def group(self, *, strictness: float = 0.0, progress: Progress | None = None) -> Grouping:
         """Sort all faces into people. From then on, each build sorts the faces that it adds.
 
         `strictness` runs from -1, for fewer and larger groups, to 1, for purer ones.
         """
-        return grouping.group(self._engine, self._profile(), strictness, progress or no_progress)
+        return groups.group(self._engine, self._profile(), strictness, progress or no_progress)
 
     def export_xmp(
         self,
@@ -155,7 +159,7 @@ class People:
         `unconfirmed` adds the suggestions. `short_names` writes `a.xmp` and not `a.jpg.xmp`.
         `overwrite` replaces a name that another program gave to the same face.
         """
-        from asc_index.collection.people.xmp_export import XmpExport
+        from asc_index.collection.people.exchange.xmp_export import XmpExport
 
         self._profile()  # refuses an index of vectors
         job = XmpExport(self._engine, unconfirmed, short_names, overwrite)
@@ -172,7 +176,7 @@ class People:
 
         Where the user has said otherwise of a face in this index, that stays, unless `overwrite`.
         """
-        from asc_index.collection.people.xmp_import import XmpImport
+        from asc_index.collection.people.exchange.xmp_import import XmpImport
 
         return XmpImport(self._engine, self._profile(), overwrite).run(
             source, progress or no_progress
@@ -180,7 +184,7 @@ class People:
 
     def export_typed(self) -> bytes:
         """Everything that users typed, as JSON."""
-        from asc_index.collection.people.typed_export import export_typed
+        from asc_index.collection.people.exchange.json_export import export_typed
 
         self._profile()  # refuses an index of vectors
         with self._read() as catalog:
@@ -196,8 +200,8 @@ class People:
         progress: Progress | None = None,
     ) -> Imported:
         """Add what `export_typed` gave, and with `forget`, erase what was forgotten there."""
-        from asc_index.collection.people.typed_format import parse_typed
-        from asc_index.collection.people.typed_import import TypedImport
+        from asc_index.collection.people.exchange.json_format import parse_typed
+        from asc_index.collection.people.exchange.json_import import TypedImport
 
         job = TypedImport(self._engine, self._profile(), parse_typed(data, name), overwrite)
         return job.run(forget, progress or no_progress)
@@ -208,25 +212,25 @@ class People:
             yield Catalog(reader)
 
     def _edit(self, change: Callable[[Catalog], int]) -> Person:
-        def edit(catalog: Catalog) -> Person:
+        def apply(catalog: Catalog) -> Person:
             person = change(catalog)
             if person not in catalog.people:  # it had a name and nothing else
                 return Person(person, None, 0, 0, None)
             return Listing(catalog).people([person])[0]
 
-        return commit(self._engine, edit)
+        return commit(self._engine, apply)
 
     def _judge(
         self, judge: Callable[[Catalog, dict[int, int]], None], ids: Sequence[int], who: Who | None
     ) -> None:
-        def edit(catalog: Catalog) -> None:
+        def apply(catalog: Catalog) -> None:
             faces = _faces(catalog, ids)
             if who is None:
-                judge(catalog, editing.present_people(catalog, faces))
+                judge(catalog, edit.present_people(catalog, faces))
             else:
                 judge(catalog, dict.fromkeys(faces, _person(catalog, who)))
 
-        commit(self._engine, edit)
+        commit(self._engine, apply)
 
 
 def _ids(faces: FaceIds) -> list[int]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from asc_index.collection.reports import Failure
+from asc_index.collection.build.report import Failure
 
 Progress = Callable[[int, int], None]
 

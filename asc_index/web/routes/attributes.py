@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from asc_index.collection import viewing
-from asc_index.collection.teaching import Attribute
+from asc_index.collection import views
+from asc_index.collection.taught import Attribute
 from asc_index.web.fields import Id, Strict
 from asc_index.web.responses import Json
 from asc_index.web.service import Served
@@ -51,7 +51,7 @@ def teach(service: Served, lesson: Lesson) -> Json:
 @router.get("/attributes/{name}/marks", response_model=Marks)
 def marks(service: Served, name: str) -> Json:
     """The faces that were marked as having an attribute, and as not having it."""
-    marked = viewing.marks_of_attribute(service.index, name).items()
+    marked = views.marks_of_attribute(service.index, name).items()
     return Json(
         Marks(*([face for face, value in marked if value is side] for side in (True, False)))
     )

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from asc_index.collection import viewing
-from asc_index.collection.forgetting import Forgotten
-from asc_index.collection.hits import Face
+from asc_index.collection import views
+from asc_index.collection.erase import Forgotten
 from asc_index.collection.people import Membership
+from asc_index.collection.search.hits import Face
 from asc_index.collection.status import FileStatus
 from asc_index.imaging.page import MAX_PIXELS
 from asc_index.web.fields import Id, Strict, Top
@@ -40,7 +40,7 @@ class FaceDetails(Face):
 
 @dataclass(frozen=True)
 class Photos:
-    photos: list[viewing.ListedPhoto]
+    photos: list[views.ListedPhoto]
 
 
 class Drawing(Strict):
@@ -66,7 +66,7 @@ def crop(service: Served, face: Id) -> Jpeg:
 def sample(service: Served, top: Top = 50, unsure_of: str | None = None) -> Json:
     """A fair sample of the faces, or those of which an attribute is least sure."""
     service.warm.wait()
-    return Json(Faces(viewing.sample_faces(service.index, top, unsure_of)))
+    return Json(Faces(views.sample_faces(service.index, top, unsure_of)))
 
 
 @router.get("/faces/{face}", response_model=FaceDetails)
@@ -84,13 +84,13 @@ def erase_box(service: Served, face: Id) -> None:
 @router.get("/photos/faceless", response_model=Photos)
 def faceless(service: Served, top: Top = 50) -> Json:
     """Photos in which no face was found."""
-    return Json(Photos(viewing.faceless_photos(service.index, top)))
+    return Json(Photos(views.faceless_photos(service.index, top)))
 
 
 @router.get("/photos/{photo}", response_model=FileStatus)
 def photo(service: Served, photo: str) -> Json:
     """A photo's path, state, page sizes and faces."""
-    return Json(viewing.photo_by_id(service.index, photo))
+    return Json(views.photo_by_id(service.index, photo))
 
 
 @router.get("/photos/{photo}/picture", **_JPEG)
@@ -101,7 +101,7 @@ async def picture(
     side: Annotated[int, Query(ge=16, le=4096, description="The longest, in pixels.")] = 1600,
 ) -> Jpeg:
     """A page of a photo, upright. 404 if the file is offline or has changed."""
-    return Jpeg(await service.decode(partial(viewing.picture, service.index, photo, page, side)))
+    return Jpeg(await service.decode(partial(views.picture, service.index, photo, page, side)))
 
 
 @router.post("/photos/{photo}/faces", response_model=FaceDetails, status_code=201)
@@ -109,7 +109,7 @@ async def draw(service: Served, photo: str, drawing: Drawing) -> Json:
     """Add a face that was missed. `box` is left, top, width and height at full size."""
 
     def add() -> Json:
-        digest = viewing.photo_digest(service.index, photo)
+        digest = views.photo_digest(service.index, photo)
         face = service.index.people.draw(digest, drawing.box, drawing.page, drawing.name)
         return _details(service, face, 201)
 
@@ -121,7 +121,7 @@ def forget(service: Served, what: Forgetting) -> Json:
     """Erase one face, photo or person from every byte of the index, and keep it out."""
     index = service.index
     service.warm.wait()
-    path = None if what.photo is None else viewing.photo_by_id(index, what.photo).path
+    path = None if what.photo is None else views.photo_by_id(index, what.photo).path
     dry_run = not what.confirm
     return Json(index.forget(face=what.face, photo=path, person=what.person, dry_run=dry_run))
 
@@ -129,8 +129,8 @@ def forget(service: Served, what: Forgetting) -> Json:
 def _details(service: Served, face: int, status: int = 200) -> Json:
     index = service.index
     extras = {
-        "photo": viewing.photo_id(index, face),
-        "marks": viewing.marks_of_face(index, face),
+        "photo": views.photo_id(index, face),
+        "marks": views.marks_of_face(index, face),
         "membership": index.people.of(face),
     }
     return Json(index.face(face).to_dict() | extras, status)

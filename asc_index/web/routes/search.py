@@ -10,10 +10,10 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
-from asc_index.collection import viewing
-from asc_index.collection.export import write_hits_csv
-from asc_index.collection.hits import Hit
-from asc_index.collection.query import parse_point, parse_preference, requirements
+from asc_index.collection import views
+from asc_index.collection.search.export import write_hits_csv
+from asc_index.collection.search.hits import Hit
+from asc_index.collection.search.query import parse_point, parse_preference, requirements
 from asc_index.errors import InputError, NotFoundError
 from asc_index.imaging import encode_jpeg
 from asc_index.web.fields import MOST_RESULTS, Folder, Id, Strict
@@ -52,7 +52,7 @@ class SearchOptions(Strict):
 
     def examples(self, service: Service, pictures: Sequence[BinaryIO]) -> list[Any]:
         profile = service.index.profile
-        return [*pictures, *(viewing.unpack_example(profile, text) for text in self.example)]
+        return [*pictures, *(views.unpack_example(profile, text) for text in self.example)]
 
     def keywords(self) -> dict[str, Any]:
         """As `Index.search` takes them."""
@@ -137,7 +137,7 @@ async def explain(
 
 @router.post(
     "/describe",
-    response_model=viewing.QueryPhoto,
+    response_model=views.QueryPhoto,
     openapi_extra={"requestBody": {"required": True, "content": PICTURE_BODIES}},
 )
 async def describe(request: Request, service: Served) -> Json:
@@ -146,9 +146,7 @@ async def describe(request: Request, service: Served) -> Json:
         if len(upload.pictures) != 1 or upload.options:
             raise InputError("send exactly one picture, as the body or as a form's file")
         picture = upload.pictures[0]
-        return Json(
-            await service.decode(lambda: viewing.read_query(service.index.profile, picture))
-        )
+        return Json(await service.decode(lambda: views.read_query(service.index.profile, picture)))
 
 
 def _hits(service: Service, options: SearchOptions, pictures: Sequence[BinaryIO]) -> Response:

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from asc_index import Index
-from asc_index.collection.tasks import Described
+from asc_index.collection.build.describe import Described
 from asc_index.geometry import Box
 from asc_index.pipeline.records import FaceRecord, PhotoRecord
 

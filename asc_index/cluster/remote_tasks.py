@@ -1,0 +1,81 @@
+"""A worker's part in a build. These functions run on the worker.
+
+Photos are read by a `LocalRunner`'s child processes and never by the Dask worker itself. So a
+file that crashes or hangs its reader is found out as in a local build, and Dask loses nothing.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from asc_index.cluster.worker_cache import Keeper
+from asc_index.collection.build.describe import Outcome, Task
+from asc_index.collection.build.hashes import Unreadable, installed_decoders
+from asc_index.collection.build.worker_pool import LocalRunner
+from asc_index.errors import ClusterError
+from asc_index.modelstore.cache import cache_folder, replacing
+from asc_index.modelstore.fetched import FetchedFile
+from asc_index.pipeline import Pipeline, Settings
+
+_runners: Keeper[LocalRunner] = Keeper(idle_seconds=300)
+
+
+class _NotEquippedError(Exception):
+    pass
+
+
+def lacking_files(build: str, files: Sequence[FetchedFile]) -> list[FetchedFile] | None:
+    """The fetched files that this machine's cache lacks; None if the worker is equipped."""
+    if build in _runners:
+        return None
+    return [file for file in files if not file.is_at(cache_folder() / file.name)]
+
+
+def equip(
+    build: str,
+    threads: int,
+    settings: Settings,
+    models: Mapping[str, bytes],
+    files: Mapping[str, bytes],
+) -> None:
+    """Take the index's models, and the fetched files that were lacking."""
+    folder = cache_folder()
+    try:
+        for name, data in files.items():
+            with replacing(folder / name) as output:
+                output.write(data)
+    except OSError as error:
+        raise ClusterError(
+            f"cannot keep the network in {folder} ({error.strerror}): set ASC_INDEX_CACHE there"
+        ) from error
+
+    def new_runner() -> LocalRunner:
+        runner = LocalRunner(threads)
+        runner.start(Pipeline(settings, models, folder))
+        return runner
+
+    with _runners.using(build, new_runner):
+        pass
+
+
+def describe(build: str, tasks: Sequence[Task], decoders: str) -> list[Outcome] | None:
+    """An outcome for each task; None if the worker must be equipped first."""
+
+    def refuse() -> LocalRunner:
+        raise _NotEquippedError
+
+    try:
+        with _runners.using(build, refuse) as runner:
+            futures = [runner.submit(task) for task in tasks]
+            outcomes = [future.result() for future in futures]
+    except _NotEquippedError:
+        return None
+    if decoders == installed_decoders():
+        return outcomes
+    # The index remembers a failure until the writer's decoders change, which says nothing of ours.
+    return [
+        Unreadable(each.reason, lasting=False) if isinstance(each, Unreadable) else each
+        for each in outcomes
+    ]
+
+
+def dismiss(build: str) -> None:
+    _runners.discard(build)

@@ -1,0 +1,1 @@
+"""A build: discover files, hash them, describe what is new, and commit."""

@@ -1,0 +1,142 @@
+"""Turn the paths that a user names into parts of the index's roots."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from asc_index.collection.build.hashes import could_be_photo
+from asc_index.collection.build.walk import anchor_patterns, is_within, join, relative_to, walk
+from asc_index.collection.catalog.records import NO_PHOTO, Root, root_key
+from asc_index.collection.catalog.tables import Catalog
+from asc_index.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+class Scope(NamedTuple):
+    """The part of a root that one build looks at."""
+
+    root: Root
+    start: bytes
+    offline: bool
+
+    @property
+    def path(self) -> str:
+        return self.root.locate(self.start)
+
+
+def roots_by_path(catalog: Catalog) -> dict[str, Root]:
+    return {root.path: root for root in catalog.roots.values()}
+
+
+def find_root(roots: Mapping[str, Root], path: PathLike) -> tuple[Root, bytes] | None:
+    """The nearest root at or above a path, and the path under it.
+
+    Links are resolved only as far as the root, since files behind a link inside a root are
+    catalogued under the link's name.
+    """
+    typed = Path(os.path.abspath(path))
+    if os.path.isdir(typed):  # a link to a folder of the same root is not walked
+        spellings = [Path(os.path.realpath(typed)), typed]
+    else:
+        spellings = [Path(os.path.realpath(typed.parent), typed.name), typed]
+    for spelling in spellings:
+        for above in (spelling, *spelling.parents):
+            if root := roots.get(os.path.realpath(above)) or roots.get(str(above)):
+                return root, relative_to(str(spelling), str(above)) or b""
+    return None
+
+
+def holds_photos(root: Root, start: bytes = b"") -> bool:
+    unfiltered = replace(root, exclude=())
+    for listing in walk(unfiltered, start, epoch=0):
+        for name, _ in listing.files:
+            try:
+                if could_be_photo(root.locate(join(listing.folder, name))):
+                    return True
+            except OSError:
+                continue
+    return False
+
+
+def require_photos(path: PathLike) -> None:
+    """Refuse a path that has nothing to index."""
+    if not os.path.exists(path):
+        raise InputError(f"{path}: no such folder or file")
+    if os.path.isdir(path):
+        os.scandir(path).close()  # a folder that may not be read is not an empty one
+    if not holds_photos(Root(0, os.path.realpath(path))):
+        raise InputError(
+            f"{path}: " + ("no photos there" if os.path.isdir(path) else "not a photo")
+        )
+
+
+def plan_scopes(
+    catalog: Catalog, paths: Iterable[PathLike], exclude: Iterable[str] | None, every_root: bool
+) -> list[Scope]:
+    """Choose what to walk. With `exclude` None, each root keeps the globs of its last build."""
+    roots = roots_by_path(catalog)
+    named = list(paths)
+    wanted: dict[tuple[str, bytes], bool] = {}  # the value says whether the user named it
+    number = max((root.number for root in roots.values()), default=0)
+    for path in sorted(named, key=lambda path: len(os.path.realpath(path))):
+        found = find_root(roots, path)
+        if found is None or (found[1] and not _was_catalogued(catalog, *found)):
+            require_photos(path)
+        if found is None:
+            number += 1
+            found = Root(number, os.path.realpath(path)), b""
+            roots[found[0].path] = found[0]
+        wanted[found[0].path, found[1]] = True
+
+    # A root inside a named folder is walked as the root that it already is.
+    folders = [roots[top].locate(start) for top, start in wanted]
+    folders = [folder for folder in folders if os.path.isdir(folder)]
+    for top in roots:
+        inside = any(relative_to(top, folder) is not None for folder in folders)
+        if inside or every_root:
+            wanted.setdefault((top, b""), inside or not named)
+
+    patterns = None if exclude is None else anchor_patterns(exclude)
+    scopes: list[Scope] = []
+    for (top, start), is_named in sorted(wanted.items(), key=_parents_first):
+        root = roots[top]
+        if scopes and scopes[-1].root.path == top and is_within(start, scopes[-1].start):
+            continue
+        if patterns is not None and is_named:
+            kept = root.exclude if start else ()  # a part's build does not lift the root's globs
+            root = replace(root, exclude=tuple(dict.fromkeys(kept + patterns)))
+        scopes.append(_look_at(root, start))
+    return scopes
+
+
+def emptied_roots(catalog: Catalog) -> list[Root]:
+    """The roots that are gone from disk and whose photos have all turned up elsewhere."""
+    return [
+        root
+        for root in catalog.roots.values()
+        if (root.offline or not os.path.exists(root.path))
+        and all(file.photo == NO_PHOTO for file in catalog.files.values(root_key(root.number)))
+    ]
+
+
+def _parents_first(item: tuple[tuple[str, bytes], bool]) -> tuple[str, list[bytes]]:
+    (top, start), _ = item
+    return top, start.split(b"/")
+
+
+def _look_at(root: Root, start: bytes) -> Scope:
+    if holds_photos(root, start):
+        return Scope(replace(root, offline=False), start, offline=False)
+    root_is_offline = not start or not holds_photos(root)
+    return Scope(replace(root, offline=root_is_offline), start, offline=True)
+
+
+def _was_catalogued(catalog: Catalog, root: Root, start: bytes) -> bool:
+    """Whether photos were once there, so that their absence is an outage and not a typing slip."""
+    if os.path.isfile(root.locate(start)):
+        return False
+    folders = map(catalog.folder_path, catalog.folders_of(root.number))
+    return any(folder is not None and is_within(folder, start) for folder in folders)

@@ -1,0 +1,149 @@
+"""List the files under a root, folder by folder, in a fixed order."""
+
+import fnmatch
+import os
+import re
+import stat
+from collections.abc import Container, Iterable, Iterator
+from typing import NamedTuple
+
+from asc_index.collection.catalog.records import Root, file_stamp
+
+# Thumbnail, trash and snapshot folders that file servers and desktops keep among photos.
+_SYSTEM_FOLDERS = re.compile(
+    rb"(@eaDir|#recycle|#snapshot|@Recycle|\.@__thumb|\.thumbnails|\.Trash.*|\$RECYCLE\.BIN"
+    rb"|System Volume Information|\.AppleDouble|__MACOSX)\Z",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+class Listing(NamedTuple):
+    folder: bytes  # relative to the root
+    files: list[tuple[bytes, bytes]]  # name and stamp
+    errors: list[tuple[bytes, str]]  # relative path and cause; what lies there is not known
+    is_one_file: bool = False  # only one file of the folder was asked for
+
+
+def join(folder: bytes, name: bytes) -> bytes:
+    return folder + b"/" + name if folder and name else folder or name
+
+
+def is_within(path: bytes, folder: bytes) -> bool:
+    """Whether a relative path is `folder` or lies under it."""
+    return not folder or path == folder or path.startswith(folder + b"/")
+
+
+def relative_to(path: str, folder: str) -> bytes | None:
+    """`path` as the catalogue stores it under `folder`, or None if it lies elsewhere."""
+    if os.path.normcase(path) == os.path.normcase(folder):
+        return b""
+    prefix = os.path.join(folder, "")
+    if not os.path.normcase(path).startswith(os.path.normcase(prefix)):
+        return None
+    return os.fsencode(path[len(prefix) :].replace(os.sep, "/"))
+
+
+def cause_of(error: OSError) -> str:
+    return error.strerror or str(error)
+
+
+def anchor_patterns(patterns: Iterable[str]) -> tuple[str, ...]:
+    """Add the absolute reading of each glob that is a path from the current folder."""
+    anchored = []
+    for pattern in patterns:
+        pattern = pattern.replace(os.sep, "/")
+        anchored.append(pattern.rstrip("/").removeprefix("./"))
+        head, slash, _ = pattern.partition("/")
+        if slash and os.path.isdir(head or "/"):
+            anchored.append(os.path.realpath(pattern).replace(os.sep, "/"))
+    return tuple(dict.fromkeys(filter(None, anchored)))
+
+
+class Skipping:
+    """Decides which files and folders under a root are left out."""
+
+    def __init__(self, root: Root) -> None:
+        top = os.path.join(root.path, "").replace(os.sep, "/")
+        expressions = []
+        for pattern in root.exclude:
+            if pattern.startswith(top):
+                expressions.append(fnmatch.translate(pattern.removeprefix(top)))
+            else:
+                expressions.append("(?s:.*/)?" + fnmatch.translate(pattern.removeprefix("**/")))
+        self._excluded = re.compile("|".join(expressions), re.IGNORECASE) if expressions else None
+
+    def skips(self, folder: bytes, name: bytes, is_folder: bool) -> bool:
+        # Opening and closing an LMDB file would drop this process's locks on it.
+        if name[:2] == b"._" or name[-4:] == b".mdb" or (is_folder and _SYSTEM_FOLDERS.match(name)):
+            return True
+        return self._excluded is not None and bool(
+            self._excluded.match(os.fsdecode(join(folder, name)))
+        )
+
+    def skips_path(self, path: bytes) -> bool:
+        """Whether a file is left out, itself or with a folder above it."""
+        parts = path.split(b"/")
+        return any(
+            self.skips(b"/".join(parts[:depth]), name, depth < len(parts) - 1)
+            for depth, name in enumerate(parts)
+        )
+
+
+def walk(root: Root, start: bytes, epoch: int, others: Container[bytes] = ()) -> Iterator[Listing]:
+    """List the regular files at or under `start`, except under the paths in `others`.
+
+    Links are followed, unless they lead to a folder that the walk reaches anyway or to one above
+    the root.
+    """
+    top = root.locate(start)
+    if os.path.isfile(top):
+        folder, _, name = start.rpartition(b"/")
+        yield Listing(folder, [(name, file_stamp(os.stat(top), epoch))], [], is_one_file=True)
+        return
+
+    skipping = Skipping(root)
+    linked: set[bytes] = set()
+
+    def should_enter(entry: os.DirEntry[bytes], real_parent: bytes) -> bytes | None:
+        real = os.path.join(real_parent, entry.name)
+        if entry.is_symlink() or getattr(entry, "is_junction", bool)():
+            real = os.path.realpath(entry.path)
+            target = os.fsdecode(real)
+            if relative_to(target, root.path) is not None or relative_to(root.path, target):
+                return None
+        if real in others or real in linked:
+            return None
+        if relative_to(os.fsdecode(real), root.path) is None:
+            linked.add(real)
+        return real
+
+    pending = [(start, os.fsencode(os.path.realpath(top)))]
+    while pending:
+        folder, real_folder = pending.pop()
+        listing = Listing(folder, [], [])
+        subfolders = []
+        try:
+            with os.scandir(os.fsencode(root.locate(folder))) as entries:
+                for entry in entries:
+                    try:
+                        facts = entry.stat()
+                    except OSError as error:
+                        if not entry.is_symlink() and not isinstance(error, FileNotFoundError):
+                            listing.errors.append((join(folder, entry.name), cause_of(error)))
+                        continue
+                    is_folder = stat.S_ISDIR(facts.st_mode)
+                    if skipping.skips(folder, entry.name, is_folder):
+                        continue
+                    if is_folder:
+                        subfolders.append(entry)
+                    elif stat.S_ISREG(facts.st_mode) and entry.path not in others:
+                        listing.files.append((entry.name, file_stamp(facts, epoch)))
+        except OSError as error:
+            listing.errors.append((folder, cause_of(error)))
+        listing.files.sort()
+        yield listing
+        subfolders.sort(key=lambda entry: entry.name)
+        entered = [
+            (join(folder, each.name), should_enter(each, real_folder)) for each in subfolders
+        ]
+        pending += [(path, real) for path, real in reversed(entered) if real is not None]

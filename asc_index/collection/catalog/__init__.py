@@ -1,0 +1,1 @@
+"""The tables that record files, photos, faces and people."""

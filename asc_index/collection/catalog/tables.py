@@ -1,0 +1,250 @@
+"""Typed access to the collection's tables inside one engine transaction."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from asc_index.collection.catalog.records import (
+    DIGEST_SIZE,
+    FOLDER_KEY_SIZE,
+    FaceEntry,
+    FileEntry,
+    PersonEntry,
+    PhotoEntry,
+    Root,
+    Tag,
+    TaughtEntry,
+    group_key,
+    key_number,
+    key_root,
+    number_key,
+    pack_json,
+    root_key,
+)
+from asc_index.errors import DamagedIndexError, NotFoundError
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+FACE_ID_LIMIT = 2**53  # JavaScript holds integers below this exactly
+
+
+class Table(Generic[Key, Value]):
+    """One table, with its keys and values as Python objects."""
+
+    def __init__(
+        self,
+        transaction: Any,
+        name: str,
+        keys: tuple[Callable[[Key], bytes], Callable[[bytes], Key]],
+        values: tuple[Callable[[Value], bytes], Callable[[bytes], Value]],
+    ) -> None:
+        self._transaction = transaction
+        self.name = name
+        self._pack_key, self._unpack_key = keys
+        self._pack, self._unpack = values
+
+    def get(self, key: Key) -> Value | None:
+        data = self._transaction.get(self.name, self._pack_key(key))
+        return None if data is None else self._unpack(data)
+
+    def __getitem__(self, key: Key) -> Value:
+        """A record that another record refers to, and that must therefore exist."""
+        value = self.get(key)
+        if value is None:
+            raise DamagedIndexError(
+                f"the index lacks a record in its '{self.name}' table: run 'asc-index check'"
+            )
+        return value
+
+    def __contains__(self, key: Key) -> bool:
+        return self._transaction.get(self.name, self._pack_key(key)) is not None
+
+    def __len__(self) -> int:
+        return int(self._transaction.count(self.name))
+
+    def __setitem__(self, key: Key, value: Value) -> None:
+        self._transaction.put(self.name, self._pack_key(key), self._pack(value))
+
+    def discard(self, key: Key) -> None:
+        self._transaction.delete(self.name, self._pack_key(key))
+
+    def items(self, prefix: bytes = b"", after: bytes | None = None) -> Iterator[tuple[Key, Value]]:
+        for key, data in self._transaction.scan(self.name, prefix, after):
+            yield self._unpack_key(key), self._unpack(data)
+
+    def keys(self, prefix: bytes = b"") -> Iterator[Key]:
+        return (self._unpack_key(key) for key, _ in self._transaction.scan(self.name, prefix))
+
+    def values(self, prefix: bytes = b"") -> Iterator[Value]:
+        return (self._unpack(data) for _, data in self._transaction.scan(self.name, prefix))
+
+    def clear(self) -> None:
+        for key in list(self.keys()):
+            self.discard(key)
+
+
+_RAW = (bytes, bytes)
+_NUMBER = (number_key, key_number)
+_TEXT = (str.encode, bytes.decode)
+_FLAG = (lambda flag: b"1" if flag else b"", bool)
+_JSON = (pack_json, json.loads)
+_HALF_FLOATS = (
+    lambda array: array.astype("<f2").tobytes(),
+    lambda data: np.frombuffer(data, "<f2"),
+)
+
+
+def _record(kind: Any) -> tuple[Callable[[Any], bytes], Callable[[bytes], Any]]:
+    return kind.pack, kind.unpack
+
+
+class Catalog:
+    """The tables of one transaction: a reader's snapshot, or a writer's."""
+
+    def __init__(self, transaction: Any) -> None:
+        self.transaction = transaction
+
+        def table(name: str, keys: Any, values: Any) -> Table[Any, Any]:
+            return Table(transaction, name, keys, values)
+
+        self.meta: Table[str, Any] = table("meta", _TEXT, _JSON)
+        self.models: Table[str, bytes] = table("models", _TEXT, _RAW)
+        self.roots: Table[int, Root] = table("roots", (root_key, key_root), _record(Root))
+        self.files: Table[bytes, FileEntry] = table("files", _RAW, _record(FileEntry))
+        self.photos: Table[bytes, PhotoEntry] = table("photos", _RAW, _record(PhotoEntry))
+        self.copies: Table[bytes, bytes] = table("copies", _RAW, _RAW)  # digest + file key
+        self.faces: Table[int, FaceEntry] = table("faces", _NUMBER, _record(FaceEntry))
+        self.crops: Table[int, bytes] = table("crops", _NUMBER, _RAW)
+        self.appearance: Table[int, np.ndarray] = table("appearance", _NUMBER, _HALF_FLOATS)
+        self.shelved: Table[int, bytes] = table("shelved", _NUMBER, _RAW)
+        self.people: Table[int, PersonEntry] = table("people", _NUMBER, _record(PersonEntry))
+        self.named: Table[int, str] = table("named", _NUMBER, _TEXT)  # the people with a name
+        self.groups: Table[bytes, bytes] = table("groups", _RAW, _RAW)  # the others, by size
+        self.tags: Table[int, Tag] = table("tags", _NUMBER, _record(Tag))
+        # Its keys are person + face, and its values say whether the face is confirmed.
+        self.members: Table[bytes, bool] = table("members", _RAW, _FLAG)
+        self.rejections: Table[bytes, bytes] = table("rejections", _RAW, _RAW)  # person + face
+        self.unsorted: Table[int, bytes] = table("unsorted", _NUMBER, _RAW)
+        self.marks: Table[int, dict[str, bool]] = table("marks", _NUMBER, _JSON)
+        self.taught: Table[bytes, TaughtEntry] = table("taught", _RAW, _record(TaughtEntry))
+
+    def count_up(self, counter: str, step: int = 1) -> int:
+        """Add to a counter and return its new value."""
+        self.meta[counter] = value = int(self.meta.get(counter) or 0) + step
+        return value
+
+    def share(self) -> tuple[int, int]:
+        number, count = self.meta.get("shard") or (0, 1)
+        return number, count
+
+    def takes(self, photo: bytes) -> bool:
+        """Whether a photo belongs here. Only a shard of a larger collection refuses any."""
+        number, count = self.share()
+        return key_number(photo) % count == number
+
+    def face(self, face: int) -> FaceEntry:
+        """A face that the user asked for by its id."""
+        entry = self.faces.get(face) if 0 <= face < FACE_ID_LIMIT else None
+        if entry is None:
+            raise NotFoundError(f"the index has no face {face}")
+        return entry
+
+    def searchable(self, faces: Iterable[int]) -> np.ndarray:
+        """The ids of those of the faces that are in the engine."""
+        ids = np.array([face for face in faces if 0 <= face < FACE_ID_LIMIT], np.int64)
+        return ids[self.transaction.contains(ids)] if ids.size else ids
+
+    def copies_of(self, photo: bytes) -> Iterator[bytes]:
+        """The keys of the files that hold this photo now."""
+        return (key[DIGEST_SIZE:] for key in self.copies.keys(photo))
+
+    def has_copies(self, photo: bytes) -> bool:
+        return next(self.copies_of(photo), None) is not None
+
+    def paths_of(self, photo: bytes) -> list[str]:
+        """A photo's full paths, those on roots that are online first."""
+        places = [(self.roots[key_root(key)], self.files[key]) for key in self.copies_of(photo)]
+        ordered = sorted((root.offline, root.locate(file.path)) for root, file in places)
+        return [path for _, path in ordered]
+
+    def folders_of(self, root: int) -> Iterator[bytes]:
+        """The key prefix of each folder that has files under a root."""
+        after = None
+        while first := next(self.files.items(root_key(root), after), None):
+            prefix = first[0][:FOLDER_KEY_SIZE]
+            yield prefix
+            after = prefix + b"\xff" * len(first[0])
+
+    def folder_path(self, prefix: bytes) -> bytes | None:
+        """A folder's path under its root, unless none of its files is kept with a path."""
+        path = next((file.path for file in self.files.values(prefix) if file.path), None)
+        return None if path is None else path.rpartition(b"/")[0]
+
+    def faces_of(self, person: int) -> list[int]:
+        return [key_number(key) for key in self.members.keys(number_key(person))]
+
+    def faces_rejected_as(self, person: int) -> list[int]:
+        return [key_number(key) for key in self.rejections.keys(number_key(person))]
+
+    def set_person(self, person: int, entry: PersonEntry | None) -> None:
+        """Store or delete a person, and keep the lists of names and of groups in step."""
+        if before := self.people.get(person):
+            self.named.discard(person)
+            self.groups.discard(group_key(person, before.faces))
+        if entry is None:
+            self.people.discard(person)
+            return
+        self.people[person] = entry
+        if entry.name:
+            self.named[person] = entry.name
+        elif entry.faces:
+            self.groups[group_key(person, entry.faces)] = b""
+
+    def set_tag(self, face: int, tag: Tag) -> None:
+        self.set_tags({face: tag})
+
+    def set_tags(self, tags: Mapping[int, Tag]) -> None:
+        """Store tags, and keep their people in step. An unnamed group ends with its last face."""
+        faces: Counter[int] = Counter()
+        confirmed: Counter[int] = Counter()
+        for face, tag in tags.items():
+            before = self.tags.get(face) or Tag()
+            if before.person is not None:
+                self.members.discard(number_key(before.person) + number_key(face))
+                faces[before.person] -= 1
+                confirmed[before.person] -= before.confirmed
+            if tag.person is not None:
+                self.members[number_key(tag.person) + number_key(face)] = tag.confirmed
+                faces[tag.person] += 1
+                confirmed[tag.person] += tag.confirmed
+            for person in before.rejected:
+                self.rejections.discard(number_key(person) + number_key(face))
+            for person in tag.rejected:
+                self.rejections[number_key(person) + number_key(face)] = b""
+            if tag == Tag():
+                self.tags.discard(face)
+            else:
+                self.tags[face] = tag
+        for person, change in faces.items():
+            old = self.people[person]
+            new = PersonEntry(old.name, old.faces + change, old.confirmed + confirmed[person])
+            self.set_person(person, new if new.name or new.faces else None)
+
+    def name_of(self, face: int) -> str | None:
+        tag = self.tags.get(face)
+        return None if tag is None or tag.person is None else self.people[tag.person].name
+
+    def was_typed(self, face: int) -> bool:
+        """Whether the user drew, named or marked this face, which no detector can redo."""
+        tag = self.tags.get(face) or Tag()
+        return bool(
+            tag.confirmed
+            or tag.rejected
+            or self.name_of(face)
+            or face in self.marks
+            or self.faces[face].drawn
+        )

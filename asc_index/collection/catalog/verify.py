@@ -1,0 +1,93 @@
+"""Verify that the catalogue's tables agree with each other and with the engine."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from asc_index.collection.catalog.records import (
+    DIGEST_SIZE,
+    FileState,
+    Tag,
+    group_key,
+    key_number,
+    key_root,
+    number_key,
+)
+from asc_index.collection.catalog.tables import Catalog
+
+
+def cross_reference_problems(catalog: Catalog) -> Iterator[str]:
+    if "settings" in catalog.meta:
+        yield from _file_problems(catalog)
+        yield from _face_problems(catalog)
+        yield from _people_problems(catalog)
+
+
+def _file_problems(catalog: Catalog) -> Iterator[str]:
+    for key, file in catalog.files.items():
+        if key_root(key) not in catalog.roots:
+            yield f"file {key.hex()} lies under no root"
+        if file.state is FileState.PRESENT and file.photo + key not in catalog.copies:
+            yield f"file {key.hex()} is not listed among its photo's copies"
+    for key in catalog.copies.keys():
+        photo, file_record = key[:DIGEST_SIZE], catalog.files.get(key[DIGEST_SIZE:])
+        if photo not in catalog.photos:
+            yield f"photo {photo.hex()} has a copy but no record"
+        if not file_record or file_record[:2] != (FileState.PRESENT, photo):
+            yield f"photo {photo.hex()} lists a copy that does not hold it"
+
+
+def _face_problems(catalog: Catalog) -> Iterator[str]:
+    searchable = set(np.asarray(catalog.transaction.ids()).tolist())
+    epoch = catalog.meta["epoch"]
+    listed = 0
+    for digest, photo in catalog.photos.items():
+        is_held = catalog.has_copies(digest)
+        listed += len(photo.faces)
+        for face in photo.faces:
+            entry = catalog.faces.get(face)
+            if entry is None or entry.photo != digest:
+                yield f"photo {digest.hex()} lists face {face}, which is not its own"
+            if face in searchable and (not is_held or face in catalog.shelved):
+                yield f"face {face} is searchable although its photo is gone"
+            is_kept = face in (searchable if is_held else catalog.shelved)
+            if photo.epoch == epoch and not is_kept:
+                yield f"face {face} has lost its description"
+            searchable.discard(face)
+    yield from (f"the engine's face {face} belongs to no photo" for face in sorted(searchable))
+    for table in (catalog.faces, catalog.crops, catalog.appearance):
+        if len(table) != listed:
+            yield f"the '{table.name}' table has {len(table)} records for {listed} faces"
+    for extra in (catalog.shelved, catalog.tags, catalog.marks, catalog.unsorted):
+        for face in extra.keys():
+            if face not in catalog.faces:
+                yield f"the '{extra.name}' table refers to face {face}, which does not exist"
+
+
+def _people_problems(catalog: Catalog) -> Iterator[str]:
+    for face, tag in catalog.tags.items():
+        if tag.person is None:
+            continue
+        if tag.person not in catalog.people:
+            yield f"face {face} belongs to person {tag.person}, who does not exist"
+        if number_key(tag.person) + number_key(face) not in catalog.members:
+            yield f"face {face} is not listed among the faces of person {tag.person}"
+    counts: Counter[tuple[int, bool]] = Counter()
+    for key, confirmed in catalog.members.items():
+        person, face = key_number(key[:8]), key_number(key)
+        counts[person, confirmed] += 1
+        if (catalog.tags.get(face) or Tag())[:2] != (person, confirmed):
+            yield f"person {person} lists face {face}, whose tag says otherwise"
+    people = dict(catalog.people.items())
+    for person, entry in people.items():
+        if entry[1:] != (counts[person, False] + counts[person, True], counts[person, True]):
+            yield f"person {person} has the wrong count of faces"
+    names = {(person, entry.name) for person, entry in people.items() if entry.name}
+    for person, _ in names.symmetric_difference(catalog.named.items()):
+        yield f"the list of named people is wrong about person {person}"
+    groups = {
+        group_key(n, each.faces) for n, each in people.items() if each.faces and not each.name
+    }
+    for key in groups.symmetric_difference(catalog.groups.keys()):
+        yield f"the list of groups is wrong about person {key_number(key)}"

@@ -1,0 +1,250 @@
+"""Sort an index's faces into people: all of them, or those that a build has just added.
+
+The work is done on a copy of the facts, with no transaction open. Its result is then committed in
+batches, and only for faces that nobody has touched in the meantime.
+"""
+
+import itertools
+import numbers
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from asc_index.collection.catalog.records import PersonEntry, Tag
+from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.people.cluster.snapshot import NOBODY, Snapshot, take_snapshot
+from asc_index.collection.people.cluster.threshold import Standard
+from asc_index.collection.people.commit import JOB_PATIENCE, commit, in_turns, require_writable
+from asc_index.collection.people.edit import companions, tag_of
+from asc_index.collection.people.pages import Listing, sample_of
+from asc_index.collection.people.results import Grouping, Progress, no_progress
+from asc_index.collection.profile import Profile
+from asc_index.engine import Engine
+from asc_index.errors import InputError
+
+_NEIGHBOURS = 12
+_SAMPLE = 32  # faces that stand for a person when new ones are sorted
+_SEARCH_SHARE = 0.8  # of the progress bar
+
+
+def group(engine: Engine, profile: Profile, strictness: float, progress: Progress) -> Grouping:
+    if not isinstance(strictness, numbers.Real) or not -1 <= strictness <= 1:
+        raise InputError(f"strictness must be from -1 to 1, not {strictness!r}")
+    if not profile.pipeline.dim:
+        raise InputError(
+            f"the {profile.settings.preset} preset cannot tell people apart well enough to group "
+            "them: name faces one by one, or build with --preset lop or --preset resnet"
+        )
+    require_writable(engine)
+    with engine.read() as reader:
+        catalog = Catalog(reader)
+        _require_epoch(catalog, profile)
+        standard = Standard(catalog, profile, strictness)
+        unsorted = list(catalog.unsorted.keys())
+        snapshot = take_snapshot(catalog, standard, None, lambda: progress(0, reader.size))
+    run = _Run(engine, profile, snapshot, progress)
+    changed = run.apply(run.choose_people(standard, 0, may_found=True))
+    _mark_sorted(engine, unsorted)
+
+    def finish(catalog: Catalog) -> Grouping:
+        catalog.meta["grouped"] = {"strictness": float(strictness)}
+        people = Listing(catalog).page(0, 0, None, "").total
+        hidden = (tag_of(catalog, face).person is not None for face in catalog.shelved.keys())
+        return Grouping(
+            catalog.transaction.size, len(catalog.members) - sum(hidden), people, changed
+        )
+
+    result = commit(engine, finish, JOB_PATIENCE)
+    progress(len(snapshot.ids), len(snapshot.ids))
+    return result
+
+
+def join_new_faces(engine: Engine, profile: Profile, progress: Progress = no_progress) -> None:
+    """Sort the faces that builds have added. After an interruption, the next call does the rest."""
+    with engine.read() as reader:
+        faces = list(Catalog(reader).unsorted.keys())
+    if faces:
+        sort_faces(engine, profile, faces, progress)
+
+
+def sort_faces(
+    engine: Engine, profile: Profile, faces: Sequence[int], progress: Progress = no_progress
+) -> None:
+    """Let faces join the people there are, and found new groups if the index has been grouped.
+
+    It is the same clustering as that of `group`, on these faces and their surroundings. No face
+    that has a person loses it.
+    """
+    if profile.pipeline.dim:
+        with engine.read() as reader:
+            catalog = Catalog(reader)
+            _require_epoch(catalog, profile)
+            grouped = catalog.meta.get("grouped")
+            standard = Standard(catalog, profile, grouped["strictness"] if grouped else 0.0)
+        near = _surroundings(engine, faces, standard, progress)
+        with engine.read() as reader:
+            catalog = Catalog(reader)
+            _require_epoch(catalog, profile)
+            snapshot = take_snapshot(catalog, standard, near, partial(progress, 0, len(near)))
+            everyone = len(catalog.people) + max(reader.size - len(catalog.members), 0)
+        elsewhere = max(everyone - int((snapshot.before == NOBODY).sum()), 0)
+        run = _Run(engine, profile, snapshot, progress)
+        run.apply(run.choose_people(standard, elsewhere, may_found=bool(grouped)))
+    _mark_sorted(engine, faces)
+
+
+def _surroundings(
+    engine: Engine, faces: Sequence[int], standard: Standard, progress: Progress
+) -> np.ndarray:
+    """The faces, their neighbours, a sample of those ones' people, and whoever shares a picture."""
+    near: set[int] = set()
+    for batch in in_turns(faces):
+        progress(0, len(faces))
+        with engine.read() as reader:
+            if len(ids := Catalog(reader).searchable(batch)):
+                vectors = reader.vectors(ids)
+                found, cosines = reader.search_many(vectors, _NEIGHBOURS + 1)
+                # Faces that are alike have much the same handicap.
+                least = standard.threshold(1) + 2 * standard.handicaps(vectors)[:, None]
+                near.update(ids.tolist(), found[cosines >= least].tolist())
+    with engine.read() as reader:
+        catalog = Catalog(reader)
+        people = {face: tag_of(catalog, face).person for face in catalog.searchable(near).tolist()}
+        for person in set(people.values()):
+            near.update(() if person is None else sample_of(catalog, person, _SAMPLE))
+        for face, person in people.items():
+            near.update(companions(catalog, face) if person is None else ())
+    return np.array(sorted(near), np.int64)
+
+
+@dataclass
+class _Run:
+    engine: Engine
+    profile: Profile
+    snapshot: Snapshot
+    progress: Progress
+    searched: int = 0
+
+    def choose_people(self, standard: Standard, elsewhere: int, may_found: bool) -> np.ndarray:
+        """Each face's person: a known id, NOBODY, or a lower number for each new group.
+
+        `elsewhere` counts the index's other people and lone faces, for which the threshold allows.
+        """
+        snapshot = self.snapshot
+        if not len(snapshot.ids):
+            return snapshot.before
+        from asc_index.collection.people.cluster.clusters import cluster  # numba is slow to import
+
+        clusters, people = cluster(
+            snapshot,
+            self._neighbours,
+            lambda count: standard.threshold(count + elsewhere),
+            standard.caution(len(snapshot.ids) + elsewhere),
+            self._report,
+        )
+        if may_found:
+            is_free = (people == NOBODY) & (np.bincount(clusters)[clusters] > 1)
+            people[is_free] = _group_ids(clusters[is_free], snapshot.inheritable()[is_free])
+        return people
+
+    def apply(self, people: np.ndarray) -> int:
+        """Commit the changes, a person at a time, and count them."""
+        snapshot = self.snapshot
+        changes = np.flatnonzero(people != snapshot.before)
+        if not len(changes):
+            return 0
+        is_new = people < NOBODY
+        count = NOBODY - int(people.min()) if is_new.any() else 0
+        last = commit(self.engine, lambda catalog: catalog.count_up("people", count), JOB_PATIENCE)
+        people = np.where(is_new, last - count + NOBODY - people, people)
+        changes = changes[np.argsort(people[changes], kind="stable")]
+        moves = np.stack([snapshot.ids, snapshot.before, people], axis=1)[changes]
+        changed = done = 0
+        for batch in in_turns(moves):
+            self._report(done / len(moves))
+            move = partial(self._move, batch.tolist(), last - count + 1)
+            changed += commit(self.engine, move, JOB_PATIENCE)
+            done += len(batch)
+        return changed
+
+    def _move(self, moves: Iterable[list[int]], first_new: int, catalog: Catalog) -> int:
+        _require_epoch(catalog, self.profile)
+        tags: dict[int, Tag] = {}
+        for person, own in itertools.groupby(moves, key=lambda move: move[2]):
+            entry = None if person == NOBODY else catalog.people.get(person)
+            if entry is None and NOBODY < person < first_new:
+                continue  # merged away or forgotten meanwhile
+            moved = dict(_unchallenged(catalog, own, person, bool(entry and entry.confirmed)))
+            if moved and entry is None and person != NOBODY:
+                catalog.set_person(person, PersonEntry())
+            tags |= moved
+        catalog.set_tags(tags)
+        return len(tags)
+
+    def _neighbours(
+        self, vectors: np.ndarray, among: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        ids = self.snapshot.ids
+        within = ids[among] if among is not None else None if self.snapshot.is_whole else ids
+        with self.engine.read() as reader:
+            _require_epoch(Catalog(reader), self.profile)
+            found, cosines = reader.search_many(vectors, _NEIGHBOURS + 1, within=within)
+        places = np.minimum(ids.searchsorted(found), len(ids) - 1)
+        self.searched += len(vectors)
+        self._report()
+        return np.where(ids[places] == found, places, -1), cosines
+
+    def _report(self, committed: float | None = None) -> None:
+        total = len(self.snapshot.ids)
+        share = _SEARCH_SHARE * min(self.searched / (1.2 * total), 1)  # some are searched twice
+        if committed is not None:
+            share = _SEARCH_SHARE + (1 - _SEARCH_SHARE) * committed
+        self.progress(int(share * total), total)
+
+
+def _unchallenged(
+    catalog: Catalog, moves: Iterable[list[int]], person: int, is_vouched_for: bool
+) -> Iterable[tuple[int, Tag]]:
+    """The new tags of the faces about which the user has said nothing since the snapshot."""
+    for face, before, _ in moves:
+        tag = tag_of(catalog, face)
+        now = NOBODY if tag.person is None else tag.person
+        if now != before or tag.confirmed or person in tag.rejected or face not in catalog.faces:
+            continue
+        others = companions(catalog, face) if is_vouched_for else ()
+        if all(tag_of(catalog, other)[:2] != (person, True) for other in others):
+            yield face, Tag(None if person == NOBODY else person, False, tag.rejected)
+
+
+def _group_ids(clusters: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """An earlier group's id goes to the cluster with most of its faces; the rest count down."""
+    _, clusters, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
+    ids = np.full(len(sizes), NOBODY)
+    had_one = before != NOBODY
+    earlier, numbers = np.unique(before[had_one], return_inverse=True)
+    pairs, shared = np.unique(numbers * len(sizes) + clusters[had_one], return_counts=True)
+    taken = set()
+    for pair in pairs[np.argsort(-shared, kind="stable")].tolist():
+        number, cluster = divmod(pair, len(sizes))
+        if ids[cluster] == NOBODY and number not in taken:
+            ids[cluster] = earlier[number]
+            taken.add(number)
+    new = np.flatnonzero(ids == NOBODY)
+    ids[new[np.argsort(-sizes[new], kind="stable")]] = NOBODY - 1 - np.arange(len(new))
+    return ids[clusters]
+
+
+def _mark_sorted(engine: Engine, faces: Sequence[int]) -> None:
+    def discard(batch: Sequence[int], catalog: Catalog) -> None:
+        for face in batch:
+            catalog.unsorted.discard(face)
+
+    for batch in in_turns(faces):
+        commit(engine, partial(discard, batch), JOB_PATIENCE)
+
+
+def _require_epoch(catalog: Catalog, profile: Profile) -> None:
+    if catalog.meta["epoch"] != profile.epoch:
+        raise InputError("the index's settings changed during grouping: group it again")

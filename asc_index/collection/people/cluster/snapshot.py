@@ -1,0 +1,105 @@
+"""All that clustering needs to know of an index's faces, copied into arrays."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from asc_index.collection.catalog.records import key_number
+from asc_index.collection.catalog.tables import Catalog, Table
+from asc_index.collection.people.cluster.threshold import Standard
+
+Value = TypeVar("Value")
+
+NOBODY = -1
+MEAN_SCALE = 32767  # vectors are held as int16, which halves the largest array
+_FACES_AT_ONCE = 16_384
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Each array has a row a face."""
+
+    ids: np.ndarray  # ascending
+    vectors: np.ndarray  # from `quantise`; clustering overwrites them
+    handicaps: np.ndarray  # see `Standard.handicaps`
+    pictures: np.ndarray  # equal for faces on one page of one photo
+    before: np.ndarray  # the person that each has now, or NOBODY
+    fixed: np.ndarray  # the person that each must keep, or NOBODY
+    rejections: dict[int, tuple[int, ...]]  # by row: the people that a face is not
+    judged: frozenset[int] = frozenset()  # people about whom the user has said something
+    is_whole: bool = True  # whether these are all the faces that a search can find
+
+    def inheritable(self) -> np.ndarray:
+        """`before`, for groups whose id may pass to whichever cluster has most of their faces."""
+        return np.where(np.isin(self.before, list(self.judged)), NOBODY, self.before)
+
+
+def quantise(vectors: np.ndarray) -> np.ndarray:
+    return np.rint(vectors * MEAN_SCALE).astype(np.int16)
+
+
+def judged_people(catalog: Catalog) -> set[int]:
+    """Those whom the user has named, or for whom a face was confirmed or rejected."""
+    rejected = {key_number(key[:8]) for key in catalog.rejections.keys()}
+    people = catalog.people.items()
+    return {n for n, entry in people if entry.name or entry.confirmed or n in rejected}
+
+
+def take_snapshot(
+    catalog: Catalog, standard: Standard, some: np.ndarray | None, on_step: Callable[[], None]
+) -> Snapshot:
+    """Of all faces, of which only the user's are fixed; or of `some`, which keep their people."""
+    reader = catalog.transaction
+    is_whole = some is None
+    ids = reader.ids() if some is None else some[reader.contains(some)]
+    vectors = np.empty((len(ids), reader.spec.dim), np.int16)
+    handicaps = np.empty(len(ids), np.float32)
+    for start in range(0, len(ids), _FACES_AT_ONCE):
+        part = slice(start, start + _FACES_AT_ONCE)
+        exact = reader.vectors(ids[part])
+        vectors[part], handicaps[part] = quantise(exact), standard.handicaps(exact)
+        on_step()
+
+    def records(table: Table[int, Value]) -> Iterator[tuple[int, Value]]:
+        for row, record in _scanned(table, ids) if is_whole else _looked_up(table, ids):
+            if row % _FACES_AT_ONCE == 0:
+                on_step()
+            yield row, record
+
+    pictures = np.empty(len(ids), np.int64)
+    for row, entry in records(catalog.faces):
+        pictures[row] = (key_number(entry.photo) >> 2) + entry.page
+    before, is_confirmed = np.full(len(ids), NOBODY), np.zeros(len(ids), bool)
+    rejections = {}
+    for row, tag in records(catalog.tags):
+        if tag.person is not None:
+            before[row], is_confirmed[row] = tag.person, tag.confirmed
+        if tag.rejected:
+            rejections[row] = tag.rejected
+    if not is_whole:
+        return Snapshot(
+            ids, vectors, handicaps, pictures, before, before, rejections, is_whole=False
+        )
+
+    judged = judged_people(catalog)
+    # Without a confirmed face to go by, a name or a rejection means the faces as they are.
+    unanchored = judged.difference(before[is_confirmed].tolist())
+    fixed = np.where(is_confirmed | np.isin(before, list(unanchored)), before, NOBODY)
+    return Snapshot(ids, vectors, handicaps, pictures, before, fixed, rejections, frozenset(judged))
+
+
+def _looked_up(table: Table[int, Value], ids: np.ndarray) -> Iterator[tuple[int, Value]]:
+    found = enumerate(map(table.get, ids.tolist()))
+    return ((row, record) for row, record in found if record is not None)
+
+
+def _scanned(table: Table[int, Value], ids: np.ndarray) -> Iterator[tuple[int, Value]]:
+    """The same by one pass over the table, whose keys ascend as `ids` do."""
+    wanted, row = [*ids.tolist(), 2**63], 0
+    for face, record in table.items():
+        while wanted[row] < face:
+            row += 1
+        if wanted[row] == face:
+            yield row, record

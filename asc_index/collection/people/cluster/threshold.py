@@ -1,0 +1,41 @@
+"""How alike faces must be to count as one person's. It follows the index's own calibration."""
+
+import math
+
+import numpy as np
+
+from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.profile import Profile
+from asc_index.collection.search.hits import FaceLookup
+from asc_index.ranking.calibration import cosine_at, load_calibration, size_logit
+
+# Two lone faces must be a match, at even odds. Between large clusters, the pairs' mean log-odds may
+# be this much lower: many weak pairs are strong evidence. Chosen on people held out of training.
+_ALLOWANCE = 4.0
+_LOG_ODDS_A_STEP = 3.0  # of strictness
+_FEWEST_PEOPLE = 1000  # a few people are often relatives, so their clusters merge no more readily
+
+
+class Standard:
+    def __init__(self, catalog: Catalog, profile: Profile, strictness: float) -> None:
+        models, preset = profile.models, profile.settings.preset
+        chance = 1 / (1 + math.exp(_ALLOWANCE - _LOG_ODDS_A_STEP * strictness))
+        self._calibration = load_calibration(models, preset)
+        self._slope, self._by_crowding = self._calibration.pair[:2].tolist()
+        sameness = self._calibration.sameness(FaceLookup().sample(catalog)[1])
+        self._least = cosine_at(chance, _FEWEST_PEOPLE, models, preset) + sameness / self._slope
+
+    def threshold(self, people: int) -> float:
+        """The least mean likeness of two clusters. More people means more look-alikes."""
+        longer_odds = max(size_logit(_FEWEST_PEOPLE) - size_logit(people), 0)
+        return self._least + longer_odds / self._slope
+
+    def caution(self, faces: int) -> float:
+        """What two lone faces need above the threshold, in an index of so many."""
+        shorter_odds = max(size_logit(faces) - size_logit(_FEWEST_PEOPLE), 0)
+        return (_ALLOWANCE - shorter_odds) / self._slope
+
+    def handicaps(self, vectors: np.ndarray) -> np.ndarray:
+        """What is taken off each cosine of a face that is like many other people's."""
+        excess = self._calibration.crowding(vectors) - self._calibration.usual_crowding
+        return excess * -self._by_crowding / self._slope

@@ -1,0 +1,1 @@
+"""Annotations to and from other programs: XMP, JSON and tables."""

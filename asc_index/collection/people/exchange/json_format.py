@@ -1,0 +1,81 @@
+"""The JSON file that holds everything that users typed. docs/people.md describes it."""
+
+import json
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from asc_index.collection.people.edit import clean_name
+from asc_index.errors import InputError
+
+FORMAT = "asc-index people"
+VERSION = 1
+LARGEST_FILE = 1 << 30
+
+_Count = Annotated[int, Field(ge=0, lt=2**31)]
+_Offset = Annotated[int, Field(gt=-(2**30), lt=2**30)]
+_Side = Annotated[int, Field(gt=0, lt=2**30)]
+_Attribute = Annotated[str, Field(pattern=r"^\w{1,64}$")]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class TypedPerson(_Record):
+    id: int  # means something only inside the file
+    name: Annotated[str, AfterValidator(clean_name)] | None = None
+
+
+class TypedPlace(_Record):
+    page: _Count = 0
+    box: tuple[_Offset, _Offset, _Side, _Side]
+    fingerprint: Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
+
+
+class TypedFace(TypedPlace):
+    drawn: bool = False
+    person: int | None = None
+    confirmed: bool = False
+    rejected: tuple[int, ...] = ()
+    marks: dict[_Attribute, bool] = {}
+
+
+class TypedPhoto(_Record):
+    digest: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+    paths: tuple[str, ...] = ()  # under their roots; none for a forgotten photo
+    faces: tuple[TypedFace, ...] = ()
+    forgotten: bool = False
+    forgotten_faces: tuple[TypedPlace, ...] = ()
+
+
+class Typed(_Record):
+    format: Literal["asc-index people"]
+    version: int
+    people: tuple[TypedPerson, ...] = ()
+    taught: tuple[_Attribute, ...] = ()
+    photos: tuple[TypedPhoto, ...] = ()
+
+
+def parse_typed(data: bytes, name: str) -> Typed:
+    try:
+        content = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{name}: not JSON, or cut short ({error})") from None
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise InputError(f"{name}: not a file that 'asc-index people export' wrote")
+    if content.get("version") != VERSION:
+        raise InputError(f"{name}: not of version {VERSION}; a newer asc-index may read it")
+    try:
+        typed = Typed.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = " ".join(".".join(map(str, first["loc"])).split())[:100]
+        raise InputError(f"{name}: {place}: {first['msg']}") from None
+    known = {person.id for person in typed.people}
+    if len(known) < len(typed.people):
+        raise InputError(f"{name}: two people have the same id")
+    for face in (face for photo in typed.photos for face in photo.faces):
+        if unknown := {face.person, *face.rejected} - known - {None}:
+            raise InputError(f"{name}: a face refers to person {unknown.pop()}, who is not listed")
+    return typed

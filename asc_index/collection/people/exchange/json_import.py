@@ -1,0 +1,244 @@
+"""Bring what users typed into an index of the same photos, whatever its preset."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from asc_index.collection import erase
+from asc_index.collection.taught import refresh_column, set_mark, train
+from asc_index.collection.build.describe import SAME_SPOT
+from asc_index.collection.build.face_pairs import Trace, match_by_likeness, match_by_place
+from asc_index.collection.build.report import Failure
+from asc_index.collection.catalog.records import FileState, PhotoEntry, Tag, Tombstone
+from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.people.commit import JOB_PATIENCE, commit, in_turns, require_writable
+from asc_index.collection.people.edit import Names, confirm, new_person, tag_of
+from asc_index.collection.people.exchange.json_format import (
+    Typed,
+    TypedFace,
+    TypedPhoto,
+    TypedPlace,
+)
+from asc_index.collection.people.exchange.placement import MissedFace, draw_missed
+from asc_index.collection.people.results import Imported, Progress
+from asc_index.collection.profile import Profile
+from asc_index.engine import Engine
+from asc_index.geometry import Box
+from asc_index.pipeline.records import FaceRecord
+
+_NOTHING = np.empty(0, np.float32)
+
+
+class _Claim(NamedTuple):
+    source: str
+    face: int
+    typed: TypedFace
+
+
+@dataclass
+class TypedImport:
+    engine: Engine
+    profile: Profile
+    typed: Typed
+    overwrite: bool
+    _claims: list[_Claim] = field(default_factory=list)
+    _missed: list[tuple[MissedFace, TypedFace]] = field(default_factory=list)
+    _skipped: list[Failure] = field(default_factory=list)
+
+    def run(self, forget: bool, progress: Progress) -> Imported:
+        require_writable(self.engine)
+        total = len(self.typed.photos)
+        forgotten = self._forget() if forget else 0
+        done = 0
+        for photos in in_turns(self.typed.photos):
+            with self.engine.read() as reader:
+                for photo in photos:
+                    progress(done, total)
+                    self._find_faces(Catalog(reader), photo)
+                    done += 1
+        report = partial(progress, total, total)
+        missed = [each for each, _ in self._missed]
+        drawn = draw_missed(self.engine, self.profile, missed, self._skipped, lambda _: report())
+        self._claims += [_Claim(missed[n].source, f, self._missed[n][1]) for n, f in drawn.items()]
+
+        people = commit(self.engine, self._find_people, JOB_PATIENCE)
+        faces = 0
+        for batch in in_turns(self._claims):
+            report()
+            count, refused = commit(self.engine, partial(self._tag, batch, people), JOB_PATIENCE)
+            faces += count
+            self._skipped += refused
+        marks, refused = commit(self.engine, self._mark, JOB_PATIENCE)
+        return Imported(faces, len(drawn), marks, forgotten, (*self._skipped, *refused))
+
+    @cached_property
+    def _photos_by_path(self) -> dict[str, set[bytes]]:
+        photos = defaultdict(set)
+        with self.engine.read() as reader:
+            for file in Catalog(reader).files.values():
+                if file.state is FileState.PRESENT:
+                    photos[os.fsdecode(file.path)].add(file.photo)
+        return photos
+
+    def _match(
+        self, catalog: Catalog, photo: TypedPhoto, places: Sequence[TypedPlace]
+    ) -> dict[int, int]:
+        """The face at each place. A photo that was rewritten is known by its path and its faces."""
+        digest = bytes.fromhex(photo.digest)
+        traces = [Trace(*_tombstone(place)) for place in places]
+        if digest in catalog.photos:
+            digests, match = {digest}, match_by_place
+        else:
+            known = (self._photos_by_path.get(path, set()) for path in photo.paths)
+            digests, match = set().union(*known), match_by_likeness
+        entries = filter(None, map(catalog.photos.get, sorted(digests)))
+        faces = [face for entry in entries for face in entry.faces]
+        matches = match(traces, [_record(catalog, face) for face in faces])
+        return {place: faces[number] for number, place in matches.items()}
+
+    def _find_faces(self, catalog: Catalog, photo: TypedPhoto) -> None:
+        digest = bytes.fromhex(photo.digest)
+        source = photo.paths[0] if photo.paths else f"photo {photo.digest}"
+        faces = self._match(catalog, photo, photo.faces) if photo.faces else {}
+        self._claims += [_Claim(source, face, photo.faces[n]) for n, face in faces.items()]
+        left = [face for number, face in enumerate(photo.faces) if number not in faces]
+        if digest in catalog.photos:
+            self._missed += [(MissedFace(source, digest, f.page, Box(*f.box)), f) for f in left]
+        elif left and catalog.takes(digest):
+            self._skipped.append(Failure(source, "that photo is not in the index, or has changed"))
+
+    def _forget(self) -> int:
+        """Erase what the file says to forget, and keep it out of later builds too."""
+        photos = [each for each in self.typed.photos if each.forgotten or each.forgotten_faces]
+
+        def choose(catalog: Catalog) -> erase.Target:
+            faces: set[int] = set()
+            digests = set()
+            for photo in photos:
+                entry = catalog.photos.get(digest := bytes.fromhex(photo.digest))
+                if photo.forgotten and entry and not entry.forgotten:
+                    digests.add(digest)
+                    faces.update(entry.faces)
+                faces.update(self._match(catalog, photo, photo.forgotten_faces).values())
+            return erase.Target(frozenset(faces), frozenset(digests))
+
+        with self.engine.read() as reader:
+            target = choose(Catalog(reader))
+        if target.faces or target.photos:  # erasing rewrites the whole index
+            erase.forget(self.engine, choose, dry_run=False)
+        commit(self.engine, partial(_keep_out, photos), JOB_PATIENCE)
+        return len(target.faces)
+
+    def _find_people(self, catalog: Catalog) -> dict[int, int]:
+        """The index's id for each of the file's people who is needed."""
+        names, people = Names(catalog), {}
+        claims = [claim for claim in self._claims if claim.face in catalog.faces]
+        members = defaultdict(list)
+        for claim in claims:
+            members[claim.typed.person].append(claim)
+        taken: set[int] = set()
+        for person in self.typed.people:
+            if person.name:
+                people[person.id] = names.find_or_make(person.name)
+            elif own := members.get(person.id):
+                found = _same_group(catalog, own)
+                people[person.id] = (
+                    new_person(catalog) if found is None or found in taken else found
+                )
+                taken.add(people[person.id])
+        return people
+
+    def _tag(
+        self, claims: Sequence[_Claim], people: dict[int, int], catalog: Catalog
+    ) -> tuple[int, list[Failure]]:
+        people = {theirs: ours for theirs, ours in people.items() if ours in catalog.people}
+        tags, confirmed, refused, count = {}, {}, [], 0
+        for source, face, typed in claims:
+            if face not in catalog.faces:
+                continue
+            tag = tag_of(catalog, face)
+            person = None if typed.person is None else people.get(typed.person)
+            rejected = {people[each] for each in typed.rejected if each in people} - {person}
+            disagrees = tag.confirmed and tag.person in rejected
+            if person is not None and typed.confirmed:
+                disagrees |= person in tag.rejected or (tag.confirmed and tag.person != person)
+            if disagrees and not self.overwrite:
+                refused.append(
+                    Failure(source, f"the index says otherwise of face {face}; that was kept")
+                )
+                continue
+            rejected.update(tag.rejected)
+            if tag.person in rejected:
+                tag = Tag()
+            if person is not None and typed.confirmed:
+                confirmed[face] = person
+            elif person is not None and not tag.confirmed and person not in rejected:
+                tag = Tag(person)
+            count += face in confirmed or (person is not None and tag.person == person)
+            tags[face] = tag._replace(rejected=tuple(sorted(rejected)))
+        # One step, since a group that lost its last face for a moment would be gone.
+        for face, person in confirmed.items():
+            tags[face] = Tag(person, True, tuple(p for p in tags[face].rejected if p != person))
+        catalog.set_tags(tags)
+        confirm(catalog, confirmed)
+        return count, refused
+
+    def _mark(self, catalog: Catalog) -> tuple[int, list[Failure]]:
+        marked, refused = defaultdict(list), []
+        for source, face, typed in self._claims:
+            for name, value in typed.marks.items() if face in catalog.faces else ():
+                if (catalog.marks.get(face) or {}).get(name, value) == value or self.overwrite:
+                    set_mark(catalog, face, name, value)
+                    marked[name].append(face)
+                else:
+                    reason = f"the index says otherwise of {name} in face {face}; that was kept"
+                    refused.append(Failure(source, reason))
+        bundled = set(self.profile.pipeline.attribute_names)
+        taught = {entry.name for entry in catalog.taught.values()} & marked.keys()
+        for name in sorted(taught.union(self.typed.taught) - bundled):
+            train(catalog, name)
+        for name in bundled & marked.keys():
+            refresh_column(catalog, name, sorted(set(marked[name])))
+        return sum(map(len, marked.values())), refused
+
+
+def _same_group(catalog: Catalog, claims: Sequence[_Claim]) -> int | None:
+    """The person that an unnamed group of the file already is here, as after an earlier import."""
+    for _, face, typed in sorted(claims, key=lambda claim: not claim.typed.confirmed):
+        tag = tag_of(catalog, face)
+        is_alike = tag.person is not None and tag.confirmed == typed.confirmed
+        if is_alike and (tag.confirmed or not catalog.name_of(face)):
+            return tag.person
+    return None
+
+
+def _keep_out(photos: Sequence[TypedPhoto], catalog: Catalog) -> None:
+    """Leave tombstones where there was no face to erase: another preset may find one there."""
+    for photo in photos:
+        digest = bytes.fromhex(photo.digest)
+        entry = catalog.photos.get(digest) or PhotoEntry((), (), 0, (), photo.forgotten)
+        new = [
+            tombstone
+            for tombstone in map(_tombstone, photo.forgotten_faces)
+            if not any(
+                each.page == tombstone.page and each.box.overlap(tombstone.box) >= SAME_SPOT
+                for each in entry.tombstones
+            )
+        ]
+        if catalog.takes(digest):
+            catalog.photos[digest] = replace(entry, tombstones=(*entry.tombstones, *new))
+
+
+def _tombstone(place: TypedPlace) -> Tombstone:
+    return Tombstone(place.page, Box(*place.box), int(place.fingerprint, 16))
+
+
+def _record(catalog: Catalog, face: int) -> FaceRecord:
+    """As much of a stored face as matching reads."""
+    entry = catalog.faces[face]
+    return FaceRecord(entry.page, entry.box, None, None, _NOTHING, _NOTHING, catalog.crops[face])

@@ -1,0 +1,70 @@
+"""Give imported boxes their faces, describing those that the detector missed."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from asc_index.collection.build.report import Failure
+from asc_index.collection.catalog.face_store import Rows
+from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.people.commit import JOB_PATIENCE, commit
+from asc_index.collection.people.drawn_boxes import describe_box, free_box, store_drawn
+from asc_index.collection.profile import Profile
+from asc_index.engine import Engine
+from asc_index.errors import ImageError, InputError, NotFoundError
+from asc_index.geometry import Box
+from asc_index.pipeline.records import FaceRecord
+
+_BOXES_A_COMMIT = 64
+
+
+class MissedFace(NamedTuple):
+    source: str  # the file to blame
+    photo: bytes
+    page: int
+    box: Box
+
+
+def draw_missed(
+    engine: Engine,
+    profile: Profile,
+    missed: Sequence[MissedFace],
+    skipped: list[Failure],
+    on_box: Callable[[int], None],
+) -> dict[int, int]:
+    """The new face of each box, by its position. Those that cannot be drawn go to `skipped`."""
+    faces: dict[int, int] = {}
+    for start in range(0, len(missed), _BOXES_A_COMMIT):
+        records = {}
+        for number, (source, photo, page, box) in enumerate(
+            missed[start : start + _BOXES_A_COMMIT], start
+        ):
+            on_box(number)
+            try:
+                with engine.read() as reader:
+                    catalog = Catalog(reader)
+                    inside, paths = free_box(catalog, photo, page, box), catalog.paths_of(photo)
+                records[number] = describe_box(profile, photo, paths, page, inside)
+            except (ImageError, InputError, NotFoundError) as error:
+                skipped.append(Failure(source, str(error)))
+        stored, refused = commit(
+            engine, partial(_store, profile.epoch, missed, records), JOB_PATIENCE
+        )
+        faces |= stored
+        skipped += refused
+    if faces:
+        engine.maintain()
+    return faces
+
+
+def _store(
+    epoch: int, missed: Sequence[MissedFace], records: dict[int, FaceRecord], catalog: Catalog
+) -> tuple[dict[int, int], list[Failure]]:
+    rows, faces, refused = Rows(catalog), {}, []
+    for number, record in records.items():
+        try:
+            faces[number] = store_drawn(rows, epoch, missed[number].photo, record)
+        except (InputError, NotFoundError) as error:
+            refused.append(Failure(missed[number].source, str(error)))
+    rows.flush()
+    return faces, refused

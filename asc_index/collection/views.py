@@ -1,0 +1,188 @@
+"""What a page shows of an index. Photos are asked for by id, so no caller ever names a file."""
+
+import base64
+import binascii
+import itertools
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import numpy as np
+
+from asc_index.attributes.names import resolve
+from asc_index.collection.build.hashes import digest_of, open_regular
+from asc_index.collection.catalog.records import DIGEST_SIZE
+from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.index import Index
+from asc_index.collection.profile import Profile
+from asc_index.collection.search.hits import Face, FaceLookup
+from asc_index.collection.search.shard import Example
+from asc_index.collection.status import FileStatus, photo_status
+from asc_index.errors import InputError, NoFaceError, NotFoundError
+from asc_index.geometry import Box
+from asc_index.imaging import ImageSource, encode_jpeg, open_pages
+from asc_index.imaging.page import Page
+
+PREVIEW_SIDE = 1024
+_FACES_TO_WEIGH = 50_000
+
+
+@dataclass(frozen=True)
+class ListedPhoto:
+    photo: str  # its id
+    path: str
+
+
+@dataclass(frozen=True)
+class QueryFace:
+    box: Box
+    crop: bytes
+    example: str  # for `unpack_example`
+
+
+@dataclass(frozen=True)
+class QueryPhoto:
+    size: tuple[int, int]
+    preview: bytes  # a JPEG, since a browser cannot show every format that we read
+    faces: tuple[QueryFace, ...]  # largest first
+
+
+def photo_id(index: Index, face: int) -> str:
+    """The id of the photo that a face is in."""
+    with index.catalog() as catalog:
+        return catalog.face(face).photo.hex()
+
+
+def photo_digest(index: Index, photo: str) -> bytes:
+    """A photo's id as the rest of the package takes it."""
+    with index.catalog() as catalog:
+        return _digest(catalog, photo)
+
+
+def photo_by_id(index: Index, photo: str) -> FileStatus:
+    with index.catalog() as catalog:
+        return photo_status(catalog, _digest(catalog, photo))
+
+
+def picture(index: Index, photo: str, page: int, longest_side: int) -> bytes:
+    """A page as an upright JPEG, from any copy that still holds what was indexed."""
+    with index.catalog() as catalog:
+        digest = _digest(catalog, photo)
+        paths = catalog.paths_of(digest)
+    cause = "is offline, or has been moved or deleted"
+    for path in paths:
+        try:
+            file = open_regular(path)
+        except OSError:
+            continue
+        with file:
+            if digest_of(file) != digest:
+                cause = "has changed since it was indexed"
+                continue
+            for candidate in open_pages(file, path):
+                if candidate.number == page:
+                    return _shrunk(candidate, longest_side)
+        raise NotFoundError(f"{path} has no page {page}; pages are counted from 0")
+    raise NotFoundError(f"the photo {cause}")
+
+
+def faceless_photos(index: Index, top: int) -> list[ListedPhoto]:
+    """Photos in which no face was found, and in which the user may wish to draw one."""
+    with index.catalog() as catalog:
+        epoch = catalog.meta["epoch"]
+        listed = (
+            ListedPhoto(digest.hex(), path)
+            for digest, entry in catalog.photos.items()
+            if entry.epoch == epoch and not (entry.faces or entry.tombstones or entry.forgotten)
+            for path in catalog.paths_of(digest)[:1]
+        )
+        return list(itertools.islice(listed, top))
+
+
+def sample_faces(index: Index, top: int, unsure_of: str | None = None) -> list[Face]:
+    """A fair sample, or the faces of which an attribute is least sure, and so has most to learn."""
+    with index.catalog() as catalog:
+        reader = catalog.transaction
+        # With no weights all faces tie, and ties break by a hash.
+        ids, _ = reader.rank_by_attributes(top if unsure_of is None else _FACES_TO_WEIGH)
+        if unsure_of is not None:
+            column = list(reader.attribute_names).index(resolve(unsure_of, reader.attribute_names))
+            sureness = np.abs(reader.probabilities(ids)[:, column] - 0.5)
+            ids = ids[np.argsort(sureness, kind="stable")[:top]]
+        return [placed.face for placed in FaceLookup().faces(catalog, ids.tolist())]
+
+
+def marks_of_face(index: Index, face: int) -> dict[str, bool]:
+    """The attributes that the user has set for a face."""
+    with index.catalog() as catalog:
+        catalog.face(face)
+        return dict(catalog.marks.get(face) or {})
+
+
+def marks_of_attribute(index: Index, name: str) -> dict[int, bool]:
+    """The faces for which the user has set an attribute."""
+    with index.catalog() as catalog:
+        name = resolve(name, catalog.transaction.attribute_names)
+        return {face: marks[name] for face, marks in catalog.marks.items() if name in marks}
+
+
+def read_query(profile: Profile, image: ImageSource | BinaryIO) -> QueryPhoto:
+    """Describe every face of a query picture, so that the user can choose one and refine."""
+    pipeline = profile.pipeline
+    for page in open_pages(image):
+        records = [pipeline.describe_face(found) for found in pipeline.finder.find(page)]
+        faces = tuple(
+            QueryFace(record.box, record.crop, _pack_example(profile, Example.of(record)))
+            for record in sorted(records, key=lambda record: -record.box.area)
+        )
+        if faces:
+            return QueryPhoto(page.size, _shrunk(page, PREVIEW_SIDE), faces)
+    raise NoFaceError("no face found in the query picture")
+
+
+def _pack_example(profile: Profile, example: Example) -> str:
+    data = example.probabilities.astype("<f4").tobytes()
+    data += example.description.astype(_description_type(profile)).tobytes()
+    return f"{profile.signature}.{base64.urlsafe_b64encode(data).decode()}"
+
+
+def unpack_example(profile: Profile, text: str) -> Example:
+    """An example from `read_query`. It has been in the caller's hands, so all of it is checked."""
+    pipeline = profile.pipeline
+    signature, _, encoded = text.partition(".")
+    if signature != profile.signature:
+        raise InputError("that example was described for another index: give its photo again")
+    damaged = InputError("that example is damaged: give its photo again")
+    count = len(pipeline.attribute_names)
+    try:
+        data = base64.urlsafe_b64decode(encoded)
+        probabilities = np.frombuffer(data, "<f4", count)
+        description = np.frombuffer(data, _description_type(profile), offset=4 * count)
+    except (binascii.Error, ValueError):
+        raise damaged from None
+    if pipeline.dim:
+        is_sound = description.size == pipeline.dim and bool(np.all(np.abs(description) <= 1))
+        is_sound = is_sound and abs(np.linalg.norm(description) - 1) < 0.01
+    else:
+        is_ascending = bool(np.all(description[:-1] < description[1:]))
+        is_sound = is_ascending and bool(np.all(description < pipeline.codeword_count))
+    if not is_sound or np.any((probabilities < 0) | (probabilities > 1)):
+        raise damaged
+    return Example(description.copy(), probabilities.copy())
+
+
+def _description_type(profile: Profile) -> str:
+    return "<f4" if profile.pipeline.dim else "<u4"
+
+
+def _digest(catalog: Catalog, photo: str) -> bytes:
+    try:
+        digest = bytes.fromhex(photo)
+    except ValueError:
+        digest = b""
+    if len(digest) != DIGEST_SIZE or not catalog.has_copies(digest):
+        raise NotFoundError(f"the index has no photo {photo}")
+    return digest
+
+
+def _shrunk(page: Page, longest_side: int) -> bytes:
+    return encode_jpeg(page.view(min(longest_side / max(page.size), 1.0)))

@@ -1,0 +1,1 @@
+"""How rows and records lie in LMDB, and how they are written."""

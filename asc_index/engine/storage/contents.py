@@ -1,0 +1,120 @@
+"""Looking things up in a transaction: the tables, and rows by id."""
+
+import difflib
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from asc_index.engine.spec import EngineSpec
+from asc_index.engine.storage.manifest import Manifest, count_key, table_key
+from asc_index.engine.storage.records import Records
+from asc_index.engine.storage.rows import checked_ids, decode_probabilities, decode_vectors
+from asc_index.engine.storage.segment import Segment, group_by
+from asc_index.errors import InputError, NotFoundError, UnknownAttributeError
+
+
+def column_number(manifest: Manifest, name: str) -> int:
+    if name not in manifest.columns:
+        nearest = difflib.get_close_matches(str(name), manifest.columns, cutoff=0)
+        hint = f"the nearest are {', '.join(nearest)}" if nearest else "this index has none"
+        raise UnknownAttributeError(f"unknown attribute '{name}': {hint}")
+    return manifest.columns[name]
+
+
+class Contents:
+    """What readers and writers both see. Everything returned is a copy, and may be kept."""
+
+    def __init__(self, records: Records, manifest: Manifest) -> None:
+        self.records = records
+        self.manifest = manifest
+
+    def get(self, table: str, key: bytes) -> bytes | None:
+        return self.records.get(table_key(table, key))
+
+    def scan(
+        self, table: str, prefix: bytes = b"", after: bytes | None = None
+    ) -> Iterator[tuple[bytes, bytes]]:
+        """The records whose keys start with `prefix` and sort after `after`, in key order."""
+        start = table_key(table, max(prefix, after or b""))
+        skipped = len(table_key(table, b""))
+        for key, value in self.records.scan(table_key(table, prefix), start):
+            if (own_key := key[skipped:]) != after:
+                yield own_key, value
+
+    def count(self, table: str) -> int:
+        return int.from_bytes(self.records.get(count_key(table)) or b"", "little")
+
+    @property
+    def spec(self) -> EngineSpec:
+        return self.manifest.spec
+
+    @property
+    def attribute_names(self) -> tuple[str, ...]:
+        return tuple(self.manifest.columns)
+
+    @property
+    def size(self) -> int:
+        return self.manifest.size
+
+    def segments(self) -> list[Segment]:
+        return [Segment(self.records, self.spec, info) for info in self.manifest.segments]
+
+    def ids(self) -> np.ndarray:
+        """Every id, ascending."""
+        parts = [segment.ids()[segment.live()] for segment in self.segments()]
+        return np.sort(np.concatenate([np.empty(0, np.int64), *parts]))
+
+    def contains(self, ids: ArrayLike) -> np.ndarray:
+        return self.locate(checked_ids(ids))[0] >= 0
+
+    def vectors(self, ids: ArrayLike) -> np.ndarray:
+        """The vectors of `ids`, at length 1."""
+        if not self.spec.dim:
+            raise InputError("this index holds codewords, not vectors")
+        ids = checked_ids(ids)
+        vectors = np.empty((len(ids), self.spec.dim), np.float32)
+        for segment, places, rows in self.find(ids):
+            vectors[places] = decode_vectors(*segment.vectors(rows))[:, : self.spec.dim]
+        return vectors
+
+    def codewords(self, ids: ArrayLike) -> list[np.ndarray]:
+        if self.spec.dim:
+            raise InputError("this index holds vectors, not codewords")
+        found: dict[int, np.ndarray] = {}
+        for segment, places, rows in self.find(checked_ids(ids)):
+            found.update(zip(places.tolist(), segment.codewords(rows), strict=True))
+        return [found[place] for place in range(len(found))]
+
+    def probabilities(self, ids: ArrayLike) -> np.ndarray:
+        """A row an id and a column an attribute, with NaN where unknown."""
+        ids = checked_ids(ids)
+        codes = np.empty((len(ids), len(self.manifest.columns)), np.uint16)
+        for segment, places, rows in self.find(ids):
+            codes[places] = segment.columns(self.manifest.columns.values(), rows)
+        return decode_probabilities(codes)
+
+    def locate(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each id, the position of its segment (-1 if it has none) and its row there."""
+        owners = np.full(len(ids), -1)
+        rows = np.zeros(len(ids), np.int64)
+        for position, segment in enumerate(self._stored_segments()):
+            stored = segment.ids()
+            nearest = np.minimum(stored.searchsorted(ids), len(stored) - 1)
+            found = stored[nearest] == ids
+            if segment.info.live < segment.info.rows and found.any():
+                found &= segment.live()[nearest]
+            owners[found] = position
+            rows[found] = nearest[found]
+        return owners, rows
+
+    def _stored_segments(self) -> list[Segment]:
+        return self.segments()
+
+    def find(self, ids: np.ndarray) -> list[tuple[Segment, np.ndarray, np.ndarray]]:
+        """Each segment that holds some of `ids`, with their places in `ids` and their rows."""
+        segments = self.segments()
+        owners, rows = self.locate(ids)
+        if (owners < 0).any():
+            raise NotFoundError(f"the id {ids[np.argmin(owners)]} is not in the index")
+        return [(segments[owner], places, rows[places]) for owner, places in group_by(owners)]

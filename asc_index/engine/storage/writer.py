@@ -1,0 +1,156 @@
+"""The changes of one commit."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from asc_index.engine.spec import check_attribute_names
+from asc_index.engine.storage.contents import Contents, column_number
+from asc_index.engine.storage.manifest import Manifest, array_prefix, count_key, table_key
+from asc_index.engine.storage.postings import delete_postings
+from asc_index.engine.storage.records import Records
+from asc_index.engine.storage.rows import (
+    UNKNOWN,
+    Rows,
+    checked_ids,
+    encode_probabilities,
+    make_rows,
+)
+from asc_index.engine.storage.segment import Segment, fullness, group_by
+from asc_index.errors import InputError
+
+
+class Writer(Contents):
+    """Sees its own changes. A call that raises InputError or NotFoundError changed nothing."""
+
+    def __init__(self, records: Records, manifest: Manifest) -> None:
+        super().__init__(records, manifest)
+        self._count_changes: Counter[str] = Counter()
+        # Many calls of `add` make one segment, unless something needs their rows in between.
+        self._waiting: list[Rows] = []
+        self._waiting_ids = np.empty(0, np.int64)
+
+    def put(self, table: str, key: bytes, value: bytes) -> None:
+        self._count_changes[table] += self.records.put(table_key(table, key), value)
+
+    def delete(self, table: str, key: bytes) -> bool:
+        """Say whether the key was there."""
+        existed = self.records.delete(table_key(table, key))
+        self._count_changes[table] -= existed
+        return existed
+
+    def count(self, table: str) -> int:
+        return super().count(table) + self._count_changes[table]
+
+    @property
+    def size(self) -> int:
+        return super().size + len(self._waiting_ids)
+
+    def contains(self, ids: ArrayLike) -> np.ndarray:
+        ids = checked_ids(ids)
+        return super().contains(ids) | np.isin(ids, self._waiting_ids)
+
+    def add(
+        self,
+        ids: ArrayLike,
+        vectors: ArrayLike | None = None,
+        codewords: Sequence[ArrayLike] | None = None,
+        probabilities: ArrayLike | None = None,
+    ) -> None:
+        """Add rows. `probabilities` has a column for each attribute; without it all are unknown."""
+        rows = make_rows(self.spec, self.attribute_names, ids, vectors, codewords, probabilities)
+        order = np.argsort(rows.ids, kind="stable")
+        repeats = order[1:][np.diff(rows.ids[order]) == 0]
+        if len(repeats):
+            raise InputError(f"the id {rows.ids[repeats.min()]} in row {repeats.min()} is a repeat")
+        taken = np.flatnonzero(self.contains(rows.ids))
+        if len(taken):
+            raise InputError(
+                f"the id {rows.ids[taken[0]]} in row {taken[0]} is already in the index"
+            )
+        if len(rows):
+            self._waiting.append(rows)
+            self._waiting_ids = np.concatenate([self._waiting_ids, rows.ids])
+
+    def remove(self, ids: ArrayLike) -> int:
+        """Remove those of `ids` that are in the index, and return how many they were."""
+        ids = checked_ids(ids)
+        if np.isin(ids, self._waiting_ids).any():
+            self._store_waiting()
+        before = self.manifest.size
+        segments = self._stored_segments()
+        owners, rows = self.locate(ids)
+        for owner, places in group_by(owners):
+            if owner >= 0:
+                live = segments[owner].live()
+                live[rows[places]] = False
+                segments[owner].put_live(live)
+                if not segments[owner].info.live:
+                    self.drop_segment(segments[owner])
+                if self.manifest.dictionary:
+                    self.manifest.dictionary.saw_removed_rows = True
+        return before - self.manifest.size
+
+    def set_attribute(self, name: str, ids: ArrayLike, probabilities: ArrayLike) -> None:
+        """Replace values of an attribute. A new one is unknown for all other rows."""
+        ids = checked_ids(ids)
+        codes = encode_probabilities(np.reshape(probabilities, (-1, 1)), [name], len(ids))[:, 0]
+        found = self.find(ids)
+        if name not in self.manifest.columns:
+            check_attribute_names((*self.manifest.columns, name))
+            number = self.manifest.columns[name] = self.manifest.take_number()
+            for segment in self.segments():
+                segment.put_column(number, np.full(segment.info.rows, UNKNOWN, np.uint16))
+        for segment, places, rows in found:
+            column = segment.column(self.manifest.columns[name]).copy()
+            column[rows] = codes[places]
+            segment.put_column(self.manifest.columns[name], column)
+
+    def drop_attribute(self, name: str) -> None:
+        number = column_number(self.manifest, name)
+        for segment in self.segments():
+            segment.delete_column(number)
+        del self.manifest.columns[name]
+
+    def segments(self) -> list[Segment]:
+        self._store_waiting()
+        return self._stored_segments()
+
+    def _stored_segments(self) -> list[Segment]:
+        return super().segments()
+
+    def drop_segment(self, segment: Segment) -> None:
+        segment.delete()
+        self.manifest.segments.remove(segment.info)
+
+    def drop_dictionary(self) -> None:
+        if self.manifest.dictionary:
+            for segment in self._stored_segments():
+                delete_postings(segment)
+            self.records.delete_all(array_prefix(self.manifest.dictionary.number))
+            self.manifest.dictionary = None
+
+    def _store_waiting(self) -> None:
+        if not self._waiting:
+            return
+        rows = Rows.join(self._waiting)
+        self._waiting, self._waiting_ids = [], np.empty(0, np.int64)
+        shares = int(np.ceil(fullness(self.spec, len(rows), sum(map(len, rows.codewords)))))
+        for part in np.array_split(np.argsort(rows.ids), min(shares, len(rows))):
+            Segment.create(self.records, self.manifest, rows.take(part))
+
+    def finish(self) -> None:
+        """Write out what was held back. The engine calls this before it commits."""
+        self._store_waiting()
+        for table, change in self._count_changes.items():
+            if change:
+                if count := self.count(table):
+                    self.records.put(count_key(table), count.to_bytes(8, "little"))
+                else:
+                    self.records.delete(count_key(table))
+        self._count_changes.clear()
+        if not self.manifest.segments:
+            self.drop_dictionary()
+        self.manifest.save(self.records)

@@ -1,0 +1,1 @@
+"""Merging, coding, copying and verifying."""

@@ -1,0 +1,100 @@
+"""The steps that put an index's vectors under a dictionary. maintenance.py says when."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from asc_index.engine.parallel import map_in_threads
+from asc_index.engine.storage.dictionary import StoredDictionary
+from asc_index.engine.storage.manifest import atom_count
+from asc_index.engine.storage.postings import Postings, write_postings
+from asc_index.engine.storage.rows import decode_probabilities, decode_vectors
+from asc_index.engine.storage.segment import CHUNK_ROWS, Segment
+from asc_index.engine.storage.writer import Writer
+from asc_index.engine.upkeep.calibration import calibrate
+from asc_index.engine.upkeep.coder import MAX_PARTITION, Coder, Sample, learn
+from asc_index.machine import usable_cores
+
+_HELD_OUT = 256
+_ROWS_AN_ATOM = 60  # with 20, a search of a million takes an eighth longer
+_MAX_TRAINING_BYTES = 192 << 20
+_CHUNKS_A_TASK = 4
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextlib.contextmanager
+def _threads() -> Iterator[int]:
+    """Take over the threads that BLAS is allowed, so that OMP_NUM_THREADS limits us too."""
+    threads = min([usable_cores(), *(library["num_threads"] for library in _blas().info())])
+    with _blas().limit(limits=1):
+        yield threads
+
+
+def _shuffled_ids(writer: Writer, count: int) -> np.ndarray:
+    """A fixed order, so that the rows first in it stay out of training as the index grows."""
+    ids = writer.ids()
+    keys = ids.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    first = np.argpartition(keys, min(count, len(ids)) - 1)[:count]
+    return ids[first[np.argsort(keys[first])]]
+
+
+def learn_dictionary(writer: Writer) -> None:
+    """Replace the dictionary. Segments are scanned exactly until they are coded again."""
+    atoms = atom_count(writer.size)
+    partition = list(writer.spec.partition[:MAX_PARTITION])
+    count = min(_ROWS_AN_ATOM * atoms, _MAX_TRAINING_BYTES // (4 * writer.spec.dim))
+    sample = Sample.read(writer, _shuffled_ids(writer, count + _HELD_OUT), partition)
+    training = sample.part(slice(_HELD_OUT, None)) if writer.size > 4 * _HELD_OUT else sample
+    held_out = sample.part(slice(_HELD_OUT))
+    coder = learn(training, held_out, writer.manifest.take_number(), atoms, partition)
+    writer.drop_dictionary()
+    coder.stored.save(writer.records, coder.info)
+    writer.manifest.dictionary = coder.info
+
+
+def _load_coder(writer: Writer) -> Coder:
+    info = writer.manifest.dictionary
+    assert info is not None
+    return Coder(StoredDictionary.load(writer.records, info, writer.spec.dim), info)
+
+
+def code_segment(writer: Writer, segment: Segment) -> Postings:
+    """The postings of every row of `segment`."""
+    coder = _load_coder(writer)
+    # A write transaction belongs to one thread, so this one fetches the views.
+    chunks = [segment.vector_chunk(chunk) for chunk in range(segment.chunk_count)]
+    columns = [writer.manifest.columns.get(name) for name in coder.info.partition]
+    codes = segment.columns(columns, np.arange(segment.info.rows))
+
+    def post(first: int) -> tuple[Postings, np.ndarray]:
+        planes = chunks[first : first + _CHUNKS_A_TASK]
+        vectors = np.concatenate([decode_vectors(*each) for each in planes])[:, : writer.spec.dim]
+        probabilities = decode_probabilities(codes[first * CHUNK_ROWS :][: len(vectors)])
+        return coder.post(Sample(vectors, probabilities), first * CHUNK_ROWS)
+
+    with _threads() as threads:
+        results = map_in_threads(post, range(0, len(chunks), _CHUNKS_A_TASK), threads)
+    if coder.info.calibration:  # these rows came after the dictionary
+        coder.info.added += segment.info.rows
+        coder.info.misfits += sum(int((e > coder.info.misfit_error).sum()) for _, e in results)
+    return Postings.join([postings for postings, _ in results])
+
+
+def post_segment(writer: Writer, segment: Segment) -> None:
+    postings = code_segment(writer, segment)
+    assert writer.manifest.dictionary is not None
+    write_postings(segment, writer.manifest.dictionary, postings)
+
+
+def measure_effort(writer: Writer) -> None:
+    coder = _load_coder(writer)
+    queries = writer.vectors(_shuffled_ids(writer, _HELD_OUT))
+    with _threads() as threads:
+        coder.info.calibration = calibrate(writer, coder, queries, threads)

@@ -1,0 +1,1 @@
+"""Model files, bundled and fetched, and the sessions that run networks."""

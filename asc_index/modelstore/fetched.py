@@ -1,0 +1,134 @@
+"""The models that are not ours to ship: where they are, and how to get them from their maker."""
+
+import bz2
+import hashlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from asc_index.errors import ModelError
+from asc_index.modelstore.cache import cache_folder, replacing
+
+MAKER_URL = "https://github.com/davisking/dlib-models/raw/master"
+_TIMEOUT_SECONDS = 30
+_CHUNK_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class FetchedFile:
+    """A file that its maker serves as `name`.bz2. The size and hash are of the unpacked bytes."""
+
+    name: str
+    size: int
+    sha256: str
+
+    def locate(self, models_dir: Path | None) -> Path | None:
+        """The copy in `models_dir`, else the one in the cache. Its bytes are not checked."""
+        folders = [cache_folder()] if models_dir is None else [models_dir, cache_folder()]
+        return next((path for folder in folders if (path := folder / self.name).is_file()), None)
+
+    def is_at(self, path: Path) -> bool:
+        """Whether `path` holds exactly this file."""
+        if not path.is_file() or path.stat().st_size != self.size:
+            return False
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() == self.sha256
+
+    def verified_path(self, models_dir: Path | None) -> Path:
+        """Locate the file and check it, or say how to get it."""
+        path = self.locate(models_dir)
+        if path is None:
+            where = "" if models_dir is None else f" from {models_dir}"
+            raise ModelError(
+                f"{self.name} is missing{where}: run 'asc-index models fetch', or {self.by_hand()}"
+            )
+        if not self.is_at(path):
+            fault = "is cut short" if path.stat().st_size < self.size else "is not the right file"
+            folder = "" if path.parent == cache_folder() else f" --models {path.parent}"
+            raise ModelError(f"{path} {fault}: replace it with 'asc-index models fetch{folder}'")
+        return path
+
+    def by_hand(self) -> str:
+        return f"unpack {MAKER_URL}/{self.name}.bz2 into a folder and name it with --models"
+
+
+NETWORK = FetchedFile(
+    "dlib_face_recognition_resnet_model_v1.dat",
+    22_466_066,
+    "55533b28a95800a551ba546ba62fe69625c7e95a7061c338adffead08719da30",
+)
+RESNET_FILES = (NETWORK,)
+
+
+def fetch_models(
+    folder: Path | None = None,
+    *,
+    url: str = MAKER_URL,
+    files: Iterable[FetchedFile] = RESNET_FILES,
+    progress: Callable[[int, int], None] | None = None,
+) -> list[Path]:
+    """Download the files that `folder` (by default the cache) lacks, and return their paths.
+
+    A file appears only once it is whole and its hash is right. `progress` counts unpacked bytes.
+    """
+    folder = cache_folder() if folder is None else Path(folder)
+    wanted = [file for file in files if not file.is_at(folder / file.name)]
+    done, total = 0, sum(file.size for file in wanted)
+
+    def advance(count: int) -> None:
+        nonlocal done
+        done += count
+        if progress:
+            progress(done, total)
+
+    for file in wanted:
+        with replacing(folder / file.name) as output:
+            _download(file, f"{url.rstrip('/')}/{file.name}.bz2", output, advance)
+    return [folder / file.name for file in wanted]
+
+
+def _download(
+    file: FetchedFile, address: str, output: BinaryIO, advance: Callable[[int], None]
+) -> None:
+    import requests
+
+    try:
+        with requests.get(address, stream=True, timeout=_TIMEOUT_SECONDS) as response:
+            response.raise_for_status()
+            fault = _unpack(file, response.iter_content(_CHUNK_BYTES), output, advance)
+    except requests.HTTPError:
+        fault = f"the server answered {response.status_code}"
+    except requests.Timeout:
+        fault = "the server did not answer in time"
+    except requests.exceptions.SSLError:
+        fault = "the server's certificate is not trusted"
+    except requests.exceptions.ChunkedEncodingError:
+        fault = "the download was cut short"
+    except requests.ConnectionError:
+        fault = "no connection"
+    except requests.RequestException as error:
+        fault = str(error)
+    if fault:
+        raise ModelError(f"cannot fetch {address} ({fault}): try again, or {file.by_hand()}")
+
+
+def _unpack(
+    file: FetchedFile, chunks: Iterable[bytes], output: BinaryIO, advance: Callable[[int], None]
+) -> str | None:
+    """Write the unpacked chunks, never more than the file's size. Return the fault, if any."""
+    unpacker, digest, room = bz2.BZ2Decompressor(), hashlib.sha256(), file.size
+    for chunk in chunks:
+        try:
+            data = unpacker.decompress(chunk, max_length=room + 1)
+        except OSError:
+            return "what came is not a sound bzip2 file"
+        if len(data) > room:
+            return "what came is not the pinned file"
+        room -= len(data)
+        digest.update(data)
+        output.write(data)
+        advance(len(data))
+        if unpacker.eof:
+            return None if digest.hexdigest() == file.sha256 else "what came is not the pinned file"
+    return "the download was cut short"

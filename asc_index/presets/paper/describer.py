@@ -1,0 +1,101 @@
+"""The `paper` preset: from a found face to its codewords, and from those to a query."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from asc_index.attributes.weights import attribute_scores
+from asc_index.engine import CodewordQuery
+from asc_index.pipeline.models import open_model
+from asc_index.pipeline.paper_settings import DICTIONARIES_FILE
+from asc_index.pipeline.settings import Settings
+from asc_index.presets.paper.weights import weigh_query
+
+if TYPE_CHECKING:
+    from asc_index.coding import Dictionary
+    from asc_index.pipeline.finding import FoundFace
+    from asc_index.presets.paper.dictionaries import Reduction
+
+
+class PaperDescriber:
+    """Threads may share it. A codeword is `(patch * segments + segment) * atoms + atom`."""
+
+    def __init__(
+        self, settings: Settings, models: Mapping[str, bytes], attribute_names: Sequence[str]
+    ) -> None:
+        settings.paper.check_attributes(attribute_names)
+        self._settings = settings
+        self._paper = settings.paper
+        self._models = models
+        self._names = tuple(attribute_names)
+
+    def codewords(self, face: "FoundFace", probabilities: np.ndarray) -> np.ndarray:
+        """The atoms that code a prepared face's patches: uint32, ascending."""
+        from asc_index.presets.paper.dictionaries import segment_penalties, segment_scores
+        from asc_index.presets.paper.patches import aligned_face, face_histograms
+
+        reduction, dictionary = self._coder
+        counts = face_histograms(aligned_face(face), self._settings.descriptor)
+        vectors = reduction.apply(counts[:, None])[:, 0].repeat(self._paper.segments, axis=0)
+        scores = segment_scores(self._paper, self._names, attribute_scores(probabilities))
+        weights = segment_penalties(self._paper, np.tile(scores, len(counts)))[1]
+        groups = np.arange(len(vectors))
+        atoms = dictionary.encode(vectors, self._paper.lam, weights, groups=groups).atoms
+        words = groups[:, None] * self._paper.atoms + atoms
+        return np.sort(words[atoms >= 0]).astype(np.uint32)
+
+    def query(
+        self,
+        codewords: Sequence[np.ndarray],
+        probabilities: np.ndarray | None,
+        prefer: Mapping[str, float],
+    ) -> CodewordQuery:
+        """Score a face by its weighted share of the examples' codewords, from 0 to 1."""
+        weights = weigh_query(self._paper, self._names, probabilities, prefer)
+        words, repeats = np.unique(np.concatenate(codewords), return_counts=True)
+        worth = repeats * weights.segments[words // self._paper.atoms % self._paper.segments]
+        shares = (worth / worth.sum()).astype(np.float32)
+        return CodewordQuery(words, shares, weights.signature, self._paper.threshold)
+
+    def attribute_weights(
+        self, probabilities: np.ndarray | None, prefer: Mapping[str, float]
+    ) -> dict[str, float]:
+        """The engine's `weights`: agreement with the example's attributes, and the preferences."""
+        return weigh_query(self._paper, self._names, probabilities, prefer).attributes
+
+    def patches_of(self, words: np.ndarray) -> np.ndarray:
+        """The patch that each codeword describes."""
+        return words // (self._paper.atoms * self._paper.segments)
+
+    @cached_property
+    def _coder(self) -> tuple["Reduction", "Dictionary"]:
+        from asc_index.coding import Dictionary, atom_parts
+        from asc_index.presets.paper.dictionaries import PatchDictionaries
+
+        arrays = open_model(self._models, DICTIONARIES_FILE)
+        learned = PatchDictionaries.from_arrays(arrays, self._settings)
+        stack = learned.atoms.reshape(-1, *learned.atoms.shape[2:])
+        return learned.reduction, Dictionary(stack, atom_parts(self._paper.atoms))
+
+
+def fit_paper_models(
+    settings: Settings,
+    faces: Iterable[tuple["FoundFace", np.ndarray]],
+    attribute_names: Sequence[str],
+) -> dict[str, bytes]:
+    """Learn the model file from prepared faces, each with its attribute probabilities."""
+    from asc_index.presets.paper.learner import (
+        MOST_FACES,
+        Learner,
+        check_learnable,
+        learn_dictionaries,
+    )
+    from asc_index.presets.paper.patches import aligned_face
+
+    check_learnable(settings, attribute_names)
+    seen = [(aligned_face(face), known) for face, known in islice(faces, MOST_FACES)]
+    learner = Learner().for_own_faces(len(seen), settings.paper.atoms)
+    return {DICTIONARIES_FILE: learn_dictionaries(settings, seen, attribute_names, learner)}

@@ -1,0 +1,159 @@
+"""Learning the `paper` preset's dictionaries, for `train` and for a first build alike."""
+
+import importlib.util
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import TYPE_CHECKING, TypeVar
+
+import cv2
+import numpy as np
+from scipy.linalg import eigh
+from threadpoolctl import threadpool_limits
+
+from asc_index.attributes.weights import attribute_scores
+from asc_index.coding import learn_dictionary, learn_dictionary_with_spams
+from asc_index.descriptors import PATCH_COUNT, find_descriptor
+from asc_index.errors import InputError, MissingExtraError, NoFaceError
+from asc_index.faces.align import warp
+from asc_index.machine import usable_cores
+from asc_index.pipeline.paper_settings import PaperSettings, codeword_count
+from asc_index.presets.paper.dictionaries import (
+    PatchDictionaries,
+    Reduction,
+    segment_penalties,
+    segment_scores,
+)
+from asc_index.presets.paper.patches import SIDE, histograms_by_patch
+
+if TYPE_CHECKING:
+    from asc_index.pipeline.settings import Settings
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+LEARNERS = {"own": learn_dictionary, "spams": learn_dictionary_with_spams}
+MOST_FACES = 20_000
+_MOST_GIGABYTES = 4  # the paper's largest K, unreduced, in three segments
+_FEWEST_FACES = 1000  # to tell a patch's principal axes
+# A face that equals an atom gets that codeword alone, and shares nothing with its person's others.
+_BLEND = 4
+_VARIANCE_FLOOR = 1e-3  # of the largest, so that whitening does not magnify rounding
+
+
+@dataclass(frozen=True)
+class Learner:
+    """How atoms are learned. More rounds fit the faces better, but retrieve no better."""
+
+    name: str = "own"
+    rounds: int = 3
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.name not in LEARNERS:
+            raise InputError(f"unknown learner {self.name!r}: choose from {', '.join(LEARNERS)}")
+        if min(self.rounds, self.seed) < 0:
+            raise InputError("the number of rounds and the seed must be 0 or more")
+        if self.name == "spams" and importlib.util.find_spec("spams") is None:
+            raise MissingExtraError("Learning with SPAMS", "spams")  # before any photo is read
+
+    def for_own_faces(self, faces: int, atoms: int) -> "Learner":
+        """For the faces that will be searched: stop before atoms settle on single ones of them."""
+        return replace(self, rounds=min(self.rounds, faces // (2 * atoms)))
+
+    def atoms(
+        self, vectors: np.ndarray, scores: np.ndarray, paper: PaperSettings, segment: int
+    ) -> np.ndarray:
+        """One segment's atoms, from one patch's vectors and the faces' scores for that segment."""
+        parts, weights = segment_penalties(paper, scores)
+        seed = self.seed * 1000 + segment
+        return LEARNERS[self.name](
+            vectors, parts, paper.lam, weights, rounds=self.rounds, blend=_BLEND, seed=seed
+        )
+
+
+def check_learnable(settings: "Settings", attribute_names: Sequence[str]) -> None:
+    """Refuse settings that cannot work, before any photo is read."""
+    paper, bins = settings.paper, find_descriptor(settings.descriptor).bins
+    paper.check_attributes(attribute_names)
+    gigabytes = 4 * codeword_count(settings) * min(paper.dimensions or bins, bins) / 1e9
+    if gigabytes > _MOST_GIGABYTES:
+        raise InputError(
+            f"these dictionaries would take {gigabytes:.1f} GB, and the limit is "
+            f"{_MOST_GIGABYTES} GB: set fewer atoms, dimensions or partition attributes"
+        )
+
+
+def learn_dictionaries(
+    settings: "Settings",
+    seen: Sequence[tuple[np.ndarray, np.ndarray]],
+    attribute_names: Sequence[str],
+    learner: Learner,
+    progress: Callable[[int, int], None] | None = None,
+) -> bytes:
+    """The model file, from aligned faces with their attribute probabilities."""
+    paper = settings.paper
+    if not seen:
+        raise NoFaceError(
+            "no face was found from which to learn the dictionaries for these settings"
+        )
+    aligned, sources = enough_faces([face for face, _ in seen], learner.seed)
+    all_scores = attribute_scores([known for _, known in seen])
+    scores = segment_scores(paper, attribute_names, all_scores)[sources]
+
+    def learn_patch(counts: np.ndarray) -> tuple[Reduction, np.ndarray]:
+        reduction = learn_reduction(counts, paper.dimensions)
+        vectors = reduction.apply(counts)
+        atoms = [learner.atoms(vectors, own, paper, number) for number, own in enumerate(scores.T)]
+        return reduction, np.stack(atoms)
+
+    patches = histograms_by_patch(aligned, settings.descriptor, range(PATCH_COUNT))
+    reductions, atoms = [], []
+    for done, (reduction, learned) in enumerate(in_threads(learn_patch, patches), 1):
+        reductions.append(reduction)
+        atoms.append(learned)
+        if progress:
+            progress(done, PATCH_COUNT)
+    stacked = Reduction(
+        np.stack([each.mean for each in reductions]), np.stack([each.basis for each in reductions])
+    )
+    return PatchDictionaries(stacked, np.stack(atoms)).to_bytes(settings)
+
+
+def learn_reduction(counts: np.ndarray, dimensions: int) -> Reduction:
+    """Whitened PCA of one patch's histograms, (faces, bins), after their square roots."""
+    roots = np.sqrt(counts)
+    mean, bins = roots.mean(axis=0), roots.shape[1]
+    if dimensions == 0:
+        return Reduction(mean, np.empty(0, np.float32))
+    roots -= mean
+    kept = (max(bins - dimensions, 0), bins - 1)
+    variances, axes = eigh(roots.T @ roots / len(roots), subset_by_index=kept)
+    spreads = np.sqrt(variances.clip(min=max(_VARIANCE_FLOOR * variances[-1], 1e-6)))
+    return Reduction(mean, np.ascontiguousarray((axes / spreads)[:, ::-1]))
+
+
+def enough_faces(faces: Sequence[np.ndarray], seed: int) -> tuple[list[np.ndarray], np.ndarray]:
+    """Add mirrored and slightly moved copies to a small collection.
+
+    Returns all the faces, and which of the given ones each came from.
+    """
+    rng = np.random.default_rng(seed)
+    sources = np.arange(max(len(faces), _FEWEST_FACES)) % len(faces)
+    varied = list(faces)
+    for source in sources[len(faces) :]:
+        angle, scale = rng.uniform(-6, 6), rng.uniform(0.94, 1.06)
+        matrix = cv2.getRotationMatrix2D((SIDE / 2, SIDE / 2), angle, scale)
+        matrix[:, 2] = matrix[:, 2] + rng.uniform(-3, 3, 2)
+        face = faces[source] if rng.random() < 0.5 else cv2.flip(faces[source], 1)
+        varied.append(warp(face, matrix, SIDE))
+    return varied, sources
+
+
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterable[Result]:
+    """Map on all cores, in order, drawing only a few items ahead."""
+    workers, remaining = usable_cores(), iter(items)
+    with ThreadPoolExecutor(workers) as pool, threadpool_limits(1):
+        while batch := list(islice(remaining, 4 * workers)):
+            yield from pool.map(function, batch)

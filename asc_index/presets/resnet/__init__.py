@@ -1,0 +1,1 @@
+"""The `resnet` preset: dlib's face network."""

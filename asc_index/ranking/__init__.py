@@ -1,0 +1,1 @@
+"""From scores to match probabilities, for vectors and for codewords."""

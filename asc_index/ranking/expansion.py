@@ -1,0 +1,254 @@
+"""Refine a query with the faces around it, and judge its hits.
+
+One photo is a noisy view of a person. So the query is averaged with its likely matches, each hit
+with its own, and the hit is judged on the cosines between the two faces and the two averages.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from asc_index.attributes.logistic import sigmoid
+from asc_index.ranking.calibration import GROUP_COSINES, Calibration, load_calibration, size_logit
+
+NEIGHBOURS = 100
+_DEEPEST_LOOK = 1600
+_LEAST_CHANCE = 0.1  # a less likely face adds nothing to an average
+_BLOCK = 4096  # hits judged at once
+
+
+class Gallery(Protocol):
+    """The faces being searched, in one index or in many."""
+
+    @property
+    def size(self) -> int: ...
+
+    def nearest(self, vector: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]: ...
+
+    def vectors(self, ids: np.ndarray) -> np.ndarray: ...
+
+    def sample(self) -> np.ndarray:
+        """Up to `chance.SAMPLE` vectors, picked at random but the same however they are sharded."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """A query's examples and surroundings. All vectors have length 1, and none copies another.
+
+    They are float64: in float32, a face's score would depend on its row in the batch.
+    """
+
+    calibration: Calibration
+    size: int
+    examples: np.ndarray
+    negatives: np.ndarray
+    neighbours: np.ndarray
+    sameness: float = 0.0  # see `Calibration.sameness`
+
+    @property
+    def prior(self) -> float:
+        """What the index adds to every logit."""
+        return size_logit(self.size) - self.sameness
+
+    @cached_property
+    def query(self) -> np.ndarray:
+        total = self.examples.sum(axis=0)
+        return unit(total) if total.any() else self.examples[0]
+
+    @cached_property
+    def query_crowding(self) -> float:
+        return float(self.calibration.crowding(self.query))
+
+    @cached_property
+    def expanded(self) -> np.ndarray:
+        """The mean of the examples and their likely matches, of length 1."""
+        return unit(self._total)
+
+    def crowding(self, faces: np.ndarray) -> np.ndarray:
+        crowding = np.full(len(faces), self.calibration.usual_crowding)
+        near = self._is_near(faces)
+        crowding[near] = self.calibration.crowding(faces[near])
+        return crowding
+
+    def plain_logits(self, faces: np.ndarray, crowding: np.ndarray) -> np.ndarray:
+        """From the examples alone, before the index's size counts."""
+        cosines, count = faces @ self.query, len(self.examples)
+        return self.calibration.pair_logits(cosines, crowding + self.query_crowding, count)
+
+    def rivalry(self, faces: np.ndarray, crowding: np.ndarray) -> np.ndarray:
+        """What each face's logit loses to the chance that it shows a negative example's person."""
+        if not len(self.negatives):
+            return np.zeros(len(faces))
+        crowding = crowding[:, np.newaxis] + self.calibration.crowding(self.negatives)
+        logits = self.calibration.pair_logits(faces @ self.negatives.T, crowding).max(axis=1)
+        return np.logaddexp(0, logits + self.prior)
+
+    def of(self, faces: np.ndarray, crowding: np.ndarray) -> np.ndarray:
+        """(n, GROUP_TERMS): four cosines, three measures of crowding, two counts, a constant."""
+        groups, group_sizes = faces.copy(), np.ones(len(faces))
+        group_crowding = crowding.copy()
+        # A face that helped to expand the query may not vouch for itself.
+        own_parts = np.zeros(len(faces))
+        near = np.flatnonzero(self._is_near(faces))
+        if near.size and len(self.neighbours):
+            cosines = faces[near] @ self.neighbours.T
+            is_copy = cosines > self.calibration.copy
+            own_parts[near] = (is_copy * self._members).max(axis=1)
+            both = crowding[near, np.newaxis] + self._neighbour_crowding
+            companions = self._weights(self.calibration.pair_logits(cosines, both)) * ~is_copy
+            group_sizes[near] += companions.sum(axis=1)
+            groups[near] = unit(faces[near] + companions @ self.neighbours)
+            grown = group_sizes > 1
+            group_crowding[grown] = self.calibration.crowding(groups[grown])
+
+        total, ones = self._total, np.ones(len(faces))
+        to_total, to_group = faces @ total, np.einsum("ij,ij->i", faces, groups)
+        rest = np.sqrt((total @ total - 2 * own_parts * to_total + own_parts**2).clip(min=1e-6))
+        return np.column_stack(
+            [
+                faces @ self.query,
+                groups @ self.query,
+                (to_total - own_parts) / rest,
+                (groups @ total - own_parts * to_group) / rest,
+                crowding + self.query_crowding,
+                group_crowding,
+                ones * self.calibration.crowding(self.expanded),
+                1 / group_sizes,
+                1 / (len(self.examples) + self._members.sum() - own_parts),
+                ones,
+            ]
+        )
+
+    @cached_property
+    def _neighbour_crowding(self) -> np.ndarray:
+        return self.calibration.crowding(self.neighbours)
+
+    @cached_property
+    def _members(self) -> np.ndarray:
+        """Each neighbour's weight in the expanded query.
+
+        Photos of one person are all right or all wrong. So however many of them there are, together
+        they weigh no more than their odds, and a look-alike cannot outvote the examples.
+        """
+        faces, crowding = self.neighbours, self._neighbour_crowding
+        chances = self._weights(self.plain_logits(faces, crowding) - self.rivalry(faces, crowding))
+        pairs = self.calibration.pair_logits(faces @ faces.T, crowding[:, np.newaxis] + crowding)
+        alike = sigmoid(pairs + self.prior)
+        np.fill_diagonal(alike, 0)
+        return chances / (1 + (1 - chances) * (alike @ (chances > 0)))
+
+    @cached_property
+    def _total(self) -> np.ndarray:
+        length = max(float(np.linalg.norm(self.examples.sum(axis=0))), 1)
+        return length * self.query + self._members @ self.neighbours
+
+    def _weights(self, logits: np.ndarray) -> np.ndarray:
+        chances = sigmoid(logits + self.prior)
+        return np.where(chances < _LEAST_CHANCE, 0, chances)
+
+    def _is_near(self, faces: np.ndarray) -> np.ndarray:
+        return faces @ self.expanded > self.calibration.far
+
+
+@dataclass(frozen=True, eq=False)
+class RefinedQuery:
+    """The vector to search with, and the judge of what it finds."""
+
+    evidence: Evidence
+    is_expanded: bool
+
+    @property
+    def vector(self) -> np.ndarray:
+        return self.evidence.expanded.astype(np.float32)
+
+    def judge(self, hit_vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What to add to each hit's cosine with `vector`, and its chance of being the person.
+
+        The adjusted score rises with the chance. Only a copy of an example reaches 1.
+        """
+        hits = np.asarray(hit_vectors, np.float64).reshape(-1, len(self.vector))
+        scores, chances = np.empty((2, len(hits)))
+        for start in range(0, len(hits), _BLOCK):
+            block = slice(start, start + _BLOCK)
+            scores[block], chances[block] = self._judge(unit(hits[block]))
+        return (scores - hits @ self.vector).astype(np.float32), chances.astype(np.float32)
+
+    def _judge(self, hits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        evidence, calibration = self.evidence, self.evidence.calibration
+        crowding = evidence.crowding(hits)
+        if self.is_expanded:
+            logits = evidence.of(hits, crowding) @ calibration.group
+            slope = calibration.group[GROUP_COSINES].sum()
+        else:
+            logits, slope = evidence.plain_logits(hits, crowding), calibration.pair[0]
+        logits = logits - evidence.rivalry(hits, crowding)
+
+        mode = int(self.is_expanded)
+        chances = sigmoid(logits + evidence.prior - calibration.cautions[mode])
+        scores = _under_one(calibration.anchors[mode] + logits / slope)
+        to_example = (hits @ evidence.examples.T).max(axis=1)
+        to_negative = (hits @ evidence.negatives.T).max(axis=1, initial=-1)
+        copies = to_example > np.maximum(to_negative, calibration.copy)
+        scores[copies], chances[copies] = np.maximum(scores, to_example)[copies], 1
+        refused = to_negative > np.maximum(to_example, calibration.copy)
+        scores[refused], chances[refused] = np.minimum(scores[refused], 0), 0
+        return scores, chances
+
+
+def refine_query(
+    gallery: Gallery,
+    examples: np.ndarray,
+    negatives: np.ndarray,
+    models: Mapping[str, bytes],
+    preset: str,
+    expand: bool = True,
+) -> RefinedQuery:
+    """Make one query of (n, dim) examples of a person and (m, dim) faces of other people."""
+    calibration = load_calibration(models, preset)
+    evidence = gather_evidence(gallery, examples, negatives, calibration, expand)
+    sameness = calibration.sameness(gallery.sample(), evidence.query)
+    return RefinedQuery(replace(evidence, sameness=sameness), expand)
+
+
+def gather_evidence(
+    gallery: Gallery,
+    examples: np.ndarray,
+    negatives: np.ndarray,
+    calibration: Calibration,
+    expand: bool,
+) -> Evidence:
+    """Copies of one picture are one piece of evidence, so only the first of them is kept."""
+    examples, negatives = (unit(np.asarray(faces, np.float64)) for faces in (examples, negatives))
+    examples = _without_copies(examples, examples[:0], calibration.copy)
+    alone = Evidence(calibration, gallery.size, examples, negatives, examples[:0])
+    if not expand or not gallery.size:
+        return alone
+    known, depth = np.concatenate([examples, negatives]), NEIGHBOURS
+    while True:
+        ids, _ = gallery.nearest(alone.query, depth)
+        found = unit(gallery.vectors(ids).astype(np.float64).reshape(-1, examples.shape[1]))
+        neighbours = _without_copies(found, known, calibration.copy)[:NEIGHBOURS]
+        if len(neighbours) >= NEIGHBOURS // 2 or len(ids) < depth or depth >= _DEEPEST_LOOK:
+            return Evidence(calibration, gallery.size, examples, negatives, neighbours)
+        depth *= 4
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Scale the last axis to length 1."""
+    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., np.newaxis]
+    return vectors / lengths.clip(min=1e-12)
+
+
+def _without_copies(faces: np.ndarray, known: np.ndarray, copy: float) -> np.ndarray:
+    faces = faces[~(faces @ known.T > copy).any(axis=1)]
+    return faces[~np.tril(faces @ faces.T > copy, -1).any(axis=1)]
+
+
+def _under_one(scores: np.ndarray) -> np.ndarray:
+    """Leave low scores alone, and bend high ones so that they approach 1."""
+    room = 0.1
+    excess = (scores - (1 - room)).clip(min=0)
+    return scores - excess + room * excess / (excess + room)
