@@ -1,5 +1,7 @@
 """Rectangles in a picture."""
 
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -41,3 +43,10 @@ class Box(NamedTuple):
     def scaled(self, factor: float) -> "Box":
         """The same rectangle in a picture resized by `factor`."""
         return Box(*(round(value * factor) for value in self))
+
+
+def central_face(boxes: Sequence[Box], size: tuple[int, int]) -> int | None:
+    """Which box a photo's label is about: the one nearest the centre, if there is any."""
+    centre = size[0] / 2, size[1] / 2
+    distances = [math.dist(box.centre, centre) for box in boxes]
+    return distances.index(min(distances)) if distances else None

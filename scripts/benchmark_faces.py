@@ -19,9 +19,8 @@ from PIL import Image
 
 from asc_index.geometry import Box
 from asc_index.imaging import encode_jpeg, open_pages, read_picture
-from asc_index.modelfile import bundled_models_folder
+from asc_index.pipeline import Settings, gather_models
 from asc_index.pipeline.finding import make_finder
-from asc_index.pipeline.models import finder_model_names
 
 SAME_FACE = 0.3  # intersection over union; dlib's boxes come in steps of 20% of their size
 HARD_PHOTOS = 100
@@ -30,9 +29,7 @@ LARGE = (4000, 3000)
 
 @cache
 def finder(preset):
-    folder = bundled_models_folder()
-    models = {name: (folder / name).read_bytes() for name in finder_model_names(preset)}
-    return make_finder(preset, models)
+    return make_finder(preset, gather_models(Settings(preset)))
 
 
 def find(source, preset="lop"):

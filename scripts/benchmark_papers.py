@@ -197,9 +197,9 @@ def query(arguments):
         def rank_all():
             for words, probabilities in examples:
                 reader.search_codewords(
-                    pipeline.codeword_query([words], probabilities, {}),
+                    pipeline.coder.query([words], probabilities, {}),
                     20,
-                    weights=pipeline.attribute_weights(probabilities, {}),
+                    weights=pipeline.coder.attribute_weights(probabilities, {}),
                 )
 
         scanner = ChiSquareScanner(np.resize(sample, (len(ids), sample[0].size)))

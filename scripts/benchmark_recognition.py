@@ -139,7 +139,7 @@ def strangers(bench):
         kept[owners == bench.people[photo]], kept[photo_of == photo] = not is_stranger, False
         gallery = ArrayGallery(vectors, np.flatnonzero(kept))
         example = example_of[photo][np.newaxis]
-        query = refine_query(gallery, example, example[:0], profile.models, profile.settings.preset)
+        query = refine_query(gallery, example, example[:0], profile.pipeline.ranker.calibration)
         rows, _ = gallery.nearest(query.vector, 100)
         chances = np.zeros(len(bench.people))
         np.maximum.at(chances, photo_of[rows], query.judge(vectors[rows])[1])
@@ -179,8 +179,7 @@ def collections(bench):
 
     def matches(vectors, query, rows):
         gallery, example = ArrayGallery(vectors, rows[rows != query]), vectors[[query]]
-        preset = profile.settings.preset
-        refined = refine_query(gallery, example, example[:0], profile.models, preset)
+        refined = refine_query(gallery, example, example[:0], profile.pipeline.ranker.calibration)
         return gallery.rows[refined.judge(vectors[gallery.rows])[1] >= MATCH]
 
     def kept(vectors, people, query, rows):

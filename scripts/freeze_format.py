@@ -18,7 +18,7 @@ from PIL import Image, ImageOps
 from serving import eileen_collins, grace_hopper
 
 from asc_index import Box, Index, Settings, samples
-from asc_index.modelfile import bundled_models_folder, pack_arrays, unpack_arrays
+from asc_index.modelstore.archive import bundled_models_folder, pack_arrays, unpack_arrays
 from asc_index.pipeline.paper_settings import PaperSettings
 
 SETTINGS = {
@@ -75,7 +75,7 @@ def type_into(index, photos):
     index.correct(face("collins2"), "eyeglasses", True)
     index.forget(photo=photos / "collins5.jpg")
     index.forget(face=face("hopper5"))
-    if index.pipeline.dim:
+    if index.pipeline.has_vectors:
         index.people.group()
 
 

@@ -1,4 +1,4 @@
-"""Measure the range of each layer of dlib's face network, for `descriptors/network_ranges.py`.
+"""Measure the range of each layer of dlib's face network, for `presets/resnet/recipe.py`.
 
 python scripts/network_ranges.py lfw/train --models DIR
 """
@@ -10,11 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from asc_index.imaging import open_pages
-from asc_index.modelstore.fetched import NETWORK
+from asc_index.modelstore.sessions import open_session
 from asc_index.pipeline import Pipeline, Settings, gather_models
-from asc_index.pipeline.measuring import network_chip
 from asc_index.presets.resnet.graph import build_probe
-from asc_index.presets.resnet.network import open_session
+from asc_index.presets.resnet.recipe import NETWORK
 from asc_index.presets.resnet.weights_file import read_network
 
 PHOTOS = 200
@@ -27,10 +26,12 @@ def main():
     options = parser.parse_args()
     path = NETWORK.verified_path(options.models)
     probe = open_session(build_probe(read_network(path.read_bytes(), path.name)))
-    pipeline, extremes = Pipeline(Settings(), gather_models(Settings(), None)), []
+    pipeline, extremes = Pipeline(Settings("resnet"), gather_models(Settings("resnet"))), []
     for photo in random.Random(0).sample(sorted(options.photos.rglob("*.jpg")), PHOTOS):
         for face in pipeline.finder.find(next(open_pages(photo))):
-            layers = probe.run(None, {"chip": network_chip(pipeline.prepare(face))[np.newaxis]})
+            layers = probe.run(
+                None, {"chip": pipeline.embedder.aligned(pipeline.prepare(face))[np.newaxis]}
+            )
             extremes.append([(min(layer.min(), 0), layer.max()) for layer in layers])
     # The rarest values are cut off, so that the usual ones get finer steps.
     lows, highs = np.moveaxis(extremes, 2, 0)

@@ -7,8 +7,8 @@ import numpy as np
 
 from asc_index.attributes.logistic import sigmoid
 from asc_index.attributes.names import COLOUR_ATTRIBUTES
-from asc_index.modelfile import ModelArrays
-from asc_index.modelshapes import misfit, numbers, texts
+from asc_index.modelstore.archive import ModelArrays
+from asc_index.modelstore.arrays import misfit, numbers, texts
 
 REGION_LENGTH = 20  # appearance features kept of each region of a face
 _WILDEST_FEATURE = 30  # standard deviations

@@ -15,8 +15,8 @@ from numpy.typing import ArrayLike
 from asc_index.attributes.classifiers import REGION_LENGTH
 from asc_index.attributes.logistic import fit_logistic, sigmoid
 from asc_index.errors import InputError
-from asc_index.modelfile import pack_arrays, unpack_arrays
-from asc_index.modelshapes import numbers
+from asc_index.modelstore.archive import pack_arrays, unpack_arrays
+from asc_index.modelstore.arrays import numbers
 
 FEWEST_EXAMPLES = 3  # on each side
 _MANY_EXAMPLES = 30

@@ -11,6 +11,7 @@ import typer
 from asc_index.cli.models import fetch_with_progress
 from asc_index.cli.options import (
     DEFAULT_INDEX,
+    DeviceOption,
     JsonOption,
     ModelsOption,
     SchedulerOption,
@@ -28,6 +29,7 @@ from asc_index.cli.settings import (
     DescriptorOption,
     MinFaceOption,
     PresetOption,
+    RecognizerOption,
     SetOption,
     chosen_settings,
 )
@@ -68,6 +70,9 @@ def build(
     retry_failed: Annotated[
         bool, typer.Option("--retry-failed", help="Read the unreadable files again.")
     ] = False,
+    upgrade: Annotated[
+        bool, typer.Option("--upgrade", help="Move the index to this release's models.")
+    ] = False,
     scheduler: SchedulerOption = None,
     timeout: TimeoutOption = 60,
     shard: Annotated[
@@ -79,6 +84,8 @@ def build(
     binning: BinningOption = None,
     descriptor: DescriptorOption = None,
     assignments: SetOption = None,
+    recognizer: RecognizerOption = None,
+    device: DeviceOption = None,
     models: ModelsOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -88,14 +95,16 @@ def build(
     Examples:
       asc-index build ~/Pictures --exclude 'screenshots'
       asc-index build /mnt/scans --index ~/scans.asc --min-face 30
-      asc-index build --preset resnet
+      asc-index build --preset sface
     """
     if scheduler and workers:
         raise typer.BadParameter("with --scheduler, the cluster decides the number of workers")
     share = None if shard is None else _parse_shard(shard)
     from asc_index import Index, Settings
     from asc_index.engine import is_index
+    from asc_index.modelstore.sessions import check_device
 
+    check_device(device)
     runner = None
     if scheduler:
         from asc_index.cluster import DaskRunner
@@ -111,6 +120,7 @@ def build(
             binning=binning,
             descriptor=descriptor,
             assignments=assignments,
+            recognizer=recognizer,
         )
 
     with ExitStack() as stack:
@@ -134,6 +144,8 @@ def build(
                 dry_run=dry_run,
                 retry_failed=retry_failed,
                 settings=with_options(opened.profile.settings),
+                upgrade=upgrade,
+                device=device,
                 runner=runner,
                 progress=progress,
             )
@@ -165,20 +177,22 @@ def check_new_index(index: Path | None, photos: list[Path]) -> None:
 
 
 def first_preset(preset: str | None, models: Path | None, may_ask: bool = True) -> str:
-    """The preset of a new index. On a terminal, offer to fetch the network for `resnet`."""
+    """The preset of a new index. On a terminal, offer to fetch the files that it lacks."""
     from asc_index.pipeline import default_preset
+    from asc_index.pipeline.models import existing_models_folder, fetched_files
+    from asc_index.pipeline.registry import BEST_FIRST
 
-    at_hand = default_preset(models)
-    wants_network = at_hand != "resnet" and (preset or "resnet").lower() == "resnet"
-    if wants_network and may_ask and sys.stdin.isatty() and sys.stderr.isatty():
-        say("The resnet preset finds people far better than lop, and needs dlib's face network.")
-        if typer.confirm("Download it from its maker now?", default=False, err=True):
+    wanted, folder = (preset or BEST_FIRST[0]).lower(), existing_models_folder(models)
+    lacking = [file for file in fetched_files(wanted) if not file.locate(folder)]
+    if lacking and may_ask and sys.stdin.isatty() and sys.stderr.isatty():
+        megabytes = sum(file.size for file in lacking) / 1e6
+        say(f"The {wanted} preset needs {megabytes:.0f} MB of model files from their makers.")
+        if typer.confirm("Download them now?", default=True, err=True):
             try:
-                fetch_with_progress(models)
-                return "resnet"
+                fetch_with_progress(models, preset=wanted)
             except ModelError as error:
                 say(error)
-    return preset.lower() if preset else at_hand
+    return wanted if preset else default_preset(models)
 
 
 def create_index(
@@ -189,10 +203,18 @@ def create_index(
     share: tuple[int, int] | None = None,
 ) -> "Index":
     from asc_index import Index
+    from asc_index.pipeline import default_preset
+    from asc_index.pipeline.registry import ALWAYS_AT_HAND, BEST_FIRST
 
     created = Index.create(folder, settings=settings, models=models, shard=share)
     if not quiet:
-        say(f"New index {folder}, with the {settings.preset} preset.")
+        line = f"New index {folder}, with the {settings.preset} preset."
+        if settings.preset == ALWAYS_AT_HAND == default_preset(models):
+            line += (
+                " It misses about two faces in five of everyday photos, and mistakes more people:"
+                f" run 'asc-index models fetch', then build with --preset {BEST_FIRST[0]}."
+            )
+        say(line)
     return created
 
 

@@ -1,4 +1,4 @@
-"""`asc-index models`: which model files are at hand, and fetching the one that does not ship."""
+"""`asc-index models`: which model files are at hand, and fetching those that do not ship."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,8 +13,9 @@ from asc_index.cli.options import (
     progress_bar,
     say,
 )
+from asc_index.cli.settings import PresetOption
 
-app = typer.Typer(help="List the model files, or fetch dlib's face network.", no_args_is_help=True)
+app = typer.Typer(help="List the model files, or fetch the networks.", no_args_is_help=True)
 
 
 @app.command("list")
@@ -47,7 +48,7 @@ def list_models(models: ModelsOption = None, as_json: JsonOption = False) -> Non
     )
     say(f"A new index takes the {preset} preset.")
     if any(file.is_fetched and file.state != "ready" for file in files):
-        say("'asc-index models fetch' gets the network that resnet needs.")
+        say("'asc-index models fetch' gets the missing ones.")
 
 
 @app.command()
@@ -63,27 +64,32 @@ def fetch(
     ] = None,
     url: Annotated[
         str | None,
-        typer.Option("--url", metavar="URL", help="A mirror of the maker's folder of .bz2 files."),
+        typer.Option("--url", metavar="URL", help="A mirror: a folder with the makers' files."),
     ] = None,
+    preset: PresetOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Download dlib's face network from its maker, and check it against its pinned hash."""
-    fetched = fetch_with_progress(models, url)
+    """Download the presets' networks from their makers, and check each against its pinned hash."""
+    fetched = fetch_with_progress(models, url, preset)
     if as_json:
         print_json({"fetched": [str(path) for path in fetched]})
 
 
-def fetch_with_progress(models_dir: Path | None = None, url: str | None = None) -> list[Path]:
-    from asc_index.modelstore.fetched import MAKER_URL, fetch_models
+def fetch_with_progress(
+    models_dir: Path | None = None, url: str | None = None, preset: str | None = None
+) -> list[Path]:
+    from asc_index.modelstore.fetched import fetch_files
+    from asc_index.pipeline.models import fetched_files
 
     with progress_bar("Fetching") as progress:
-        fetched = fetch_models(
+        fetched = fetch_files(
+            fetched_files(preset and preset.lower()),
             models_dir,
-            url=url or MAKER_URL,
+            url=url,
             progress=lambda done, total: progress(done // 1000, total // 1000),
         )
     for path in fetched:
         say(f"Fetched {path}")
     if not fetched:
-        say("The network is already here.")
+        say("The files are already here.")
     return fetched

@@ -30,6 +30,15 @@ TimeoutOption = Annotated[
         "--timeout", min=0.1, metavar="SECONDS", help="With --scheduler: the longest wait."
     ),
 ]
+DeviceOption = Annotated[
+    str | None,
+    typer.Option(
+        "--device",
+        envvar="ASC_INDEX_DEVICE",
+        metavar="NAME",
+        help="Run the networks on cpu, or on an accelerator such as cuda.",
+    ),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 WorkersOption = Annotated[
     int | None,

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from asc_index.pipeline import Settings
 
 PresetOption = Annotated[
-    str | None, typer.Option("--preset", metavar="NAME", help="lop, resnet or paper.")
+    str | None, typer.Option("--preset", metavar="NAME", help="sface, resnet, lop or paper.")
 ]
 MinFaceOption = Annotated[
     int | None,
@@ -30,6 +31,10 @@ DescriptorOption = Annotated[
     str | None,
     typer.Option("--descriptor", metavar="NAME", help="The patch descriptor of lop and paper."),
 ]
+RecognizerOption = Annotated[
+    Path | None,
+    typer.Option("--recognizer", metavar="FILE.onnx", help="Your own face network, for sface."),
+]
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="A setting of paper, such as atoms=800."),
@@ -45,20 +50,24 @@ def chosen_settings(
     binning: str | None = None,
     descriptor: str | None = None,
     assignments: list[str] | None = None,
+    recognizer: Path | None = None,
 ) -> "Settings":
     """Return `base` with the options that were given, which are those that are not None."""
-    given: dict[str, Any] = {"min_face": min_face, "cropped": cropped}
+    from asc_index.pipeline.preset import require_option
+
+    given: dict[str, Any] = {"min_face": min_face, "cropped": cropped, "recognizer": recognizer}
     for name, word in (("preset", preset), ("binning", binning), ("descriptor", descriptor)):
         given[name] = word if word is None else word.lower()
     settings = replace(base, **{name: value for name, value in given.items() if value is not None})
-    if descriptor is not None and settings.preset == "resnet":
-        raise InputError("resnet uses no patch descriptor: add --preset lop or --preset paper")
+    for option, flag, is_given in (
+        ("descriptor", "--descriptor", descriptor is not None),
+        ("paper", "--set", assignments),
+        ("recognizer", "--recognizer", recognizer),
+    ):
+        if is_given:
+            require_option(settings.preset, option, flag)
     if not assignments:
         return settings
-    if settings.preset != "paper":
-        raise InputError(
-            f"--set changes the paper preset, not {settings.preset}: add --preset paper"
-        )
     values = settings.to_dict()
     for assignment in assignments:
         name, equals, text = assignment.partition("=")

@@ -53,6 +53,8 @@ def _lines(whole: "Status") -> list[str]:
         f"{count_of(whole.faces, 'face')} in {count_of(whole.photos, 'photo')}; "
         f"{whole.preset} preset, format {whole.format}."
     ]
+    if whole.newer_models:
+        lines.append("Newer models are there: 'asc-index build --upgrade' keeps all annotations.")
     for count, label in (
         (whole.people, "Named people"),
         (whole.paths - whole.photos, "Identical copies"),

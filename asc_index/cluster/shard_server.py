@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from asc_index.cluster.worker_cache import Keeper
 from asc_index.collection.index import Index
+from asc_index.collection.profile import stored_signature
 from asc_index.collection.search.shard import Shard
 from asc_index.errors import NotAnIndexError, NotFoundError, StoreError
 from asc_index.pipeline import Settings
@@ -73,7 +74,7 @@ def _opened(folder: str) -> AbstractContextManager[Index]:
 
 def _holding(folder: str, index: Index) -> Holding:
     with index.catalog() as catalog:
-        share, signature = catalog.share(), catalog.meta.get("signature")
+        share, signature = catalog.share(), stored_signature(catalog)
     if signature is None:
         raise StoreError(f"{folder} holds vectors, not photos")
     status = index.folder.stat()

@@ -37,6 +37,7 @@ from asc_index.collection.status import (
 from asc_index.collection.vectors import VectorAccess
 from asc_index.engine import Engine, EngineSpec
 from asc_index.errors import DamagedIndexError, InputError, NotFoundError
+from asc_index.modelstore.sessions import CPU, check_device
 from asc_index.pipeline import Pipeline, Settings, default_preset, gather_models
 from asc_index.pipeline.models import models_folder
 
@@ -47,8 +48,9 @@ if TYPE_CHECKING:
 class Index(VectorAccess):
     """A folder of indexed faces, or of vectors. Threads may share one; every change commits."""
 
-    def __init__(self, engine: Engine, models: PathLike | None = None) -> None:
+    def __init__(self, engine: Engine, models: PathLike | None = None, device: str = CPU) -> None:
         self.engine = engine
+        self._device = device
         self._models = models_folder(models)
         self._profile: Profile | None = None
         self._lookup = FaceLookup()
@@ -63,12 +65,14 @@ class Index(VectorAccess):
         models: PathLike | None = None,
         settings: Settings | None = None,
         shard: tuple[int, int] | None = None,
+        device: str | None = None,
     ) -> Self:
         """Start an index of photos in a folder that is absent or empty.
 
-        The preset is `resnet` if its files are at hand, else `lop`. With `shard=(number, count)`,
+        The preset is the best whose files are at hand. With `shard=(number, count)`,
         the index takes only its share of the photos that it is given; numbers start at 0.
         """
+        device = check_device(device)
         settings = settings or Settings(preset or default_preset(models))
         settings = replace(settings, preset=preset or settings.preset)
         profile = new_profile(settings, gather_models(settings, models), models_folder(models), 1)
@@ -79,7 +83,7 @@ class Index(VectorAccess):
                 raise InputError(f"shard must be (number, count) with 0 <= number < count: {shard}")
             tables["meta"][b"shard"] = pack_json(shard)
         refuse_network(folder)
-        return cls(Engine.create(folder, profile.spec, tables), models)
+        return cls(Engine.create(folder, profile.pipeline.spec, tables), models, device)
 
     @classmethod
     def create_for_vectors(
@@ -98,8 +102,12 @@ class Index(VectorAccess):
         return cls(Engine.create(folder, spec))
 
     @classmethod
-    def open(cls, folder: PathLike, *, models: PathLike | None = None) -> Self:
-        return cls(Engine.open(folder), models)
+    def open(
+        cls, folder: PathLike, *, models: PathLike | None = None, device: str | None = None
+    ) -> Self:
+        """`device` runs the networks: `cpu`, or an accelerator that ONNX Runtime offers."""
+        device = check_device(device)
+        return cls(Engine.open(folder), models, device)
 
     def close(self) -> None:
         self.engine.close()
@@ -141,7 +149,7 @@ class Index(VectorAccess):
         """The present settings and models, which another process may have changed."""
         with self.catalog() as catalog:
             if self._profile is None or self._profile.epoch != catalog.meta.get("epoch"):
-                self._profile = stored_profile(catalog, self._models)
+                self._profile = stored_profile(catalog, self._models, self._device)
             return self._profile
 
     @property
@@ -176,22 +184,26 @@ class Index(VectorAccess):
         dry_run: bool = False,
         retry_failed: bool = False,
         settings: Settings | None = None,
+        upgrade: bool = False,
+        device: str | None = None,
         runner: Runner | None = None,
         progress: Progress | None = None,
     ) -> BuildReport:
         """Index folders or files, doing only what has changed. With no paths, redo the known ones.
 
         `exclude` replaces the globs that those folders were last built with. Other `settings`
-        than the index's have every photo described again, keeping all that the user typed.
+        than the index's have every photo described again, keeping all annotations.
+        So does `upgrade`, if this release has newer models than the index.
         `progress(done, total)` is called a few times a second; an exception from it stops the
         build, and what is finished stays.
         """
         named = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
         patterns = [exclude] if isinstance(exclude, str) else exclude
-        options = BuildOptions(prune, dry_run, retry_failed, progress)
+        options = BuildOptions(prune, dry_run, retry_failed, progress, upgrade)
         runner = runner or LocalRunner(workers)
         with only_build(self.engine):
-            return update(self.engine, self.profile, named, patterns, settings, runner, options)
+            profile = self.profile.on_device(check_device(device or self._device))
+            return update(self.engine, profile, named, patterns, settings, runner, options)
 
     def search(self, image: Images = None, **options: Any) -> list[Hit]:
         """Rank faces by likeness to the examples, by attributes, or both; best first.
@@ -219,7 +231,7 @@ class Index(VectorAccess):
 
     def status(self) -> Status:
         with self.catalog() as catalog:
-            return index_status(catalog)
+            return index_status(catalog, self._models)
 
     def file_status(self, path: PathLike) -> FileStatus:
         """A photo's faces, or why a search does not find it."""

@@ -1,6 +1,5 @@
 """The settings and models that an index describes its faces with."""
 
-import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -8,36 +7,44 @@ from pathlib import Path
 
 from asc_index.collection.catalog.records import pack_json
 from asc_index.collection.catalog.tables import Catalog
-from asc_index.engine import Engine, EngineSpec, Writer
-from asc_index.errors import InputError
-from asc_index.pipeline import Pipeline, Settings
+from asc_index.engine import Engine, Writer
+from asc_index.errors import InputError, ModelError
+from asc_index.pipeline import Pipeline, Settings, gather_models
+from asc_index.pipeline.models import RECIPE_FILE, setup_of
+
+_signatures: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
 class Profile:
-    settings: Settings
-    models: Mapping[str, bytes]
-    models_folder: Path | None
     pipeline: Pipeline
     epoch: int  # counts the changes of settings; a photo described in another is done again
     signature: str  # equal in two indexes whose faces can be compared
 
     @property
-    def spec(self) -> EngineSpec:
-        pipeline = self.pipeline
-        return EngineSpec(
-            dim=pipeline.dim,
-            codeword_count=pipeline.codeword_count,
-            attributes=tuple(pipeline.attribute_names),
-            partition=tuple(pipeline.stable_attributes) if pipeline.dim else (),
-        )
+    def settings(self) -> Settings:
+        return self.pipeline.settings
+
+    @property
+    def models(self) -> Mapping[str, bytes]:
+        return self.pipeline.models
+
+    @property
+    def models_folder(self) -> Path | None:
+        return self.pipeline.setup.folder
+
+    def on_device(self, device: str) -> "Profile":
+        if device == self.pipeline.device:
+            return self
+        pipeline = Pipeline(self.settings, self.models, self.models_folder, device)
+        return replace(self, pipeline=pipeline)
 
     def tables(self) -> dict[str, dict[bytes, bytes]]:
         """The records that `stored_profile` reads back."""
         meta = {
             b"settings": self.settings.to_dict(),
             b"epoch": self.epoch,
-            b"signature": self.signature,
+            b"recipe": self.signature,
             b"models_folder": self.models_folder and str(self.models_folder),
         }
         return {
@@ -47,14 +54,14 @@ class Profile:
 
 
 def new_profile(
-    settings: Settings, models: Mapping[str, bytes], folder: Path | None, epoch: int
+    settings: Settings,
+    models: Mapping[str, bytes],
+    folder: Path | None,
+    epoch: int,
+    device: str = "cpu",
 ) -> Profile:
-    # The smallest face decides which faces are found, not how they are described.
-    digest = hashlib.sha256(pack_json(replace(settings, min_face=None).to_dict()))
-    for _, data in sorted(models.items()):
-        digest.update(data)
-    pipeline = Pipeline(settings, models, folder)
-    return Profile(settings, models, folder, pipeline, epoch, digest.hexdigest())
+    pipeline = Pipeline(settings, models, folder, device)
+    return Profile(pipeline, epoch, pipeline.signature)
 
 
 def stored_settings(catalog: Catalog) -> Settings | None:
@@ -63,7 +70,48 @@ def stored_settings(catalog: Catalog) -> Settings | None:
     return None if values is None else Settings.from_dict(values)
 
 
-def stored_profile(catalog: Catalog, folder: Path | None) -> Profile:
+def stored_signature(catalog: Catalog) -> str | None:
+    """None for an index of the user's own vectors."""
+    if signature := catalog.meta.get("recipe"):
+        return str(signature)
+    if (settings := stored_settings(catalog)) is None:
+        return None
+    # Format 1 hashed all of its settings and files, which only tells whether we have met them.
+    format1 = catalog.meta["signature"]
+    if format1 not in _signatures:
+        _signatures[format1] = Pipeline(settings, dict(catalog.models.items())).signature
+    return _signatures[format1]
+
+
+def has_newer_models(catalog: Catalog, folder: Path | None) -> bool:
+    """Whether `build --upgrade` would change the index's models."""
+    settings = stored_settings(catalog)
+    if settings is None:
+        return False
+    try:
+        return is_outdated(stored_profile(catalog, folder))
+    except ModelError:
+        return False  # there are no others to move to
+
+
+def is_outdated(profile: Profile) -> bool:
+    newest = newest_models(profile)
+    recipe = setup_of(profile.settings, newest).recipe
+    files = (name for name in newest if name != RECIPE_FILE)
+    is_same = all(profile.models.get(name) == newest[name] for name in files)
+    return not (is_same and recipe == profile.pipeline.setup.recipe)
+
+
+def newest_models(profile: Profile) -> dict[str, bytes]:
+    """This release's models for an index's settings. What it learned from its own photos stays."""
+    newest = gather_models(profile.settings, profile.models_folder)
+    coder = Pipeline(profile.settings, newest).coder
+    if coder and coder.needs_learning and coder.learned_file in profile.models:
+        newest[coder.learned_file] = profile.models[coder.learned_file]
+    return newest
+
+
+def stored_profile(catalog: Catalog, folder: Path | None, device: str = "cpu") -> Profile:
     settings = stored_settings(catalog)
     if settings is None:
         raise InputError("this index holds vectors, not photos: use add_vectors and search_vector")
@@ -72,13 +120,13 @@ def stored_profile(catalog: Catalog, folder: Path | None) -> Profile:
     # The folder that held the fetched files at first need not be named again.
     if folder is None and (remembered := meta.get("models_folder")) and os.path.isdir(remembered):
         folder = Path(remembered)
-    pipeline = Pipeline(settings, models, folder)
-    return Profile(settings, models, folder, pipeline, meta["epoch"], meta["signature"])
+    pipeline = Pipeline(settings, models, folder, device)
+    return Profile(pipeline, meta["epoch"], str(stored_signature(catalog)))
 
 
 def adopt_profile(engine: Engine, old: Profile, new: Profile) -> None:
     """Switch an index to other settings, which leaves every photo to be described again."""
-    is_comparable = new.signature == old.signature
+    is_comparable = new.signature == old.signature and _classifiers(new) == _classifiers(old)
 
     def switch(writer: Writer) -> None:
         catalog = Catalog(writer)
@@ -94,5 +142,9 @@ def adopt_profile(engine: Engine, old: Profile, new: Profile) -> None:
         return
     with engine.read() as reader:
         taught = tuple(entry.name for entry in Catalog(reader).taught.values())
-    spec = new.spec
+    spec = new.pipeline.spec
     engine.rewrite(switch, replace(spec, attributes=tuple(dict.fromkeys(spec.attributes + taught))))
+
+
+def _classifiers(profile: Profile) -> bytes | None:
+    return profile.models.get(profile.pipeline.preset.attributes or "")

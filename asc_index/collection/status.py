@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 from asc_index.collection.build.hashes import could_be_photo
@@ -19,7 +20,7 @@ from asc_index.collection.catalog.records import (
     key_root,
 )
 from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.profile import stored_settings
+from asc_index.collection.profile import has_newer_models, stored_settings
 from asc_index.collection.search.hits import Face, FaceLookup
 from asc_index.engine import FORMAT
 from asc_index.errors import NotFoundError
@@ -48,6 +49,7 @@ class Status:
     settings: dict[str, Any] | None
     roots: tuple[RootStatus, ...]
     failed: tuple[Failure, ...]
+    newer_models: bool  # `build --upgrade` would move the index to them
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -65,7 +67,7 @@ class FileStatus:
         return asdict(self)
 
 
-def index_status(catalog: Catalog) -> Status:
+def index_status(catalog: Catalog, models_folder: Path | None) -> Status:
     roots = dict(catalog.roots.items())
     states: Counter[FileState] = Counter()
     failed = []
@@ -100,6 +102,7 @@ def index_status(catalog: Catalog) -> Status:
             RootStatus(root.path, _is_offline(root), root.exclude) for root in roots.values()
         ),
         failed=tuple(sorted(failed, key=lambda failure: failure.path)),
+        newer_models=has_newer_models(catalog, models_folder),
     )
 
 

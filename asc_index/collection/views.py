@@ -15,12 +15,12 @@ from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.index import Index
 from asc_index.collection.profile import Profile
 from asc_index.collection.search.hits import Face, FaceLookup
-from asc_index.collection.search.shard import Example
 from asc_index.collection.status import FileStatus, photo_status
 from asc_index.errors import InputError, NoFaceError, NotFoundError
 from asc_index.geometry import Box
 from asc_index.imaging import ImageSource, encode_jpeg, open_pages
 from asc_index.imaging.page import Page
+from asc_index.ranking.ranker import Example
 
 PREVIEW_SIDE = 1024
 _FACES_TO_WEIGH = 50_000
@@ -129,9 +129,9 @@ def read_query(profile: Profile, image: ImageSource | BinaryIO) -> QueryPhoto:
     """Describe every face of a query picture, so that the user can choose one and refine."""
     pipeline = profile.pipeline
     for page in open_pages(image):
-        records = [pipeline.describe_face(found) for found in pipeline.finder.find(page)]
+        records = pipeline.describe_faces(pipeline.finder.find(page), page.number)
         faces = tuple(
-            QueryFace(record.box, record.crop, _pack_example(profile, Example.of(record)))
+            QueryFace(record.box, record.crop, _pack_example(profile, record.example))
             for record in sorted(records, key=lambda record: -record.box.area)
         )
         if faces:
@@ -159,19 +159,19 @@ def unpack_example(profile: Profile, text: str) -> Example:
         description = np.frombuffer(data, _description_type(profile), offset=4 * count)
     except (binascii.Error, ValueError):
         raise damaged from None
-    if pipeline.dim:
-        is_sound = description.size == pipeline.dim and bool(np.all(np.abs(description) <= 1))
+    if pipeline.has_vectors:
+        is_sound = description.size == pipeline.spec.dim and bool(np.all(np.abs(description) <= 1))
         is_sound = is_sound and abs(np.linalg.norm(description) - 1) < 0.01
     else:
         is_ascending = bool(np.all(description[:-1] < description[1:]))
-        is_sound = is_ascending and bool(np.all(description < pipeline.codeword_count))
+        is_sound = is_ascending and bool(np.all(description < pipeline.spec.codeword_count))
     if not is_sound or np.any((probabilities < 0) | (probabilities > 1)):
         raise damaged
     return Example(description.copy(), probabilities.copy())
 
 
 def _description_type(profile: Profile) -> str:
-    return "<f4" if profile.pipeline.dim else "<u4"
+    return "<f4" if profile.pipeline.has_vectors else "<u4"
 
 
 def _digest(catalog: Catalog, photo: str) -> bytes:

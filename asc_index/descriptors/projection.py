@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asc_index.modelfile import ModelArrays
-from asc_index.modelshapes import dequantised, misfit, numbers
+from asc_index.modelstore.archive import ModelArrays
+from asc_index.modelstore.arrays import dequantised, misfit, numbers
 
 
 class IdentityFeatures(NamedTuple):

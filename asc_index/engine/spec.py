@@ -48,6 +48,10 @@ class EngineSpec:
             raise InputError(f"the partition names '{strangers[0]}', which is not an attribute")
 
     @property
+    def holds_vectors(self) -> bool:
+        return not self.codeword_count
+
+    @property
     def width(self) -> int:
         """The stored length of a vector: `dim`, padded with zeros for the vector instructions."""
         return -(-self.dim // 32) * 32

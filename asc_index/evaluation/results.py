@@ -14,6 +14,7 @@ from asc_index.evaluation.report import METHOD, Report
 from asc_index.evaluation.retrieval import Protocol
 from asc_index.evaluation.trec import write_trec
 from asc_index.pipeline import Settings
+from asc_index.pipeline.preset import find_preset
 
 _DEPTHS = (1, 2, 3, 5, 10, 15, 20, 30, 50, 100)
 
@@ -159,7 +160,7 @@ def flat_settings(settings: Settings) -> dict[str, Any]:
     """The settings that bear on the preset, by name, the preset first."""
     values = settings.to_dict()
     paper = values.pop("paper")
-    return values | paper if settings.preset == "paper" else values
+    return values | paper if "paper" in find_preset(settings.preset).options else values
 
 
 def _rank(rank: float) -> int | None:

@@ -15,8 +15,8 @@ from asc_index.faces.align import transform_points
 from asc_index.faces.gradients import CELL, POINT_FEATURES, describe_points, direction_planes
 from asc_index.faces.shape import LANDMARK_COUNT, read_layout, window_of
 from asc_index.faces.window import Fit, Window
-from asc_index.modelfile import pack_arrays, unpack_arrays
-from asc_index.modelshapes import misfit, numbers
+from asc_index.modelstore.archive import pack_arrays, unpack_arrays
+from asc_index.modelstore.arrays import misfit, numbers
 
 LIMIT = 3.0  # standard deviations that a shape parameter may reach
 # The places tried around a landmark, in pixels of its level.

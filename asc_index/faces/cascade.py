@@ -18,7 +18,7 @@ from asc_index.errors import ModelError
 from asc_index.faces.align import resize, transform_points
 from asc_index.faces.channels import FACE, FEATURES, REACH, TURNS, channels_of, feature_offsets
 from asc_index.faces.gradients import CELL
-from asc_index.modelfile import pack_arrays, unpack_arrays
+from asc_index.modelstore.archive import pack_arrays, unpack_arrays
 
 DEPTH = 3
 NODES = 2**DEPTH - 1

@@ -10,7 +10,7 @@ import numpy as np
 from asc_index.faces.cascade import Cascade
 from asc_index.faces.gradients import even_tones
 from asc_index.faces.proposals import Proposal, merge_windows
-from asc_index.faces.window import Detection, Landmarker, Window
+from asc_index.faces.window import Landmarker, ScoredWindow, Window
 
 # Evidence is in log odds that a proposal is a face. The weights come from logistic regression on
 # people held out of training, with the bar lowered to keep the faces that dlib alone would keep.
@@ -72,9 +72,9 @@ class HogDetector:
         self._landmarker = landmarker
         self._filters = filters
 
-    def detect(self, grey: np.ndarray, smallest: float) -> list[Detection]:
+    def detect(self, grey: np.ndarray, smallest: float) -> list[ScoredWindow]:
         grey = even_tones(grey)
-        found: list[Detection] = []
+        found: list[ScoredWindow] = []
         angles = [0.0]
         for proposal in merge_windows(*self._cascade.scan(grey, smallest)):
             odd = all(_apart(proposal.window.angle, angle) > _SAME_ANGLE for angle in angles)
@@ -85,7 +85,7 @@ class HogDetector:
             prior = -_ODD_ANGLE if odd else _prominence(proposal.window, grey)
             window, evidence = self._examine(grey, proposal, prior)
             if evidence > 0:
-                found.append(Detection(window, 1 / (1 + math.exp(-evidence / 3))))
+                found.append(ScoredWindow(window, 1 / (1 + math.exp(-evidence / 3))))
                 if odd:  # perhaps the whole picture lies on its side
                     angles.append(window.angle)
         return found

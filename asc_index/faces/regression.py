@@ -12,8 +12,8 @@ from asc_index.faces.align import transform_points
 from asc_index.faces.gradients import POINT_FEATURES, describe_points, direction_planes
 from asc_index.faces.shape import LANDMARK_COUNT, read_layout, window_of
 from asc_index.faces.window import Fit, Window
-from asc_index.modelfile import pack_arrays, unpack_arrays
-from asc_index.modelshapes import numbers
+from asc_index.modelstore.archive import pack_arrays, unpack_arrays
+from asc_index.modelstore.arrays import numbers
 
 # The landmarks whose surroundings are described: jaw, brows, nose, eyes, mouth.
 ANCHORS = np.array(

@@ -7,8 +7,8 @@ import numpy as np
 
 from asc_index.faces.align import similarity_transform
 from asc_index.faces.window import Window
-from asc_index.modelfile import ModelArrays
-from asc_index.modelshapes import misfit, numbers
+from asc_index.modelstore.archive import ModelArrays
+from asc_index.modelstore.arrays import misfit, numbers
 
 LANDMARK_COUNT = 68
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from asc_index.errors import ModelError
 from asc_index.faces.align import invert, resize
-from asc_index.faces.window import Detection, Window, distinct
+from asc_index.faces.window import ScoredWindow, Window, distinct
 from asc_index.geometry import Box
 
 _CASCADE = "haarcascade_frontalface_alt2.xml"
@@ -23,16 +23,16 @@ class ViolaJonesDetector:
     def __init__(self) -> None:
         self._local = threading.local()  # a cascade shared by threads returns wrong boxes
 
-    def detect(self, grey: np.ndarray, smallest: float) -> list[Detection]:
+    def detect(self, grey: np.ndarray, smallest: float) -> list[ScoredWindow]:
         scanned, to_scanned = resize(grey, _SCANNED_FACE / smallest)
         found = self._scan(scanned, 0, 0)
         # Only large faces can need the margin, and scanning it for small ones would be slow.
         short = min(scanned.shape)
         found += self._scan(scanned, round(_MARGIN * short), round(0.6 * short))
         back = invert(to_scanned)
-        return distinct(Detection(window.transformed(back), sure) for window, sure in found)
+        return distinct(ScoredWindow(window.transformed(back), sure) for window, sure in found)
 
-    def _scan(self, grey: np.ndarray, margin: int, smallest: int) -> list[Detection]:
+    def _scan(self, grey: np.ndarray, margin: int, smallest: int) -> list[ScoredWindow]:
         padded = cv2.copyMakeBorder(grey, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
         boxes, votes = self._cascade().detectMultiScale2(
             padded, scaleFactor=1.1, minNeighbors=_VOTES, minSize=(smallest, smallest)
@@ -42,7 +42,7 @@ class ViolaJonesDetector:
             box = Box(int(left) - margin, int(top) - margin, int(width), int(height))
             # This cascade's boxes are larger than our windows, and sit higher.
             window = Window.from_box(box).moved(0, 0.067, 0.91)
-            found.append(Detection(window, int(count) / (int(count) + _VOTES)))
+            found.append(ScoredWindow(window, int(count) / (int(count) + _VOTES)))
         return found
 
     def _cascade(self) -> cv2.CascadeClassifier:

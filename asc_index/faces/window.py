@@ -65,14 +65,14 @@ class Window(NamedTuple):
         return math.hypot(self.x - other.x, self.y - other.y) < 0.42 * max(self.size, other.size)
 
 
-class Detection(NamedTuple):
+class ScoredWindow(NamedTuple):
     window: Window
     confidence: float  # from 0 to 1; it orders detections and is not a calibrated probability
 
 
-def distinct(detections: Iterable[Detection]) -> list[Detection]:
+def distinct(detections: Iterable[ScoredWindow]) -> list[ScoredWindow]:
     """The surest detection of each face, surest first."""
-    kept: list[Detection] = []
+    kept: list[ScoredWindow] = []
     for detection in sorted(detections, key=lambda face: (-face.confidence, face.window)):
         if not any(detection.window.covers(other.window) for other in kept):
             kept.append(detection)
@@ -91,8 +91,8 @@ class Fit(NamedTuple):
         return Fit(landmarks, self.window.transformed(matrix), self.quality)
 
 
-class Detector(Protocol):
-    def detect(self, grey: np.ndarray, smallest: float) -> list[Detection]:
+class WindowDetector(Protocol):
+    def detect(self, grey: np.ndarray, smallest: float) -> list[ScoredWindow]:
         """The faces of about `smallest` pixels and up in a uint8 picture."""
 
 

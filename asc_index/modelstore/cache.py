@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -33,6 +33,15 @@ def write_cached(name: str, data: bytes) -> None:
     with contextlib.suppress(OSError), replacing(cache_folder() / name) as file:
         file.write(hashlib.sha256(data).digest())
         file.write(data)
+
+
+def remembered(name: str, make: Callable[[], bytes]) -> bytes:
+    """What the cache holds under `name`; made and kept now if it holds nothing sound."""
+    data = read_cached(name)
+    if data is None:
+        data = make()
+        write_cached(name, data)
+    return data
 
 
 @contextlib.contextmanager

@@ -10,18 +10,22 @@ from typing import BinaryIO
 from asc_index.errors import ModelError
 from asc_index.modelstore.cache import cache_folder, replacing
 
-MAKER_URL = "https://github.com/davisking/dlib-models/raw/master"
 _TIMEOUT_SECONDS = 30
 _CHUNK_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
 class FetchedFile:
-    """A file that its maker serves as `name`.bz2. The size and hash are of the unpacked bytes."""
+    """A file that its maker serves at `url`. The size and hash are of the unpacked bytes."""
 
     name: str
     size: int
     sha256: str
+    url: str
+
+    @property
+    def is_packed(self) -> bool:
+        return self.url.endswith(".bz2")
 
     def locate(self, models_dir: Path | None) -> Path | None:
         """The copy in `models_dir`, else the one in the cache. Its bytes are not checked."""
@@ -50,27 +54,21 @@ class FetchedFile:
         return path
 
     def by_hand(self) -> str:
-        return f"unpack {MAKER_URL}/{self.name}.bz2 into a folder and name it with --models"
+        verb = "unpack" if self.is_packed else "download"
+        return f"{verb} {self.url} into a folder and name it with --models"
 
 
-NETWORK = FetchedFile(
-    "dlib_face_recognition_resnet_model_v1.dat",
-    22_466_066,
-    "55533b28a95800a551ba546ba62fe69625c7e95a7061c338adffead08719da30",
-)
-RESNET_FILES = (NETWORK,)
-
-
-def fetch_models(
+def fetch_files(
+    files: Iterable[FetchedFile],
     folder: Path | None = None,
     *,
-    url: str = MAKER_URL,
-    files: Iterable[FetchedFile] = RESNET_FILES,
+    url: str | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> list[Path]:
     """Download the files that `folder` (by default the cache) lacks, and return their paths.
 
-    A file appears only once it is whole and its hash is right. `progress` counts unpacked bytes.
+    A file appears only once it is whole and its hash is right. `url` names a mirror: one folder
+    with the makers' file names. `progress` counts unpacked bytes.
     """
     folder = cache_folder() if folder is None else Path(folder)
     wanted = [file for file in files if not file.is_at(folder / file.name)]
@@ -83,8 +81,9 @@ def fetch_models(
             progress(done, total)
 
     for file in wanted:
+        address = f"{url.rstrip('/')}/{file.url.rpartition('/')[2]}" if url else file.url
         with replacing(folder / file.name) as output:
-            _download(file, f"{url.rstrip('/')}/{file.name}.bz2", output, advance)
+            _download(file, address, output, advance)
     return [folder / file.name for file in wanted]
 
 
@@ -120,7 +119,7 @@ def _unpack(
     unpacker, digest, room = bz2.BZ2Decompressor(), hashlib.sha256(), file.size
     for chunk in chunks:
         try:
-            data = unpacker.decompress(chunk, max_length=room + 1)
+            data = unpacker.decompress(chunk, max_length=room + 1) if file.is_packed else chunk
         except OSError:
             return "what came is not a sound bzip2 file"
         if len(data) > room:
@@ -129,6 +128,6 @@ def _unpack(
         digest.update(data)
         output.write(data)
         advance(len(data))
-        if unpacker.eof:
+        if unpacker.eof if file.is_packed else not room:
             return None if digest.hexdigest() == file.sha256 else "what came is not the pinned file"
     return "the download was cut short"

@@ -16,7 +16,7 @@ from asc_index.faces import (
 )
 from asc_index.faces.gradients import CELL, DIRECTIONS, direction_planes
 from asc_index.imaging import to_grey
-from asc_index.pipeline.finding import FoundFace
+from asc_index.pipeline.records import FoundFace
 
 # Where the five points lie in each view, and the view's width and height.
 _FACE = FIVE_POINT_TEMPLATE * 42 + (47.5, 28), (96, 96)

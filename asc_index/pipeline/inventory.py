@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asc_index.errors import ModelError
-from asc_index.modelfile import unpack_arrays
-from asc_index.modelstore.fetched import RESNET_FILES
-from asc_index.pipeline.models import ModelsDir, existing_models_folder, locate_model, model_names
-from asc_index.pipeline.settings import PRESETS, Settings
+from asc_index.modelstore.archive import unpack_arrays
+from asc_index.modelstore.fetched import FetchedFile
+from asc_index.pipeline.models import ModelsDir, existing_models_folder, locate_model
+from asc_index.pipeline.preset import find_preset
+from asc_index.pipeline.registry import preset_names
 
 
 @dataclass(frozen=True)
@@ -22,20 +23,20 @@ class ModelFile:
 
 def list_model_files(models_dir: ModelsDir = None) -> list[ModelFile]:
     """The files that a new index would use."""
-    presets_of: dict[str, tuple[str, ...]] = {}
-    for preset in PRESETS:
-        for name in model_names(Settings(preset)):
-            presets_of[name] = (*presets_of.get(name, ()), preset)
+    presets_of: dict[str | FetchedFile, tuple[str, ...]] = {}
+    for preset in map(find_preset, preset_names()):
+        needed: list[str | FetchedFile] = [*preset.model_names, *preset.fetched_files]
+        for file in needed:
+            presets_of[file] = (*presets_of.get(file, ()), preset.name)
     files = []
-    for name, presets in sorted(presets_of.items()):
-        path = locate_model(name, models_dir)
-        files.append(_entry(name, presets, False, path, path is not None and _opens(path)))
-    for file in RESNET_FILES:
-        path = file.locate(existing_models_folder(models_dir))
-        files.append(
-            _entry(file.name, ("resnet",), True, path, path is not None and file.is_at(path))
-        )
-    return files
+    for file, presets in presets_of.items():
+        if isinstance(file, str):
+            path = locate_model(file, models_dir)
+            files.append(_entry(file, presets, False, path, path is not None and _opens(path)))
+        else:
+            path = file.locate(existing_models_folder(models_dir))
+            files.append(_entry(file.name, presets, True, path, bool(path and file.is_at(path))))
+    return sorted(files, key=lambda file: (file.is_fetched, file.name))
 
 
 def _entry(

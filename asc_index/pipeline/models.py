@@ -1,46 +1,23 @@
-"""Which model files a preset needs, and where they come from."""
+"""Gathering what an index pins of its preset: model files, and the recipe beside them."""
 
+import hashlib
+import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
+
 from asc_index.errors import ModelError
-from asc_index.modelfile import ModelArrays, bundled_models_folder, unpack_arrays
-from asc_index.modelshapes import texts
-from asc_index.modelstore.fetched import RESNET_FILES
-from asc_index.pipeline.paper_settings import paper_model_names
+from asc_index.modelstore.archive import bundled_models_folder, unpack_arrays
+from asc_index.modelstore.fetched import FetchedFile
+from asc_index.pipeline.preset import Setup, find_preset, missing_model
+from asc_index.pipeline.registry import BEST_FIRST, preset_names
 from asc_index.pipeline.settings import Settings
 
 ModelsDir = str | os.PathLike[str] | None
 
-DETECTOR_FILE = "detector.npz"
-LANDMARKS_FILE = "landmarks.npz"
-ASM_FILE = "asm.npz"
-
-
-def finder_model_names(preset: str) -> tuple[str, ...]:
-    return (ASM_FILE,) if preset == "paper" else (DETECTOR_FILE, LANDMARKS_FILE)
-
-
-def identity_model_name(preset: str) -> str:
-    """The file with a preset's projection, if it has one, and its calibration of chances."""
-    return f"identity-{preset}.npz"
-
-
-def attribute_model_name(preset: str) -> str:
-    return "attributes-resnet.npz" if preset == "resnet" else "attributes-lop.npz"
-
-
-def model_names(settings: Settings) -> tuple[str, ...]:
-    """The project's own files that an index with these settings stores."""
-    preset = settings.preset
-    dictionaries = paper_model_names(settings) if preset == "paper" else ()
-    return (
-        *finder_model_names(preset),
-        attribute_model_name(preset),
-        identity_model_name(preset),
-        *dictionaries,
-    )
+RECIPE_FILE = "recipe.json"
 
 
 def models_folder(models_dir: ModelsDir) -> Path | None:
@@ -61,12 +38,22 @@ def existing_models_folder(models_dir: ModelsDir) -> Path | None:
 
 
 def default_preset(models_dir: ModelsDir = None) -> str:
-    """`resnet` if its files are at hand, else `lop`.
+    """The best preset whose files are at hand.
 
     A damaged file counts as at hand, so that it is reported and not passed over.
     """
     folder = existing_models_folder(models_dir)
-    return "resnet" if any(file.locate(folder) for file in RESNET_FILES) else "lop"
+    return next(
+        name
+        for name in BEST_FIRST
+        if all(file.locate(folder) for file in find_preset(name).fetched_files)
+    )
+
+
+def fetched_files(preset: str | None = None) -> list[FetchedFile]:
+    """The files that a preset, or any preset, needs from other makers."""
+    presets = map(find_preset, [preset] if preset else preset_names())
+    return list(dict.fromkeys(file for each in presets for file in each.fetched_files))
 
 
 def locate_model(name: str, models_dir: ModelsDir = None) -> Path | None:
@@ -78,40 +65,36 @@ def locate_model(name: str, models_dir: ModelsDir = None) -> Path | None:
 def gather_models(
     settings: Settings, models_dir: ModelsDir = None, *, missing_ok: bool = False
 ) -> dict[str, bytes]:
-    """Read every file of `model_names`. Training, which makes them, passes `missing_ok`."""
-    models = {}
-    for name in model_names(settings):
+    """The preset's own files and its recipe. Training, which makes them, passes `missing_ok`."""
+    preset, models = find_preset(settings.preset), {}
+    for name in preset.model_names:
         if path := locate_model(name, models_dir):
             models[name] = path.read_bytes()
-            # Refuse a wrong file now, before an index keeps a copy of it.
-            arrays = unpack_arrays(models[name], str(path))
-            if name == identity_model_name("lop") and not missing_ok:
-                _check_descriptor(arrays, settings.descriptor)
+            unpack_arrays(models[name], str(path))  # refuse it now, before an index keeps a copy
         elif not missing_ok:
-            raise _missing(name)
-    return models
+            raise missing_model(name)
+    setup = Setup(settings, {} if missing_ok else models, preset.recipe, models_folder(models_dir))
+    recipe = {**preset.recipe, **preset.pin(setup)}
+    return models | {RECIPE_FILE: json.dumps(recipe, sort_keys=True).encode()}
 
 
-def model_bytes(models: Mapping[str, bytes], name: str) -> bytes:
-    if name not in models:
-        raise _missing(name)
-    return models[name]
+def setup_of(
+    settings: Settings,
+    models: Mapping[str, bytes],
+    models_dir: ModelsDir = None,
+    device: str = "cpu",
+) -> Setup:
+    pinned = models.get(RECIPE_FILE) or json.dumps(find_preset(settings.preset).format1_recipe)
+    return Setup(settings, models, json.loads(pinned), models_folder(models_dir), device)
 
 
-def open_model(models: Mapping[str, bytes], name: str) -> ModelArrays:
-    return unpack_arrays(model_bytes(models, name), name)
-
-
-def _check_descriptor(projection: ModelArrays, wanted: str) -> None:
-    """A projection is learned from named people, so a first build's photos cannot supply one."""
-    (learned,) = texts(projection, "descriptor", 1)
-    if learned != wanted:
-        raise ModelError(
-            f"{projection.name} was learned for the descriptor {learned}, not {wanted}: make one "
-            f"with 'asc-index train identity PHOTOS --descriptor {wanted} --out DIR', then pass "
-            "--models DIR"
-        )
-
-
-def _missing(name: str) -> ModelError:
-    return ModelError(f"{name} is missing: reinstall asc-index, or make it with 'asc-index train'")
+def signature_of(setup: Setup) -> str:
+    """A hash of all that decides a face's vector or codewords, and of nothing else."""
+    settings, digest = setup.settings, hashlib.sha256()
+    common = settings.preset, settings.cropped, settings.binning, setup.recipe
+    for part in (common, *find_preset(settings.preset).decisive(setup)):
+        if isinstance(part, np.ndarray):
+            part = part.tobytes()
+        data = part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode()
+        digest.update(hashlib.sha256(data).digest())
+    return digest.hexdigest()

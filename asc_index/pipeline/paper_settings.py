@@ -1,21 +1,14 @@
 """What a user may set in the `paper` preset. Quick to import: no compiled code is needed."""
 
-import json
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 from asc_index.attributes.names import resolve
 from asc_index.errors import InputError
-from asc_index.modelfile import ModelArrays, unpack_arrays
 from asc_index.tables import normalise_name
 
-if TYPE_CHECKING:
-    from asc_index.pipeline.settings import Settings
-
 CODERS = ("sc", "asc-d", "asc-w", "mascdl")
-DICTIONARIES_FILE = "dictionaries-paper.npz"
 PATCHES = 175
 MAX_ATOMS = 8192
 MAX_SEGMENTS = 8
@@ -72,6 +65,10 @@ class PaperSettings:
         return max(len(self.segment_attributes), 1)
 
     @property
+    def codeword_count(self) -> int:
+        return PATCHES * self.segments * self.atoms
+
+    @property
     def softness(self) -> float:
         """The sigma that turns the one coder into the chosen one."""
         return {"sc": math.inf, "asc-d": 0.0}.get(self.coder, self.sigma)
@@ -97,32 +94,3 @@ def _attribute_names(setting: str, names: object) -> tuple[str, ...]:
     if not isinstance(names, tuple | list) or not all(isinstance(name, str) for name in names):
         raise InputError(f"{setting} must be a list of attribute names, not {names!r}")
     return tuple(dict.fromkeys(normalise_name(name) for name in names))
-
-
-def dictionary_recipe(settings: "Settings") -> dict[str, Any]:
-    """The settings that a set of dictionaries is made for, and cannot serve without."""
-    return {
-        "descriptor": settings.descriptor,
-        "atoms": settings.paper.atoms,
-        "dimensions": settings.paper.dimensions,
-        "partition": list(settings.paper.segment_attributes),
-    }
-
-
-def has_recipe(arrays: ModelArrays, settings: "Settings") -> bool:
-    return str(arrays["recipe"]) == json.dumps(dictionary_recipe(settings))
-
-
-def paper_model_names(settings: "Settings") -> tuple[str, ...]:
-    return (DICTIONARIES_FILE,)
-
-
-def paper_needs_fitting(settings: "Settings", models: Mapping[str, bytes]) -> bool:
-    """Whether `models` lacks dictionaries for these settings."""
-    if DICTIONARIES_FILE not in models:
-        return True
-    return not has_recipe(unpack_arrays(models[DICTIONARIES_FILE], DICTIONARIES_FILE), settings)
-
-
-def codeword_count(settings: "Settings") -> int:
-    return PATCHES * settings.paper.segments * settings.paper.atoms

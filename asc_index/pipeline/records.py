@@ -5,6 +5,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from asc_index.geometry import Box
+from asc_index.ranking.ranker import Example
+
+
+@dataclass(frozen=True, eq=False)
+class FoundFace:
+    """A face with its surroundings. Points are (x, y) in `pixels`."""
+
+    box: Box  # in full-size pixels of the page, and inside it
+    confidence: float  # from 0 to 1; 1 for a face that the user pointed out
+    pixels: np.ndarray  # RGB, turned by quarter turns to be nearest upright
+    landmarks: np.ndarray  # float32: (68, 2), or (5, 2) in a preset that places no more
+    to_page: np.ndarray  # (2, 3): from `pixels` to the full-size page
+    inner_box: Box  # the face in `pixels`
+    visible: Box  # the part of `pixels` inside the page; beyond it, the page's edge is repeated
+
+    @property
+    def five_points(self) -> np.ndarray:
+        """(5, 2): the viewer's left eye, right eye, nose tip, left and right mouth corner."""
+        from asc_index.faces.shape import five_points  # loads OpenCV
+
+        return self.landmarks if len(self.landmarks) == 5 else five_points(self.landmarks)
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,11 +39,17 @@ class FaceRecord:
     attributes: np.ndarray  # float32 probabilities in the pipeline's order; NaN where unknown
     appearance: np.ndarray  # float16 features, from which attributes can be taught
     crop: bytes  # a small upright JPEG
+    quality: float = 1.0  # see `Embeddings.qualities`
 
     @property
     def description(self) -> np.ndarray:
         """Whichever of `vector` and `codewords` it has."""
         return np.asarray(self.codewords if self.vector is None else self.vector)
+
+    @property
+    def example(self) -> Example:
+        """The face as a search takes it."""
+        return Example(self.description, self.attributes)
 
 
 @dataclass(frozen=True)

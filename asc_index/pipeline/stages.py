@@ -2,41 +2,30 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
 from asc_index.attributes.names import STABLE_ATTRIBUTES
+from asc_index.engine import EngineSpec
 from asc_index.errors import InputError, NoFaceError, NotFoundError
 from asc_index.geometry import Box
-from asc_index.modelfile import ModelArrays
-from asc_index.modelshapes import numbers
-from asc_index.modelstore.fetched import RESNET_FILES, FetchedFile
-from asc_index.pipeline.models import (
-    ModelsDir,
-    attribute_model_name,
-    identity_model_name,
-    models_folder,
-    open_model,
-)
-from asc_index.pipeline.paper_settings import codeword_count
-from asc_index.pipeline.records import FaceRecord, PhotoRecord
+from asc_index.modelstore.fetched import FetchedFile
+from asc_index.pipeline.models import ModelsDir, setup_of, signature_of
+from asc_index.pipeline.preset import Coder, Embedder, Preset, find_preset
+from asc_index.pipeline.records import FaceRecord, FoundFace, PhotoRecord
+from asc_index.pipeline.registry import module_of, register_preset
 from asc_index.pipeline.settings import Settings
+from asc_index.ranking.ranker import Ranker
 
 if TYPE_CHECKING:
     from asc_index.attributes.classifiers import AttributeModel
-    from asc_index.descriptors.projection import Projection
-    from asc_index.engine import CodewordQuery
     from asc_index.imaging import ImageSource
-    from asc_index.pipeline.finding import FaceFinder, FoundFace
-    from asc_index.pipeline.measuring import Measurer
-    from asc_index.presets.paper.describer import PaperDescriber
+    from asc_index.pipeline.finding import FaceFinder
 
-# What a preference of weight 1 adds to the cosine of a face that surely has the attribute. It
-# reorders one person's photos, and seldom lifts a stranger above them.
-_PREFERENCE_STEPS = {"lop": 0.06, "resnet": 0.03}
+_FACES_AT_ONCE = 32
 
 
 class Pipeline:
@@ -47,46 +36,55 @@ class Pipeline:
     """
 
     def __init__(
-        self, settings: Settings, models: Mapping[str, bytes], models_dir: ModelsDir = None
+        self,
+        settings: Settings,
+        models: Mapping[str, bytes],
+        models_dir: ModelsDir = None,
+        device: str = "cpu",
     ) -> None:
         self.settings = settings
         self.models = models
         self.models_dir = models_dir
+        self.device = device
+        self.preset: Preset = find_preset(settings.preset)
+        self.setup = setup_of(settings, models, models_dir, device)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Pipeline, (self.settings, dict(self.models), self.models_dir)
+        arguments = self.settings, dict(self.models), self.models_dir, self.device
+        return _restore, (module_of(self.settings.preset), *arguments)
 
     @property
     def attribute_names(self) -> tuple[str, ...]:
-        return self.attribute_model.names
+        return self.attribute_model.names if self.attribute_model else ()
 
     @property
-    def stable_attributes(self) -> tuple[str, ...]:
-        """The attributes that partition the engine's atoms."""
-        if self._is_paper:
-            return ()
-        return tuple(name for name in STABLE_ATTRIBUTES if name in self.attribute_names)
+    def has_vectors(self) -> bool:
+        """Whether it describes a face by a vector, and not by codewords."""
+        return self.preset.coder is None
 
     @cached_property
-    def dim(self) -> int:
-        """The length of a face's vector; 0 for `paper`."""
-        if self._is_paper:
-            return 0
-        return len(numbers(self._identity_model(), "offset", None))
+    def spec(self) -> EngineSpec:
+        """What the engine holds for each face."""
+        names = self.attribute_names
+        if self.coder:
+            return EngineSpec(codeword_count=self.coder.codeword_count, attributes=names)
+        stable = tuple(name for name in STABLE_ATTRIBUTES if name in names)
+        return EngineSpec(dim=self.embedder.dim, attributes=names, partition=stable)
 
-    @property
-    def codeword_count(self) -> int:
-        return codeword_count(self.settings) if self._is_paper else 0
+    @cached_property
+    def signature(self) -> str:
+        """Equal in two pipelines whose faces can be compared."""
+        return signature_of(self.setup)
 
     @property
     def fetched_files(self) -> tuple[FetchedFile, ...]:
         """The files that this preset needs and the index does not hold."""
-        return RESNET_FILES if self.settings.preset == "resnet" else ()
+        return self.preset.fetched_files
 
     def check_ready(self) -> None:
         """Raise ModelError, saying how to get the file, if a fetched one is missing or wrong."""
         for file in self.fetched_files:
-            file.verified_path(models_folder(self.models_dir))
+            file.verified_path(self.setup.folder)
 
     def describe_photo(
         self,
@@ -103,7 +101,7 @@ class Pipeline:
             if on_page and sizes:
                 on_page()
             sizes.append(page.size)
-            faces += [self.describe_face(found, page.number) for found in self.finder.find(page)]
+            faces += self.describe_faces(self.finder.find(page), page.number)
         return PhotoRecord(tuple(sizes), tuple(faces))
 
     def describe_query(
@@ -114,7 +112,7 @@ class Pipeline:
 
     def find_query_face(
         self, source: "ImageSource | BinaryIO", at: tuple[float, float] | None = None
-    ) -> tuple["FoundFace", int]:
+    ) -> tuple[FoundFace, int]:
         """The largest face, or that nearest `at`, on the first page with any; and its page."""
         from asc_index.imaging import open_pages
 
@@ -137,88 +135,87 @@ class Pipeline:
                 return self.describe_face(self.finder.at_box(candidate, box), page)
         raise NotFoundError(f"the picture has no page {page}; pages are counted from 0")
 
-    def describe_face(self, found: "FoundFace", page_number: int = 0) -> FaceRecord:
-        from asc_index.pipeline.views import thumbnail
+    def describe_face(self, found: FoundFace, page_number: int = 0) -> FaceRecord:
+        return self.describe_faces([found], page_number)[0]
 
-        face = self.prepare(found)
-        measured = self.measurer.measure(face)
-        probabilities, appearance = self.attribute_model.read(measured.regions, measured.monochrome)
-        vector = None if measured.identity is None else self._projection.project(measured.identity)
-        codewords = self.paper.codewords(face, probabilities) if self._is_paper else None
-        return FaceRecord(
-            page_number, found.box, vector, codewords, probabilities, appearance, thumbnail(found)
-        )
+    def describe_faces(self, found: Sequence[FoundFace], page_number: int = 0) -> list[FaceRecord]:
+        starts = range(0, len(found), _FACES_AT_ONCE)
+        batches = (found[start : start + _FACES_AT_ONCE] for start in starts)
+        return [record for batch in batches for record in self._describe(batch, page_number)]
 
-    def prepare(self, found: "FoundFace") -> "FoundFace":
+    def _describe(self, found: Sequence[FoundFace], page: int) -> Iterator[FaceRecord]:
+        from asc_index.pipeline.face_views import thumbnail
+
+        faces = [self.prepare(each) for each in found]
+        vectors, qualities, regions = self.embedder.embed(faces)
+        for row, face in enumerate(faces):
+            # With no classifiers, attributes can still be taught from the vector.
+            probabilities, appearance = np.empty(0, np.float32), vectors[row].astype(np.float16)
+            if self.attribute_model:
+                probabilities, appearance = self.read_attributes(face, regions[row])
+            yield FaceRecord(
+                page,
+                face.box,
+                None if self.coder else vectors[row],
+                self.coder.codewords(face, probabilities) if self.coder else None,
+                probabilities,
+                appearance,
+                thumbnail(found[row]),
+                float(qualities[row]),
+            )
+
+    def prepare(self, found: FoundFace) -> FoundFace:
         """The face as descriptors read it: a toned print made grey, and a dark one binned."""
-        from asc_index.pipeline.views import prepare
+        from asc_index.pipeline.face_views import prepare
 
         return prepare(found, self.settings.binning)
 
-    def attribute_probabilities(self, prepared: "FoundFace") -> np.ndarray:
-        measured = self.measurer.measure(prepared)
-        return self.attribute_model.read(measured.regions, measured.monochrome)[0]
+    def regions(self, prepared: FoundFace) -> Sequence[np.ndarray]:
+        """What the attribute classifiers read of a face."""
+        return self.embedder.embed([prepared]).regions[0]
 
-    def attribute_weights(
-        self, example_probabilities: np.ndarray | None, prefer: Mapping[str, float]
-    ) -> dict[str, float]:
-        """The engine's `weights` for a query. `prefer` may name taught attributes too.
+    def read_attributes(
+        self, prepared: FoundFace, regions: Sequence[np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A face's probabilities and appearance features."""
+        from asc_index.pipeline.face_views import is_grey
 
-        Only `paper` counts the example's own attributes. In the others, a face without glasses
-        must find the same person with them.
-        """
-        if self._is_paper:
-            return self.paper.attribute_weights(example_probabilities, prefer)
-        step = _PREFERENCE_STEPS[self.settings.preset]
-        return {name: step * weight for name, weight in prefer.items()}
+        assert self.attribute_model is not None
+        return self.attribute_model.read(regions, is_grey(prepared))
 
-    def codeword_query(
-        self,
-        codewords: Sequence[np.ndarray],
-        probabilities: np.ndarray | None,
-        prefer: Mapping[str, float],
-    ) -> "CodewordQuery":
-        """The `paper` preset's query for the codewords of one or more examples."""
-        return self.paper.query(codewords, probabilities, prefer)
+    def attribute_probabilities(self, prepared: FoundFace) -> np.ndarray:
+        return self.read_attributes(prepared, self.regions(prepared))[0]
 
     @cached_property
     def finder(self) -> "FaceFinder":
-        from asc_index.pipeline.finding import make_finder
+        from asc_index.pipeline.finding import FaceFinder
 
-        settings = self.settings
-        return make_finder(settings.preset, self.models, settings.min_face, settings.cropped)
-
-    @cached_property
-    def measurer(self) -> "Measurer":
-        from asc_index.pipeline.measuring import make_measurer
-
-        return make_measurer(self.settings, self.finder, models_folder(self.models_dir))
+        return FaceFinder.of(self.setup)
 
     @cached_property
-    def attribute_model(self) -> "AttributeModel":
+    def embedder(self) -> Embedder:
+        return self.preset.embedder(self.setup)
+
+    @cached_property
+    def attribute_model(self) -> "AttributeModel | None":
         from asc_index.attributes.classifiers import AttributeModel
 
-        name = attribute_model_name(self.settings.preset)
-        return AttributeModel(open_model(self.models, name))
+        name = self.preset.attributes
+        return AttributeModel(self.setup.arrays(name)) if name else None
 
     @cached_property
-    def paper(self) -> "PaperDescriber":
-        from asc_index.presets.paper.describer import PaperDescriber
-
-        return PaperDescriber(self.settings, self.models, self.attribute_names)
+    def coder(self) -> Coder | None:
+        return self.preset.coder(self.setup) if self.preset.coder else None
 
     @cached_property
-    def _projection(self) -> "Projection":
-        from asc_index.descriptors.projection import Projection
+    def ranker(self) -> Ranker:
+        return self.preset.ranker(self.setup)
 
-        return Projection(self._identity_model())
 
-    def _identity_model(self) -> ModelArrays:
-        return open_model(self.models, identity_model_name(self.settings.preset))
-
-    @property
-    def _is_paper(self) -> bool:
-        return self.settings.preset == "paper"
+def _restore(module: str, settings: Settings, *arguments: Any) -> Pipeline:
+    """A worker process has not heard of a preset that the user's script registered."""
+    register_preset(settings.preset, module)
+    return Pipeline(settings, *arguments)
 
 
 def _remoteness(box: Box, at: tuple[float, float]) -> tuple[bool, float]:

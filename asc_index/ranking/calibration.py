@@ -6,18 +6,14 @@ An index whose strangers are more alike than those of training needs more eviden
 """
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from statistics import NormalDist
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from asc_index.attributes.logistic import sigmoid
-from asc_index.modelfile import unpack_arrays
-from asc_index.modelshapes import misfit, numbers
-from asc_index.pipeline.models import identity_model_name, model_bytes
+from asc_index.modelstore.archive import ModelArrays
+from asc_index.modelstore.arrays import misfit, numbers
 
 MATCH = 0.5  # a hit with this chance or more is called a match
 PAIR_TERMS = 4  # see `pair_evidence`
@@ -30,10 +26,6 @@ _CROWD = 3  # the nearest faces of the cohort that measure crowding
 _PRIOR_FACES = 16  # training's level of strangers counts as this many faces of a sample
 # A sample in which this share of the pairs match shows many people; in which that share, a few.
 _MANY_PEOPLE, _FEW_PEOPLE = 0.1, 0.2
-# Under shared conditions strangers' cosines spread as well as rise, those of `lop` most. These kept
-# strangers' matches rare among training photos that were all blurred, sharpened or lit from below.
-_SAMENESS_GAINS = {"lop": 3.0, "resnet": 1.0}
-_PRIOR_SCORES = 10  # the usual level of codeword scores counts as this many of the index's own
 
 
 def size_logit(size: int) -> float:
@@ -100,6 +92,30 @@ class Calibration:
         trust *= len(sample) / (len(sample) + _PRIOR_FACES)
         return float(self.sameness_gain * trust * self.pair[0] * shrinkage * (1 - match))
 
+    def cosine_at(self, chance: float, size: int) -> float:
+        """The plain cosine at which two ordinary faces have this chance, in an index of `size`."""
+        at_zero = self.pair_logits(np.zeros(()), 2 * self.usual_crowding)
+        wanted = math.log(chance / (1 - chance)) + self.cautions[0] - size_logit(size)
+        return float((wanted - at_zero) / self.pair[0])
+
+    @classmethod
+    def from_arrays(cls, arrays: ModelArrays, sameness_gain: float = 1.0) -> "Calibration":
+        usual_crowding, far, copy = numbers(arrays, "levels", 3).tolist()
+        calibration = cls(
+            numbers(arrays, "cohort", None, len(numbers(arrays, "offset", None))),
+            usual_crowding,
+            far,
+            copy,
+            numbers(arrays, "pair", PAIR_TERMS),
+            numbers(arrays, "group", GROUP_TERMS),
+            numbers(arrays, "cautions", 2),
+            numbers(arrays, "anchors", 2),
+            sameness_gain,
+        )
+        if min(calibration.pair[0], calibration.group[GROUP_COSINES].sum()) < 1e-3:
+            raise misfit(arrays, "pair")
+        return calibration
+
     def to_arrays(self) -> dict[str, ArrayLike]:
         return {
             "cohort": self.cohort.astype(np.float16),
@@ -120,73 +136,3 @@ def pair_evidence(cosines: np.ndarray, crowding: np.ndarray, examples: float) ->
     """(n, PAIR_TERMS), given the sum of the two faces' crowding and the number of examples."""
     ones = np.ones(len(cosines))
     return np.column_stack([cosines, crowding, ones / examples, ones])
-
-
-def load_calibration(models: Mapping[str, bytes], preset: str) -> Calibration:
-    return _read_calibration(model_bytes(models, identity_model_name(preset)), preset)
-
-
-@lru_cache(maxsize=4)
-def _read_calibration(data: bytes, preset: str) -> Calibration:
-    arrays = unpack_arrays(data, identity_model_name(preset))
-    usual_crowding, far, copy = numbers(arrays, "levels", 3).tolist()
-    calibration = Calibration(
-        numbers(arrays, "cohort", None, len(numbers(arrays, "offset", None))),
-        usual_crowding,
-        far,
-        copy,
-        numbers(arrays, "pair", PAIR_TERMS),
-        numbers(arrays, "group", GROUP_TERMS),
-        numbers(arrays, "cautions", 2),
-        numbers(arrays, "anchors", 2),
-        _SAMENESS_GAINS[preset],
-    )
-    if min(calibration.pair[0], calibration.group[GROUP_COSINES].sum()) < 1e-3:
-        raise misfit(arrays, "pair")
-    return calibration
-
-
-def cosine_at(chance: float, size: int, models: Mapping[str, bytes], preset: str) -> float:
-    """The plain cosine at which two ordinary faces have this chance, in an index of `size`."""
-    calibration = load_calibration(models, preset)
-    at_zero = calibration.pair_logits(np.zeros(()), 2 * calibration.usual_crowding)
-    wanted = math.log(chance / (1 - chance)) + calibration.cautions[0] - size_logit(size)
-    return float((wanted - at_zero) / calibration.pair[0])
-
-
-def codeword_chances(
-    scores: np.ndarray, ranking: np.ndarray, size: int, models: Mapping[str, bytes]
-) -> np.ndarray:
-    """Chances for the `paper` preset. `ranking` holds the query's best scores, descending."""
-    name = identity_model_name("paper")
-    arrays = unpack_arrays(model_bytes(models, name), name)
-    usual = numbers(arrays, "levels", 2)
-    if usual[1] <= 0:
-        raise misfit(arrays, "levels")
-    evidence = codeword_evidence(np.asarray(scores), ranking, size, usual)
-    return sigmoid(evidence @ numbers(arrays, "weights", 2) + size_logit(size))
-
-
-def codeword_evidence(
-    scores: np.ndarray, ranking: np.ndarray, size: int, usual: np.ndarray
-) -> np.ndarray:
-    """(n, 2): how many deviations each score lies above the strangers' mean, and a constant.
-
-    The scale of the scores changes with every setting of the coder, so it is read off the
-    ranking. A short ranking leans on the `usual` mean and deviation.
-    """
-    own = stranger_levels(ranking, size)
-    trust = 0 if own is None else len(ranking) ** 2 / (len(ranking) ** 2 + _PRIOR_SCORES**2)
-    mean, deviation = usual if own is None else trust * own + (1 - trust) * usual
-    return np.column_stack([(scores - mean) / deviation, np.ones(len(scores))])
-
-
-def stranger_levels(ranking: np.ndarray, size: int) -> np.ndarray | None:
-    """The mean and deviation of a normal curve whose top is the lower part of `ranking`."""
-    ranks = np.arange(len(ranking) // 4, len(ranking))
-    if len(ranks) < 4:
-        return None
-    count = max(size, len(ranking))
-    quantiles = [NormalDist().inv_cdf(1 - (rank + 0.5) / count) for rank in ranks]
-    deviation, mean = np.polyfit(quantiles, np.asarray(ranking, np.float64)[ranks], 1)
-    return np.array([mean, deviation]) if deviation > 1e-9 else None

@@ -4,7 +4,6 @@ One photo is a noisy view of a person. So the query is averaged with its likely 
 with its own, and the hit is judged on the cosines between the two faces and the two averages.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
@@ -12,7 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from asc_index.attributes.logistic import sigmoid
-from asc_index.ranking.calibration import GROUP_COSINES, Calibration, load_calibration, size_logit
+from asc_index.ranking.calibration import GROUP_COSINES, Calibration, size_logit
 
 NEIGHBOURS = 100
 _DEEPEST_LOOK = 1600
@@ -202,12 +201,10 @@ def refine_query(
     gallery: Gallery,
     examples: np.ndarray,
     negatives: np.ndarray,
-    models: Mapping[str, bytes],
-    preset: str,
+    calibration: Calibration,
     expand: bool = True,
 ) -> RefinedQuery:
     """Make one query of (n, dim) examples of a person and (m, dim) faces of other people."""
-    calibration = load_calibration(models, preset)
     evidence = gather_evidence(gallery, examples, negatives, calibration, expand)
     sameness = calibration.sameness(gallery.sample(), evidence.query)
     return RefinedQuery(replace(evidence, sameness=sameness), expand)

@@ -14,7 +14,7 @@ from asc_index.faces.asm import (
     look_around,
 )
 from asc_index.faces.shape import LANDMARK_COUNT, mirror_landmarks
-from asc_index.pipeline.models import ASM_FILE
+from asc_index.presets.paper import ASM_FILE
 from asc_index.training.landmarks_labels import (
     LabelledPhoto,
     Progress,

@@ -23,12 +23,13 @@ from asc_index.attributes.names import (
     OPTIONAL_ATTRIBUTES,
     resolve,
 )
+from asc_index.descriptors.subspaces import principal_axes
 from asc_index.errors import InputError
-from asc_index.modelfile import pack_arrays
+from asc_index.modelstore.archive import pack_arrays
 from asc_index.pipeline import Pipeline, Settings, gather_models
-from asc_index.pipeline.finding import FoundFace
-from asc_index.pipeline.models import ModelsDir, attribute_model_name
-from asc_index.pipeline.views import without_colour
+from asc_index.pipeline.face_views import without_colour
+from asc_index.pipeline.models import ModelsDir
+from asc_index.pipeline.records import FoundFace
 from asc_index.tables import read_attribute_table
 from asc_index.training.landmarks_labels import write_model
 from asc_index.training.sampling import (
@@ -38,7 +39,6 @@ from asc_index.training.sampling import (
     measure_photos,
     spread_sample,
 )
-from asc_index.training.subspaces import principal_axes
 
 LEAST_AUC = 0.85  # of an optional attribute
 FEWEST_MARKED = 10  # faces on each side of an attribute
@@ -103,7 +103,7 @@ def train_attributes(
 
     def measure(face: FoundFace) -> list[np.ndarray]:
         grey = replace(face, pixels=without_colour(face.pixels))
-        both = (pipeline.measurer.measure(each).regions for each in (face, grey))
+        both = (pipeline.regions(each) for each in (face, grey))
         return [np.array(pair, np.float16) for pair in zip(*both, strict=True)]
 
     places, faces = measure_photos(pipeline, [paths[row] for row in listed], measure, progress)
@@ -120,9 +120,7 @@ def train_attributes(
     arrays, scores = learn_attributes(
         regions, marks, folds_of(groups, _FOLDS), keep_all=bool(columns)
     )
-    return write_model(
-        Path(out), attribute_model_name(settings.preset), pack_arrays(arrays)
-    ), scores
+    return write_model(Path(out), str(pipeline.preset.attributes), pack_arrays(arrays)), scores
 
 
 @dataclass(frozen=True, eq=False)

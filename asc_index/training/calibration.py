@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from asc_index.attributes.logistic import fit_logistic
-from asc_index.engine import Engine, EngineSpec, tie_order
+from asc_index.descriptors.subspaces import person_means
+from asc_index.engine import Engine, tie_order
 from asc_index.errors import InputError
 from asc_index.pipeline import FaceRecord, Pipeline
 from asc_index.ranking.calibration import (
@@ -24,14 +25,12 @@ from asc_index.ranking.calibration import (
     PAIR_TERMS,
     SAMPLE,
     Calibration,
-    codeword_evidence,
     pair_evidence,
     size_logit,
-    stranger_levels,
 )
+from asc_index.ranking.codeword import CodewordRanker, codeword_evidence, stranger_levels
 from asc_index.ranking.expansion import NEIGHBOURS, Evidence, gather_evidence, unit
 from asc_index.training.sampling import spread_sample
-from asc_index.training.subspaces import person_means
 
 STRANGERS_MATCHED = 0.03  # the most that training allows, which leaves room for other collections
 _COHORT = 512
@@ -127,7 +126,8 @@ def calibrate_codewords(
     pipeline: Pipeline, records: Sequence[FaceRecord], people: np.ndarray
 ) -> dict[str, ArrayLike]:
     """The arrays that `codeword_chances` reads, from searches of a temporary index."""
-    spec = EngineSpec(codeword_count=pipeline.codeword_count, attributes=pipeline.attribute_names)
+    spec, ranker = pipeline.spec, pipeline.ranker
+    assert isinstance(ranker, CodewordRanker)
     codewords = [np.asarray(record.codewords) for record in records]
     probabilities = np.array([record.attributes for record in records])
     ids, searches = np.arange(len(records)), []
@@ -139,8 +139,8 @@ def calibrate_codewords(
         with engine.read() as reader:
             for face, is_stranger in _queries(people, _CODEWORD_QUERIES, np.random.default_rng(0)):
                 rows = ids[people != people[face] if is_stranger else ids != face]
-                query = pipeline.codeword_query([codewords[face]], probabilities[face], {})
-                weights = pipeline.attribute_weights(probabilities[face], {})
+                query = ranker.weigher.query([codewords[face]], probabilities[face], {})
+                weights = ranker.weigher.attribute_weights(probabilities[face], {})
                 hits, scores = reader.search_codewords(
                     query, _CODEWORD_RANKING, weights=weights, within=rows
                 )

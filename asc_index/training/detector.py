@@ -8,7 +8,7 @@ import numpy as np
 
 from asc_index.faces.cascade import DENSE_TREES, REJECTED, Cascade
 from asc_index.faces.channels import FEATURES
-from asc_index.pipeline.models import DETECTOR_FILE
+from asc_index.presets.lop import DETECTOR_FILE
 from asc_index.training.detector_boosting import Tree, example_weights, grow_tree, leaf_indices
 from asc_index.training.detector_examples import face_examples, false_examples
 from asc_index.training.landmarks_labels import (

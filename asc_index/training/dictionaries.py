@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from asc_index.pipeline import Pipeline, Settings, gather_models
-from asc_index.pipeline.finding import FoundFace
 from asc_index.pipeline.models import ModelsDir
-from asc_index.pipeline.paper_settings import DICTIONARIES_FILE
+from asc_index.pipeline.records import FoundFace
+from asc_index.pipeline.registry import PUBLISHED_METHOD
 from asc_index.presets.paper.learner import (
     MOST_FACES,
     Learner,
@@ -17,6 +17,7 @@ from asc_index.presets.paper.learner import (
     learn_dictionaries,
 )
 from asc_index.presets.paper.patches import aligned_face
+from asc_index.presets.paper.recipe import DICTIONARIES_FILE
 from asc_index.training.landmarks_labels import write_model
 from asc_index.training.sampling import Progress, list_photos, measure_photos, spread_sample
 
@@ -36,7 +37,7 @@ def train_dictionaries(
 
     `learner` is "own" or "spams". `progress` counts photos, and then patches.
     """
-    settings = replace(settings or Settings(), preset="paper")
+    settings = replace(settings or Settings(), preset=PUBLISHED_METHOD)
     method = Learner(learner, rounds, seed)
     pipeline = Pipeline(settings, gather_models(settings, models_dir, missing_ok=True), models_dir)
     check_learnable(settings, pipeline.attribute_names)

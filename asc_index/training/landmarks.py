@@ -11,7 +11,7 @@ from asc_index.faces.gradients import even_tones
 from asc_index.faces.regression import JUDGED_FACE, RegressionLandmarker, Stage, observe
 from asc_index.faces.shape import five_points, window_of
 from asc_index.faces.window import Window
-from asc_index.pipeline.models import LANDMARKS_FILE
+from asc_index.presets.lop import LANDMARKS_FILE
 from asc_index.training.landmarks_labels import (
     LabelledPhoto,
     Progress,

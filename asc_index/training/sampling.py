@@ -14,7 +14,7 @@ from asc_index.errors import ImageError, InputError
 from asc_index.imaging import is_photo_name, open_pages
 from asc_index.machine import usable_cores
 from asc_index.pipeline import Pipeline
-from asc_index.pipeline.finding import FoundFace
+from asc_index.pipeline.records import FoundFace
 
 Progress = Callable[[int, int], None]
 Result = TypeVar("Result")

@@ -60,4 +60,4 @@ def test_vectors_and_photos_do_not_mix(filled, index, hopper):
     with pytest.raises(InputError, match="holds vectors"):
         filled[0].search(hopper)
     with pytest.raises(InputError, match="holds photos"):
-        index.add_vectors(np.ones((1, index.pipeline.dim)))
+        index.add_vectors(np.ones((1, index.pipeline.spec.dim)))

@@ -5,7 +5,7 @@ from asc_index.faces.cascade import Cascade
 from asc_index.faces.gradients import even_tones
 from asc_index.faces.regression import RegressionLandmarker
 from asc_index.imaging import read_picture, to_grey
-from asc_index.modelfile import bundled_models_folder
+from asc_index.modelstore.archive import bundled_models_folder
 
 
 def bundled(kind, name):

@@ -9,13 +9,19 @@ import pytest
 
 from asc_index.errors import ModelError
 from asc_index.modelstore.cache import cache_folder, read_cached, write_cached
-from asc_index.modelstore.fetched import NETWORK, FetchedFile
-from asc_index.pipeline import default_preset, fetch_models
+from asc_index.modelstore.fetched import FetchedFile, fetch_files
+from asc_index.pipeline import default_preset
 from asc_index.pipeline.inventory import list_model_files
+from asc_index.presets.resnet.recipe import NETWORK
 
 CONTENT = np.random.default_rng(0).bytes(250_000)
 PACKED = bz2.compress(CONTENT, 1)
-FILE = FetchedFile("weights.dat", len(CONTENT), hashlib.sha256(CONTENT).hexdigest())
+FILE = FetchedFile(
+    "weights.dat",
+    len(CONTENT),
+    hashlib.sha256(CONTENT).hexdigest(),
+    "http://127.0.0.1/weights.dat.bz2",
+)
 
 
 @pytest.fixture(autouse=True)
@@ -49,12 +55,12 @@ def mirror():
 
 def test_a_file_is_fetched_once_with_progress(mirror):
     steps = []
-    (path,) = fetch_models(url=mirror.url, files=[FILE], progress=lambda *step: steps.append(step))
+    (path,) = fetch_files([FILE], url=mirror.url, progress=lambda *step: steps.append(step))
     assert path == cache_folder() / FILE.name
     assert path.read_bytes() == CONTENT
     assert len(set(steps)) > 1
     assert steps[-1] == (FILE.size, FILE.size)
-    assert fetch_models(url=mirror.url, files=[FILE]) == []
+    assert fetch_files([FILE], url=mirror.url) == []
     assert mirror.requests == ["/weights.dat.bz2"]
 
 
@@ -73,7 +79,7 @@ def test_a_failed_fetch_says_why_and_changes_nothing(mirror, tmp_path, changes, 
     vars(mirror).update(changes)
     (old := tmp_path / FILE.name).write_bytes(b"old")
     with pytest.raises(ModelError, match=f"{cause}.*--models"):
-        fetch_models(tmp_path, url=mirror.url, files=[FILE])
+        fetch_files([FILE], tmp_path, url=mirror.url)
     assert list(tmp_path.iterdir()) == [old]
     assert old.read_bytes() == b"old"
 
@@ -82,7 +88,7 @@ def test_no_network_gets_one_line(tmp_path):
     with socket.socket() as deaf:  # ours, and not listening
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(ModelError, match=r"no connection|in time") as raised:
-            fetch_models(tmp_path, url=f"http://127.0.0.1:{deaf.getsockname()[1]}", files=[FILE])
+            fetch_files([FILE], tmp_path, url=f"http://127.0.0.1:{deaf.getsockname()[1]}")
     assert "\n" not in str(raised.value)
 
 

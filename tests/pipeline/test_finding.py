@@ -10,9 +10,9 @@ from asc_index.errors import InputError, ModelError
 from asc_index.faces import transform_points
 from asc_index.geometry import Box
 from asc_index.imaging import encode_jpeg, open_pages, read_picture
-from asc_index.modelfile import bundled_models_folder
-from asc_index.pipeline.finding import make_finder, smallest_face
-from asc_index.pipeline.models import finder_model_names
+from asc_index.pipeline import Settings, gather_models
+from asc_index.pipeline.finding import make_finder
+from asc_index.presets.classic import smallest_face
 
 # About where the astronaut has her eyes, nose tip, corners of the mouth.
 POINTS = np.array([[203, 101], [247, 104], [224, 126], [202, 140], [245, 143]])
@@ -20,9 +20,7 @@ FACE = Box(176, 73, 95, 95)
 
 
 def bundled_finder(preset):
-    folder = bundled_models_folder()
-    names = finder_model_names(preset)
-    return make_finder(preset, {name: (folder / name).read_bytes() for name in names})
+    return make_finder(preset, gather_models(Settings(preset)))
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from asc_index.errors import ModelError
-from asc_index.modelfile import pack_arrays, unpack_arrays
+from asc_index.modelstore.archive import pack_arrays, unpack_arrays
 from asc_index.pipeline import Pipeline, Settings, gather_models
 
 ROUNDS = 12
@@ -30,7 +30,9 @@ def test_fuzzed_models_describe_a_photo_or_are_blamed(preset, hopper, fuzz_seed)
     settings, rng = Settings(preset), np.random.default_rng(fuzz_seed)
     models, photo = gather_models(settings, None), Image.open(hopper).resize((100, 117))
     refused = 0
-    for name in sorted(models.keys() - {"identity-paper.npz"}):  # describing does not read it
+    for name in sorted(
+        models.keys() - {"identity-paper.npz", "recipe.json"}
+    ):  # no arrays to describe by
         arrays = unpack_arrays(models[name], name)
         for key in rng.choice(sorted(arrays), ROUNDS).tolist():
             data = pack_arrays({**arrays, key: altered(arrays[key], rng)})

@@ -13,9 +13,8 @@ from asc_index.attributes.names import COLOUR_ATTRIBUTES, CORE_ATTRIBUTES
 from asc_index.cli.settings import chosen_settings
 from asc_index.errors import InputError, ModelError, NoFaceError
 from asc_index.geometry import Box
-from asc_index.modelfile import pack_arrays, unpack_arrays
+from asc_index.modelstore.archive import pack_arrays, unpack_arrays
 from asc_index.pipeline import PaperSettings, Pipeline, Settings, gather_models
-from asc_index.ranking.calibration import cosine_at, load_calibration
 
 
 @pytest.fixture(scope="module", params=["lop", "resnet"])
@@ -43,7 +42,7 @@ def test_a_record_has_the_promised_form(pipeline, collins):
     photo = pipeline.describe_photo(collins)
     (face,) = photo.faces
     assert photo.sizes == (collins.size,)
-    assert face.vector.shape == (pipeline.dim,)
+    assert face.vector.shape == (pipeline.spec.dim,)
     assert np.linalg.norm(face.vector) == pytest.approx(1)
     assert pipeline.attribute_names[:16] == CORE_ATTRIBUTES
     assert ((face.attributes >= 0) & (face.attributes <= 1)).all()
@@ -59,7 +58,7 @@ def test_plain_attributes_are_told(pipeline, collins, admiral):
 
 
 def test_a_changed_picture_still_matches_and_another_person_does_not(pipeline, collins, admiral):
-    level = cosine_at(0.5, 1000, pipeline.models, pipeline.settings.preset)
+    level = pipeline.ranker.calibration.cosine_at(0.5, 1000)
     vector = pipeline.describe_query(collins).vector
     changed = ImageOps.mirror(collins), collins.rotate(25), collins.convert("L"), collins.reduce(2)
     for picture in changed:
@@ -125,10 +124,10 @@ def test_a_model_with_wrong_arrays_is_blamed(pipeline, collins):
             nonsense = np.full(array.shape, np.nan, np.float16)
             for wrong in ({}, {key: array[..., :-1]}, {key: array[np.newaxis]}, {key: nonsense}):
                 models = {**pipeline.models, name: pack_arrays(rest | wrong)}
-                damaged = Pipeline(pipeline.settings, models)
-                damaged.measurer = pipeline.measurer
+                damaged = Pipeline(pipeline.settings, models, pipeline.models_dir)
+                damaged.embedder.measure = pipeline.embedder.measure
                 with pytest.raises(ModelError, match=name):
-                    load_calibration(models, preset)
+                    assert damaged.ranker.calibration
                     damaged.describe_face(found)
 
 

@@ -8,12 +8,11 @@ from scipy import optimize
 
 from asc_index.errors import InputError, ModelError, NoFaceError, UnknownAttributeError
 from asc_index.imaging import open_pages
-from asc_index.modelfile import unpack_arrays
-from asc_index.pipeline import Pipeline, Settings, gather_models, needs_fitting
-from asc_index.pipeline.paper_settings import DICTIONARIES_FILE, PaperSettings
-from asc_index.presets.paper.describer import fit_paper_models
+from asc_index.modelstore.archive import unpack_arrays
+from asc_index.pipeline import PaperSettings, Pipeline, Settings, gather_models, needs_fitting
 from asc_index.presets.paper.dictionaries import PatchDictionaries
 from asc_index.presets.paper.patches import aligned_face, face_histograms
+from asc_index.presets.paper.recipe import DICTIONARIES_FILE
 from asc_index.presets.paper.weights import weigh_query
 
 CROPPED = Settings("paper", cropped=True)
@@ -39,7 +38,7 @@ def faces(pipeline, orl_faces):
 
 
 def share_recognised(pipeline, faces):
-    words = [pipeline.paper.codewords(*face) for face in faces]
+    words = [pipeline.coder.codewords(*face) for face in faces]
     shared = np.array([[np.intersect1d(a, b).size for b in words] for a in words])
     np.fill_diagonal(shared, 0)
     return np.mean(shared.argmax(axis=1) // 3 == np.arange(len(faces)) // 3)
@@ -74,13 +73,13 @@ def test_codewords_are_the_atoms_that_solve_each_patchs_lasso(pipeline, faces):
         bounds=[(0, None)] * paper.atoms,
         tol=1e-14,
     )
-    words = pipeline.paper.codewords(face, probabilities)
+    words = pipeline.coder.codewords(face, probabilities)
     own = words[words // paper.atoms == patch * paper.segments] % paper.atoms
     np.testing.assert_array_equal(own, np.flatnonzero(best.x > 1e-6))
 
 
 def test_asc_d_shares_no_codeword_across_an_attribute(pipeline, faces):
-    hard = Pipeline(with_paper(coder="asc-d"), pipeline.models).paper
+    hard = Pipeline(with_paper(coder="asc-d"), pipeline.models).coder
     count = len(pipeline.attribute_names)
     having, lacking = (hard.codewords(faces[0][0], np.full(count, p)) for p in (0.6, 0.4))
     assert having.size > 175
@@ -89,7 +88,7 @@ def test_asc_d_shares_no_codeword_across_an_attribute(pipeline, faces):
 
 def test_a_query_scores_its_own_codewords_1_and_counts_those_of_two_examples_twice(pipeline):
     examples = [np.array([1, 2], np.uint32), np.array([2, 3], np.uint32)]
-    query = pipeline.codeword_query(examples, None, {})
+    query = pipeline.coder.query(examples, None, {})
     assert query.words.tolist() == [1, 2, 3]
     assert query.word_weights.tolist() == [0.25, 0.5, 0.25]
 
@@ -118,19 +117,22 @@ def test_other_settings_are_fitted_from_a_few_faces(pipeline, faces):
     settings = replace(with_paper(coder="sc", atoms=101, dimensions=0), descriptor="cslbp")
     assert needs_fitting(settings, pipeline.models)
     with pytest.raises(ModelError, match="not for these settings"):
-        Pipeline(settings, pipeline.models).paper.codewords(*faces[0])
-    models = pipeline.models | fit_paper_models(settings, faces, pipeline.attribute_names)
+        Pipeline(settings, pipeline.models).coder.codewords(*faces[0])
+    models = pipeline.models | Pipeline(settings, pipeline.models).coder.learn(faces)
     assert not needs_fitting(settings, models)
     assert share_recognised(Pipeline(settings, models), faces) > 0.8
 
 
-def test_fitting_names_what_it_lacks():
+def test_fitting_names_what_it_lacks(pipeline):
+    def learn(settings):
+        Pipeline(settings, pipeline.models).coder.learn([])
+
     with pytest.raises(NoFaceError):
-        fit_paper_models(CROPPED, [], NAMES)
+        learn(CROPPED)
     with pytest.raises(UnknownAttributeError, match="nearest are male"):
-        fit_paper_models(with_paper(partition=("mael",)), [], NAMES)
+        learn(with_paper(partition=("mael",)))
     with pytest.raises(InputError, match="the limit is 4 GB"):
-        fit_paper_models(with_paper(atoms=8000, dimensions=0), [], NAMES)
+        learn(with_paper(atoms=8000, dimensions=0))
 
 
 def test_names_are_spelled_freely():

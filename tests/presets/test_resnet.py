@@ -7,7 +7,7 @@ from asc_index.errors import ModelError
 from asc_index.faces import align_face
 from asc_index.presets.resnet.graph import build_graph
 from asc_index.presets.resnet.network import CHIP_POINTS, FaceNetwork
-from asc_index.presets.resnet.ranges import RANGES
+from asc_index.presets.resnet.recipe import RANGES
 from asc_index.presets.resnet.weights_file import read_network
 
 NAME = "dlib_face_recognition_resnet_model_v1.dat"

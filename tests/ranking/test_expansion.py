@@ -6,7 +6,7 @@ import pytest
 
 from asc_index.imaging import open_pages
 from asc_index.pipeline import Pipeline, Settings, gather_models
-from asc_index.ranking.calibration import MATCH, SAMPLE, codeword_chances, load_calibration
+from asc_index.ranking.calibration import MATCH, SAMPLE
 from asc_index.ranking.expansion import refine_query, unit
 from asc_index.training.calibration import ArrayGallery
 
@@ -25,6 +25,13 @@ def orl(orl_faces, models, dlib_models):
     return np.array([pipeline.describe_face(f).vector for f in faces]), np.arange(12).repeat(6)
 
 
+def calibration_of(preset):
+    return Pipeline(Settings(preset), gather_models(Settings(preset))).ranker.calibration
+
+
+RESNET = calibration_of("resnet")
+
+
 def judged(models, faces, examples, negatives=(), expand=True, size=None):
     """The score and chance of each of `faces`."""
     gallery = real = ArrayGallery(faces, np.arange(len(faces)))
@@ -32,7 +39,7 @@ def judged(models, faces, examples, negatives=(), expand=True, size=None):
         methods = {"nearest": real.nearest, "vectors": real.vectors, "sample": lambda: faces[:0]}
         gallery = SimpleNamespace(size=size, **methods)
     examples, negatives = (np.reshape(each, (-1, 128)) for each in (examples, negatives))
-    query = refine_query(gallery, examples, negatives, models, "resnet", expand)
+    query = refine_query(gallery, examples, negatives, RESNET, expand)
     adjustments, chances = pickle.loads(pickle.dumps(query)).judge(faces)
     return faces @ query.vector + adjustments, chances
 
@@ -85,7 +92,7 @@ def test_a_crowd_of_one_look_alike_does_not_capture_the_query(models, orl):
         crowd = near(strangers[(strangers @ vectors[face]).argmax()], 80, 0.3)
         faces, example = np.vstack([vectors[face + 1], strangers, crowd]), vectors[[face]]
         gallery = ArrayGallery(faces, np.arange(len(faces)))
-        query = refine_query(gallery, example, example[:0], models, "resnet").vector
+        query = refine_query(gallery, example, example[:0], RESNET).vector
         assert query @ vectors[face] > 0.9 > (crowd @ vectors[face]).max() + 0.1
         plain_mean = unit(np.vstack([example, faces[[0]], crowd]).sum(axis=0))
         assert query @ vectors[face] > plain_mean @ vectors[face] + 0.1
@@ -115,7 +122,7 @@ def test_empty_and_single_galleries(models, orl):
 
 
 def test_only_many_people_under_shared_conditions_need_more_evidence():
-    calibration = load_calibration(gather_models(Settings("lop")), "lop")
+    calibration = calibration_of("lop")
     rng = np.random.default_rng(0)
     studio, stranger, *faces = unit(rng.standard_normal((SAMPLE + 2, calibration.cohort.shape[1])))
     portraits = unit(faces + 0.4 * studio)
@@ -133,10 +140,10 @@ def test_a_score_does_not_depend_on_its_row(models, orl):
 
 
 def test_codeword_chances_ignore_the_scale_of_the_scores():
-    models = gather_models(Settings("paper"))
+    codeword_chances = calibration_of("paper").chances
     ranking = np.sort(np.random.default_rng(0).normal(0.1, 0.02, 3000))[::-1][:200]
     scores = np.array([1, ranking[0], ranking[-1]])
-    chances = codeword_chances(scores, ranking, 3000, models)
+    chances = codeword_chances(scores, ranking, 3000)
     assert chances[0] > 0.99 > MATCH > chances[1] > chances[2]
-    scaled = codeword_chances(2 * scores, 2 * ranking, 3000, models)
+    scaled = codeword_chances(2 * scores, 2 * ranking, 3000)
     assert scaled == pytest.approx(chances, rel=0.1)

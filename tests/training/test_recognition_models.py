@@ -6,13 +6,13 @@ from PIL import Image, ImageDraw
 from typer.testing import CliRunner
 
 from asc_index.cli import train
+from asc_index.descriptors.subspaces import identity_axes, principal_axes
 from asc_index.errors import InputError
 from asc_index.pipeline import Pipeline, Settings, gather_models
 from asc_index.ranking.expansion import unit
 from asc_index.training.attributes import Marks, learn_attributes, train_attributes
 from asc_index.training.identity import train_identity
 from asc_index.training.sampling import folds_of
-from asc_index.training.subspaces import identity_axes, principal_axes
 
 CROPPED = Settings(cropped=True)
 

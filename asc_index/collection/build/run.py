@@ -35,6 +35,7 @@ class BuildOptions:
     dry_run: bool = False
     retry_failed: bool = False
     progress: Progress | None = None
+    upgrade: bool = False
 
 
 class _Job(NamedTuple):

@@ -15,7 +15,13 @@ from asc_index.collection.build.walk import join, walk
 from asc_index.collection.catalog.records import name_key
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.people import join_new_faces
-from asc_index.collection.profile import Profile, adopt_profile, new_profile
+from asc_index.collection.profile import (
+    Profile,
+    adopt_profile,
+    is_outdated,
+    new_profile,
+    newest_models,
+)
 from asc_index.collection.taught import retrain_outdated
 from asc_index.engine import Engine
 from asc_index.errors import IndexLockedError, InputError
@@ -39,13 +45,13 @@ def update(
 ) -> BuildReport:
     """The caller holds the index's writer lock."""
     settings = settings or profile.settings
-    is_change = settings != profile.settings
+    is_change = settings != profile.settings or (options.upgrade and is_outdated(profile))
     with engine.read() as reader:
         scopes = plan_scopes(Catalog(reader), paths, exclude, every_root=is_change or not paths)
     if not scopes:
         raise InputError("no folder was given, and the index has none yet")
     if is_change or needs_fitting(settings, profile.models):
-        profile = _change_profile(engine, profile, settings, scopes, options.dry_run)
+        profile = _change_profile(engine, profile, settings, scopes, options)
     report = Build(engine, profile, runner, options).run(scopes)
     if not options.dry_run:
         retrain_outdated(engine)
@@ -69,7 +75,7 @@ def only_build(engine: Engine) -> Iterator[None]:
 
 
 def _change_profile(
-    engine: Engine, old: Profile, settings: Settings, scopes: Sequence[Scope], dry_run: bool
+    engine: Engine, old: Profile, settings: Settings, scopes: Sequence[Scope], options: BuildOptions
 ) -> Profile:
     if offline := [scope.path for scope in scopes if scope.offline]:
         raise InputError(
@@ -77,12 +83,14 @@ def _change_profile(
             "bring it back, or remove it with 'forget --root'"
         )
     folder = old.models_folder
-    keeps_models = replace(old.settings, min_face=settings.min_face) == settings
-    models = dict(old.models) if keeps_models else gather_models(settings, folder)
-    if needs_fitting(settings, models) and not dry_run:
+    if replace(old.settings, min_face=settings.min_face) != settings:
+        models = gather_models(settings, folder)
+    else:
+        models = newest_models(old) if options.upgrade else dict(old.models)
+    if needs_fitting(settings, models) and not options.dry_run:
         models = fit_models(settings, models, _sample_photos(scopes), folder)
-    new = new_profile(settings, models, folder, old.epoch + 1)
-    if not dry_run:
+    new = new_profile(settings, models, folder, old.epoch + 1, old.pipeline.device)
+    if not options.dry_run:
         new.pipeline.check_ready()
         adopt_profile(engine, old, new)
     return new

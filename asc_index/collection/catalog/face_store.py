@@ -17,7 +17,9 @@ from asc_index.pipeline.records import FaceRecord
 def stored_descriptions(transaction: Any, faces: Sequence[int]) -> list[np.ndarray]:
     """The vectors or codewords of faces that are in the engine."""
     ids = np.array(faces, np.int64)
-    return list(transaction.vectors(ids) if transaction.spec.dim else transaction.codewords(ids))
+    return list(
+        transaction.vectors(ids) if transaction.spec.holds_vectors else transaction.codewords(ids)
+    )
 
 
 class Rows:
@@ -26,7 +28,7 @@ class Rows:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self._writer = catalog.transaction
-        self._dtype = "<f4" if self._writer.spec.dim else "<u4"
+        self._dtype = "<f4" if self._writer.spec.holds_vectors else "<u4"
         self._adding: dict[int, np.ndarray] = {}
         self._removing: set[int] = set()
 
@@ -85,7 +87,7 @@ class Rows:
             self._writer.remove(np.array(sorted(self._removing), np.int64))
         if self._adding:
             faces, descriptions = list(self._adding), list(self._adding.values())
-            compact = bool(self._writer.spec.dim)
+            compact = self._writer.spec.holds_vectors
             self._writer.add(
                 np.array(faces, np.int64),
                 vectors=np.stack(descriptions) if compact else None,

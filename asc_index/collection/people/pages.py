@@ -113,7 +113,7 @@ def membership(catalog: Catalog, face: int) -> Membership:
 def _vectors(catalog: Catalog, ids: np.ndarray) -> np.ndarray:
     """With codewords there are none, and all faces count as equally typical."""
     reader = catalog.transaction
-    return reader.vectors(ids) if reader.spec.dim else np.empty((len(ids), 0), np.float32)
+    return reader.vectors(ids) if reader.spec.holds_vectors else np.empty((len(ids), 0), np.float32)
 
 
 def _span(offset: int, limit: int | None, total: int) -> tuple[int, int]:

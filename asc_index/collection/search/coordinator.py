@@ -1,6 +1,6 @@
 """A search over one index or many: describe the examples, refine the query, merge the hits."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from operator import methodcaller
@@ -10,24 +10,20 @@ import numpy as np
 
 from asc_index.collection.catalog.names import comparable_name, unknown_person
 from asc_index.collection.profile import Profile
+from asc_index.collection.search.gallery import MergedGallery
 from asc_index.collection.search.hits import Hit
 from asc_index.collection.search.query import Query, certainty_weights
-from asc_index.collection.search.shard import Example, Ranking, Scored, Shard, Survey, best_first
-from asc_index.engine import CodewordQuery, tie_order
+from asc_index.collection.search.shard import Gather, Scored, Survey, best_first
 from asc_index.errors import InputError, NotFoundError, StoreError
 from asc_index.imaging import ImageSource
-from asc_index.ranking.calibration import SAMPLE, codeword_chances
-from asc_index.ranking.expansion import refine_query
+from asc_index.ranking.ranker import Example, Ranking
 
 if TYPE_CHECKING:
     from asc_index.collection.search.explain import Explanation
 
 Images = ImageSource | Example | Sequence[ImageSource | Example] | None
-# Runs one call on every shard and returns all of their answers.
-Gather = Callable[[Callable[[Shard], Any]], list[Any]]
 
 _SCORES_FOR_CHANCE = 200
-_SHARED_WITH_NEGATIVE = 0.5  # the weight left to a codeword that a negative example has too
 
 
 def describe_examples(profile: Profile, images: Images, query: Query) -> list[Example]:
@@ -38,8 +34,7 @@ def describe_examples(profile: Profile, images: Images, query: Query) -> list[Ex
         raise InputError("a point picks a face in a query image, and no image was given")
     describe = profile.pipeline.describe_query
     return [
-        each if isinstance(each, Example) else Example.of(describe(each, query.at))
-        for each in sources
+        each if isinstance(each, Example) else describe(each, query.at).example for each in sources
     ]
 
 
@@ -64,14 +59,14 @@ class Search:
         self._profile = profile
         self._gather = gather
         self._examples = [*examples, *(stored[face] for face in query.face)]
-        self._negatives = [stored[face].description for face in query.not_face]
+        self._negatives = [stored[face] for face in query.not_face]
         self._size = sum(survey.size for survey in surveys)
         self._surveys = surveys
 
     def hits(self) -> list[Hit]:
         ranking = self.ranking(self.query.prefer)
         scored = _merged(self._gather, ranking, self.query)
-        if scored and ranking.codewords is not None:
+        if scored and ranking.late_chances:
             scored = self._with_chances(scored)
         return [
             Hit.of(face, rank, score, chance)
@@ -88,29 +83,17 @@ class Search:
     def ranking(self, prefer: Mapping[str, float]) -> Ranking:
         if not self._examples:
             return _attribute_ranking(self._profile, self.query)
-        pipeline = self._profile.pipeline
-        descriptions = [example.description for example in self._examples]
-        probabilities = _mean_probabilities(self._examples)
-        weights = pipeline.attribute_weights(probabilities, prefer)
-        if not pipeline.dim:
-            words = pipeline.codeword_query(descriptions, probabilities, prefer)
-            return Ranking(weights, codewords=_discounted(words, self._negatives))
-        refined = refine_query(
-            _MergedGallery(self._gather, self._surveys, self.query),
-            np.stack(descriptions),
-            np.array(self._negatives, np.float32).reshape(-1, pipeline.dim),
-            self._profile.models,
-            self._profile.settings.preset,
-            expand=self.query.expand,
+        gallery = MergedGallery(self._gather, self._surveys, self.query)
+        return self._profile.pipeline.ranker.by_examples(
+            self._examples, self._negatives, prefer, gallery, self.query.expand
         )
-        return Ranking(weights, refined)
 
     def explain(self, hits: Sequence[Hit]) -> "list[Explanation]":
         """Split the scores of hits that this search gave."""
         from asc_index.collection.search.explain import StoredFace, explain_hit
 
         ranking = self.ranking(self.query.prefer)
-        asked = ranking.refined.vector if ranking.refined else ranking.codewords
+        asked = ranking.asked
         answers = self._gather(methodcaller("stored_faces", [hit.face for hit in hits]))
         stored = {face: each for answer in answers for face, each in answer.items()}
         explanations = []
@@ -133,7 +116,8 @@ class Search:
         best = np.concatenate(gather(methodcaller("best_scores", plain, _SCORES_FOR_CHANCE)))
         best = np.sort(best)[::-1][:_SCORES_FOR_CHANCE]
         scores = np.array(list(identity.values()))
-        chances = codeword_chances(scores, best, self._size, self._profile.models)
+        assert plain.late_chances is not None
+        chances = plain.late_chances(scores, best, self._size)
         return [
             hit._replace(chance=chance)
             for hit, chance in zip(scored, chances.tolist(), strict=True)
@@ -163,20 +147,7 @@ def _attribute_ranking(profile: Profile, query: Query) -> Ranking:
     if not (query.require or query.prefer or query.person or query.under):
         raise InputError("nothing to search for: give an image, a face, a person or an attribute")
     prefer = query.prefer or certainty_weights(query.require)
-    return Ranking(profile.pipeline.attribute_weights(None, prefer))
-
-
-def _mean_probabilities(examples: Sequence[Example]) -> np.ndarray:
-    known = np.ma.masked_invalid([example.probabilities for example in examples])
-    return np.asarray(known.mean(axis=0).filled(np.nan), np.float32)
-
-
-def _discounted(words: CodewordQuery, negatives: Sequence[np.ndarray]) -> CodewordQuery:
-    if not negatives:
-        return words
-    shared = np.isin(words.words, np.concatenate(negatives))
-    weights = np.where(shared, _SHARED_WITH_NEGATIVE, 1) * words.word_weights
-    return replace(words, word_weights=weights.astype(np.float32))
+    return profile.pipeline.ranker.by_attributes(prefer)
 
 
 def _merged(gather: Gather, ranking: Ranking, query: Query) -> list[Scored]:
@@ -194,30 +165,3 @@ def _merged(gather: Gather, ranking: Ranking, query: Query) -> list[Scored]:
             paths = tuple(dict.fromkeys(first.face.paths + hit.face.paths))
             merged[key] = first._replace(face=replace(first.face, paths=paths))
     return list(merged.values())[: query.top]
-
-
-class _MergedGallery:
-    """The nearest faces of all shards together, for query expansion."""
-
-    def __init__(self, gather: Gather, surveys: Sequence[Survey], query: Query) -> None:
-        self.size = sum(survey.size for survey in surveys)
-        self._samples = [survey.sample for survey in surveys]
-        self._gather = gather
-        self._query = query
-        self._vectors: dict[int, np.ndarray] = {}
-
-    def nearest(self, vector: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
-        answers = self._gather(methodcaller("nearest", vector, top, self._query))
-        ids, cosines, vectors = (np.concatenate(parts) for parts in zip(*answers, strict=True))
-        self._vectors.update(zip(ids.tolist(), vectors, strict=True))
-        distinct = np.unique(ids, return_index=True)[1]
-        best = distinct[best_first(ids[distinct], cosines[distinct])[:top]]
-        return ids[best], cosines[best]
-
-    def sample(self) -> np.ndarray:
-        ids, vectors = (np.concatenate(parts) for parts in zip(*self._samples, strict=True))
-        return vectors[np.unique(tie_order(ids), return_index=True)[1][:SAMPLE]]
-
-    def vectors(self, ids: np.ndarray) -> np.ndarray:
-        """The vectors of faces that `nearest` has returned."""
-        return np.array([self._vectors[face] for face in ids.tolist()], np.float32)

@@ -12,8 +12,8 @@ from asc_index.engine import CodewordQuery
 from asc_index.faces import similarity_transform, transform_points
 from asc_index.geometry import Box
 from asc_index.imaging import open_pages, read_picture
+from asc_index.pipeline.face_views import THUMBNAIL_POINTS, THUMBNAIL_SIDE
 from asc_index.pipeline.stages import Pipeline
-from asc_index.pipeline.views import THUMBNAIL_POINTS, THUMBNAIL_SIDE
 from asc_index.presets.paper.patches import CORNERS, PATCH, POINTS
 
 _FACE_IN_CROP = Box(23, 29, 82, 82)
@@ -147,7 +147,8 @@ def _shared_codewords(
     pipeline: Pipeline, query: CodewordQuery, codewords: np.ndarray
 ) -> list[PatchPart]:
     shared = np.isin(query.words, codewords)
-    patches = pipeline.paper.patches_of(query.words[shared])
+    assert pipeline.coder is not None
+    patches = pipeline.coder.patches_of(query.words[shared])
     parts = np.bincount(patches, query.word_weights[shared], PATCH_COUNT)
     to_crop = similarity_transform(POINTS, THUMBNAIL_POINTS)
     outlines = transform_points(to_crop, CORNERS[:, None] + PATCH * _SQUARE - 0.5) + 0.5

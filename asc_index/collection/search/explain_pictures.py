@@ -1,7 +1,6 @@
 """Pictures of the stages that a query goes through, and of why its hits matched."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,10 +11,9 @@ from asc_index.descriptors import COMPONENTS, code_images, find_descriptor
 from asc_index.geometry import Box
 from asc_index.imaging import ImageSource, open_pages
 from asc_index.imaging.sheet import Tile, contact_sheet
-from asc_index.pipeline import measuring
-from asc_index.pipeline.finding import FoundFace
+from asc_index.pipeline.preset import PatchGrid
+from asc_index.pipeline.records import FoundFace
 from asc_index.pipeline.stages import Pipeline
-from asc_index.presets.paper import patches
 
 _SIDE = 256
 _COLUMNS = 5
@@ -23,18 +21,12 @@ _GREEN = (0, 230, 80)
 _COMPONENT_COLOURS = ((86, 180, 233), (0, 200, 130), (240, 228, 66), (230, 130, 0), (220, 110, 190))
 
 
-class _Grid(NamedTuple):
-    corners: np.ndarray
-    patch: int
-    radius: int
-
-
 def stage_tiles(
     pipeline: Pipeline, image: ImageSource, at: tuple[float, float] | None = None
 ) -> list[Tile]:
     """The box, landmarks, aligned face, grid and code image of a query picture's face.
 
-    `resnet` has no patches or codes, so its stages end with the aligned face.
+    A network has no patches or codes, so its stages end with the aligned face.
     """
     found, number = pipeline.find_query_face(image, at)
     page = next(page for page in open_pages(image) if page.number == number)
@@ -43,7 +35,7 @@ def stage_tiles(
     cv2.rectangle(whole, (box.left, box.top), (box.right, box.bottom), _GREEN, 2)
     tiles = [Tile(whole, "Box"), Tile(_landmarks(found), "Landmarks")]
 
-    aligned, grid = _aligned(pipeline, pipeline.prepare(found))
+    aligned, grid = pipeline.embedder.aligned(pipeline.prepare(found)), pipeline.embedder.grid
     tiles.append(Tile(aligned, "Aligned face"))
     if grid is not None:
         kind = find_descriptor(pipeline.settings.descriptor)
@@ -83,16 +75,6 @@ def _caption(caption: str, explanation: Explanation) -> str:
     return "\n".join(lines + leading)
 
 
-def _aligned(pipeline: Pipeline, face: FoundFace) -> tuple[np.ndarray, _Grid | None]:
-    if pipeline.settings.preset == "paper":
-        grid = _Grid(patches.CORNERS, patches.PATCH, patches.RADIUS)
-        return patches.aligned_face(face), grid
-    measurer = pipeline.measurer
-    if isinstance(measurer, measuring.PatchMeasurer):
-        return measurer.view.of(face), _Grid(measurer.corners, measuring.PATCH, measuring.RADIUS)
-    return measuring.network_chip(face), None
-
-
 def _landmarks(found: FoundFace) -> np.ndarray:
     inner, margin = found.inner_box, found.inner_box.width // 4
     around = Box(inner.left - margin, inner.top - margin, *(inner.width + 2 * margin,) * 2)
@@ -103,7 +85,7 @@ def _landmarks(found: FoundFace) -> np.ndarray:
     return picture
 
 
-def _grid(aligned: np.ndarray, grid: _Grid) -> np.ndarray:
+def _grid(aligned: np.ndarray, grid: PatchGrid) -> np.ndarray:
     """Patches overlap too much to outline them all: each component's middle one is."""
     scale = _SIDE / len(aligned)
     picture = cv2.cvtColor(cv2.resize(aligned, (_SIDE, _SIDE)), cv2.COLOR_GRAY2RGB)

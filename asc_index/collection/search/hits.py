@@ -68,7 +68,7 @@ class FaceLookup:
         """The ids and vectors of the faces that stand for the index. Codewords have none."""
         if self._sample is None:
             reader = catalog.transaction
-            if reader.spec.dim:
+            if reader.spec.holds_vectors:
                 ids, _ = reader.rank_by_attributes(SAMPLE)  # all tie, and ties break by a hash
                 self._sample = ids, reader.vectors(ids)
             else:

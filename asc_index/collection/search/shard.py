@@ -1,8 +1,8 @@
 """One index's part in a search. Arguments and answers pickle, so it may be on another machine."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,32 +13,22 @@ from asc_index.collection.catalog.face_store import stored_descriptions
 from asc_index.collection.catalog.names import find_person, named_people
 from asc_index.collection.catalog.records import FileState
 from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.profile import stored_signature
 from asc_index.collection.search.hits import Face, FaceLookup
 from asc_index.collection.search.query import Query
-from asc_index.engine import CodewordQuery, tie_order
-from asc_index.pipeline.records import FaceRecord
-from asc_index.ranking.expansion import RefinedQuery
+from asc_index.engine import tie_order
+from asc_index.ranking.ranker import Example, Ranking
 
 # Judging re-ranks the engine's candidates, so it is given more of them than are wanted.
 _FEWEST_JUDGED = 128
 # A hit that a negative example demotes may be overtaken from far below, but not from below this.
 _DEEPEST_LOOK = 4096
-_FACES_AT_ONCE = 4096
-
-
-class Example(NamedTuple):
-    description: np.ndarray  # a vector or codewords
-    probabilities: np.ndarray  # of the bundled attributes
-
-    @classmethod
-    def of(cls, record: FaceRecord) -> "Example":
-        return cls(record.description, record.attributes)
 
 
 class Survey(NamedTuple):
     """What the searcher must know of a shard before it can rank."""
 
-    signature: str
+    signature: str | None
     size: int
     attribute_names: tuple[str, ...]
     examples: dict[int, Example]  # those of the query's faces that are here
@@ -61,15 +51,6 @@ class _Found(NamedTuple):
     lowest: float | None  # the engine's score for the last candidate; None if there are no more
 
 
-@dataclass(frozen=True)
-class Ranking:
-    """How to score faces: by a vector, by codewords or by neither, plus weighted attributes."""
-
-    weights: Mapping[str, float] = field(default_factory=dict)
-    refined: RefinedQuery | None = None
-    codewords: CodewordQuery | None = None
-
-
 class Shard:
     """A snapshot of one index."""
 
@@ -83,7 +64,7 @@ class Shard:
         asked = self._catalog.searchable([*query.face, *query.not_face]).tolist()
         descriptions = stored_descriptions(self._reader, asked) if asked else []
         return Survey(
-            catalog.meta["signature"],
+            stored_signature(catalog),
             self._reader.size,
             tuple(self._reader.attribute_names),
             {
@@ -125,7 +106,7 @@ class Shard:
         """The best `query.top` hits, looking deeper until that many have passed every rule."""
         within = self._allowed(ranking, query)
         depth = query.top + query.top // 4 + 4 + len(query.not_face)
-        if ranking.refined is not None:
+        if ranking.rescores:
             depth = self._reader.size + 1 if query.exact else max(depth, _FEWEST_JUDGED)
         while True:
             found = self._judged(ranking, query, within, depth)
@@ -145,15 +126,8 @@ class Shard:
         ids, scores = self._candidates(ranking, query, within, depth)
         lowest = float(scores[-1]) if ids.size == depth else None
         passes = ~np.isin(ids, query.not_face)
-        chances = None
-        if ranking.refined is not None:
-            chances = np.empty_like(scores)
-            for start in range(0, ids.size, _FACES_AT_ONCE):
-                block = slice(start, start + _FACES_AT_ONCE)
-                adjustments, chances[block] = ranking.refined.judge(
-                    self._reader.vectors(ids[block])
-                )
-                scores[block] += adjustments
+        chances = ranking.judge(self._reader, ids, scores)
+        if chances is not None:
             passes &= chances >= (query.min_chance or 0)
         order = best_first(ids, scores)
         order = order[passes[order]]
@@ -167,14 +141,7 @@ class Shard:
         reader = self._reader
         weights = {a: w for a, w in ranking.weights.items() if a in reader.attribute_names}
         rules = {"require": query.require, "weights": weights, "within": within}
-        found: tuple[np.ndarray, np.ndarray]
-        if ranking.refined is not None:
-            found = reader.search(ranking.refined.vector, depth, **rules, **_effort_of(query))
-        elif ranking.codewords is not None:
-            found = reader.search_codewords(ranking.codewords, depth, **rules)
-        else:
-            found = reader.rank_by_attributes(depth, **rules)
-        return found
+        return ranking.candidates(reader, depth, rules, _effort_of(query))
 
     def _best_of(self, found: _Found, query: Query) -> list[Scored]:
         hits: dict[object, Scored] = {}
@@ -213,7 +180,7 @@ class Shard:
             photo_sets.append(set(theirs.values()))
             named |= theirs
         photos = set.intersection(*photo_sets)
-        if ranking.refined is None and ranking.codewords is None:
+        if ranking.asked is None:
             allowed = catalog.searchable(face for face, photo in named.items() if photo in photos)
         else:
             allowed = self._faces_in(photos)
@@ -250,6 +217,10 @@ class Shard:
             for file in catalog.files.values(prefix)
             if file.state is FileState.PRESENT
         }
+
+
+# Runs one call on every shard and returns all of their answers.
+Gather = Callable[[Callable[[Shard], Any]], list[Any]]
 
 
 def best_first(ids: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -14,9 +14,9 @@ import numpy as np
 from asc_index.attributes.teaching import FEWEST_EXAMPLES, teach
 from asc_index.descriptors import PATCH_COUNT
 from asc_index.errors import InputError
+from asc_index.evaluation.datasets import Dataset, some_of
 from asc_index.evaluation.papers import mascdl_figures as figures
 from asc_index.evaluation.papers import mascdl_tables as tables
-from asc_index.evaluation.datasets import Dataset, some_of
 from asc_index.evaluation.papers.mascdl_faces import Faces, read_faces
 from asc_index.evaluation.papers.mascdl_lab import Experiment, Lab, scattered_patches
 from asc_index.evaluation.report import METHOD, Report

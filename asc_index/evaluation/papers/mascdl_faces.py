@@ -12,8 +12,8 @@ from asc_index.errors import ImageError
 from asc_index.imaging import open_pages, to_grey
 from asc_index.imaging.binning import bin_face
 from asc_index.pipeline import Pipeline
-from asc_index.pipeline.finding import FoundFace
-from asc_index.pipeline.views import thumbnail
+from asc_index.pipeline.face_views import thumbnail
+from asc_index.pipeline.records import FoundFace
 from asc_index.presets.paper.learner import in_threads
 from asc_index.presets.paper.patches import aligned_face
 
@@ -64,8 +64,7 @@ def read_faces(
 
     def describe(photo: int, found: FoundFace, is_query: bool) -> Face:
         prepared = pipeline.prepare(found)
-        measured = pipeline.measurer.measure(prepared)
-        read = pipeline.attribute_model.read(measured.regions, measured.monochrome)
+        read = pipeline.read_attributes(prepared, pipeline.regions(prepared))
         grey, random = to_grey(found.pixels), np.random.default_rng([seed, photo])
         binned = _under_each_binning(found, grey) if queries else {}
         darkened = _under_each_binning(found, darken(grey, random)) if is_query else {}

@@ -1,1 +1,58 @@
 """The `paper` preset: the published method."""
+
+from collections.abc import Iterator
+
+from asc_index.modelstore.arrays import texts
+from asc_index.pipeline.preset import Detector, Embedder, Fitter, Preset, Setup, identity_file
+from asc_index.presets.lop import ATTRIBUTES_FILE
+from asc_index.presets.paper.describer import PaperDescriber
+from asc_index.presets.paper.recipe import DICTIONARIES_FILE, dictionary_recipe
+from asc_index.ranking.codeword import CodewordRanker
+
+ASM_FILE = "asm.npz"
+_IDENTITY_FILE = identity_file("paper")
+
+
+def _detector(setup: Setup) -> Detector:
+    from asc_index.faces.viola_jones import ViolaJonesDetector
+    from asc_index.presets.classic import SlidingDetector
+
+    return SlidingDetector(ViolaJonesDetector())
+
+
+def _fitter(setup: Setup) -> Fitter:
+    from asc_index.faces.asm import ActiveShapeModel
+    from asc_index.presets.classic import LandmarkFitter
+
+    return LandmarkFitter(ActiveShapeModel.from_bytes(setup.model_bytes(ASM_FILE), ASM_FILE))
+
+
+def _embedder(setup: Setup) -> Embedder:
+    from asc_index.presets.paper.patches import AppearanceEmbedder
+
+    return AppearanceEmbedder()
+
+
+def _describer(setup: Setup) -> PaperDescriber:
+    return PaperDescriber(setup, texts(setup.arrays(ATTRIBUTES_FILE), "names"))
+
+
+def _decisive(setup: Setup) -> Iterator[object]:
+    """The attributes choose the atoms, so their classifiers decide the codewords too."""
+    paper = setup.settings.paper
+    yield dictionary_recipe(setup.settings), paper.lam, paper.softness
+    yield from (setup.models.get(name) for name in (ASM_FILE, ATTRIBUTES_FILE, DICTIONARIES_FILE))
+
+
+PRESET = Preset(
+    "paper",
+    _detector,
+    _embedder,
+    ATTRIBUTES_FILE,
+    lambda setup: CodewordRanker(_describer(setup), lambda: setup.arrays(_IDENTITY_FILE)),
+    (ASM_FILE, _IDENTITY_FILE, DICTIONARIES_FILE),
+    fitter=_fitter,
+    coder=_describer,
+    options=("descriptor", "paper"),
+    decisive=_decisive,
+)

@@ -9,28 +9,37 @@ import numpy as np
 
 from asc_index.attributes.weights import attribute_scores
 from asc_index.engine import CodewordQuery
-from asc_index.pipeline.models import open_model
-from asc_index.pipeline.paper_settings import DICTIONARIES_FILE
-from asc_index.pipeline.settings import Settings
+from asc_index.pipeline.preset import Setup
+from asc_index.presets.paper.recipe import DICTIONARIES_FILE, has_recipe
 from asc_index.presets.paper.weights import weigh_query
 
 if TYPE_CHECKING:
     from asc_index.coding import Dictionary
-    from asc_index.pipeline.finding import FoundFace
+    from asc_index.pipeline.records import FoundFace
     from asc_index.presets.paper.dictionaries import Reduction
 
 
 class PaperDescriber:
     """Threads may share it. A codeword is `(patch * segments + segment) * atoms + atom`."""
 
-    def __init__(
-        self, settings: Settings, models: Mapping[str, bytes], attribute_names: Sequence[str]
-    ) -> None:
-        settings.paper.check_attributes(attribute_names)
-        self._settings = settings
-        self._paper = settings.paper
-        self._models = models
+    learned_file = DICTIONARIES_FILE
+
+    def __init__(self, setup: Setup, attribute_names: Sequence[str]) -> None:
+        setup.settings.paper.check_attributes(attribute_names)
+        self._setup = setup
+        self._settings = setup.settings
+        self._paper = setup.settings.paper
         self._names = tuple(attribute_names)
+
+    @property
+    def codeword_count(self) -> int:
+        return self._paper.codeword_count
+
+    @property
+    def needs_learning(self) -> bool:
+        if DICTIONARIES_FILE not in self._setup.models:
+            return True
+        return not has_recipe(self._setup.arrays(DICTIONARIES_FILE), self._settings)
 
     def codewords(self, face: "FoundFace", probabilities: np.ndarray) -> np.ndarray:
         """The atoms that code a prepared face's patches: uint32, ascending."""
@@ -75,27 +84,21 @@ class PaperDescriber:
         from asc_index.coding import Dictionary, atom_parts
         from asc_index.presets.paper.dictionaries import PatchDictionaries
 
-        arrays = open_model(self._models, DICTIONARIES_FILE)
+        arrays = self._setup.arrays(DICTIONARIES_FILE)
         learned = PatchDictionaries.from_arrays(arrays, self._settings)
         stack = learned.atoms.reshape(-1, *learned.atoms.shape[2:])
         return learned.reduction, Dictionary(stack, atom_parts(self._paper.atoms))
 
+    def learn(self, faces: Iterable[tuple["FoundFace", np.ndarray]]) -> dict[str, bytes]:
+        from asc_index.presets.paper.learner import (
+            MOST_FACES,
+            Learner,
+            check_learnable,
+            learn_dictionaries,
+        )
+        from asc_index.presets.paper.patches import aligned_face
 
-def fit_paper_models(
-    settings: Settings,
-    faces: Iterable[tuple["FoundFace", np.ndarray]],
-    attribute_names: Sequence[str],
-) -> dict[str, bytes]:
-    """Learn the model file from prepared faces, each with its attribute probabilities."""
-    from asc_index.presets.paper.learner import (
-        MOST_FACES,
-        Learner,
-        check_learnable,
-        learn_dictionaries,
-    )
-    from asc_index.presets.paper.patches import aligned_face
-
-    check_learnable(settings, attribute_names)
-    seen = [(aligned_face(face), known) for face, known in islice(faces, MOST_FACES)]
-    learner = Learner().for_own_faces(len(seen), settings.paper.atoms)
-    return {DICTIONARIES_FILE: learn_dictionaries(settings, seen, attribute_names, learner)}
+        check_learnable(self._settings, self._names)
+        seen = [(aligned_face(face), known) for face, known in islice(faces, MOST_FACES)]
+        learner = Learner().for_own_faces(len(seen), self._paper.atoms)
+        return {DICTIONARIES_FILE: learn_dictionaries(self._settings, seen, self._names, learner)}

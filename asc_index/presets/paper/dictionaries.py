@@ -10,9 +10,10 @@ import numpy as np
 from asc_index.coding import atom_parts, attribute_penalties
 from asc_index.descriptors import find_descriptor
 from asc_index.errors import ModelError
-from asc_index.modelfile import ModelArrays, pack_arrays
-from asc_index.modelshapes import dequantised, numbers, quantised
-from asc_index.pipeline.paper_settings import PATCHES, PaperSettings, dictionary_recipe, has_recipe
+from asc_index.modelstore.archive import ModelArrays, pack_arrays
+from asc_index.modelstore.arrays import dequantised, numbers, quantised
+from asc_index.pipeline.paper_settings import PATCHES, PaperSettings
+from asc_index.presets.paper.recipe import dictionary_recipe, has_recipe
 
 if TYPE_CHECKING:
     from asc_index.pipeline.settings import Settings

@@ -18,7 +18,7 @@ from asc_index.descriptors import PATCH_COUNT, find_descriptor
 from asc_index.errors import InputError, MissingExtraError, NoFaceError
 from asc_index.faces.align import warp
 from asc_index.machine import usable_cores
-from asc_index.pipeline.paper_settings import PaperSettings, codeword_count
+from asc_index.pipeline.paper_settings import PaperSettings
 from asc_index.presets.paper.dictionaries import (
     PatchDictionaries,
     Reduction,
@@ -77,7 +77,7 @@ def check_learnable(settings: "Settings", attribute_names: Sequence[str]) -> Non
     """Refuse settings that cannot work, before any photo is read."""
     paper, bins = settings.paper, find_descriptor(settings.descriptor).bins
     paper.check_attributes(attribute_names)
-    gigabytes = 4 * codeword_count(settings) * min(paper.dimensions or bins, bins) / 1e9
+    gigabytes = 4 * paper.codeword_count * min(paper.dimensions or bins, bins) / 1e9
     if gigabytes > _MOST_GIGABYTES:
         raise InputError(
             f"these dictionaries would take {gigabytes:.1f} GB, and the limit is "

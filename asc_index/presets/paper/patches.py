@@ -9,9 +9,11 @@ from asc_index.descriptors import find_descriptor, patch_corners, patch_histogra
 from asc_index.faces import FIVE_POINT_TEMPLATE, face_mask, similarity_transform, transform_points
 from asc_index.faces.align import warp
 from asc_index.imaging import to_grey
+from asc_index.pipeline.appearance import appearance_regions
+from asc_index.pipeline.preset import Embeddings, PatchGrid
 
 if TYPE_CHECKING:
-    from asc_index.pipeline.finding import FoundFace
+    from asc_index.pipeline.records import FoundFace
 
 # Chosen on people held out of the training set. The bundled dictionaries depend on all of these.
 SIDE = 128
@@ -52,3 +54,17 @@ def histograms_by_patch(
         for number, aligned in enumerate(faces):
             counts[:, number] = patch_histograms(aligned, corners, PATCH, descriptor, RADIUS)
         yield from (patch.astype(np.float32) for patch in counts)
+
+
+class AppearanceEmbedder:
+    """Reads a face for its attributes only. The coder, which needs those, then describes it."""
+
+    dim = 0
+    grid = PatchGrid(CORNERS, PATCH, RADIUS)
+
+    def aligned(self, face: "FoundFace") -> np.ndarray:
+        return aligned_face(face)
+
+    def embed(self, faces: Sequence["FoundFace"]) -> Embeddings:
+        regions = [appearance_regions(face) for face in faces]
+        return Embeddings(np.empty((len(faces), 0), np.float32), np.ones(len(faces)), regions)

@@ -1,1 +1,32 @@
 """The `resnet` preset: dlib's face network."""
+
+from asc_index.pipeline.preset import Embedder, Preset, Setup, identity_file
+from asc_index.presets.lop import (
+    DETECTOR_FILE,
+    LANDMARKS_FILE,
+    finder_and_projection,
+    hog_detector,
+    regression_fitter,
+)
+from asc_index.presets.projected import vector_ranker
+from asc_index.presets.resnet.recipe import FIRST_RECIPE, NETWORK
+
+
+def _embedder(setup: Setup) -> Embedder:
+    from asc_index.presets.resnet.embedder import ResnetEmbedder
+
+    return ResnetEmbedder(setup)
+
+
+PRESET = Preset(
+    "resnet",
+    hog_detector,
+    _embedder,
+    "attributes-resnet.npz",
+    lambda setup: vector_ranker(setup, preference_step=0.03),
+    (DETECTOR_FILE, LANDMARKS_FILE, identity_file("resnet"), NETWORK),
+    fitter=regression_fitter,
+    recipe=FIRST_RECIPE,
+    format1_recipe=FIRST_RECIPE,
+    decisive=finder_and_projection,
+)

@@ -1,13 +1,10 @@
 """dlib's face network on ONNX Runtime."""
 
-import os
-from typing import Any
-
 import numpy as np
 
+from asc_index.modelstore.sessions import open_session
 from asc_index.presets.resnet.weights_file import INPUT_SIZE
 
-GRAPH_VERSION = 2  # raise it when the graph or its ranges change, so that cached ones are remade
 _MARGIN = 0.25
 # Where the network expects the points of dlib's five-point predictor, in a unit face: the outer
 # and inner corners of the viewer's right eye, those of the left eye, and the base of the nose.
@@ -24,23 +21,11 @@ CHIP_POINTS = (_UNIT_POINTS + _MARGIN) / (1 + 2 * _MARGIN) * INPUT_SIZE - 0.5  #
 CHIP_LANDMARKS = [45, 42, 36, 39, 33]  # the same points among the 68
 
 
-def open_session(graph: bytes) -> Any:
-    """An ONNX Runtime session that works on the calling thread."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the runtime is imported
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()  # in case the caller imported it first
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-
-
 class FaceNetwork:
     """One object serves many threads."""
 
-    def __init__(self, graph: bytes) -> None:
-        self._session = open_session(graph)
+    def __init__(self, graph: bytes, device: str = "cpu") -> None:
+        self._session = open_session(graph, device)
 
     def run(self, chip: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """dlib's 128 numbers for a (150, 150, 3) uint8 RGB face, and a (128, 8, 8) inner map."""

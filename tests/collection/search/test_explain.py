@@ -6,7 +6,7 @@ import pytest
 
 from asc_index.collection.search.explain import StoredFace, explain_hit
 from asc_index.collection.search.explain_pictures import explanation_sheet, stage_tiles
-from asc_index.engine import Engine, EngineSpec
+from asc_index.engine import Engine
 from asc_index.imaging import read_picture
 from asc_index.pipeline import Pipeline, Settings, gather_models
 
@@ -29,10 +29,10 @@ def paper():
 def test_the_parts_add_up_to_the_engines_score(paper, astronaut, hopper, tmp_path, threshold):
     asked, hit = paper.describe_query(astronaut), paper.describe_query(hopper)
     prefer = {"eyeglasses": 2.0, "mustache": 2.0, "smiling": -0.1}
-    query = paper.codeword_query([asked.codewords], asked.attributes, prefer)
+    query = paper.coder.query([asked.codewords], asked.attributes, prefer)
     query = replace(query, max_hamming=threshold)
-    weights = paper.attribute_weights(asked.attributes, prefer)
-    spec = EngineSpec(codeword_count=paper.codeword_count, attributes=paper.attribute_names)
+    weights = paper.coder.attribute_weights(asked.attributes, prefer)
+    spec = paper.spec
     with Engine.create(tmp_path / "index", spec) as engine:
         engine.write(lambda writer: writer.add([0], None, [hit.codewords], [hit.attributes]))
         with engine.read() as reader:
@@ -52,7 +52,7 @@ def test_a_changed_mouth_loses_the_mouths_patches(paper, astronaut):
     covered = found.pixels.copy()
     covered[top:, left : left + 70] = 128
     asked, hit = paper.describe_face(found), paper.describe_face(replace(found, pixels=covered))
-    query = paper.codeword_query([asked.codewords], asked.attributes, {})
+    query = paper.coder.query([asked.codewords], asked.attributes, {})
     explanation = explain_hit(paper, query, {}, stored(paper, hit), 0)
     assert set(list(explanation.components)[:2]) == {"left eye", "right eye"}
     redness = np.diff(explanation.picture(128)[..., 1::-1].astype(int))[..., 0]

@@ -50,12 +50,12 @@ def test_the_lab_scores_as_an_index_does(photos, tmp_path):
             _codes(segment, lab._learned(segment), lab._gallery_vectors, scores).toarray()
         )
     words = [np.flatnonzero(row).astype(np.uint32) for row in np.hstack(halves)]
-    spec = EngineSpec(codeword_count=pipeline.codeword_count, attributes=names)
+    spec = EngineSpec(codeword_count=pipeline.spec.codeword_count, attributes=names)
     with Engine.create(tmp_path / "index", spec) as engine:
         engine.write(lambda writer: writer.add(np.arange(12), None, words, known))
-        query = pipeline.codeword_query([words[4]], known[4], prefer)
+        query = pipeline.coder.query([words[4]], known[4], prefer)
         with engine.read() as reader:
-            weights = pipeline.attribute_weights(known[4], prefer)
+            weights = pipeline.coder.attribute_weights(known[4], prefer)
             ids, expected = reader.search_codewords(query, 12, weights=weights)
     np.testing.assert_allclose(lab.scores(paper, prefer)[0, ids], expected, atol=1e-4)
     assert (lab.scores(replace(paper, threshold=None), prefer) > lab.scores(paper, prefer)).any()

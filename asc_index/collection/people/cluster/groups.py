@@ -32,7 +32,7 @@ _SEARCH_SHARE = 0.8  # of the progress bar
 def group(engine: Engine, profile: Profile, strictness: float, progress: Progress) -> Grouping:
     if not isinstance(strictness, numbers.Real) or not -1 <= strictness <= 1:
         raise InputError(f"strictness must be from -1 to 1, not {strictness!r}")
-    if not profile.pipeline.dim:
+    if not profile.pipeline.has_vectors:
         raise InputError(
             f"the {profile.settings.preset} preset cannot tell people apart well enough to group "
             "them: name faces one by one, or build with --preset lop or --preset resnet"
@@ -77,7 +77,7 @@ def sort_faces(
     It is the same clustering as that of `group`, on these faces and their surroundings. No face
     that has a person loses it.
     """
-    if profile.pipeline.dim:
+    if profile.pipeline.has_vectors:
         with engine.read() as reader:
             catalog = Catalog(reader)
             _require_epoch(catalog, profile)

@@ -7,7 +7,8 @@ import numpy as np
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.profile import Profile
 from asc_index.collection.search.hits import FaceLookup
-from asc_index.ranking.calibration import cosine_at, load_calibration, size_logit
+from asc_index.ranking.calibration import size_logit
+from asc_index.ranking.vector import VectorRanker
 
 # Two lone faces must be a match, at even odds. Between large clusters, the pairs' mean log-odds may
 # be this much lower: many weak pairs are strong evidence. Chosen on people held out of training.
@@ -18,12 +19,13 @@ _FEWEST_PEOPLE = 1000  # a few people are often relatives, so their clusters mer
 
 class Standard:
     def __init__(self, catalog: Catalog, profile: Profile, strictness: float) -> None:
-        models, preset = profile.models, profile.settings.preset
+        ranker = profile.pipeline.ranker
+        assert isinstance(ranker, VectorRanker)
         chance = 1 / (1 + math.exp(_ALLOWANCE - _LOG_ODDS_A_STEP * strictness))
-        self._calibration = load_calibration(models, preset)
+        self._calibration = ranker.calibration
         self._slope, self._by_crowding = self._calibration.pair[:2].tolist()
         sameness = self._calibration.sameness(FaceLookup().sample(catalog)[1])
-        self._least = cosine_at(chance, _FEWEST_PEOPLE, models, preset) + sameness / self._slope
+        self._least = self._calibration.cosine_at(chance, _FEWEST_PEOPLE) + sameness / self._slope
 
     def threshold(self, people: int) -> float:
         """The least mean likeness of two clusters. More people means more look-alikes."""

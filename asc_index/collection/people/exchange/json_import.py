@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from asc_index.collection import erase
-from asc_index.collection.taught import refresh_column, set_mark, train
 from asc_index.collection.build.describe import SAME_SPOT
 from asc_index.collection.build.face_pairs import Trace, match_by_likeness, match_by_place
 from asc_index.collection.build.report import Failure
@@ -27,6 +26,7 @@ from asc_index.collection.people.exchange.json_format import (
 from asc_index.collection.people.exchange.placement import MissedFace, draw_missed
 from asc_index.collection.people.results import Imported, Progress
 from asc_index.collection.profile import Profile
+from asc_index.collection.taught import refresh_column, set_mark, train
 from asc_index.engine import Engine
 from asc_index.geometry import Box
 from asc_index.pipeline.records import FaceRecord

@@ -47,6 +47,6 @@ def unpack_arrays(data: bytes, name: str) -> ModelArrays:
 
 def bundled_models_folder() -> Path:
     """The folder of shipped models: inside the package in a wheel, beside it in a checkout."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     inside = package / "models"
     return inside if inside.is_dir() else package.parent / "models"

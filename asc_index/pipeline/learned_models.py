@@ -10,19 +10,19 @@ import numpy as np
 
 from asc_index.errors import ImageError
 from asc_index.pipeline.models import ModelsDir
-from asc_index.pipeline.paper_settings import paper_needs_fitting
 from asc_index.pipeline.settings import Settings
 from asc_index.pipeline.stages import Pipeline
 
 if TYPE_CHECKING:
-    from asc_index.pipeline.finding import FoundFace
+    from asc_index.pipeline.records import FoundFace
 
 _SAMPLED_PHOTOS = 3000
 
 
 def needs_fitting(settings: Settings, models: Mapping[str, bytes]) -> bool:
     """Whether these settings need dictionaries that must first be learned from some photos."""
-    return settings.preset == "paper" and paper_needs_fitting(settings, models)
+    coder = Pipeline(settings, models).coder
+    return coder is not None and coder.needs_learning
 
 
 def fit_models(
@@ -32,14 +32,12 @@ def fit_models(
     models_dir: ModelsDir = None,
 ) -> dict[str, bytes]:
     """Return `models` with those that the settings lack learned from a sample of `photos`."""
-    if not needs_fitting(settings, models):
-        return dict(models)
-    from asc_index.presets.paper.describer import fit_paper_models
-
     pipeline = Pipeline(settings, models, models_dir)
+    if pipeline.coder is None or not pipeline.coder.needs_learning:
+        return dict(models)
     sample = random.Random(0).sample(sorted(photos, key=str), min(len(photos), _SAMPLED_PHOTOS))
     faces = _faces_with_attributes(pipeline, sample)
-    return {**models, **fit_paper_models(settings, faces, pipeline.attribute_names)}
+    return {**models, **pipeline.coder.learn(faces)}
 
 
 def _faces_with_attributes(

@@ -1,48 +1,18 @@
-"""Pictures of a found face, each as one of its readers wants it."""
-
-from dataclasses import replace
+"""A face bent towards the mean shape."""
 
 import cv2
 import numpy as np
 
-from asc_index.attributes.monochrome import is_monochrome
-from asc_index.faces import (
-    FIVE_POINT_TEMPLATE,
-    align_face,
-    five_points,
-    similarity_transform,
-    transform_points,
-)
-from asc_index.imaging import encode_jpeg, to_grey
-from asc_index.imaging.binning import bin_face
-from asc_index.pipeline.finding import FoundFace
+from asc_index.faces import FIVE_POINT_TEMPLATE, five_points, similarity_transform, transform_points
+from asc_index.imaging import to_grey
+from asc_index.pipeline.records import FoundFace
 
-THUMBNAIL_SIDE = 128
-THUMBNAIL_POINTS = FIVE_POINT_TEMPLATE * 32 + (63.5, 55)
 _FRONTAL_SIDE = 128
 _FRONTAL_EYES = 48
 _FRONTAL_POINTS = FIVE_POINT_TEMPLATE * _FRONTAL_EYES + (63.5, 44)
 # A slacker spline would also flatten the differences between people's faces.
 _STIFFNESS = 3.0
 _GRID = 32  # the spline is computed at this many places a side, and interpolated between them
-
-
-def prepare(found: FoundFace, binning: str) -> FoundFace:
-    """Make a toned print plain grey, and bin a dark face."""
-    pixels = found.pixels
-    if is_monochrome(pixels):
-        pixels = without_colour(pixels)
-    return replace(found, pixels=bin_face(pixels, found.inner_box, binning))
-
-
-def without_colour(rgb: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(to_grey(rgb), cv2.COLOR_GRAY2RGB)
-
-
-def thumbnail(found: FoundFace) -> bytes:
-    """A small upright JPEG of the head."""
-    head = align_face(found.pixels, found.five_points, THUMBNAIL_POINTS, THUMBNAIL_SIDE)
-    return encode_jpeg(head, quality=80)
 
 
 class FrontalView:

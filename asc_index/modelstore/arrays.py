@@ -3,7 +3,7 @@
 import numpy as np
 
 from asc_index.errors import ModelError
-from asc_index.modelfile import ModelArrays
+from asc_index.modelstore.archive import ModelArrays
 
 
 def numbers(arrays: ModelArrays, key: str, *shape: int | None) -> np.ndarray:

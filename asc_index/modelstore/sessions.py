@@ -1,0 +1,57 @@
+"""ONNX Runtime sessions, on the processor or on an accelerator."""
+
+import os
+from typing import Any
+
+from asc_index.errors import InputError, ModelError
+
+CPU = "cpu"
+_SUFFIX = "ExecutionProvider"
+_REMOTE = {"azure"}  # it would send pictures to a service
+
+
+def _runtime() -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the runtime is imported
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()  # in case the caller imported it first
+    return onnxruntime
+
+
+def provider_of(device: str) -> str:
+    """The runtime's provider for a device such as `cuda`, or `cuda:1` for a second card."""
+    offered = {
+        name: provider
+        for provider in _runtime().get_available_providers()
+        if (name := provider.removesuffix(_SUFFIX).lower()) not in _REMOTE
+    }
+    name, colon, number = str(device).lower().partition(":")
+    name = name.removesuffix(_SUFFIX.lower())
+    if name not in offered or (colon and not number.isdecimal()):
+        raise InputError(
+            f"the installed ONNX Runtime offers no device {device!r}, only {', '.join(offered)}: "
+            "for an accelerator, install its build in place of onnxruntime, such as onnxruntime-gpu"
+        )
+    return str(offered[name])
+
+
+def check_device(device: str | None) -> str:
+    """The device's name as sessions take it. The processor needs no look at the runtime."""
+    if device is None or str(device).lower() == CPU:
+        return CPU
+    provider_of(device)
+    return device.lower()
+
+
+def open_session(graph: bytes | str, device: str = CPU, threads: int = 1) -> Any:
+    """A session for a graph's bytes or file. With one thread, it works on the caller's."""
+    runtime = _runtime()
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
+    options.log_severity_level = 4  # faults are raised, and need not be printed too
+    provider, number = provider_of(device), device.partition(":")[2]
+    chosen = (provider, {"device_id": int(number)}) if number else provider
+    session = runtime.InferenceSession(graph, options, [chosen], enable_fallback=False)
+    if provider not in session.get_providers():  # the runtime would go on with the processor
+        raise ModelError(f"the device {device} did not start: check its driver and libraries")
+    return session

@@ -1,0 +1,42 @@
+"""Pictures of a found face, each as one of its readers wants it."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from asc_index.attributes.monochrome import is_monochrome
+from asc_index.faces import (
+    FIVE_POINT_TEMPLATE,
+    align_face,
+)
+from asc_index.imaging import encode_jpeg, to_grey
+from asc_index.imaging.binning import bin_face
+from asc_index.pipeline.records import FoundFace
+
+THUMBNAIL_SIDE = 128
+THUMBNAIL_POINTS = FIVE_POINT_TEMPLATE * 32 + (63.5, 55)
+
+
+def prepare(found: FoundFace, binning: str) -> FoundFace:
+    """Make a toned print plain grey, and bin a dark face."""
+    pixels = found.pixels
+    if is_monochrome(pixels):
+        pixels = without_colour(pixels)
+    return replace(found, pixels=bin_face(pixels, found.inner_box, binning))
+
+
+def is_grey(prepared: FoundFace) -> bool:
+    """Preparing a monochrome face leaves its channels equal."""
+    sample = prepared.pixels[::4, ::4]
+    return bool((sample[:, :, 0] == sample[:, :, 2]).all())
+
+
+def without_colour(rgb: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(to_grey(rgb), cv2.COLOR_GRAY2RGB)
+
+
+def thumbnail(found: FoundFace) -> bytes:
+    """A small upright JPEG of the head."""
+    head = align_face(found.pixels, found.five_points, THUMBNAIL_POINTS, THUMBNAIL_SIDE)
+    return encode_jpeg(head, quality=80)
