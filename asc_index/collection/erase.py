@@ -7,7 +7,7 @@ from asc_index.collection.build.commit import Recorder
 from asc_index.collection.build.face_pairs import fingerprint
 from asc_index.collection.build.hashes import identify
 from asc_index.collection.build.roots import PathLike, find_root, roots_by_path
-from asc_index.collection.catalog.face_store import Rows
+from asc_index.collection.catalog.face_store import FaceStore
 from asc_index.collection.catalog.names import require_person
 from asc_index.collection.catalog.records import (
     NO_PHOTO,
@@ -102,7 +102,7 @@ def remove_root(engine: Engine, path: PathLike, dry_run: bool) -> Forgotten:
         recorder = Recorder(Catalog(writer), epoch=0)
         recorder.drop_root(root.number)
         recorder.delete_photos(photos)
-        recorder.rows.flush()
+        recorder.store.flush()
         retrain(recorder.catalog)
 
     if not dry_run:
@@ -111,7 +111,7 @@ def remove_root(engine: Engine, path: PathLike, dry_run: bool) -> Forgotten:
 
 
 def _erase(catalog: Catalog, target: Target) -> None:
-    rows = Rows(catalog)
+    store = FaceStore(catalog)
     for face in target.faces:
         entry = catalog.faces[face]
         photo = catalog.photos[entry.photo]
@@ -121,8 +121,8 @@ def _erase(catalog: Catalog, target: Target) -> None:
             faces=tuple(each for each in photo.faces if each != face),
             tombstones=(*photo.tombstones, tombstone),
         )
-        rows.delete(face)
-    rows.flush()
+        store.delete(face)
+    store.flush()
     if target.photos or target.files:
         _erase_paths(catalog, target)
     _erase_people(catalog, target.people)

@@ -9,7 +9,7 @@ from asc_index.collection.build.face_pairs import (
     match_by_likeness,
     match_by_place,
 )
-from asc_index.collection.catalog.face_store import Rows
+from asc_index.collection.catalog.face_store import FaceStore
 from asc_index.collection.catalog.records import PhotoEntry, Tombstone
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.geometry import Box
@@ -23,10 +23,10 @@ def is_current(entry: PhotoEntry | None, epoch: int) -> bool:
     return entry is not None and (entry.forgotten or entry.epoch == epoch)
 
 
-def typed_boxes(catalog: Catalog, *photos: bytes) -> tuple[tuple[int, Box], ...]:
+def annotated_boxes(catalog: Catalog, *photos: bytes) -> tuple[tuple[int, Box], ...]:
     """The places of the faces that must survive even if the detector now misses them."""
     faces = (face for photo in photos for face in (catalog.photos.get(photo) or _NOTHING).faces)
-    entries = (catalog.faces[face] for face in faces if catalog.was_typed(face))
+    entries = (catalog.faces[face] for face in faces if catalog.is_annotated(face))
     return tuple(dict.fromkeys((entry.page, entry.box) for entry in entries))
 
 
@@ -35,10 +35,10 @@ def tombstone_of(face: FaceRecord) -> Tombstone:
 
 
 def store_photo(
-    rows: Rows, photo: bytes, described: Described, epoch: int, predecessor: bytes | None
+    store: FaceStore, photo: bytes, described: Described, epoch: int, predecessor: bytes | None
 ) -> PhotoEntry:
     """Store a photo's faces. `predecessor` is the content that its file held before."""
-    catalog = rows.catalog
+    catalog = store.catalog
     own = catalog.photos.get(photo) or _NOTHING
     earlier = (predecessor and catalog.photos.get(predecessor)) or _NOTHING
     sizes = described.record.sizes
@@ -46,12 +46,12 @@ def store_photo(
 
     still_forgotten = match_by_likeness([Trace(*each) for each in earlier.tombstones], faces)
     if earlier.forgotten and (still_forgotten or not (faces or earlier.tombstones)):
-        return _store_forgotten(rows, photo, own, faces)
+        return _store_forgotten(store, photo, own, faces)
     tombstones = own.tombstones + tuple(tombstone_of(faces[new]) for new in still_forgotten)
     faces = [face for face in faces if not _is_buried(face, tombstones)]
 
-    same_place = match_by_place([_trace(rows, face) for face in own.faces], faces)
-    alike = match_by_likeness([_trace(rows, face) for face in earlier.faces], faces)
+    same_place = match_by_place([_trace(store, face) for face in own.faces], faces)
+    alike = match_by_likeness([_trace(store, face) for face in earlier.faces], faces)
     # An earlier content that still has a copy keeps its ids, and only lends its names.
     hands_over = predecessor is not None and not catalog.has_copies(predecessor)
 
@@ -65,14 +65,14 @@ def store_photo(
             continue
         drawn = source is not None and catalog.faces[source].drawn
         if face is None:
-            face = rows.new_id(photo, record)
+            face = store.new_id(photo, record)
         if forerunner is not None and forerunner != face:
-            _lend_typed(catalog, forerunner, face)
-        rows.put(face, photo, record, drawn)
+            _copy_annotations(catalog, forerunner, face)
+        store.put(face, photo, record, drawn)
         kept.append(face)
 
     for face in set(own.faces).difference(kept):
-        rows.delete(face)
+        store.delete(face)
     left = tuple(face for face in earlier.faces if face not in kept)
     if predecessor is not None and left != earlier.faces:
         if left or earlier.tombstones:
@@ -84,12 +84,12 @@ def store_photo(
 
 
 def _store_forgotten(
-    rows: Rows, photo: bytes, own: PhotoEntry, faces: list[FaceRecord]
+    store: FaceStore, photo: bytes, own: PhotoEntry, faces: list[FaceRecord]
 ) -> PhotoEntry:
     for face in own.faces:
-        rows.delete(face)
+        store.delete(face)
     entry = PhotoEntry((), (), 0, tuple(map(tombstone_of, faces)), forgotten=True)
-    rows.catalog.photos[photo] = entry
+    store.catalog.photos[photo] = entry
     return entry
 
 
@@ -99,13 +99,13 @@ def _is_buried(face: FaceRecord, tombstones: tuple[Tombstone, ...]) -> bool:
     )
 
 
-def _trace(rows: Rows, face: int) -> Trace:
-    entry = rows.catalog.faces[face]
-    bits = fingerprint(rows.catalog.crops[face])
-    return Trace(entry.page, entry.box, bits, rows.description(face))
+def _trace(store: FaceStore, face: int) -> Trace:
+    entry = store.catalog.faces[face]
+    bits = fingerprint(store.catalog.crops[face])
+    return Trace(entry.page, entry.box, bits, store.description(face))
 
 
-def _lend_typed(catalog: Catalog, source: int, face: int) -> None:
+def _copy_annotations(catalog: Catalog, source: int, face: int) -> None:
     if tag := catalog.tags.get(source):
         catalog.set_tag(face, tag)
     if marks := catalog.marks.get(source):

@@ -9,7 +9,7 @@ from asc_index.collection.build.describe import Described
 from asc_index.collection.build.discover import Candidate
 from asc_index.collection.build.hashes import Content, Unreadable, installed_decoders
 from asc_index.collection.build.report import BuildReport, Failure
-from asc_index.collection.catalog.face_store import Rows
+from asc_index.collection.catalog.face_store import FaceStore
 from asc_index.collection.catalog.records import (
     NO_PHOTO,
     NO_STAMP,
@@ -30,7 +30,7 @@ class Recorder:
 
     def __init__(self, catalog: Catalog, epoch: int) -> None:
         self.catalog = catalog
-        self.rows = Rows(catalog)
+        self.store = FaceStore(catalog)
         self.report = BuildReport()
         self._epoch = epoch
 
@@ -85,7 +85,7 @@ class Recorder:
             if entry is None or entry.forgotten:
                 continue
             for face in entry.faces:
-                self.rows.delete(face)
+                self.store.delete(face)
             if entry.tombstones:
                 catalog.photos[photo] = PhotoEntry((), (), 0, entry.tombstones)
             else:
@@ -130,7 +130,7 @@ class Recorder:
             self._detach(key, before)
         if is_fresh and described is not None:
             predecessor = previous if previous not in (photo, NO_PHOTO) else None
-            known = store_photo(self.rows, photo, described, self._epoch, predecessor)
+            known = store_photo(self.store, photo, described, self._epoch, predecessor)
             self.report.faces += len(known.faces)
         assert known is not None
         if known.forgotten:
@@ -142,7 +142,7 @@ class Recorder:
         catalog.files[key] = found
         catalog.copies[photo + key] = b""
         for face in known.faces:
-            self.rows.restore(face)
+            self.store.restore(face)
 
         if has_moved:
             self.report.moved += 1
@@ -176,7 +176,7 @@ class Recorder:
         self.catalog.copies.discard(entry.photo + key)
         if not self.catalog.has_copies(entry.photo):
             for face in self.catalog.photos[entry.photo].faces:
-                self.rows.shelve(face)
+                self.store.shelve(face)
 
 
 def _same_tail(one: bytes, other: bytes) -> bool:

@@ -33,7 +33,7 @@ class Candidate(NamedTuple):
         return self.root.locate(self.path)
 
 
-class Scan:
+class Discovery:
     """What differs from the catalogue. Candidates wait in a nameless file, to keep memory flat."""
 
     def __init__(

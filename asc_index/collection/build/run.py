@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from asc_index.collection.build.carry_over import is_current, typed_boxes
+from asc_index.collection.build.carry_over import annotated_boxes, is_current
 from asc_index.collection.build.commit import Recorder
 from asc_index.collection.build.describe import Described, Outcome, Runner, Task
-from asc_index.collection.build.discover import Candidate, Scan
+from asc_index.collection.build.discover import Candidate, Discovery
 from asc_index.collection.build.hashes import CHANGED_WHILE_READ, Content, Unreadable, identify
 from asc_index.collection.build.report import BuildReport
 from asc_index.collection.build.roots import Scope, emptied_roots
@@ -78,18 +78,20 @@ class Build:
         self._report.excluded = sorted({glob for scope in scopes for glob in scope.root.exclude})
 
         root_paths = [root.path for root in roots.values()]
-        scan = Scan(self._engine, self._profile.epoch, self._options.retry_failed, root_paths)
-        with closing(scan), closing(self._runner):
+        discovery = Discovery(
+            self._engine, self._profile.epoch, self._options.retry_failed, root_paths
+        )
+        with closing(discovery), closing(self._runner):
             for scope in scopes:
                 if not scope.offline:
-                    scan.look_at(scope, self._show_progress)
-            self._report.include(scan.report)
-            self._total = scan.candidate_count
-            self._take_in(scan.candidates())
+                    discovery.look_at(scope, self._show_progress)
+            self._report.include(discovery.report)
+            self._total = discovery.candidate_count
+            self._take_in(discovery.candidates())
             again, self._again = self._again or [], None
             self._total += len(again)
             self._take_in(again)
-        self._sweep(scan.absent)
+        self._sweep(discovery.absent)
         if self._options.dry_run:
             self._rehearse()
         return self._report
@@ -119,7 +121,7 @@ class Build:
                 if is_current(catalog.photos.get(photo), epoch) or not catalog.takes(photo):
                     return _Job(file, content, None)
                 before = catalog.files.get(file_key(file.root.number, file.path))
-                boxes = typed_boxes(catalog, photo, before.photo if before else NO_PHOTO)
+                boxes = annotated_boxes(catalog, photo, before.photo if before else NO_PHOTO)
             self._tasks[photo] = self._submit(Task(file.location, photo, boxes))
         return _Job(file, content, self._tasks[photo])
 
@@ -207,7 +209,7 @@ class Build:
         recorder = Recorder(Catalog(writer), self._profile.epoch)
         for change in changes:
             change(recorder)
-        recorder.rows.flush()
+        recorder.store.flush()
         return recorder.report
 
     def _rehearse(self) -> None:

@@ -4,17 +4,17 @@ import hashlib
 import itertools
 import struct
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from asc_index.collection.catalog.columns import attribute_probabilities
 from asc_index.collection.catalog.records import FaceEntry, Tag
 from asc_index.collection.catalog.tables import FACE_ID_LIMIT, Catalog
+from asc_index.engine import Contents
 from asc_index.pipeline.records import FaceRecord
 
 
-def stored_descriptions(transaction: Any, faces: Sequence[int]) -> list[np.ndarray]:
+def stored_descriptions(transaction: Contents, faces: Sequence[int]) -> list[np.ndarray]:
     """The vectors or codewords of faces that are in the engine."""
     ids = np.array(faces, np.int64)
     return list(
@@ -22,12 +22,12 @@ def stored_descriptions(transaction: Any, faces: Sequence[int]) -> list[np.ndarr
     )
 
 
-class Rows:
+class FaceStore:
     """One transaction's changes to faces. `flush` hands them to the engine as one segment."""
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
-        self._writer = catalog.transaction
+        self._writer = catalog.writer
         self._dtype = "<f4" if self._writer.spec.holds_vectors else "<u4"
         self._adding: dict[int, np.ndarray] = {}
         self._removing: set[int] = set()
@@ -106,3 +106,6 @@ class Rows:
         self.catalog.shelved.discard(face)
         if self._is_in_engine(face):
             self._removing.add(face)
+
+
+Rows = FaceStore  # until its callers have moved

@@ -24,6 +24,7 @@ from asc_index.collection.catalog.records import (
     pack_json,
     root_key,
 )
+from asc_index.engine import Contents, Reader, Writer
 from asc_index.errors import DamagedIndexError, NotFoundError
 
 Key = TypeVar("Key")
@@ -32,12 +33,17 @@ Value = TypeVar("Value")
 FACE_ID_LIMIT = 2**53  # JavaScript holds integers below this exactly
 
 
+def _as_writer(transaction: Contents) -> Writer:
+    assert isinstance(transaction, Writer), "a snapshot cannot be changed"
+    return transaction
+
+
 class Table(Generic[Key, Value]):
     """One table, with its keys and values as Python objects."""
 
     def __init__(
         self,
-        transaction: Any,
+        transaction: Contents,
         name: str,
         keys: tuple[Callable[[Key], bytes], Callable[[bytes], Key]],
         values: tuple[Callable[[Value], bytes], Callable[[bytes], Value]],
@@ -64,13 +70,13 @@ class Table(Generic[Key, Value]):
         return self._transaction.get(self.name, self._pack_key(key)) is not None
 
     def __len__(self) -> int:
-        return int(self._transaction.count(self.name))
+        return self._transaction.count(self.name)
 
     def __setitem__(self, key: Key, value: Value) -> None:
-        self._transaction.put(self.name, self._pack_key(key), self._pack(value))
+        _as_writer(self._transaction).put(self.name, self._pack_key(key), self._pack(value))
 
     def discard(self, key: Key) -> None:
-        self._transaction.delete(self.name, self._pack_key(key))
+        _as_writer(self._transaction).delete(self.name, self._pack_key(key))
 
     def items(self, prefix: bytes = b"", after: bytes | None = None) -> Iterator[tuple[Key, Value]]:
         for key, data in self._transaction.scan(self.name, prefix, after):
@@ -105,7 +111,7 @@ def _record(kind: Any) -> tuple[Callable[[Any], bytes], Callable[[bytes], Any]]:
 class Catalog:
     """The tables of one transaction: a reader's snapshot, or a writer's."""
 
-    def __init__(self, transaction: Any) -> None:
+    def __init__(self, transaction: Contents) -> None:
         self.transaction = transaction
 
         def table(name: str, keys: Any, values: Any) -> Table[Any, Any]:
@@ -131,6 +137,17 @@ class Catalog:
         self.unsorted: Table[int, bytes] = table("unsorted", _NUMBER, _RAW)
         self.marks: Table[int, dict[str, bool]] = table("marks", _NUMBER, _JSON)
         self.taught: Table[bytes, TaughtEntry] = table("taught", _RAW, _record(TaughtEntry))
+
+    @property
+    def reader(self) -> Reader:
+        """The transaction of a catalogue that was opened for reading, which can search."""
+        assert isinstance(self.transaction, Reader), "only a snapshot can be searched"
+        return self.transaction
+
+    @property
+    def writer(self) -> Writer:
+        """The transaction of a catalogue that was opened for writing."""
+        return _as_writer(self.transaction)
 
     def count_up(self, counter: str, step: int = 1) -> int:
         """Add to a counter and return its new value."""
@@ -238,7 +255,7 @@ class Catalog:
         tag = self.tags.get(face)
         return None if tag is None or tag.person is None else self.people[tag.person].name
 
-    def was_typed(self, face: int) -> bool:
+    def is_annotated(self, face: int) -> bool:
         """Whether the user drew, named or marked this face, which no detector can redo."""
         tag = self.tags.get(face) or Tag()
         return bool(

@@ -302,7 +302,7 @@ def test_empty_and_absent_folders_are_refused(index, build, tmp_path):
     assert index.status().roots == ()
 
 
-def test_another_preset_keeps_what_was_typed(index, build, photos, portraits, face_in):
+def test_another_preset_keeps_annotations(index, build, photos, portraits, face_in):
     shutil.copy(portraits["blank.png"], photos)
     shutil.copy(portraits["pair.jpg"], photos)
     build(photos)
