@@ -1,9 +1,10 @@
-"""The bundled attributes' names, and how a name that a user typed is looked up."""
+"""The bundled attributes' names, and how a name that a user gave is looked up."""
 
 import difflib
+import re
 from collections.abc import Collection
 
-from asc_index.errors import UnknownAttributeError
+from asc_index.errors import InputError, UnknownAttributeError
 from asc_index.tables import normalise_name
 
 CORE_ATTRIBUTES = (
@@ -58,15 +59,92 @@ OPPOSITES = {
 STABLE_ATTRIBUTES = ("male", "senior")
 
 
+LONGEST_NAME = 64
+
+# Each line: names that mean the same, then names that mean the opposite.
+_MEANINGS = (
+    ("male man men masculine", "female woman women feminine"),
+    ("eyeglasses glasses spectacles specs", ""),
+    ("sunglasses shades dark_glasses", ""),
+    ("wearing_hat hat hats headwear", "bareheaded"),
+    ("beard bearded", ""),
+    ("mustache moustache", ""),
+    ("smiling smile smiles", "unsmiling"),
+    ("frowning frown", ""),
+    ("teeth_not_visible", "teeth teeth_visible"),
+    ("mouth_closed closed_mouth", "mouth_open open_mouth"),
+    ("eyes_open open_eyes", "eyes_closed closed_eyes eyes_shut"),
+    ("blond_hair blond blonde blonde_hair", ""),
+    ("gray_hair grey_hair white_hair", ""),
+    ("curly_hair curly", ""),
+    ("bangs fringe", ""),
+    ("child children kid kids", ""),
+    ("baby babies infant", ""),
+    ("senior elderly old", ""),
+    ("youth young", ""),
+    ("face_mask mask masked", ""),
+    ("profile side_view", ""),
+    ("wearing_lipstick lipstick", ""),
+    ("wearing_earrings earrings", ""),
+    ("wearing_necktie necktie tie", ""),
+    ("blurry blurred", "sharp"),
+)
+_NEGATION = re.compile("(?:no|not|non|without)_(.+)")
+
+
 def resolve(name: str, known: Collection[str]) -> str:
-    """Return the known attribute that `name` spells, in any case and with any separators."""
-    wanted = normalise_name(name)
-    for candidate in known:
-        if candidate == name or normalise_name(candidate) == wanted:
-            return candidate
+    """The known attribute that `name` means: in any case, with any separators, or by a synonym."""
+    found, is_same = resolve_sense(name, known)
+    if not is_same:
+        raise UnknownAttributeError(f"{name!r} is the opposite of {found}: use that name here")
+    return found
+
+
+def resolve_sense(name: str, known: Collection[str]) -> tuple[str, bool]:
+    """As `resolve`, and False with it if `name` is its opposite, as `female` is of `male`."""
+    if found := find_attribute(name, known):
+        return found
     if not known:
         raise UnknownAttributeError(f"unknown attribute {name!r}: this index has no attributes")
+    wanted = normalise_name(name)
     containing = [candidate for candidate in known if wanted and wanted in candidate]
     similar = difflib.get_close_matches(wanted, list(known), n=3, cutoff=0)
     nearest = list(dict.fromkeys(containing + similar))[:3]
     raise UnknownAttributeError(f"unknown attribute {name!r}: the nearest are {', '.join(nearest)}")
+
+
+def find_attribute(name: str, known: Collection[str]) -> tuple[str, bool] | None:
+    """As `resolve_sense`, or None. A name that the index has always means that attribute."""
+    if name in known:
+        return name, True
+    wanted = normalise_name(name)
+    spelled = {normalise_name(candidate): candidate for candidate in known}
+    if wanted in spelled:
+        return spelled[wanted], True
+    if (negated := _NEGATION.fullmatch(wanted)) and negated[1] in spelled:
+        return spelled[negated[1]], False
+    meaning, sense = _meaning(wanted)
+    for spelling, candidate in spelled.items():
+        its_meaning, its_sense = _meaning(spelling)
+        if its_meaning == meaning:
+            return candidate, its_sense == sense
+    return None
+
+
+def new_name(text: str) -> str:
+    """The name under which an attribute that the user calls `text` is stored."""
+    name = normalise_name(text)
+    if not 0 < len(name) <= LONGEST_NAME:
+        raise InputError(
+            f"{text!r} cannot name an attribute: use up to {LONGEST_NAME} letters and digits"
+        )
+    return name
+
+
+def _meaning(name: str) -> tuple[str, bool]:
+    negated = _NEGATION.fullmatch(name)
+    word, sense = (negated[1], False) if negated else (name, True)
+    for same, opposite in _MEANINGS:
+        if word in f"{same} {opposite}".split():
+            return same, sense == (word in same.split())
+    return word, sense

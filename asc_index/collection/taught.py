@@ -1,13 +1,12 @@
 """Attributes that the user teaches or corrects. Both are marks on faces, and need no photo."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from asc_index.attributes.names import resolve
+from asc_index.attributes.names import new_name, resolve, resolve_sense
 from asc_index.attributes.teaching import FEWEST_EXAMPLES
 from asc_index.attributes.teaching import teach as fit_classifier
 from asc_index.collection.catalog.columns import (
@@ -19,9 +18,7 @@ from asc_index.collection.catalog.records import TaughtEntry, name_key
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.engine import Engine, Writer
 from asc_index.errors import InputError
-from asc_index.tables import normalise_name
 
-LONGEST_NAME = 64
 _BACKGROUND_FACES = 2000
 
 
@@ -32,6 +29,7 @@ class Attribute:
     positives: int  # faces that the user marked as having it
     negatives: int
     accuracy: float | None = None  # cross-validated on the marked faces, if taught
+    learned: bool = True  # False while a taught one has too few marks, and is unknown elsewhere
 
 
 def list_attributes(catalog: Catalog) -> list[Attribute]:
@@ -44,19 +42,16 @@ def list_attributes(catalog: Catalog) -> list[Attribute]:
             counts[name, True],
             counts[name, False],
             taught[name].accuracy if name in taught else None,
+            name not in taught or bool(taught[name].classifier),
         )
         for name in catalog.transaction.attribute_names
     ]
 
 
 def teach(
-    engine: Engine, typed: str, positives: Iterable[int], negatives: Iterable[int]
+    engine: Engine, text: str, positives: Iterable[int], negatives: Iterable[int]
 ) -> Attribute:
-    name = normalise_name(typed)
-    if not re.fullmatch(rf"\w{{1,{LONGEST_NAME}}}", name):
-        raise InputError(
-            f"{typed!r} cannot name an attribute: use up to {LONGEST_NAME} letters and digits"
-        )
+    name = new_name(text)
     marks = dict.fromkeys(map(int, positives), True)
     for face in map(int, negatives):
         if marks.setdefault(face, False):
@@ -80,20 +75,39 @@ def teach(
     return engine.write(learn)
 
 
-def correct(engine: Engine, face: int, typed: str, value: bool | None) -> None:
-    def mark(writer: Writer) -> None:
+def mark(engine: Engine, text: str, marks: Mapping[int, bool | None]) -> Attribute:
+    """Keep marks, of which None withdraws one, and learn from them as soon as they are enough.
+
+    A name that the index lacks starts a new attribute, even with no marks.
+    """
+
+    def store(writer: Writer) -> Attribute:
+        catalog, name = Catalog(writer), new_name(text)
+        for face, has_it in marks.items():
+            set_mark(catalog, face, name, has_it)
+        if name in writer.attribute_names and _key(name) not in catalog.taught:
+            refresh_column(catalog, name, list(marks))
+        else:
+            train(catalog, name)
+        return next(each for each in list_attributes(catalog) if each.name == name)
+
+    return engine.write(store)
+
+
+def correct(engine: Engine, face: int, text: str, value: bool | None) -> None:
+    def store(writer: Writer) -> None:
         catalog = Catalog(writer)
-        name = resolve(typed, writer.attribute_names)
-        set_mark(catalog, face, name, value)
+        name, is_same = resolve_sense(text, writer.attribute_names)
+        set_mark(catalog, face, name, None if value is None else bool(value) == is_same)
         refresh_column(catalog, name, [face])
 
-    engine.write(mark)
+    engine.write(store)
 
 
-def unteach(engine: Engine, typed: str) -> None:
+def unteach(engine: Engine, text: str) -> None:
     def drop(writer: Writer) -> None:
         catalog = Catalog(writer)
-        name = resolve(typed, writer.attribute_names)
+        name = resolve(text, writer.attribute_names)
         if _key(name) not in catalog.taught:
             raise InputError(f"{name} is a bundled attribute, which cannot be deleted")
         for face in _marked(catalog, name):

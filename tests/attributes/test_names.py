@@ -1,22 +1,51 @@
 import numpy as np
 import pytest
 
-from asc_index.attributes.names import CORE_ATTRIBUTES, resolve
+from asc_index.attributes.names import CORE_ATTRIBUTES, new_name, resolve, resolve_sense
 from asc_index.attributes.weights import attribute_scores, dynamic_weights
 from asc_index.errors import InputError, UnknownAttributeError
 
 
-@pytest.mark.parametrize("typed", ["black_hair", "Black Hair", "black-hair", " BLACK  hair "])
-def test_spellings_of_one_name(typed):
-    assert resolve(typed, CORE_ATTRIBUTES) == "black_hair"
+@pytest.mark.parametrize("name", ["black_hair", "Black Hair", "black-hair", " BLACK  hair "])
+def test_spellings_of_one_name(name):
+    assert resolve(name, CORE_ATTRIBUTES) == "black_hair"
 
 
 @pytest.mark.parametrize(
-    ("typed", "nearest"), [("glasses", "eyeglasses"), ("smile", "smiling"), ("hat", "wearing_hat")]
+    ("name", "nearest"),
+    [("eyeglases", "eyeglasses"), ("smilng", "smiling"), ("blond_h", "blond_hair")],
 )
-def test_an_unknown_name_gets_the_nearest(typed, nearest):
+def test_an_unknown_name_gets_the_nearest(name, nearest):
     with pytest.raises(UnknownAttributeError, match=f"the nearest are {nearest},"):
-        resolve(typed, CORE_ATTRIBUTES)
+        resolve(name, CORE_ATTRIBUTES)
+
+
+@pytest.mark.parametrize(
+    ("name", "known", "expected"),
+    [
+        ("Glasses", ["sunglasses", "eyeglasses"], ("eyeglasses", True)),
+        ("female", ["male"], ("male", False)),
+        ("not female", ["male"], ("male", True)),
+        ("no hat", ["wearing_hat"], ("wearing_hat", False)),
+        ("beard", ["no_beard"], ("no_beard", False)),
+        ("no_beard", ["beard"], ("beard", False)),
+        ("hat", ["wearing_hat", "hat"], ("hat", True)),
+        ("no_hat", ["wearing_hat", "hat"], ("hat", False)),
+        ("without Mütze", ["mütze"], ("mütze", False)),
+    ],
+)
+def test_synonyms_and_opposites(name, known, expected):
+    assert resolve_sense(name, known) == expected
+
+
+def test_an_opposite_is_never_taken_for_the_attribute():
+    with pytest.raises(UnknownAttributeError, match="opposite of male"):
+        resolve("female", ["male"])
+
+
+@pytest.mark.parametrize("name", ["टोपी", "帽子", "шляпа", "หมวกแก๊ป", "قُبَّعَة"])
+def test_a_name_may_be_in_any_script(name):
+    assert resolve(name, [new_name(name)]) == name
 
 
 def test_an_index_with_no_attributes_says_so():
