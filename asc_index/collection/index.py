@@ -1,7 +1,7 @@
 """`Index`, the library's front door."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -170,8 +170,8 @@ class Index(VectorAccess):
 
     def _lookup_for(self, catalog: Catalog) -> FaceLookup:
         lookup = self._lookup
-        if lookup.version != catalog.transaction.version:
-            lookup = self._lookup = FaceLookup(catalog.transaction.version)
+        if lookup.version != catalog.reader.version:
+            lookup = self._lookup = FaceLookup(catalog.reader.version)
         return lookup
 
     def add(
@@ -269,6 +269,10 @@ class Index(VectorAccess):
     ) -> taught.Attribute:
         """Learn a new attribute from faces that have it and faces that don't, or add examples."""
         return taught.teach(self.engine, name, positives, negatives)
+
+    def mark(self, name: str, marks: Mapping[int, bool | None]) -> taught.Attribute:
+        """Keep marks for an attribute, which learns from them once there are enough."""
+        return taught.mark(self.engine, name, marks)
 
     def correct(self, face: int, name: str, value: bool | None) -> None:
         """Overrule one face's attribute. None withdraws the correction."""

@@ -67,7 +67,7 @@ class FaceLookup:
     def sample(self, catalog: Catalog) -> tuple[np.ndarray, np.ndarray]:
         """The ids and vectors of the faces that stand for the index. Codewords have none."""
         if self._sample is None:
-            reader = catalog.transaction
+            reader = catalog.reader
             if reader.spec.holds_vectors:
                 ids, _ = reader.rank_by_attributes(SAMPLE)  # all tie, and ties break by a hash
                 self._sample = ids, reader.vectors(ids)

@@ -56,7 +56,7 @@ class Shard:
 
     def __init__(self, catalog: Catalog, lookup: FaceLookup) -> None:
         self._catalog = catalog
-        self._reader = catalog.transaction
+        self._reader = catalog.reader
         self._lookup = lookup
 
     def survey(self, query: Query) -> Survey:
