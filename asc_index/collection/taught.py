@@ -131,7 +131,7 @@ def set_mark(catalog: Catalog, face: int, name: str, value: bool | None) -> None
 
 
 def refresh_column(catalog: Catalog, name: str, faces: Sequence[int]) -> None:
-    writer = catalog.transaction
+    writer = catalog.writer
     if searchable := catalog.searchable(faces).tolist():
         column = list(writer.attribute_names).index(name)
         writer.set_attribute(
@@ -141,7 +141,7 @@ def refresh_column(catalog: Catalog, name: str, faces: Sequence[int]) -> None:
 
 def train(catalog: Catalog, name: str) -> TaughtEntry:
     """Fit a taught attribute to its marks, and score every face with it."""
-    writer, epoch = catalog.transaction, catalog.meta["epoch"]
+    writer, epoch = catalog.writer, catalog.meta["epoch"]
     everyone = np.sort(writer.ids()).tolist()
     marked = _marked(catalog, name)
     # A face that has no description was left by another preset, whose features differ.
