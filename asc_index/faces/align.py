@@ -62,10 +62,13 @@ def resize(pixels: np.ndarray, factor: float) -> tuple[np.ndarray, np.ndarray]:
     return cv2.resize(pixels, size, interpolation=method), matrix
 
 
-def warp(pixels: np.ndarray, matrix: np.ndarray, size: int | tuple[int, int]) -> np.ndarray:
+def warp(
+    pixels: np.ndarray, matrix: np.ndarray, size: int | tuple[int, int], blank: int | None = None
+) -> np.ndarray:
     """Resample a picture into one of `size`, (width, height), without aliasing.
 
-    `matrix` maps the picture's points to the result's. The picture's edge pixels fill any gap.
+    `matrix` maps the picture's points to the result's. The grey level `blank` fills any gap, or
+    else the picture's edge pixels do.
     """
     width, height = _sides(size)
     shrink = 1 / max(math.hypot(matrix[0, 0], matrix[1, 0]), 1e-6)
@@ -73,9 +76,9 @@ def warp(pixels: np.ndarray, matrix: np.ndarray, size: int | tuple[int, int]) ->
     samples = min(math.ceil(shrink / _PLAIN_SHRINK), max(pixels.shape) // max(width, height) + 2)
     if samples > 1:
         matrix = compose(resizing(samples, samples), matrix)
-    result = cv2.warpAffine(
-        pixels, matrix, (width * samples, height * samples), borderMode=cv2.BORDER_REPLICATE
-    )
+    border = cv2.BORDER_REPLICATE if blank is None else cv2.BORDER_CONSTANT
+    sides = width * samples, height * samples
+    result = cv2.warpAffine(pixels, matrix, sides, borderMode=border, borderValue=(blank or 0,) * 3)
     if samples > 1:
         result = cv2.resize(result, (width, height), interpolation=cv2.INTER_AREA)
     return result

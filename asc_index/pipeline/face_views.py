@@ -6,10 +6,8 @@ import cv2
 import numpy as np
 
 from asc_index.attributes.monochrome import is_monochrome
-from asc_index.faces import (
-    FIVE_POINT_TEMPLATE,
-    align_face,
-)
+from asc_index.faces import FIVE_POINT_TEMPLATE
+from asc_index.faces.align import similarity_transform, warp
 from asc_index.imaging import encode_jpeg, to_grey
 from asc_index.imaging.binning import bin_face
 from asc_index.pipeline.records import FoundFace
@@ -37,6 +35,8 @@ def without_colour(rgb: np.ndarray) -> np.ndarray:
 
 
 def thumbnail(found: FoundFace) -> bytes:
-    """A small upright JPEG of the head."""
-    head = align_face(found.pixels, found.five_points, THUMBNAIL_POINTS, THUMBNAIL_SIDE)
+    """A small upright JPEG of the head. What lies beyond the photo's edge is plain grey."""
+    left, top, width, height = found.visible if found.visible.area else (0, 0, 1, 1)
+    matrix = similarity_transform(found.five_points - (left, top), THUMBNAIL_POINTS)
+    head = warp(found.pixels[top : top + height, left : left + width], matrix, THUMBNAIL_SIDE, 128)
     return encode_jpeg(head, quality=80)

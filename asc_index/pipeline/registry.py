@@ -9,6 +9,7 @@ _MODULES = {
     "lop": "asc_index.presets.lop",
     "resnet": "asc_index.presets.resnet",
     "paper": "asc_index.presets.paper",
+    "sface": "asc_index.presets.sface",
 }
 ALWAYS_AT_HAND = "lop"
 BEST_FIRST = ("resnet", ALWAYS_AT_HAND)  # a new index takes the first whose files are at hand

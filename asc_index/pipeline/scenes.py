@@ -35,7 +35,8 @@ def surroundings(page: Page, face: Window) -> Scene:
 
 
 def window_around(five_points: np.ndarray) -> Window:
-    return Window.from_matrix(similarity_transform(FIVE_POINTS_IN_WINDOW, five_points))
+    """Fitted from the face to the template: the other way round, a profile would seem small."""
+    return Window.from_matrix(invert(similarity_transform(five_points, FIVE_POINTS_IN_WINDOW)))
 
 
 def points_of(window: Window) -> np.ndarray:

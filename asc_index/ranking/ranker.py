@@ -54,6 +54,9 @@ class Ranker(Protocol):
 
     def by_attributes(self, prefer: Mapping[str, float]) -> Ranking: ...
 
+    def compare(self, faces: Sequence[Example]) -> tuple[np.ndarray, np.ndarray]:
+        """Each pair's score, and its probability of being one person with no index around."""
+
     def by_examples(
         self,
         examples: Sequence[Example],

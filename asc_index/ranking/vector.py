@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from asc_index.attributes.logistic import sigmoid
 from asc_index.engine import Reader
-from asc_index.ranking.calibration import Calibration
+from asc_index.ranking.calibration import Calibration, size_logit
 from asc_index.ranking.expansion import Gallery, RefinedQuery, refine_query
 from asc_index.ranking.ranker import Example, Ranking, Scores
 
@@ -58,6 +59,14 @@ class VectorRanker:
 
     def by_attributes(self, prefer: Mapping[str, float]) -> Ranking:
         return Ranking({name: self._step * weight for name, weight in prefer.items()})
+
+    def compare(self, faces: Sequence[Example]) -> tuple[np.ndarray, np.ndarray]:
+        calibration = self.calibration
+        vectors = np.array([face.description for face in faces], np.float64)
+        cosines, crowding = vectors @ vectors.T, calibration.crowding(vectors)
+        logits = calibration.pair_logits(cosines, crowding[:, np.newaxis] + crowding)
+        chances = sigmoid(logits + size_logit(1) - calibration.cautions[0])
+        return cosines, np.where(cosines > calibration.copy, 1, chances)
 
     def by_examples(
         self,

@@ -30,9 +30,7 @@ def test_fuzzed_models_describe_a_photo_or_are_blamed(preset, hopper, fuzz_seed)
     settings, rng = Settings(preset), np.random.default_rng(fuzz_seed)
     models, photo = gather_models(settings, None), Image.open(hopper).resize((100, 117))
     refused = 0
-    for name in sorted(
-        models.keys() - {"identity-paper.npz", "recipe.json"}
-    ):  # no arrays to describe by
+    for name in sorted(models.keys() - {"identity-paper.npz", "recipe.json"}):
         arrays = unpack_arrays(models[name], name)
         for key in rng.choice(sorted(arrays), ROUNDS).tolist():
             data = pack_arrays({**arrays, key: altered(arrays[key], rng)})

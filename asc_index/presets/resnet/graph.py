@@ -1,21 +1,18 @@
-"""Lay dlib's face network out as an ONNX graph, in floats or in bytes.
+"""Lay dlib's face network out as an ONNX graph, in floats or int8-quantised.
 
-In bytes it runs several times as fast. That graph is the float one with a rounding after every
+Quantised, it runs several times as fast. That graph is the float one with a rounding after every
 layer, and the runtime fuses each layer with the roundings around it into one integer operator.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
 
+from asc_index.modelstore.graphs import LARGEST_WEIGHT, GraphBuilder
 from asc_index.presets.resnet.weights_file import INPUT_SIZE, Convolution, NetworkWeights
 
-_OPSET = 17
-_IR_VERSION = 8  # the oldest that has this opset, so that any supported runtime reads the graph
-# With all 8 bits, the sums of products would overflow on x86 processors that lack VNNI.
-_LARGEST_WEIGHT = 63
+_INPUT = {"chip": [1, INPUT_SIZE, INPUT_SIZE, 3]}
 
 Range = tuple[float, float]
 
@@ -25,17 +22,19 @@ def build_graph(weights: NetworkWeights, ranges: Sequence[Range] | None = None) 
 
     `inner` is the third stage's output, (1, 128, 8, 8). It still shows the glasses, hats and
     expressions that the later stages learn to ignore. With the `ranges` of the layers' outputs,
-    the model computes in bytes.
+    the model computes in int8.
     """
     graph = _Graph(ranges)
-    return graph.serialise(_lay_out(graph, weights))
+    return graph.serialise(_INPUT, _lay_out(graph, weights))
 
 
 def build_probe(weights: NetworkWeights) -> bytes:
     """A float model whose outputs are those of the layers that need a range, in order."""
     graph = _Graph(None)
     _lay_out(graph, weights)
-    return graph.serialise({f"layer{number}": name for number, name in enumerate(graph.layers)})
+    return graph.serialise(
+        _INPUT, {f"layer{number}": name for number, name in enumerate(graph.layers)}
+    )
 
 
 class _Map(NamedTuple):
@@ -76,20 +75,11 @@ def _add_block(graph: "_Graph", shortcut: _Map, first: Convolution, second: Conv
     return graph.layer(graph.node("Relu", total), shortcut.side)
 
 
-class _Graph:
-    """Collects nodes and constants, and names them."""
-
+class _Graph(GraphBuilder):
     def __init__(self, ranges: Sequence[Range] | None) -> None:
+        super().__init__()
         self.layers: list[str] = []
         self._ranges = ranges
-        self._nodes: list[Any] = []
-        self._constants: list[Any] = []
-
-    def node(self, operator: str, *inputs: str | np.ndarray | np.generic, **attributes: Any) -> str:
-        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        output = f"node{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, names, [output], **attributes))
-        return output
 
     def layer(self, name: str, side: int) -> _Map:
         """A layer's output, which has a range of its own."""
@@ -106,7 +96,7 @@ class _Graph:
             filters, padding = filters[:, :, 1:2, 1:2], 0
         learned: list[str | np.ndarray] = [filters, layer.biases]
         if self._ranges is not None:
-            steps = np.abs(filters).max(axis=(1, 2, 3)).clip(min=1e-6) / _LARGEST_WEIGHT
+            steps = np.abs(filters).max(axis=(1, 2, 3)).clip(min=1e-6) / LARGEST_WEIGHT
             learned = [
                 self._whole(filters, steps, np.int8),
                 self._whole(layer.biases, steps * np.float32(source.step), np.int32),
@@ -127,20 +117,6 @@ class _Graph:
         name = self.node("Pad", source.name, ends)
         return self._rounded(source._replace(name=name, side=source.side + pixels))
 
-    def serialise(self, outputs: dict[str, str]) -> bytes:
-        renames = [helper.make_node("Identity", [node], [name]) for name, node in outputs.items()]
-        chip_shape = [1, INPUT_SIZE, INPUT_SIZE, 3]
-        graph = helper.make_graph(
-            self._nodes + renames,
-            "dlib_face_network",
-            [helper.make_tensor_value_info("chip", TensorProto.UINT8, chip_shape)],
-            [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
-            self._constants,
-        )
-        opsets = [helper.make_opsetid("", _OPSET)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
-        return bytes(model.SerializeToString())
-
     def _rounded(self, values: _Map) -> _Map:
         if self._ranges is None:
             return values
@@ -152,8 +128,3 @@ class _Graph:
         """A constant that is stored as whole numbers, with a step for each output channel."""
         whole = np.rint(values.T / steps).T.astype(kind)
         return self.node("DequantizeLinear", whole, steps, np.zeros(len(steps), kind), axis=0)
-
-    def _constant(self, array: np.ndarray | np.generic) -> str:
-        name = f"constant{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(np.array(array, order="C"), name))
-        return name

@@ -1,0 +1,218 @@
+"""Finding faces with YuNet: at any size, at any angle and in poor light."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from asc_index.faces.align import invert, resize
+from asc_index.faces.window import Window
+from asc_index.faces.yunet import Sighting, YuNet, surest
+from asc_index.geometry import Box
+from asc_index.imaging import Page, to_grey
+from asc_index.imaging.binning import bin_face, digital_binning, needed_bin_size
+from asc_index.pipeline.finding import FivePointFitter
+from asc_index.pipeline.preset import Detection
+from asc_index.pipeline.records import FoundFace
+from asc_index.pipeline.scenes import (
+    Scene,
+    found_face,
+    points_of,
+    read_scene,
+    surroundings,
+    window_around,
+)
+
+SMALLEST_FACE = 18  # pixels wide, by default, in a small photo
+_FACES_ACROSS = 120  # and in a large one, which is searched that finely only if it seems to pay
+_SEEN_FACE = 11  # the width down to which a scan finds faces
+_FIRST_PIXELS = 790_000  # of a page's first scan: a 12-megapixel JPEG decoded at a quarter
+_TILE, _TILE_OVERLAP = 1280, 128
+_OVERVIEW = 160  # the long side at which a face that fills the frame is sought
+_WIDEST_BIN = 5
+
+# YuNet's scores: worth a closer look, a face, and a face that needs no closer look.
+_HINT, _FACE, _SURE = 0.4, 0.76, 0.86
+_TURNED_FACE = 0.84  # among so many angles, clutter scores higher too
+_TURN_MARGIN = 0.02  # by which another angle must beat the first
+_GLANCE, _CLOSE_UP = 32, 64  # a face's height in a closer look, and when its points are placed
+_TILTED = math.radians(25)
+_EIGHTHS = [eighths * math.pi / 4 for eighths in (1, -1, 2, -2, 3, -3, 4)]
+# Where the face may lie in a given box, as a zoom: from the face alone to head and shoulders.
+_IN_BOX = (1.1, 0.7, 1.5, 0.45)
+
+
+def smallest_face(size: tuple[int, int]) -> float:
+    """The width of the smallest face sought by default, in a page of this (width, height)."""
+    usual = max(math.sqrt(size[0] * size[1]) / _FACES_ACROSS, SMALLEST_FACE)
+    return min(usual, max(min(size) / 4, 8))
+
+
+@dataclass(frozen=True)
+class YuNetDetector:
+    network: YuNet
+
+    def detect(self, picture: Page, min_face: int | None) -> list[Detection]:
+        smallest = min_face or smallest_face(picture.size)
+        if min(picture.size) < smallest / 2:
+            return []
+        whole, finest = Box(0, 0, *picture.size), _SEEN_FACE / smallest
+        working = read_scene(picture, whole, min(math.sqrt(_FIRST_PIXELS / whole.area), 1))
+        scale = _scale_of(working)
+        found, small = self._search(working, min(finest / scale, 2), whole_frame=True)
+        # Small faces come in crowds, so a few at the limit of sight promise more below it.
+        while scale < min(finest, 1) / 1.25 and (min_face or small >= 2):
+            scale = min(2 * scale, finest, 1)
+            if min_face and 4 * scale >= finest:
+                scale = min(finest, 1)
+            small = 0
+            for tile in _tiles(whole, scale):
+                faces, count = self._search(read_scene(picture, tile, scale), 1, whole_frame=False)
+                found += [face for face in faces if _is_whole_in(face, tile, whole)]
+                small += count
+        return [_detection(face) for face in surest(found) if face.width >= 0.9 * smallest]
+
+    def _search(self, scene: Scene, zoom: float, whole_frame: bool) -> tuple[list[Sighting], int]:
+        """A scene's faces in the page's frame, and how many hints were almost too small to see."""
+        found: list[Sighting] = []
+        small = 0
+        for pixels in _exposures(scene.pixels):
+            hints = self._scan(pixels, zoom, 0, whole_frame)
+            faces = self._verified(pixels, hints)
+            # With no sure upright face, or with a turned one, the picture may lie on its side.
+            upright = [face for face in faces if abs(face.angle) < 2 * _TILTED]
+            if len(upright) < len(faces) or not any(face.score >= _SURE for face in faces):
+                for quarters in (1, 2, 3):
+                    turned = self._scan(pixels, zoom, quarters, whole_frame)
+                    turned = [face for face in turned if face.score >= (_HINT + _FACE) / 2]
+                    faces += self._verified(pixels, turned, is_turned=True)
+                    hints += turned
+            found += faces
+            small += sum(face.width * zoom < 1.6 * _SEEN_FACE for face in surest(hints))
+        return [face.transformed(scene.to_page) for face in surest(found)], small
+
+    def _scan(
+        self, pixels: np.ndarray, zoom: float, quarters: int, whole_frame: bool
+    ) -> list[Sighting]:
+        """Hints of faces that lie at about this many quarter turns."""
+        overview = _OVERVIEW / max(pixels.shape[:2])
+        hints = []
+        for factor, margin in [(zoom, 0), (overview, 16)][: 1 + whole_frame]:
+            small, to_small = resize(pixels, factor)
+            turned = np.rot90(small, quarters)
+            middle, other = ((np.array(each.shape[1::-1]) - 1) / 2 for each in (small, turned))
+            back = Window(*middle, 1, quarters * math.pi / 2).moved(*-other).matrix
+            faces = self.network.scan(turned, _HINT, margin)
+            hints += [face.transformed(back).transformed(invert(to_small)) for face in faces]
+        return surest(hints)
+
+    def _verified(
+        self, pixels: np.ndarray, hints: Sequence[Sighting], is_turned: bool = False
+    ) -> list[Sighting]:
+        """Look again at each doubtful hint, at its own angle and then at the others."""
+        faces = []
+        trusts_angles = not is_turned and not any(self._is_inverted(pixels, f) for f in hints[:2])
+        for hint in hints:
+            if trusts_angles and hint.score >= _SURE and abs(hint.angle) < _TILTED:
+                faces.append(hint)
+                continue
+            guess = Window(*hint.centre, hint.height, hint.angle)
+            (again,) = self.network.look_at(pixels, [guess], _GLANCE)
+            score = (hint.score + again.score) / 2 if again else 0
+            best = hint._replace(score=score)
+            if trusts_angles and again and again.score >= _SURE:
+                best = again
+            elif hint.width >= 2 * _SEEN_FACE:
+                turns = [guess.moved(0, 0, turn=turn) for turn in _EIGHTHS]
+                turned = _best(self.network.look_at(pixels, turns, _GLANCE))
+                if turned and turned.score >= max(_TURNED_FACE, score + _TURN_MARGIN):
+                    best = turned
+            if best.score >= (_TURNED_FACE if is_turned else _FACE):
+                faces.append(best)
+        return faces
+
+    def _is_inverted(self, pixels: np.ndarray, hint: Sighting) -> bool:
+        """YuNet is often sure of a face that is upside down, and takes its mouth for its eyes."""
+        guesses = [Window(*hint.centre, hint.height, hint.angle + turn) for turn in (0, math.pi)]
+        upright, inverted = self.network.look_at(pixels, guesses, _GLANCE)
+        return bool(inverted and inverted.score >= max(upright.score if upright else 0, _FACE))
+
+
+@dataclass(frozen=True)
+class YuNetFitter(FivePointFitter):
+    """Places the five points again, on full-size pixels with the face upright."""
+
+    network: YuNet
+
+    def cut_out(self, page: Page, face: Detection) -> FoundFace:
+        window = window_around(face.five_points)
+        scene = surroundings(page, window)
+        x, y = face.box.centre
+        seen = Sighting(0, np.array((x, y)), 0, max(face.box[2:]), face.five_points)
+        closer = self._look(scene, [Window(x, y, seen.height, seen.angle)])
+        points = closer.points if closer and closer.score >= _FACE else face.five_points
+        box = face.box.intersection(Box(0, 0, *page.size))
+        return found_face(box, face.score, points, window_around(points), scene)
+
+    def in_box(self, page: Page, box: Box) -> FoundFace:
+        return self._given(page, box, _EIGHTHS)
+
+    def in_crop(self, page: Page) -> FoundFace:
+        return self._given(page, Box(0, 0, *page.size), ())
+
+    def _given(self, page: Page, box: Box, turns: Sequence[float]) -> FoundFace:
+        start = Window.from_box(box)
+        scene = surroundings(page, start)
+        best = self._look(scene, [start.moved(0, 0, zoom) for zoom in _IN_BOX])
+        if turns and not (best and best.score >= _SURE):
+            guesses = [start.moved(0, 0, zoom, turn) for zoom in _IN_BOX[:2] for turn in turns]
+            turned = self._look(scene, guesses)
+            if turned and turned.score >= max(
+                _TURNED_FACE, best.score + _TURN_MARGIN if best else 0
+            ):
+                best = turned
+        if best is None or best.score < _HINT:
+            return super().cut_out(page, Detection(box, 1.0, points_of(start)))
+        return replace(self.cut_out(page, _detection(best)), box=box, confidence=1.0)
+
+    def _look(self, scene: Scene, guesses: Sequence[Window]) -> Sighting | None:
+        inside = [guess.transformed(invert(scene.to_page)) for guess in guesses]
+        pixels = bin_face(scene.pixels, inside[0].box, "auto")
+        best = _best(self.network.look_at(pixels, inside, _CLOSE_UP))
+        return best and best.transformed(scene.to_page)
+
+
+def _best(faces: Sequence[Sighting | None]) -> Sighting | None:
+    return max(filter(None, faces), key=lambda face: face.score, default=None)
+
+
+def _detection(face: Sighting) -> Detection:
+    left, top, right, bottom = np.rint(face.edges).astype(int).tolist()
+    return Detection(Box(left, top, right - left, bottom - top), face.score, face.points)
+
+
+def _scale_of(scene: Scene) -> float:
+    return 1 / float(scene.to_page[0, 0])
+
+
+def _exposures(rgb: np.ndarray) -> Iterator[np.ndarray]:
+    """Noise hides the faces of a dark page, and binning hides its small ones: look both ways."""
+    yield rgb
+    size = min(needed_bin_size(to_grey(rgb[::4, ::4])), _WIDEST_BIN)
+    if size > 1:
+        yield digital_binning(rgb, size)
+
+
+def _tiles(whole: Box, scale: float) -> Iterator[Box]:
+    """Overlapping parts of a page, so that a fine search of a giant one takes little memory."""
+    side, step = math.ceil(_TILE / scale), int((_TILE - _TILE_OVERLAP) / scale)
+    for top in range(0, max(whole.height - (side - step), 1), step):
+        for left in range(0, max(whole.width - (side - step), 1), step):
+            yield Box(left, top, side, side).intersection(whole)
+
+
+def _is_whole_in(face: Sighting, tile: Box, whole: Box) -> bool:
+    """A face at a tile's inner edge is whole in the next tile, or was found in a coarser scan."""
+    around = _detection(face._replace(width=1.3 * face.width, height=1.3 * face.height)).box
+    return around.intersection(tile) == around.intersection(whole)
