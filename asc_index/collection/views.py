@@ -101,7 +101,7 @@ def faceless_photos(index: Index, top: int) -> list[ListedPhoto]:
 def sample_faces(index: Index, top: int, unsure_of: str | None = None) -> list[Face]:
     """A fair sample, or the faces of which an attribute is least sure, and so has most to learn."""
     with index.catalog() as catalog:
-        reader = catalog.transaction
+        reader = catalog.reader
         # With no weights all faces tie, and ties break by a hash.
         ids, _ = reader.rank_by_attributes(top if unsure_of is None else _FACES_TO_WEIGH)
         if unsure_of is not None:
