@@ -1,5 +1,6 @@
 """Vectors, codewords and attributes in; ids and scores out. docs/engine.md has the design."""
 
+from asc_index.engine.conditions import Between, Condition, Likely, Near
 from asc_index.engine.engine import Engine
 from asc_index.engine.search.reader import Reader
 from asc_index.engine.spec import CodewordQuery, EngineSpec
@@ -10,10 +11,14 @@ from asc_index.engine.ties import tie_order
 
 __all__ = [
     "FORMAT",
+    "Between",
     "CodewordQuery",
+    "Condition",
     "Contents",
     "Engine",
     "EngineSpec",
+    "Likely",
+    "Near",
     "Reader",
     "Writer",
     "is_index",

@@ -12,11 +12,13 @@ from typing import Any, Self, TypeVar
 import lmdb
 from numpy.typing import ArrayLike
 
-from asc_index.engine.search.reader import Commit, Hits, Reader
+from asc_index.engine.search.reader import Commit, Reader
+from asc_index.engine.search.rowspace import Hits
 from asc_index.engine.spec import EngineSpec
 from asc_index.engine.storage.contents import Contents
 from asc_index.engine.storage.environment import Environment
 from asc_index.engine.storage.folder import (
+    FORMAT,
     POINTER,
     WriterLock,
     clear_leftovers,
@@ -24,6 +26,7 @@ from asc_index.engine.storage.folder import (
     generation_path,
     publish_generation,
     read_pointer,
+    write_pointer,
 )
 from asc_index.engine.storage.manifest import Manifest
 from asc_index.engine.storage.records import Records
@@ -191,8 +194,16 @@ class Engine:
 
     def write(self, change: Callable[[Writer], Result]) -> Result:
         """Commit all that `change` does, or nothing if it raises. It may be run more than once."""
+
+        def migrating(writer: Writer) -> Result:
+            result = change(writer)
+            if writer.format < FORMAT:  # each format reads as the next, so a kill here is harmless
+                write_pointer(self.folder, generation.number)
+            return result
+
         with self.lock(), self._writer_lock.turn:
-            return maintenance.write_to(self._current().environment, change)
+            generation = self._current()
+            return maintenance.write_to(generation.environment, migrating)
 
     def maintain(self, force_dictionary: bool = False) -> None:
         """Merge segments, and learn a dictionary if one is due. Cheap when there is nothing to do.
@@ -258,4 +269,4 @@ class Engine:
         if target.resolve().is_relative_to(self.folder.resolve()):
             raise StoreError(f"{target} is inside the index: choose another folder for the backup")
         with self.read() as reader:
-            create_folder(target, functools.partial(copies.fill_backup, reader))
+            create_folder(target, functools.partial(copies.fill_backup, reader), reader.format)

@@ -198,9 +198,9 @@ def test_a_failed_rewrite_changes_nothing_and_a_new_spec_keeps_tables(small):
 
 def test_a_newer_format_is_refused_untouched(small):
     small.engine.close()
-    (small.engine.folder / "current.json").write_text(json.dumps({"format": 2}))
+    (small.engine.folder / "current.json").write_text(json.dumps({"format": 3}))
     before = all_bytes(small.engine.folder)
-    with pytest.raises(StoreError, match="format 2, newer"):
+    with pytest.raises(StoreError, match="format 3, newer"):
         Engine.open(small.engine.folder)
     assert all_bytes(small.engine.folder) == before
 

@@ -13,6 +13,7 @@ from asc_index.engine.search.probe import (
     walk_lists,
 )
 from asc_index.engine.search.rowspace import RowSpace, Selection, pack_bits
+from asc_index.engine.search.scores import rows_in
 from asc_index.engine.storage.contents import Contents
 from asc_index.engine.storage.dictionary import StoredDictionary
 from asc_index.engine.storage.manifest import DictionaryInfo
@@ -58,7 +59,8 @@ class InvertedLists:
     def uncoded_rows(self, selection: Selection) -> np.ndarray:
         """The selected rows that no list holds yet."""
         if selection.uncoded is None:
-            selection.uncoded = Selection.of(selection.bitmap & self._uncoded).rows()
+            uncoded = Selection.of(selection.bitmap & self._uncoded)
+            selection.uncoded = rows_in(uncoded.bitmap, uncoded.count)
         return selection.uncoded
 
     def shortlist(

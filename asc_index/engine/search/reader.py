@@ -1,14 +1,17 @@
 """Reading and searching one snapshot."""
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import lmdb
 import numpy as np
 from numpy.typing import ArrayLike
 
+from asc_index.engine.conditions import Condition
 from asc_index.engine.parallel import map_in_threads
+from asc_index.engine.search.rowspace import NO_VALUES, Hits, RowSpace
 from asc_index.engine.spec import CodewordQuery
 from asc_index.engine.storage.contents import Contents
 from asc_index.engine.storage.manifest import Manifest
@@ -20,7 +23,6 @@ from asc_index.machine import usable_cores
 if TYPE_CHECKING:
     from asc_index.engine.search.searcher import Searcher
 
-Hits = tuple[np.ndarray, np.ndarray]  # int64 ids and float32 scores, best first
 MIN_EFFORT, MAX_EFFORT = 0.1, 30.0
 PLANS = ("scan", "bitmap", "probe")
 _QUERIES_A_TASK = 32
@@ -34,6 +36,7 @@ class Commit:
         self.version = version
         self.epoch = epoch
         self._searcher: Searcher | None = None
+        self._plain: RowSpace | None = None
 
     @property
     def has_searcher(self) -> bool:
@@ -46,13 +49,20 @@ class Commit:
             self._searcher = Searcher(self.manifest)
         return self._searcher
 
+    def space(self) -> RowSpace:
+        """The searcher if this process has paid for its import; else the same in plain numpy."""
+        if self._searcher or f"{__package__}.searcher" in sys.modules:
+            return self.searcher()
+        self._plain = self._plain or RowSpace(self.manifest)
+        return self._plain
+
 
 class Reader(Contents):
     """One snapshot, valid inside its `with` block.
 
-    In every search, `require` filters by attribute, `within` limits the ids, and `weights` adds
-    `weights[a] * (2 p_a - 1)` to the score. An unknown attribute passes neither filter and adds
-    nothing. `top` hits come back if so many rows pass. Ties break by a hash of the id.
+    In every search, `require` filters by attribute, `where` by conditions, `within` limits the
+    ids, and `weights` adds `weights[a] * (2 p_a - 1)` to the score. An unknown attribute passes no
+    filter and adds nothing. `top` hits come back if so many rows pass. Ties break by `tie_order`.
     """
 
     def __init__(self, records: Records, commit: Commit) -> None:
@@ -65,12 +75,15 @@ class Reader(Contents):
         """The generation, and the commit within it."""
         return self._commit.version
 
-    def _searcher(self) -> "Searcher":
+    def _live_commit(self) -> Commit:
         try:
             self.records.transaction.id()
         except lmdb.Error:  # the searcher's addresses may be stale
             raise StoreError("this snapshot of the index has ended") from None
-        return self._commit.searcher()
+        return self._commit
+
+    def _searcher(self) -> "Searcher":
+        return self._live_commit().searcher()
 
     def vectors(self, ids: ArrayLike) -> np.ndarray:
         # Scattered rows come far quicker by the searcher's table, once a search has paid for it.
@@ -85,15 +98,16 @@ class Reader(Contents):
         top: int = 10,
         require: Mapping[str, bool] | None = None,
         weights: Mapping[str, float] | None = None,
-        within: Any = None,
+        within: ArrayLike | None = None,
         effort: float = 1.0,
         exact: bool = False,
         plan: str | None = None,
+        where: Sequence[Condition] = (),
     ) -> Hits:
         """Rank by cosine. `effort` scales the work, and `plan` overrules the planner."""
-        query = self._checked_query(vector)
+        query = _checked_query(vector, self._dim())
         searcher = self._searcher()
-        selection = searcher.select(self, require, within)
+        selection = searcher.select(self, require, within, where)
         effort, plan = _checked_effort(effort), _checked_plan(plan, exact)
         bonus = searcher.bonus(self, weights)
         return searcher.nearest(self, query, _checked_top(top), selection, bonus, effort, plan)
@@ -104,11 +118,12 @@ class Reader(Contents):
         top: int = 10,
         require: Mapping[str, bool] | None = None,
         weights: Mapping[str, float] | None = None,
-        within: Any = None,
+        within: ArrayLike | None = None,
         effort: float = 1.0,
         exact: bool = False,
         plan: str | None = None,
         workers: int | None = None,
+        where: Sequence[Condition] = (),
     ) -> Hits:
         """`search` for each row of `vectors`, on all cores. Both results have a row a query."""
         matrix = checked_matrix(vectors, self._dim(), "query vectors")
@@ -116,7 +131,7 @@ class Reader(Contents):
         if workers is not None and (not isinstance(workers, Integral) or workers < 1):
             raise InputError(f"workers must be 1 or more, not {workers!r}")
         searcher = self._searcher()
-        selection = searcher.select(self, require, within)
+        selection = searcher.select(self, require, within, where)
         top = min(_checked_top(top), selection.count)
         effort, plan = _checked_effort(effort), _checked_plan(plan, exact)
         bonus = searcher.bonus(self, weights)
@@ -125,7 +140,7 @@ class Reader(Contents):
 
         def answer(start: int) -> None:
             for row in range(start, min(start + _QUERIES_A_TASK, len(matrix))):
-                query = self._checked_query(matrix[row])
+                query = _checked_query(matrix[row], matrix.shape[1])
                 hits = searcher.nearest(self, query, top, selection, bonus, effort, plan)
                 ids[row], scores[row] = hits
 
@@ -138,13 +153,14 @@ class Reader(Contents):
         top: int = 10,
         require: Mapping[str, bool] | None = None,
         weights: Mapping[str, float] | None = None,
-        within: Any = None,
+        within: ArrayLike | None = None,
+        where: Sequence[Condition] = (),
     ) -> Hits:
         """Rank by the summed weights of shared codewords."""
         if self.spec.dim:
             raise InputError("this index holds vectors, not codewords")
         searcher = self._searcher()
-        selection = searcher.select(self, require, within)
+        selection = searcher.select(self, require, within, where)
         scores = searcher.overlap(self, query)
         if len(bonus := searcher.bonus(self, weights)):
             scores += bonus
@@ -155,32 +171,60 @@ class Reader(Contents):
         top: int = 10,
         require: Mapping[str, bool] | None = None,
         weights: Mapping[str, float] | None = None,
-        within: Any = None,
+        within: ArrayLike | None = None,
+        where: Sequence[Condition] = (),
     ) -> Hits:
-        searcher = self._searcher()
-        selection = searcher.select(self, require, within)
-        return searcher.highest(self, searcher.bonus(self, weights), _checked_top(top), selection)
+        space = self._live_commit().space()
+        selection = space.select(self, require, within, where)
+        return space.highest(self, space.bonus(self, weights), _checked_top(top), selection)
+
+    def search_side(
+        self,
+        vector: ArrayLike,
+        top: int = 10,
+        require: Mapping[str, bool] | None = None,
+        weights: Mapping[str, float] | None = None,
+        within: ArrayLike | None = None,
+        where: Sequence[Condition] = (),
+    ) -> Hits:
+        """Rank the rows that have a side vector by its cosine, exactly."""
+        searcher, top = self._searcher(), _checked_top(top)
+        selection = searcher.select(self, require, within, where)
+        if self.manifest.side is None:
+            return np.empty(0, np.int64), NO_VALUES
+        query = _checked_query(vector, self.manifest.side.spec.dim)
+        return searcher.scan_side(self, query, top, selection, searcher.bonus(self, weights))
+
+    def matching(
+        self,
+        require: Mapping[str, bool] | None = None,
+        within: ArrayLike | None = None,
+        where: Sequence[Condition] = (),
+    ) -> np.ndarray:
+        """All ids that pass the filters, ascending."""
+        space = self._live_commit().space()
+        return np.sort(space.ids_of(self, space.select(self, require, within, where)))
 
     def _dim(self) -> int:
         if not self.manifest.spec.dim:
             raise InputError("this index holds codewords, not vectors")
         return self.manifest.spec.dim
 
-    def _checked_query(self, vector: ArrayLike) -> np.ndarray:
-        """A float32 copy whose squared length is neither zero nor infinite."""
-        dim = self._dim()
-        if type(vector) is np.ndarray and vector.dtype == np.float32 and vector.shape == (dim,):
-            query = vector.copy()
-            if 1e-20 < np.vdot(query, query) < 1e20:
-                return query
-        try:
-            shape = np.shape(vector)
-        except ValueError:
-            shape = None
-        if shape not in ((dim,), (1, dim)):
-            raise InputError(f"the query vector must have shape ({dim},), not {shape or 'that'}")
-        matrix = checked_matrix(np.reshape(vector, (1, dim)), dim, "query vector's values")
-        return bounded_vectors(matrix, None)[0]
+
+def _checked_query(vector: ArrayLike, dim: int) -> np.ndarray:
+    """A float32 copy whose squared length is neither zero nor infinite."""
+    if type(vector) is np.ndarray and vector.dtype == np.float32 and vector.shape == (dim,):
+        query = vector.copy()
+        if 1e-20 < np.vdot(query, query) < 1e20:
+            return query
+    try:
+        shape = np.shape(vector)
+    except ValueError:
+        shape = None
+    if shape not in ((dim,), (1, dim)):
+        raise InputError(f"the query vector must have shape ({dim},), not {shape or 'that'}")
+    matrix = checked_matrix(np.reshape(vector, (1, dim)), dim, "query vector's values")
+    return bounded_vectors(matrix, None)[0]
 
 
 def _checked_top(top: int) -> int:

@@ -1,48 +1,45 @@
-"""One commit's rows under one numbering: where they lie in memory, and which pass a filter."""
+"""One commit's rows under one numbering: which pass a filter, and what their attributes add.
 
-from collections.abc import Callable, Iterator, Mapping
+Nothing here is compiled, so a search by attributes or ids starts without importing numba.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from asc_index.engine.search.scores import COARSE, IDS, add_preference, rows_in, vectors_at
+from asc_index.engine.conditions import EARTH_RADIUS_KM, Between, Condition, Likely, Near
 from asc_index.engine.storage.contents import Contents, column_number
 from asc_index.engine.storage.manifest import Manifest
-from asc_index.engine.storage.rows import checked_ids, has_value
-from asc_index.engine.storage.segment import CHUNK_ROWS, CHUNK_SHIFT, Segment
+from asc_index.engine.storage.rows import EVEN_ODDS, UNKNOWN, checked_ids, has_value
+from asc_index.engine.storage.segment import CHUNK_ROWS, Segment
+from asc_index.engine.ties import tie_order
 from asc_index.errors import InputError
 
+Hits = tuple[np.ndarray, np.ndarray]  # int64 ids and float32 scores, best first
 NO_VALUES = np.empty(0, np.float32)
 _KEPT_BITMAP_BYTES = 16 << 20
-_KEPT_ROW_LIST = 1 << 18
 _KEPT_SELECTIONS = 32
 _MAX_WEIGHT = 1e6
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Selection:
-    """The rows that a search may return."""
+    """The rows that a search may return, and what searches have worked out about them."""
 
     bitmap: np.ndarray  # uint64
     count: int
-    scans: int = 0  # so far; the first loads the vectors of all its rows
+    rows: np.ndarray | None = None  # once a scan has loaded their vectors
     uncoded: np.ndarray | None = None  # those of its rows that are in no inverted list
     plans: dict[tuple[int, float, bool], Any] = field(default_factory=dict)
-    _rows: np.ndarray | None = None
 
     @classmethod
     def of(cls, bitmap: np.ndarray) -> "Selection":
         return cls(bitmap, int(np.bitwise_count(bitmap).sum(dtype=np.uint32)))
-
-    def rows(self) -> np.ndarray:
-        if self._rows is not None:
-            return self._rows
-        rows = rows_in(self.bitmap, self.count)
-        if self.count <= _KEPT_ROW_LIST:
-            self._rows = rows
-        return rows
 
 
 def pack_bits(flags: np.ndarray) -> np.ndarray:
@@ -53,111 +50,123 @@ def unpack_bits(bitmap: np.ndarray) -> np.ndarray:
     return np.unpackbits(bitmap.view(np.uint8), bitorder="little").view(bool)
 
 
+def _on_sphere(latitudes: ArrayLike, longitudes: ArrayLike) -> np.ndarray:
+    north, east = np.radians(latitudes), np.radians(longitudes)
+    radius = np.cos(north)
+    return np.array([radius * np.cos(east), radius * np.sin(east), np.sin(north)])
+
+
 class RowSpace:
     """Shared by all threads that read one commit, and filled as they touch it.
 
-    Methods take the caller's own `contents` of that commit, whose transaction keeps the
-    addresses here valid. Two threads may load the same thing, to the same effect.
+    Methods take the caller's own `contents` of that commit, whose transaction keeps the views
+    here valid. Two threads may load the same thing, to the same effect.
     """
 
     def __init__(self, manifest: Manifest) -> None:
         self.manifest = manifest
         chunks = [-(-segment.rows // CHUNK_ROWS) for segment in manifest.segments]
-        self.bases = [CHUNK_ROWS * sum(chunks[:position]) for position in range(len(chunks))]
+        self.bases = CHUNK_ROWS * np.cumsum([0, *chunks])[:-1]
         self.extent = CHUNK_ROWS * sum(chunks)
-        self.table = np.zeros((sum(chunks), 4), np.int64)
-        self._owners = np.repeat(np.arange(len(chunks)), chunks)
-        self._loaded = np.zeros(sum(chunks), bool)
-        self._all_loaded = self._ids_loaded = False
-        self._arrays: dict[object, np.ndarray] = {}
-        self._columns: dict[int, list[tuple[slice, int]]] = {}
+        self._columns: dict[int, list[tuple[slice, np.ndarray]]] = {}
+        self._numbers: dict[str, np.ndarray] = {}
+        self._positions: np.ndarray | None = None
         self._bitmaps: dict[tuple[str, bool], np.ndarray] = {}
-        self._selections: dict[tuple[tuple[str, bool], ...], Selection] = {}
-
-    def pin(self, key: object, array: np.ndarray) -> int:
-        """The address of `array`, which may be a copy that nothing else keeps alive."""
-        return int(self._arrays.setdefault(key, array).ctypes.data)
+        self._selections: dict[tuple[object, ...], Selection] = {}
 
     def segments(self, contents: Contents) -> Iterator[tuple[Segment, slice]]:
-        for segment, base in zip(contents.segments(), self.bases, strict=True):
+        for segment, base in zip(contents.segments(), self.bases.tolist(), strict=True):
             yield segment, slice(base, base + segment.info.rows)
 
-    def load_ids(self, contents: Contents) -> None:
-        if not self._ids_loaded:
-            for segment, span in self.segments(contents):
-                address = self.pin(("ids", span.start), segment.ids())
-                offsets = 8 * np.arange(0, segment.info.rows, CHUNK_ROWS)
-                self.table[span.start >> CHUNK_SHIFT :, IDS][: len(offsets)] = address + offsets
-            self._ids_loaded = True
-
-    def load_vectors(self, contents: Contents, rows: np.ndarray) -> None:
-        """Find and verify the chunks that hold `rows`."""
-        if self._all_loaded:
-            return
-        self.load_ids(contents)
-        chunks = rows >> CHUNK_SHIFT
-        loaded = self._loaded.take(chunks)
-        if loaded.all():
-            return
-        segments = contents.segments()
-        for chunk in np.flatnonzero(np.bincount(chunks[~loaded])).tolist():
-            owner = self._owners[chunk]
-            planes = segments[owner].vector_chunk(chunk - (self.bases[owner] >> CHUNK_SHIFT))
-            self.table[chunk, COARSE:] = [self.pin((chunk, i), planes[i]) for i in range(3)]
-            self._loaded[chunk] = True
-        self._all_loaded = bool(self._loaded.all())
-
-    def vectors(self, contents: Contents, ids: np.ndarray) -> np.ndarray:
-        rows = np.empty(len(ids), np.int64)
-        bases = {segment.info.number: span.start for segment, span in self.segments(contents)}
-        for segment, places, own in contents.find(ids):
-            rows[places] = bases[segment.info.number] + own
-        self.load_vectors(contents, rows)
-        return vectors_at(self.table, rows, self.manifest.spec.width)
-
-    def _bitmap(self, contents: Contents, flags_of: Callable[[Segment], np.ndarray]) -> np.ndarray:
-        flags = np.zeros(self.extent, bool)
+    def joined(
+        self, contents: Contents, values_of: Callable[[Segment], np.ndarray], filler: Any
+    ) -> np.ndarray:
+        """A value for every row, and `filler` between segments."""
+        values = np.full(self.extent, filler)
         for segment, span in self.segments(contents):
-            flags[span] = flags_of(segment)
-        return pack_bits(flags)
+            values[span] = values_of(segment)
+        return values
+
+    def rows_of(self, contents: Contents, ids: np.ndarray) -> np.ndarray:
+        """The row of each id; -1 if it has none."""
+        owners, rows = contents.locate(ids)
+        return np.append(self.bases, -1)[owners] + rows
+
+    def ids_of(self, contents: Contents, selection: Selection) -> np.ndarray:
+        """In the order of their rows."""
+        flags = unpack_bits(selection.bitmap)
+        parts = [segment.ids()[flags[span]] for segment, span in self.segments(contents)]
+        return np.concatenate([np.empty(0, np.int64), *parts])
 
     def attribute_bitmap(self, contents: Contents, name: str, wanted: bool) -> np.ndarray:
         bitmap = self._bitmaps.get((name, wanted))
         if bitmap is None:
-            number = column_number(self.manifest, name)
             if wanted not in (True, False):
                 raise InputError(f"a filter on '{name}' must be True or False, not {wanted!r}")
-            bitmap = self._bitmap(contents, lambda each: has_value(each.column(number), wanted))
+            bitmap = pack_bits(has_value(self._codes(contents, name), wanted))
             if len(self._bitmaps) * bitmap.nbytes > _KEPT_BITMAP_BYTES:
                 self._bitmaps.clear()
             self._bitmaps[name, wanted] = bitmap
         return bitmap
 
+    def _codes(self, contents: Contents, name: str) -> np.ndarray:
+        number = column_number(self.manifest, name)
+        return self.joined(contents, lambda each: each.column(number), np.uint16(UNKNOWN))
+
+    def _number(self, contents: Contents, name: str) -> np.ndarray:
+        if not (column := self.manifest.number_columns.get(name)):
+            return np.full(self.extent, np.nan)
+        if name not in self._numbers:
+            self._numbers[name] = self.joined(contents, lambda each: each.numbers(column), np.nan)
+        return self._numbers[name]
+
+    def _meeting(self, contents: Contents, condition: Condition) -> np.ndarray:
+        match condition:
+            case Between(name, low, high):
+                values = self._number(contents, name)
+                return (values >= low) & (values <= high)
+            case Likely(name, low, high):
+                codes, top = self._codes(contents, name), UNKNOWN - 1
+                return (codes >= round(low * top)) & (codes <= round(high * top))
+            case Near(latitude, longitude, km):
+                if self._positions is None:
+                    names = ("latitude", "longitude")
+                    self._positions = _on_sphere(*(self._number(contents, n) for n in names))
+                least = math.cos(min(km / EARTH_RADIUS_KM, math.pi)) - 1e-15  # for rounding
+                return _on_sphere(latitude, longitude) @ self._positions >= least
+        raise InputError(f"{condition!r} is not a condition that a search can filter by")
+
     def select(
-        self, contents: Contents, require: Mapping[str, bool] | None, within: np.ndarray | None
+        self,
+        contents: Contents,
+        require: Mapping[str, bool] | None = None,
+        within: ArrayLike | None = None,
+        where: Sequence[Condition] = (),
     ) -> Selection:
-        """The live rows that pass `require` and, if it is given, have an id in `within`."""
+        """The live rows that pass `require` and `where`, and have an id in `within` if given."""
         try:
-            key = tuple(require.items()) if require else ()
+            key = (*require.items(), *where) if require else tuple(where)
             selection = self._selections.get(key)
         except (AttributeError, TypeError):
             raise InputError("a filter must map attributes' names to True or False") from None
         if selection is None:
             if key:
-                bitmap = self.select(contents, None, None).bitmap
-                for name, wanted in key:
+                bitmap = self.select(contents).bitmap
+                for name, wanted in require.items() if require else ():
                     bitmap = bitmap & self.attribute_bitmap(contents, name, wanted)
+                for condition in where:
+                    bitmap = bitmap & pack_bits(self._meeting(contents, condition))
             else:
-                bitmap = self._bitmap(contents, Segment.live)
+                bitmap = pack_bits(self.joined(contents, Segment.live, False))
             selection = Selection.of(bitmap)
             if len(self._selections) >= _KEPT_SELECTIONS:
-                self._selections = {(): self.select(contents, None, None)}
+                self._selections = {(): self.select(contents)}
             self._selections[key] = selection
         if within is None:
             return selection
-        owners, rows = contents.locate(checked_ids(within))
+        rows = self.rows_of(contents, checked_ids(within))
         flags = np.zeros(self.extent, bool)
-        flags[np.array(self.bases, np.int64)[owners[owners >= 0]] + rows[owners >= 0]] = True
+        flags[rows[rows >= 0]] = True
         return Selection.of(selection.bitmap & pack_bits(flags))
 
     def bonus(self, contents: Contents, weights: Mapping[str, float] | None) -> np.ndarray:
@@ -171,15 +180,27 @@ class RowSpace:
                 )
             if weight:
                 bonus = bonus if len(bonus) else np.zeros(self.extent, np.float32)
-                for span, address in self._column(contents, number):
-                    add_preference(bonus[span], address, float(weight))
+                if number not in self._columns:
+                    segments = self.segments(contents)
+                    self._columns[number] = [(span, each.column(number)) for each, span in segments]
+                for span, codes in self._columns[number]:
+                    self._add_preference(bonus[span], codes, np.float32(weight / EVEN_ODDS))
         return bonus
 
-    def _column(self, contents: Contents, number: int) -> list[tuple[slice, int]]:
-        """Each segment's rows, and the address of its part of a column."""
-        if number not in self._columns:
-            self._columns[number] = [
-                (span, self.pin(("column", number, span.start), segment.column(number)))
-                for segment, span in self.segments(contents)
-            ]
-        return self._columns[number]
+    def _add_preference(self, bonus: np.ndarray, codes: np.ndarray, step: np.float32) -> None:
+        bonus += step * ((codes - np.float32(EVEN_ODDS)) * (codes != UNKNOWN))
+
+    def highest(
+        self, contents: Contents, scores: np.ndarray, top: int, selection: Selection
+    ) -> Hits:
+        """The selected rows with the highest `scores`, which may be empty for all zeros."""
+        ids = self.ids_of(contents, selection)
+        own = scores[unpack_bits(selection.bitmap)] if len(scores) else np.zeros(len(ids), "f4")
+        places = np.arange(len(ids))
+        if top < len(ids):
+            last = np.partition(own, -top)[-top]
+            above, tied = np.flatnonzero(own > last), np.flatnonzero(own == last)
+            wanted = top - len(above)
+            places = np.append(above, tied[tie_order(ids[tied]).argpartition(wanted - 1)[:wanted]])
+        places = places[np.lexsort((tie_order(ids[places]), -own[places]))]
+        return ids[places], own[places]

@@ -32,10 +32,8 @@ def rows_in(bitmap: np.ndarray, count: int) -> np.ndarray:
 
 
 @kernel()
-def add_preference(bonus: np.ndarray, column: int, weight: float) -> None:
-    """Add `weight * (2 p - 1)` for the stored probabilities at the address `column`."""
-    codes = pointer(column, np.uint16)
-    step = np.float32(weight / EVEN_ODDS)
+def add_preference(bonus: np.ndarray, codes: np.ndarray, step: np.float32) -> None:
+    """Add `step` for each unit by which a stored probability lies above even odds."""
     for row in range(len(bonus)):
         signed = np.float32(codes[row]) - np.float32(EVEN_ODDS)
         bonus[row] += step * (signed if codes[row] != UNKNOWN else np.float32(0))

@@ -1,37 +1,96 @@
-"""The three kinds of search over one commit."""
+"""The compiled searches over one commit, which read its arrays in place."""
 
 import numpy as np
 
-from asc_index.engine.search.gathered import GatheredRows
 from asc_index.engine.search.lists import InvertedLists, Probe
 from asc_index.engine.search.overlap import add_overlap
 from asc_index.engine.search.planner import plan_probe
-from asc_index.engine.search.rowspace import NO_VALUES, RowSpace, Selection, pack_bits, unpack_bits
-from asc_index.engine.search.scores import best_rows
+from asc_index.engine.search.rowspace import (
+    NO_VALUES,
+    Hits,
+    RowSpace,
+    Selection,
+    pack_bits,
+    unpack_bits,
+)
+from asc_index.engine.search.scores import (
+    COARSE,
+    IDS,
+    add_preference,
+    best_rows,
+    rows_in,
+    vectors_at,
+)
 from asc_index.engine.spec import CodewordQuery
 from asc_index.engine.storage.contents import Contents
 from asc_index.engine.storage.manifest import Manifest
 from asc_index.engine.storage.rows import checked_codewords
-from asc_index.engine.storage.segment import CHUNK_ROWS, PIECE_SHIFT
-from asc_index.errors import InputError
-
-Hits = tuple[np.ndarray, np.ndarray]
-
+from asc_index.engine.storage.segment import CHUNK_ROWS, CHUNK_SHIFT, PIECE_SHIFT, Segment
+from asc_index.errors import InputError, NotFoundError
 
 _DEPTH_WITH_WEIGHTS = 4
 _KEPT_PLANS = 64
-_SCANS_BEFORE_GATHERING = 64  # which cost about as much as the gathering
-_GATHERED_SHARE = 1 / 8
-_GATHERED_BYTES = 12 << 20
-_ALL_GATHERED_BYTES = 48 << 20
+_KEPT_ROW_LIST = 1 << 18
 
 
 class Searcher(RowSpace):
     def __init__(self, manifest: Manifest) -> None:
         super().__init__(manifest)
+        self.table = np.zeros((self.extent >> CHUNK_SHIFT, 4), np.int64)
+        self._loaded = np.zeros(len(self.table), bool)
+        self._all_loaded = self._ids_loaded = False
+        self._arrays: dict[object, np.ndarray] = {}
         self._lists: InvertedLists | None = None
-        self._gathered: dict[Selection, GatheredRows] = {}
+        self._side: tuple[Searcher, np.ndarray] | None = None
         self._word_lists: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+
+    def pin(self, key: object, array: np.ndarray) -> int:
+        """The address of `array`, which may be a copy that nothing else keeps alive."""
+        return int(self._arrays.setdefault(key, array).ctypes.data)
+
+    def load_ids(self, contents: Contents) -> None:
+        if not self._ids_loaded:
+            for segment, span in self.segments(contents):
+                address = self.pin(("ids", span.start), segment.ids())
+                offsets = 8 * np.arange(0, segment.info.rows, CHUNK_ROWS)
+                self.table[span.start >> CHUNK_SHIFT :, IDS][: len(offsets)] = address + offsets
+            self._ids_loaded = True
+
+    def load_vectors(self, contents: Contents, rows: np.ndarray) -> None:
+        """Find and verify the chunks that hold `rows`."""
+        if self._all_loaded:
+            return
+        self.load_ids(contents)
+        chunks = rows >> CHUNK_SHIFT
+        loaded = self._loaded.take(chunks)
+        if loaded.all():
+            return
+        segments, firsts = contents.segments(), self.bases >> CHUNK_SHIFT
+        for chunk in np.flatnonzero(np.bincount(chunks[~loaded])).tolist():
+            owner = firsts.searchsorted(chunk, "right") - 1
+            planes = segments[owner].vector_chunk(chunk - int(firsts[owner]))
+            self.table[chunk, COARSE:] = [self.pin((chunk, i), planes[i]) for i in range(3)]
+            self._loaded[chunk] = True
+        self._all_loaded = bool(self._loaded.all())
+
+    def loaded_rows(self, contents: Contents, selection: Selection) -> np.ndarray:
+        rows = selection.rows
+        if rows is None:
+            rows = rows_in(selection.bitmap, selection.count)
+            self.load_vectors(contents, rows)
+            if selection.count <= _KEPT_ROW_LIST:
+                selection.rows = rows
+        return rows
+
+    def vectors(self, contents: Contents, ids: np.ndarray) -> np.ndarray:
+        rows = self.rows_of(contents, ids)
+        if (rows < 0).any():
+            raise NotFoundError(f"the id {ids[np.argmin(rows)]} is not in the index")
+        self.load_vectors(contents, rows)
+        return vectors_at(self.table, rows, self.manifest.spec.width)
+
+    def _add_preference(self, bonus: np.ndarray, codes: np.ndarray, step: np.float32) -> None:
+        add_preference(bonus, codes, step)
 
     def lists(self, contents: Contents) -> InvertedLists:
         if self._lists is None:
@@ -88,31 +147,40 @@ class Searcher(RowSpace):
         selection: Selection,
         bonus: np.ndarray,
     ) -> Hits:
-        if gathered := self._gathered.get(selection):
-            return gathered.best(query, bonus, top)
-        rows = selection.rows()
-        if not selection.scans:
-            self.load_vectors(contents, rows)
-        selection.scans += 1
-        scattered = CHUNK_ROWS < len(rows) < self.extent * _GATHERED_SHARE
-        row_bytes = 2 * self.manifest.spec.width
-        small = row_bytes * len(rows) < _GATHERED_BYTES
-        if selection.scans % _SCANS_BEFORE_GATHERING == 0 and scattered and small:
-            kept = [*self._gathered.items(), (selection, GatheredRows(self, contents, rows))]
-            while row_bytes * sum(each.count for each, _ in kept) > _ALL_GATHERED_BYTES:
-                del kept[0]
-            self._gathered = dict(kept)
-        return best_rows(self.table, rows, query, bonus, top)
+        return best_rows(self.table, self.loaded_rows(contents, selection), query, bonus, top)
+
+    def scan_side(
+        self,
+        contents: Contents,
+        query: np.ndarray,
+        top: int,
+        selection: Selection,
+        bonus: np.ndarray,
+    ) -> Hits:
+        """`scan` over the side vectors of the selected rows."""
+        side = contents.side
+        assert side is not None
+        if self._side is None:
+            searcher = Searcher(side.manifest)
+            self._side = searcher, self.rows_of(contents, searcher.joined(side, Segment.ids, -1))
+        searcher, own_rows = self._side
+        passing = pack_bits(unpack_bits(selection.bitmap).take(own_rows) & (own_rows >= 0))
+        selection = Selection.of(searcher.select(side).bitmap & passing)
+        bonus = bonus.take(own_rows) if len(bonus) else bonus
+        return searcher.scan(side, query, top, selection, bonus)
 
     def highest(
         self, contents: Contents, scores: np.ndarray, top: int, selection: Selection
     ) -> Hits:
         self.load_ids(contents)
+
+        def best(among: Selection) -> Hits:
+            return best_rows(self.table, rows_in(among.bitmap, among.count), NO_VALUES, scores, top)
+
         sample = Selection.of(selection.bitmap[: len(selection.bitmap) // 64])
         if len(scores) and sample.count > 8 * top:  # its last hit rules out most other rows
-            floor = best_rows(self.table, sample.rows(), NO_VALUES, scores, top)[1][-1]
-            selection = Selection.of(selection.bitmap & pack_bits(scores >= floor))
-        return best_rows(self.table, selection.rows(), NO_VALUES, scores, top)
+            selection = Selection.of(selection.bitmap & pack_bits(scores >= best(sample)[1][-1]))
+        return best(selection)
 
     def overlap(self, contents: Contents, query: CodewordQuery) -> np.ndarray:
         """For every row, the weight of the codewords that it shares with `query`."""

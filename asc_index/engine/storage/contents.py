@@ -54,6 +54,14 @@ class Contents:
         return tuple(self.manifest.columns)
 
     @property
+    def number_names(self) -> tuple[str, ...]:
+        return tuple(self.manifest.number_columns)
+
+    @property
+    def format(self) -> int:
+        return self.manifest.format
+
+    @property
     def size(self) -> int:
         return self.manifest.size
 
@@ -93,6 +101,37 @@ class Contents:
         for segment, places, rows in self.find(ids):
             codes[places] = segment.columns(self.manifest.columns.values(), rows)
         return decode_probabilities(codes)
+
+    def numbers(self, name: str, ids: ArrayLike) -> np.ndarray:
+        """A float64 an id, with NaN where unknown or if no row has such a number."""
+        ids = checked_ids(ids)
+        values = np.full(len(ids), np.nan)
+        for segment, places, rows in self.find(ids):
+            if column := self.manifest.number_columns.get(name):
+                values[places] = segment.numbers(column)[rows]
+        return values
+
+    @property
+    def side(self) -> "Contents | None":
+        """The side vectors, as the rows of an index of their own."""
+        return self.manifest.side and Contents(self.records, self.manifest.side)
+
+    @property
+    def side_count(self) -> int:
+        return self.side.size if self.side else 0
+
+    def side_ids(self) -> np.ndarray:
+        """The ids that have a side vector, ascending."""
+        return self.side.ids() if self.side else np.empty(0, np.int64)
+
+    def has_side_vector(self, ids: ArrayLike) -> np.ndarray:
+        return self.side.contains(ids) if self.side else np.zeros(len(checked_ids(ids)), bool)
+
+    def side_vectors(self, ids: ArrayLike) -> np.ndarray:
+        ids = checked_ids(ids)
+        if len(lacking := ids[~self.has_side_vector(ids)]):
+            raise NotFoundError(f"the id {lacking[0]} has no side vector")
+        return self.side.vectors(ids) if self.side else np.empty((0, 0), np.float32)
 
     def locate(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each id, the position of its segment (-1 if it has none) and its row there."""

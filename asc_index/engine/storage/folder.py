@@ -20,7 +20,7 @@ from asc_index.errors import (
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-FORMAT = 1
+FORMAT = 2
 POINTER = "current.json"
 _NEXT_POINTER = "current.json.next"
 _LOCK = "writer.lock"
@@ -60,20 +60,40 @@ def read_pointer(folder: Path) -> int:
                 f"{folder} has format {pointer['format']}, newer than the format {FORMAT} that "
                 "this version reads: upgrade asc-index"
             )
-        if pointer["format"] == FORMAT and type(pointer["generation"]) is int:
+        if pointer["format"] >= 1 and type(pointer["generation"]) is int:
             return pointer["generation"]
     except (ValueError, KeyError, TypeError, RecursionError):
         pass
     raise DamagedIndexError(f"{folder} is damaged: {POINTER} cannot be understood")
 
 
-def publish_generation(folder: Path, generation: int, fill: Callable[[Path], None]) -> None:
+def _stage_pointer(folder: Path, generation: int, format: int) -> None:
+    pointer = json.dumps({"format": format, "generation": generation}) + "\n"
+    write_private_file(folder / _NEXT_POINTER, pointer.encode())
+
+
+def _switch_pointer(folder: Path) -> None:
+    os.replace(folder / _NEXT_POINTER, folder / POINTER)
+    _sync_folder(folder)
+
+
+def write_pointer(folder: Path, generation: int) -> None:
+    """Name a generation that exists, and shut out the releases that predate this format."""
+    try:
+        _stage_pointer(folder, generation, FORMAT)
+        _switch_pointer(folder)
+    except OSError as error:
+        raise StoreError(f"cannot write to {folder}: {error.strerror}") from error
+
+
+def publish_generation(
+    folder: Path, generation: int, fill: Callable[[Path], None], format: int = FORMAT
+) -> None:
     """Have `fill` write a generation, then make it current in one atomic step."""
     path = generation_path(folder, generation)
     try:
         # Written first, the next pointer also marks a first generation as unfinished.
-        pointer = json.dumps({"format": FORMAT, "generation": generation}) + "\n"
-        write_private_file(folder / _NEXT_POINTER, pointer.encode())
+        _stage_pointer(folder, generation, format)
         path.mkdir(mode=0o700)
         fill(path)
         _sync_folder(path)
@@ -82,8 +102,7 @@ def publish_generation(folder: Path, generation: int, fill: Callable[[Path], Non
         shutil.rmtree(path, ignore_errors=True)
         (folder / _NEXT_POINTER).unlink(missing_ok=True)
         raise
-    os.replace(folder / _NEXT_POINTER, folder / POINTER)
-    _sync_folder(folder)
+    _switch_pointer(folder)
 
 
 def clear_leftovers(folder: Path, current: int | None) -> list[str]:
@@ -100,7 +119,7 @@ def clear_leftovers(folder: Path, current: int | None) -> list[str]:
     return sorted(left - {f"{_GENERATION}{current}"})
 
 
-def create_folder(folder: Path, fill: Callable[[Path], None]) -> None:
+def create_folder(folder: Path, fill: Callable[[Path], None], format: int = FORMAT) -> None:
     """Make a whole index at `folder`, which is absent or empty, or leave none."""
     in_place = folder.exists()
     site = folder if in_place else folder.with_name(f".{folder.name}.unfinished")
@@ -115,7 +134,7 @@ def create_folder(folder: Path, fill: Callable[[Path], None]) -> None:
                     folder.chmod(0o700)
             (site / POINTER).unlink(missing_ok=True)
             clear_leftovers(site, None)
-            publish_generation(site, 1, fill)
+            publish_generation(site, 1, fill, format)
         if not in_place:
             site.rename(folder)
             _sync_folder(folder.parent)

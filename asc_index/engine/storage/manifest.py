@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from asc_index.engine.spec import EngineSpec
+from asc_index.engine.storage.folder import FORMAT
 from asc_index.engine.storage.records import MAX_KEY_BYTES, Records
 from asc_index.errors import InputError, StoreError
 
@@ -14,6 +15,8 @@ MAX_ATOMS = 1 << 14
 _ATOM_COUNTS = [2**power for power in range(6, 15)]
 CALIBRATED_TOP = 10
 MAX_SEGMENT_BYTES = 160 << 20  # of vectors or codewords: this bounds the memory of a merge
+
+FIRST_SIDE_NUMBER = 1 << 40  # the segments of side vectors are numbered apart from all others
 
 MANIFEST_KEY = b"m"
 ARRAYS = b"a"
@@ -104,6 +107,9 @@ class Manifest:
     segments: list[SegmentInfo] = field(default_factory=list)
     dictionary: DictionaryInfo | None = None
     always_code: bool = False  # a dictionary was asked for, whatever the size
+    number_columns: dict[str, int] = field(default_factory=dict)
+    side: "Manifest | None" = None  # side vectors are rows of their own, with the same ids
+    format: int = 1
 
     @classmethod
     def empty(cls, spec: EngineSpec) -> "Manifest":
@@ -113,23 +119,28 @@ class Manifest:
     @classmethod
     def load(cls, records: Records) -> "Manifest":
         try:
-            fields = json.loads(records.get(MANIFEST_KEY) or b"")
-            fields["spec"] = EngineSpec(**fields["spec"])
-            fields["segments"] = [SegmentInfo(**each) for each in fields["segments"]]
-            if (dictionary := fields["dictionary"]) is not None:
-                if dictionary["calibration"] is not None:
-                    dictionary["calibration"] = Calibration(**dictionary["calibration"])
-                fields["dictionary"] = DictionaryInfo(**dictionary)
-            manifest = cls(**fields)
+            manifest = cls._parse(json.loads(records.get(MANIFEST_KEY) or b""))
             if manifest._is_sound():
                 return manifest
         except (ValueError, KeyError, TypeError, AttributeError):
             pass
         raise records.environment.damaged("its manifest is missing or makes no sense")
 
+    @classmethod
+    def _parse(cls, fields: dict[str, Any]) -> "Manifest":
+        fields["spec"] = EngineSpec(**fields["spec"])
+        fields["segments"] = [SegmentInfo(**each) for each in fields["segments"]]
+        if (dictionary := fields["dictionary"]) is not None:
+            if dictionary["calibration"] is not None:
+                dictionary["calibration"] = Calibration(**dictionary["calibration"])
+            fields["dictionary"] = DictionaryInfo(**dictionary)
+        if fields.get("side") is not None:
+            fields["side"] = cls._parse(fields["side"])
+        return cls(**fields)
+
     def _is_sound(self) -> bool:
         """Kernels take sizes from here, so even a record with a right checksum is not trusted."""
-        info, numbers = self.dictionary, [*self.columns.values()]
+        info, numbers = self.dictionary, [*self.columns.values(), *self.number_columns.values()]
         sound = all(0 < number < 2**32 and type(number) is int for number in numbers)
         for each in self.segments:
             numbers.append(each.number)
@@ -146,12 +157,16 @@ class Manifest:
             sound &= all(type(name) is str for name in info.partition)
             if measured := info.calibration:
                 sound &= _well_typed(measured) and measured.size > 0 and measured.exponent <= 1
+        if side := self.side:
+            sound &= side._is_sound() and side.spec.holds_vectors
+            sound &= not (side.side or side.dictionary or side.columns or side.number_columns)
         distinct = len(set(numbers)) == len(numbers)
         return sound and distinct and _well_typed(self) and max([0, *numbers]) < self.next_number
 
     def save(self, records: Records) -> None:
         if not self._is_sound():  # failing the commit is better than an index that cannot open
             raise StoreError(f"cannot write to {records.environment.name}: {self} is not sound")
+        self.format = FORMAT
         records.put(MANIFEST_KEY, json.dumps(asdict(self), separators=(",", ":")).encode())
 
     def take_number(self) -> int:

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from asc_index.engine.spec import EngineSpec
+from asc_index.engine.spec import EngineSpec, check_attribute_names
 from asc_index.errors import InputError
 
 UNKNOWN = 65535  # a stored probability counts 65,534ths, and this is none
 EVEN_ODDS = 32767
 _LARGEST_COMPONENT = 127 * 256
 _BATCH = 4096
-_ARRAYS = ("ids", "columns", "coarse", "fine", "scales")
+_ARRAYS = ("ids", "columns", "numbers", "coarse", "fine", "scales")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,16 +22,18 @@ class Rows:
 
     ids: np.ndarray  # (n,) int64
     columns: np.ndarray  # (n, attributes) uint16
+    numbers: np.ndarray  # (n, number columns) float64
     coarse: np.ndarray  # (n, width) int8
     fine: np.ndarray  # (n, width) int8
     scales: np.ndarray  # (n,) float32
     codewords: list[np.ndarray]  # each ascending uint32; no entries in an index of vectors
 
     @classmethod
-    def blank(cls, spec: EngineSpec, count: int, attributes: int) -> "Rows":
+    def blank(cls, spec: EngineSpec, count: int, attributes: int, numbers: int) -> "Rows":
         return cls(
             np.zeros(count, np.int64),
             np.full((count, attributes), UNKNOWN, np.uint16),
+            np.full((count, numbers), np.nan),
             np.zeros((count, spec.width), np.int8),
             np.zeros((count, spec.width), np.int8),
             np.zeros(count, np.float32),
@@ -48,20 +50,17 @@ class Rows:
             self.codewords[row] = words
 
     def take(self, rows: np.ndarray) -> "Rows":
-        arrays = (self.ids, self.columns, self.coarse, self.fine, self.scales)
-        ids, columns, coarse, fine, scales = (array.take(rows, axis=0) for array in arrays)
+        arrays = {name: getattr(self, name).take(rows, axis=0) for name in _ARRAYS}
         codewords = [self.codewords[row] for row in rows] if self.codewords else []
-        return Rows(ids, columns, coarse, fine, scales, codewords)
+        return Rows(**arrays, codewords=codewords)
 
     @staticmethod
     def join(batches: Sequence["Rows"]) -> "Rows":
         if len(batches) == 1:
             return batches[0]
-        ids, columns, coarse, fine, scales = (
-            np.concatenate([getattr(batch, name) for batch in batches]) for name in _ARRAYS
-        )
+        arrays = {name: np.concatenate([getattr(b, name) for b in batches]) for name in _ARRAYS}
         codewords = [words for batch in batches for words in batch.codewords]
-        return Rows(ids, columns, coarse, fine, scales, codewords)
+        return Rows(**arrays, codewords=codewords)
 
 
 def make_rows(
@@ -100,7 +99,14 @@ def make_rows(
         columns = np.full((count, len(attributes)), UNKNOWN, np.uint16)
     else:
         columns = encode_probabilities(probabilities, attributes, count)
-    return Rows(ids, columns, coarse, fine, scales, words)
+    return Rows(ids, columns, np.empty((count, 0)), coarse, fine, scales, words)
+
+
+def checked_numbers(name: str, values: ArrayLike, count: int) -> np.ndarray:
+    check_attribute_names((name,))
+    column = checked_matrix(np.reshape(values, (-1, 1)), 1, f"values of '{name}'")[:, 0]
+    _require_count(len(column), count, f"values of '{name}'")
+    return column.astype(np.float64)
 
 
 def _require_count(given: int, ids: int, what: str) -> None:

@@ -45,6 +45,8 @@ class Segment:
         segment.put_live(np.ones(len(rows), bool))
         for position, column in enumerate(manifest.columns.values()):
             segment.put_column(column, rows.columns[:, position])
+        for position, column in enumerate(manifest.number_columns.values()):
+            segment.put_numbers(column, rows.numbers[:, position])
         if manifest.spec.dim:
             for chunk, part in enumerate(slices(len(rows), CHUNK_ROWS)):
                 planes = rows.coarse[part], rows.fine[part], rows.scales[part]
@@ -115,6 +117,12 @@ class Segment:
         columns = [self.column(number)[rows] if number else unknown for number in numbers]
         return np.array(columns, np.uint16).reshape(len(columns), len(rows)).T
 
+    def numbers(self, column: int) -> np.ndarray:
+        return self.get("numbers", np.float64, self.info.rows, column)
+
+    def put_numbers(self, column: int, values: np.ndarray) -> None:
+        self.put("numbers", values, piece=column)
+
     @property
     def chunk_count(self) -> int:
         return -(-self.info.rows // CHUNK_ROWS)
@@ -181,10 +189,13 @@ class Segment:
             codewords.append(np.concatenate(parts))
         return codewords
 
-    def read(self, rows: np.ndarray, columns: Iterable[int]) -> Rows:
-        """A copy of `rows`."""
-        ids, codes = self.ids()[rows], self.columns(columns, rows)
-        return Rows(ids, codes, *self.vectors(rows), self.codewords(rows))
+    def read(self, rows: np.ndarray, manifest: Manifest) -> Rows:
+        """A copy of `rows`, with the columns that `manifest` lists."""
+        codes = self.columns(manifest.columns.values(), rows)
+        numbers = np.empty((len(rows), len(manifest.number_columns)))
+        for position, column in enumerate(manifest.number_columns.values()):
+            numbers[:, position] = self.numbers(column)[rows]
+        return Rows(self.ids()[rows], codes, numbers, *self.vectors(rows), self.codewords(rows))
 
 
 def slices(count: int, step: int) -> Iterator[slice]:

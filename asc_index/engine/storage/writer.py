@@ -1,25 +1,33 @@
 """The changes of one commit."""
 
+import dataclasses
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from asc_index.engine.spec import check_attribute_names
+from asc_index.engine.spec import EngineSpec, check_attribute_names
 from asc_index.engine.storage.contents import Contents, column_number
-from asc_index.engine.storage.manifest import Manifest, array_prefix, count_key, table_key
+from asc_index.engine.storage.manifest import (
+    FIRST_SIDE_NUMBER,
+    Manifest,
+    array_prefix,
+    count_key,
+    table_key,
+)
 from asc_index.engine.storage.postings import delete_postings
 from asc_index.engine.storage.records import Records
 from asc_index.engine.storage.rows import (
     UNKNOWN,
     Rows,
     checked_ids,
+    checked_numbers,
     encode_probabilities,
     make_rows,
 )
 from asc_index.engine.storage.segment import Segment, fullness, group_by
-from asc_index.errors import InputError
+from asc_index.errors import InputError, NotFoundError
 
 
 class Writer(Contents):
@@ -58,18 +66,27 @@ class Writer(Contents):
         vectors: ArrayLike | None = None,
         codewords: Sequence[ArrayLike] | None = None,
         probabilities: ArrayLike | None = None,
+        numbers: Mapping[str, ArrayLike] | None = None,
     ) -> None:
         """Add rows. `probabilities` has a column for each attribute; without it all are unknown."""
         rows = make_rows(self.spec, self.attribute_names, ids, vectors, codewords, probabilities)
-        order = np.argsort(rows.ids, kind="stable")
-        repeats = order[1:][np.diff(rows.ids[order]) == 0]
-        if len(repeats):
-            raise InputError(f"the id {rows.ids[repeats.min()]} in row {repeats.min()} is a repeat")
+        given = {
+            name: checked_numbers(name, each, len(rows)) for name, each in (numbers or {}).items()
+        }
+        _refuse_repeats(rows.ids)
         taken = np.flatnonzero(self.contains(rows.ids))
         if len(taken):
             raise InputError(
                 f"the id {rows.ids[taken[0]]} in row {taken[0]} is already in the index"
             )
+        for name in given:
+            self._number_column(name)
+        matrix = np.empty((len(rows), len(self.number_names)))
+        for position, name in enumerate(self.number_names):
+            matrix[:, position] = given.get(name, np.nan)
+        self._hold(dataclasses.replace(rows, numbers=matrix))
+
+    def _hold(self, rows: Rows) -> None:
         if len(rows):
             self._waiting.append(rows)
             self._waiting_ids = np.concatenate([self._waiting_ids, rows.ids])
@@ -79,6 +96,8 @@ class Writer(Contents):
         ids = checked_ids(ids)
         if np.isin(ids, self._waiting_ids).any():
             self._store_waiting()
+        if self.side:
+            self.side.remove(ids)
         before = self.manifest.size
         segments = self._stored_segments()
         owners, rows = self.locate(ids)
@@ -113,6 +132,49 @@ class Writer(Contents):
         for segment in self.segments():
             segment.delete_column(number)
         del self.manifest.columns[name]
+
+    def set_numbers(self, name: str, ids: ArrayLike, values: ArrayLike) -> None:
+        """Replace values of a number. A new one is NaN for all other rows."""
+        ids = checked_ids(ids)
+        given, found = checked_numbers(name, values, len(ids)), self.find(ids)
+        column = self._number_column(name)
+        for segment, places, rows in found:
+            stored = segment.numbers(column).copy()
+            stored[rows] = given[places]
+            segment.put_numbers(column, stored)
+
+    def _number_column(self, name: str) -> int:
+        if name not in self.manifest.number_columns:
+            segments = self.segments()
+            column = self.manifest.number_columns[name] = self.manifest.take_number()
+            for segment in segments:
+                segment.put_numbers(column, np.full(segment.info.rows, np.nan))
+        return self.manifest.number_columns[name]
+
+    @property
+    def side(self) -> "Writer | None":
+        return self.manifest.side and Writer(self.records, self.manifest.side)
+
+    def set_side_vectors(self, ids: ArrayLike, vectors: ArrayLike) -> None:
+        """Give rows a second vector, or replace it. All have the width of the first."""
+        if not len(ids := checked_ids(ids)):
+            return
+        if len(strangers := ids[~self.contains(ids)]):
+            raise NotFoundError(f"the id {strangers[0]} is not in the index")
+        _refuse_repeats(ids)
+        manifest = self.manifest.side or Manifest(
+            EngineSpec(np.atleast_1d(vectors).shape[-1]), {}, FIRST_SIDE_NUMBER
+        )
+        rows = make_rows(manifest.spec, (), ids, vectors, None, None)
+        self.manifest.side, side = manifest, Writer(self.records, manifest)
+        side.remove(ids)
+        side._hold(rows)
+        side._store_waiting()
+
+    def drop_side_vectors(self) -> None:
+        for segment in self.side.segments() if self.side else ():
+            segment.delete()
+        self.manifest.side = None
 
     def segments(self) -> list[Segment]:
         self._store_waiting()
@@ -153,4 +215,13 @@ class Writer(Contents):
         self._count_changes.clear()
         if not self.manifest.segments:
             self.drop_dictionary()
+        if not self.side_count:
+            self.manifest.side = None
         self.manifest.save(self.records)
+
+
+def _refuse_repeats(ids: np.ndarray) -> None:
+    order = np.argsort(ids, kind="stable")
+    repeats = order[1:][np.diff(ids[order]) == 0]
+    if len(repeats):
+        raise InputError(f"the id {ids[repeats.min()]} in row {repeats.min()} is a repeat")

@@ -12,9 +12,9 @@ import numpy as np
 from asc_index.engine.parallel import map_in_threads
 from asc_index.engine.search.lists import Probe
 from asc_index.engine.search.probe import FIXED_POINT, usual_cosine
-from asc_index.engine.search.rowspace import NO_VALUES
+from asc_index.engine.search.rowspace import NO_VALUES, Hits
 from asc_index.engine.search.scores import best_rows
-from asc_index.engine.search.searcher import Hits, Searcher
+from asc_index.engine.search.searcher import Searcher
 from asc_index.engine.storage.contents import Contents
 from asc_index.engine.storage.manifest import CALIBRATED_TOP, Calibration
 from asc_index.engine.storage.postings import ATOMS_A_ROW
@@ -66,9 +66,8 @@ class _Trial:
     ) -> None:
         self._contents, self._searcher, self._coder = contents, searcher, coder
         self._queries = queries
-        self._everything = searcher.select(contents, None, None)
-        rows = self._everything.rows()
-        searcher.load_vectors(contents, rows)
+        self._everything = searcher.select(contents)
+        rows = searcher.loaded_rows(contents, self._everything)
         truths = map_in_threads(lambda query: self._best(query, rows, depth), [*queries], threads)
         self._ids, self._scores = map(np.array, zip(*truths, strict=True))
         projected = coder.project(queries)
@@ -112,8 +111,7 @@ class _Trial:
     def slack_needed(self, ranks: np.ndarray, probes: float) -> float:
         """How far a neighbour's estimate may trail the last hit's, for each unit of distance."""
         ids = self._ids.take(ranks, axis=1, mode="clip")
-        owners, places = self._contents.locate(ids.ravel())
-        neighbours = (np.take(self._searcher.bases, owners) + places).reshape(ids.shape)
+        neighbours = self._searcher.rows_of(self._contents, ids.ravel()).reshape(ids.shape)
         shortfalls = [np.zeros(1)]
         for query, length, wanted in zip(self._queries, self._lengths, neighbours, strict=True):
             rows, estimates = self.shortlist(query, probes, _ANY_SLACK, 1)

@@ -8,8 +8,15 @@ from pathlib import Path
 from asc_index.engine.spec import EngineSpec
 from asc_index.engine.storage.contents import Contents
 from asc_index.engine.storage.environment import Environment, Transaction, new_environment
-from asc_index.engine.storage.manifest import COUNTS, TABLES, Manifest, array_prefix
+from asc_index.engine.storage.manifest import (
+    COUNTS,
+    FIRST_SIDE_NUMBER,
+    TABLES,
+    Manifest,
+    array_prefix,
+)
 from asc_index.engine.storage.records import Records
+from asc_index.engine.storage.segment import Segment
 from asc_index.engine.storage.writer import Writer
 from asc_index.engine.upkeep.maintenance import take_step, write_to
 from asc_index.engine.upkeep.merge import fewest_groups, merge_segments
@@ -53,13 +60,21 @@ def _copy_rows(source: Writer, target: Environment) -> None:
     info = source.manifest.dictionary
     if info and info.saw_removed_rows:  # an atom may be little more than one removed vector
         info = None
-    _start(target, dataclasses.replace(source.manifest, segments=[], dictionary=info))
+    _start(target, dataclasses.replace(source.manifest, segments=[], dictionary=info, side=None))
     if info:
         _copy_records(source, array_prefix(info.number), target)
     for group in fewest_groups(source.segments()):
         write_to(target, functools.partial(merge_segments, group))
+    for group in fewest_groups(source.side.segments() if source.side else []):
+        write_to(target, functools.partial(_copy_side_vectors, group))
     while write_to(target, take_step):
         pass
+
+
+def _copy_side_vectors(sources: list[Segment], writer: Writer) -> None:
+    side = writer.manifest.side or Manifest(sources[0].spec, {}, FIRST_SIDE_NUMBER)
+    writer.manifest.side = side
+    merge_segments(sources, Writer(writer.records, side))
 
 
 def _copy_records(source: Contents, prefix: bytes, target: Environment) -> None:

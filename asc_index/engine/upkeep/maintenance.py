@@ -36,7 +36,7 @@ def write_to(environment: Environment, change: Callable[[Writer], Any], commit: 
 def due_step(manifest: Manifest) -> Step | None:
     if _needs_dictionary(manifest):
         return Step.LEARN
-    if next_merge(manifest):
+    if next_merge(manifest) or (manifest.side and next_merge(manifest.side)):
         return Step.MERGE
     if manifest.dictionary is None:
         return None
@@ -73,11 +73,12 @@ def take_step(writer: Writer) -> bool:
     manifest = writer.manifest
     step = due_step(manifest)
     if step is Step.MERGE:
-        due = next_merge(manifest)
-        sources = [segment for segment in writer.segments() if segment.info in due]
-        merge_segments(sources, writer)
+        owner = writer if next_merge(manifest) or not writer.side else writer.side
+        due = next_merge(owner.manifest)
+        sources = [segment for segment in owner.segments() if segment.info in due]
+        merge_segments(sources, owner)
         for source in sources:
-            writer.drop_segment(source)
+            owner.drop_segment(source)
     elif step is not None:
         from asc_index.engine.upkeep import codes  # small indexes never pay for this import
 

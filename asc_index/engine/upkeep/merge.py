@@ -61,10 +61,10 @@ def merge_segments(sources: Sequence[Segment], writer: Writer) -> None:
     places[np.argsort(ids, kind="stable")] = np.arange(len(ids))
     targets = np.split(places, np.cumsum([len(live) for live in kept])[:-1])
 
-    rows = Rows.blank(manifest.spec, len(ids), len(manifest.columns))
+    rows = Rows.blank(manifest.spec, len(ids), len(manifest.columns), len(manifest.number_columns))
     for source, live, target in zip(sources, kept, targets, strict=True):
         for part in slices(len(live), _COPIED_AT_ONCE):
-            rows.put(target[part], source.read(live[part], manifest.columns.values()))
+            rows.put(target[part], source.read(live[part], manifest))
     segment = Segment.create(writer.records, manifest, rows)
     del rows
 

@@ -48,17 +48,21 @@ def _broken_references(
     for table in {*tables, *(key[1:].decode() for key in contents.records.keys(COUNTS))}:
         if contents.count(table) != tables[table]:
             yield f"the table '{table}' has {tables[table]} records, not {contents.count(table)}"
-    listed = [each.number for each in manifest.segments]
+    parts = [contents, contents.side] if contents.side else [contents]
+    listed = [each.number for part in parts for each in part.manifest.segments]
     if manifest.dictionary:
         listed.append(manifest.dictionary.number)
         StoredDictionary.load(contents.records, manifest.dictionary, manifest.spec.dim)
     if owners != {array_prefix(number) for number in listed}:
         yield "its manifest does not list the segments and dictionaries that it holds"
-    if (np.diff(contents.ids()) == 0).any():
-        yield "an id is in two segments"
-    for segment in contents.segments():
-        for fault in _segment_faults(contents, segment):
-            yield f"segment {segment.info.number} {fault}"
+    if not np.isin(contents.side_ids(), contents.ids()).all():
+        yield "a side vector belongs to no row"
+    for part in parts:
+        if (np.diff(part.ids()) == 0).any():
+            yield "an id is in two segments"
+        for segment in part.segments():
+            for fault in _segment_faults(part, segment):
+                yield f"segment {segment.info.number} {fault}"
 
 
 def _segment_faults(contents: Contents, segment: Segment) -> Iterator[str]:
@@ -66,6 +70,8 @@ def _segment_faults(contents: Contents, segment: Segment) -> Iterator[str]:
         yield "has ids out of order"
     for number in contents.manifest.columns.values():
         segment.column(number)
+    for number in contents.manifest.number_columns.values():
+        segment.numbers(number)
     if segment.spec.dim:
         for chunk in range(segment.chunk_count):
             lengths = np.linalg.norm(decode_vectors(*segment.vector_chunk(chunk)), axis=1)

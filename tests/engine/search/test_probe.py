@@ -59,15 +59,6 @@ def test_probing_scores_exactly_and_ranks_as_deep_as_asked(coded):
         np.testing.assert_array_equal(probed, scanned)
 
 
-def test_a_repeated_filter_gives_the_same_hits_once_gathered(coded, monkeypatch):
-    monkeypatch.setattr("asc_index.engine.search.searcher._GATHERED_SHARE", 0.6)
-    options = (20, {"half": True}, {"rare": 0.01})
-    results = [coded.engine.search(coded.queries[0], *options, plan="bitmap") for _ in range(70)]
-    with coded.engine.read() as reader:
-        assert reader._searcher()._gathered
-    np.testing.assert_array_equal(results[0], results[-1])
-
-
 @pytest.mark.parametrize("kind", ["unclustered", "tight clusters", "nearly equal"])
 def test_default_effort_adapts_to_the_data(tmp_path, kit, kind):
     rng = np.random.default_rng(0)

@@ -1,0 +1,57 @@
+"""Filters for a search's `where`. A row whose value is unknown passes none of them."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+
+from asc_index.errors import InputError
+
+EARTH_RADIUS_KM = 6371.0088
+
+
+def _require_between(what: str, value: float, low: float, high: float) -> None:
+    if not isinstance(value, Real) or not low <= value <= high:
+        raise InputError(f"{what} must be a number from {low:g} to {high:g}, not {value!r}")
+
+
+@dataclass(frozen=True)
+class Between:
+    """The number `name` is from `low` to `high`, both included."""
+
+    name: str
+    low: float = -math.inf
+    high: float = math.inf
+
+    def __post_init__(self) -> None:
+        for bound in (self.low, self.high):
+            _require_between(f"a bound on '{self.name}'", bound, -math.inf, math.inf)
+
+
+@dataclass(frozen=True)
+class Likely:
+    """The probability of the attribute `name` is from `low` to `high`, both included."""
+
+    name: str
+    low: float = 0.0
+    high: float = 1.0
+
+    def __post_init__(self) -> None:
+        for bound in (self.low, self.high):
+            _require_between(f"a threshold on '{self.name}'", bound, 0, 1)
+
+
+@dataclass(frozen=True)
+class Near:
+    """The numbers `latitude` and `longitude`, in degrees, lie within `km` of this point."""
+
+    latitude: float
+    longitude: float
+    km: float
+
+    def __post_init__(self) -> None:
+        _require_between("a latitude", self.latitude, -90, 90)
+        _require_between("a longitude", self.longitude, -180, 180)
+        _require_between("a distance in km", self.km, 0, math.inf)
+
+
+Condition = Between | Likely | Near
