@@ -8,8 +8,6 @@ import importlib
 import math
 import os
 import struct
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, BinaryIO
 
@@ -19,8 +17,7 @@ from PIL import ExifTags, Image, ImageFile
 from asc_index.imaging.deep import from_opencv, is_dim, load_deep, low_byte_cost
 from asc_index.imaging.page import MAX_DECODING_BYTES, StoredPicture
 from asc_index.imaging.raster import Raster
-
-Opener = Callable[[], AbstractContextManager[BinaryIO]]  # gives the file, at its start
+from asc_index.imaging.source import Opener
 
 # Pillow's plugin, and the bytes a pixel that its decoder needs besides the finished picture.
 _PLUGINS = {

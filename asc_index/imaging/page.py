@@ -62,10 +62,12 @@ class Page:
     """A picture whose pixels are decoded at first use. Not for sharing between threads.
 
     `number` counts from 0, `size` is the full (width, height) as displayed, `orientation` is the
-    file's EXIF value, 1 to 8, and `memory` is the most bytes that decoding it can take.
+    EXIF value in use, 1 to 8, and `memory` is the most bytes that decoding it can take.
     """
 
-    def __init__(self, name: str, number: int, stored: StoredPicture) -> None:
+    def __init__(
+        self, name: str, number: int, stored: StoredPicture, orientation: int | None = None
+    ) -> None:
         width, height = stored.size
         if width < 1 or height < 1:
             raise ImageError(name, "the picture has no pixels")
@@ -79,10 +81,10 @@ class Page:
                 f"decoding {width} x {height} pixels in this format is over the limit of "
                 f"{MAX_DECODING_BYTES // 10**9} GB; save it as an 8-bit TIFF or a JPEG",
             )
-        self.orientation = next(
-            (known for known in _ORIENTATIONS if known == stored.orientation), 1
-        )
-        self._turn, *self._way_back = _ORIENTATIONS[1 if stored.is_upright else self.orientation]
+        own = next((known for known in _ORIENTATIONS if known == stored.orientation), 1)
+        self.orientation = orientation if orientation in _ORIENTATIONS else own
+        rest = _remaining_turn(own, self.orientation) if stored.is_upright else self.orientation
+        self._turn, *self._way_back = _ORIENTATIONS[rest]
         self.name = name
         self.number = number
         self.size = (height, width) if self._way_back[2] else (width, height)
@@ -139,6 +141,17 @@ class Page:
             for full, decoded in zip(self._stored.size, raster.size, strict=True)
         )
         return left / x, top / y, min(right / x, raster.size[0]), min(bottom / y, raster.size[1])
+
+
+def _remaining_turn(done: int, wanted: int) -> int:
+    """The orientation that leads on from one that a decoder has applied to another."""
+
+    def turned(picture: Image.Image, orientation: int) -> Image.Image:
+        turn = _ORIENTATIONS[orientation][0]
+        return picture if turn is None else picture.transpose(turn)
+
+    probe = Image.frombytes("L", (2, 2), b"abcd")
+    return next(o for o in _ORIENTATIONS if turned(turned(probe, done), o) == turned(probe, wanted))
 
 
 def _span(

@@ -1,11 +1,8 @@
 """From a path, bytes, an open file, a Pillow image or an array to pages."""
 
 import bz2
-import io
 import os
-import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import BinaryIO, TypeAlias
 
@@ -13,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from asc_index.errors import ImageError, InputError
-from asc_index.imaging.decoders import Opener, orientation_of, single_picture
+from asc_index.imaging.decoders import orientation_of, single_picture
 from asc_index.imaging.extras import heic_picture, raw_picture
 from asc_index.imaging.formats import (
     RAW_SUFFIXES,
@@ -24,10 +21,10 @@ from asc_index.imaging.formats import (
 )
 from asc_index.imaging.page import Page, StoredPicture, blaming
 from asc_index.imaging.raster import Raster
+from asc_index.imaging.source import FileSource, Opener, opened
 from asc_index.imaging.tiff import holds_sensor_data, tiff_pictures
 
 ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
-_FileSource: TypeAlias = str | os.PathLike[str] | bytes | BinaryIO
 
 # Views, crops and the detector's pyramid, besides the decoded picture.
 _WORKING_BYTES_PER_PIXEL = 12
@@ -35,21 +32,26 @@ _MAX_WORKING_BYTES = 450_000_000
 _MAX_UNPACKED_BYTES = 100_000_000
 
 
-def open_pages(source: ImageSource | BinaryIO, name: str | None = None) -> Iterator[Page]:
+def open_pages(
+    source: ImageSource | BinaryIO, name: str | None = None, orientation: int | None = None
+) -> Iterator[Page]:
     """Every page of a TIFF file, or the main picture of any other source.
 
     Only headers are read until a page is asked for pixels, so an open file must stay open for as
     long as its pages are used. Both steps raise `ImageError`, which calls the source `name`.
+    `orientation`, as a sidecar may give it, takes the place of the file's own.
     """
     name = name or _name_of(source)
     with blaming(name):
         for number, stored in enumerate(_pictures(source, name)):
-            yield Page(name, number, stored)
+            yield Page(name, number, stored, orientation)
 
 
-def read_picture(source: ImageSource | BinaryIO, longest_side: int | None = None) -> np.ndarray:
+def read_picture(
+    source: ImageSource | BinaryIO, longest_side: int | None = None, orientation: int | None = None
+) -> np.ndarray:
     """The first page as upright (h, w, 3) uint8, shrunk if need be to `longest_side`."""
-    page = next(open_pages(source))
+    page = next(open_pages(source, orientation=orientation))
     return page.view(min(longest_side / max(page.size), 1.0) if longest_side else 1.0)
 
 
@@ -99,9 +101,9 @@ def _checked_array(array: np.ndarray, name: str) -> np.ndarray:
 
 
 def _file_pictures(
-    source: _FileSource, name: str, may_be_packed: bool = True
+    source: FileSource, name: str, may_be_packed: bool = True
 ) -> Iterator[StoredPicture]:
-    opener = partial(_opened, source, name)
+    opener = partial(opened, source, name)
     with opener() as file:
         start = file.read(SIGNATURE_BYTES)
         kind = identify(start)
@@ -130,18 +132,3 @@ def _unpacked(opener: Opener, name: str) -> bytes:
         limit = _MAX_UNPACKED_BYTES // 10**6
         raise ImageError(name, f"it unpacks to more than the limit of {limit} MB; unpack it first")
     return data
-
-
-@contextmanager
-def _opened(source: _FileSource, name: str) -> Iterator[BinaryIO]:
-    if isinstance(source, bytes):
-        yield io.BytesIO(source)
-    elif isinstance(source, str | os.PathLike):
-        mode = os.stat(source).st_mode
-        if not stat.S_ISREG(mode):  # opening a named pipe would wait for ever
-            raise ImageError(name, "it is a folder" if stat.S_ISDIR(mode) else "not a regular file")
-        with open(source, "rb") as file:
-            yield file
-    else:
-        source.seek(0)
-        yield source

@@ -1,0 +1,218 @@
+"""Find the EXIF data and the XMP packets in a photo's file, without reading its pixels.
+
+Pillow does not open RAW files, decodes a PNG to reach what follows its pixels, and takes longer
+over a camera's EXIF than all of this does.
+"""
+
+import io
+import os
+import re
+import struct
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import BinaryIO, NamedTuple, TypeAlias
+
+from PIL.ExifTags import GPS, IFD
+from PIL.ExifTags import Base as Tag
+
+from asc_index.imaging.formats import SIGNATURE_BYTES, identify
+from asc_index.imaging.xmp import LARGEST_PACKET
+
+Tags: TypeAlias = dict[int, bytes | tuple[float, ...]]
+
+# GPS tags have a numbering of their own, which meets none of the others here.
+_WANTED = frozenset(
+    {Tag.Make, Tag.Orientation, Tag.DateTime, Tag.DateTimeOriginal, Tag.DateTimeDigitized}
+    | {GPS.GPSLatitudeRef, GPS.GPSLatitude, GPS.GPSLongitudeRef, GPS.GPSLongitude}
+    | {Tag.XMLPacket, IFD.Exif, IFD.GPSInfo}
+)
+_TYPES = {1: "s", 2: "s", 3: "H", 4: "I", 5: "II", 7: "s", 10: "ii", 12: "d", 13: "I"}
+_TYPES |= {16: "Q", 18: "Q"}  # BigTIFF's
+_TIFF_STARTS = (b"II*\0\x08\0\0\0", b"MM\0*\0\0\0\x08")
+_JPEG_XMP = b"http://ns.adobe.com/xap/1.0/\0"
+_JPEG_MORE_XMP = b"http://ns.adobe.com/xmp/extension/\0"  # then a digest, a length and an offset
+_XMP_START, _XMP_END = re.compile(rb"<x:x[ma]pmeta[\s>]"), re.compile(rb"</x:x[ma]pmeta>")
+_SCANNED_BYTES = 1 << 20
+
+
+class Embedded(NamedTuple):
+    tags: Tags  # the few EXIF tags that we use
+    packets: list[bytes]
+
+
+def read_embedded(file: BinaryIO) -> Embedded:
+    """All that comes before the first damage, if there is any."""
+    found = Embedded({}, [])
+    file.seek(0)
+    start = file.read(SIGNATURE_BYTES)
+    kind = identify(start)
+    if start[:2] in (b"II", b"MM"):  # most RAW formats too
+        kind = "TIFF"
+    with suppress(Exception):  # a library may raise nearly anything for a bad file
+        for block in _READERS[kind](file) if kind in _READERS else ():
+            if isinstance(block, bytes):
+                found.packets.append(block)
+                continue
+            with suppress(struct.error, OverflowError, ValueError, OSError):
+                _read_exif(block, found.tags)
+    if isinstance(packet := found.tags.get(Tag.XMLPacket), bytes):
+        found.packets.append(packet)
+    return found
+
+
+def xmp_packets(file: BinaryIO) -> list[bytes]:
+    return read_embedded(file).packets
+
+
+def _read_exif(file: BinaryIO, tags: Tags) -> None:
+    """Add the wanted tags of a TIFF structure's first directory, and of its EXIF and GPS ones."""
+    file.seek(0)
+    header = file.read(16)
+    order = "<" if header[:2] == b"II" else ">"
+    is_big = b"+" in header[2:4]
+    counter, pointer = (struct.Struct(order + code) for code in ("QQ" if is_big else "HI"))
+    entry = struct.Struct(order + ("HHQ8s" if is_big else "HHI4s"))
+    offsets = list(pointer.unpack_from(header, pointer.size))
+    for depth, offset in enumerate(offsets):
+        file.seek(offset)
+        table = file.read(min(counter.unpack(file.read(counter.size))[0], 1000) * entry.size)
+        for tag, kind, count, data in entry.iter_unpack(
+            table[: len(table) // entry.size * entry.size]
+        ):
+            code = _TYPES.get(kind) if tag in _WANTED else None
+            if code is None or not 0 < count <= (LARGEST_PACKET if code == "s" else 3):
+                continue
+            layout = struct.Struct(f"{order}{count * len(code)}{code[0]}")
+            if layout.size > pointer.size:
+                file.seek(pointer.unpack(data)[0])
+                data = file.read(layout.size)
+            if len(data) < layout.size:
+                continue
+            values = layout.unpack_from(data)
+            if tag in (IFD.Exif, IFD.GPSInfo):
+                offsets += values[:1] if depth == 0 and code in "IQ" else ()
+            elif len(code) == 2:  # phones write 0/0 for a part that they leave out
+                pairs = zip(values[::2], values[1::2], strict=True)
+                tags[tag] = tuple(a / b if b else float("nan") if a else 0 for a, b in pairs)
+            else:
+                tags[tag] = values[0] if code == "s" else values
+
+
+# Each reader yields XMP packets as bytes, and EXIF data as files.
+_Blocks: TypeAlias = Iterator[bytes | BinaryIO]
+
+
+def _exif(data: bytes) -> BinaryIO:
+    return io.BytesIO(data.removeprefix(b"Exif\0\0"))
+
+
+def _in_jpeg(file: BinaryIO) -> _Blocks:
+    """A segment holds 64 KB, so a long packet goes on in further ones."""
+    pieces = defaultdict(list)
+    file.seek(2)
+    while len(head := file.read(4)) == 4 and head[0] == 0xFF and head[1] != 0xDA:
+        length = max(int.from_bytes(head[2:]) - 2, 0)
+        if head[1] != 0xE1:
+            file.seek(-3 if head[1] == 0xFF else length, os.SEEK_CUR)  # FF is padding
+        elif (segment := file.read(length)).startswith(b"Exif\0"):
+            yield _exif(segment[6:])
+        elif segment.startswith(_JPEG_XMP):
+            yield segment.removeprefix(_JPEG_XMP)
+        elif segment.startswith(_JPEG_MORE_XMP):
+            piece = segment.removeprefix(_JPEG_MORE_XMP)
+            pieces[piece[:32]].append((piece[36:40], piece[40:]))
+    for parts in pieces.values():
+        yield b"".join(data for _, data in sorted(parts))
+
+
+def _in_png(file: BinaryIO) -> _Blocks:
+    file.seek(8)
+    while len(head := file.read(8)) == 8 and head[4:].isalpha() and head[4:] != b"IEND":
+        length, kind = struct.unpack(">I4s", head)
+        end = file.tell() + length + 4
+        if kind == b"eXIf":
+            yield _exif(file.read(min(length, LARGEST_PACKET)))
+        elif kind == b"iTXt" and file.read(18) == b"XML:com.adobe.xmp\0":
+            data = file.read(min(max(length - 18, 0), LARGEST_PACKET))
+            text = data[2:].split(b"\0", 2)[2]
+            yield zlib.decompressobj().decompress(text, LARGEST_PACKET + 1) if data[0] else text
+        file.seek(end)
+
+
+def _in_webp(file: BinaryIO) -> _Blocks:
+    file.seek(12)
+    while len(head := file.read(8)) == 8 and head[:3].isalnum():
+        kind, length = struct.unpack("<4sI", head)
+        end = file.tell() + length + length % 2
+        if kind in (b"EXIF", b"XMP "):
+            data = file.read(min(length, LARGEST_PACKET))
+            yield _exif(data) if kind == b"EXIF" else data
+        file.seek(end)
+
+
+def _in_jpeg_xl(file: BinaryIO) -> _Blocks:
+    file.seek(0)
+    while len(head := file.read(8)) == 8 and head[4:7].isalpha():
+        length, kind = struct.unpack(">I4s", head)
+        length = int.from_bytes(file.read(8)) - 16 if length == 1 else length - 8
+        if length < 0:  # the last box
+            return
+        end = file.tell() + length
+        if kind in (b"Exif", b"xml ", b"brob"):
+            data = file.read(min(length, LARGEST_PACKET))
+            if kind == b"brob" and (kind := data[:4]) in (b"Exif", b"xml "):
+                from imagecodecs import brotli_decode
+
+                data = bytes(brotli_decode(data[4:], out=_SCANNED_BYTES))
+            if kind in (b"Exif", b"xml "):
+                yield _exif(data[4 + int.from_bytes(data[:4]) :]) if kind == b"Exif" else data
+        file.seek(end)
+
+
+def _in_heic(file: BinaryIO) -> _Blocks:
+    from pillow_heif import open_heif
+
+    return _in_info(open_heif(file).info)
+
+
+def _in_avif(file: BinaryIO) -> _Blocks:
+    from PIL.AvifImagePlugin import AvifImageFile
+
+    file.seek(0)
+    info = AvifImageFile(file).info
+    return _in_info({"exif": info.get("exif"), "xmp": info.get("xmp")})
+
+
+def _in_info(info: dict[str, bytes | None]) -> _Blocks:
+    if exif := info.get("exif"):
+        yield _exif(exif)
+    if packet := info.get("xmp"):
+        yield packet
+
+
+def _near_start(file: BinaryIO) -> _Blocks:
+    """Other formats hold each block in one piece before the pixels, where a scan finds it."""
+    file.seek(0)
+    head = file.read(_SCANNED_BYTES)
+    for mark in _TIFF_STARTS:
+        for match in re.finditer(re.escape(mark), head):
+            if head[match.start() - 4 : match.start()] != b"CMT3":  # Canon's own tags, in CR3
+                yield io.BytesIO(head[match.start() : match.start() + 0x10000])
+    if start := _XMP_START.search(head):
+        head += b"" if _XMP_END.search(head, start.end()) else file.read(LARGEST_PACKET)
+        if end := _XMP_END.search(head, start.end()):
+            yield head[start.start() : end.end()]
+
+
+_READERS: dict[str | None, Callable[[BinaryIO], _Blocks]] = {
+    "JPEG": _in_jpeg,
+    "TIFF": lambda file: iter([file]),
+    "PNG": _in_png,
+    "WebP": _in_webp,
+    "JPEG XL": _in_jpeg_xl,
+    "HEIC": _in_heic,
+    "AVIF": _in_avif,
+    **dict.fromkeys(("RAW", "JPEG 2000", "PSD", "GIF"), _near_start),
+}
