@@ -78,8 +78,7 @@ class FaceStore:
         catalog = self.catalog
         self._take_out(face)
         catalog.set_tag(face, Tag())
-        tables = catalog.faces, catalog.crops, catalog.appearance, catalog.marks, catalog.unsorted
-        for table in tables:
+        for table in catalog.face_tables:
             table.discard(face)
 
     def flush(self) -> None:

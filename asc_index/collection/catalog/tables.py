@@ -52,6 +52,19 @@ class Table(Generic[Key, Value]):
         self.name = name
         self._pack_key, self._unpack_key = keys
         self._pack, self._unpack = values
+        self._before: dict[Key, Value | None] | None = None
+
+    def watch(self) -> dict[Key, Value | None]:
+        """A mapping that from now on gets each record as it was before its first change."""
+        self._before = {}
+        return self._before
+
+    def _note(self, key: Key) -> None:
+        if self._before is not None and key not in self._before:
+            self._before[key] = self.get(key)
+
+    def raw_key(self, key: Key) -> bytes:
+        return self._pack_key(key)
 
     def get(self, key: Key) -> Value | None:
         data = self._transaction.get(self.name, self._pack_key(key))
@@ -73,9 +86,11 @@ class Table(Generic[Key, Value]):
         return self._transaction.count(self.name)
 
     def __setitem__(self, key: Key, value: Value) -> None:
+        self._note(key)
         _as_writer(self._transaction).put(self.name, self._pack_key(key), self._pack(value))
 
     def discard(self, key: Key) -> None:
+        self._note(key)
         _as_writer(self._transaction).delete(self.name, self._pack_key(key))
 
     def items(self, prefix: bytes = b"", after: bytes | None = None) -> Iterator[tuple[Key, Value]]:
@@ -137,6 +152,16 @@ class Catalog:
         self.unsorted: Table[int, bytes] = table("unsorted", _NUMBER, _RAW)
         self.marks: Table[int, dict[str, bool]] = table("marks", _NUMBER, _JSON)
         self.taught: Table[bytes, TaughtEntry] = table("taught", _RAW, _record(TaughtEntry))
+        self.history: Table[int, Any] = table("history", _NUMBER, _JSON)  # see collection/history
+        self.changes: Table[bytes, Any] = table("changes", _RAW, _JSON)  # edit + part
+        # The latest edit at the time that a build suggested a face's person.
+        self.joined: Table[int, int] = table("joined", _NUMBER, _JSON)
+
+    @property
+    def face_tables(self) -> tuple[Table[int, Any], ...]:
+        """All tables that are keyed by face, but for `tags`."""
+        described = self.faces, self.crops, self.appearance, self.shelved
+        return *described, self.marks, self.unsorted, self.joined
 
     @property
     def reader(self) -> Reader:
@@ -225,7 +250,10 @@ class Catalog:
         self.set_tags({face: tag})
 
     def set_tags(self, tags: Mapping[int, Tag]) -> None:
-        """Store tags, and keep their people in step. An unnamed group ends with its last face."""
+        """Store tags, and keep their people in step.
+
+        A person ends with its last face. While a rejection refers to it, it stays, unlisted.
+        """
         faces: Counter[int] = Counter()
         confirmed: Counter[int] = Counter()
         for face, tag in tags.items():
@@ -239,6 +267,7 @@ class Catalog:
                 faces[tag.person] += 1
                 confirmed[tag.person] += tag.confirmed
             for person in before.rejected:
+                faces[person] += 0
                 self.rejections.discard(number_key(person) + number_key(face))
             for person in tag.rejected:
                 self.rejections[number_key(person) + number_key(face)] = b""
@@ -247,9 +276,10 @@ class Catalog:
             else:
                 self.tags[face] = tag
         for person, change in faces.items():
-            old = self.people[person]
-            new = PersonEntry(old.name, old.faces + change, old.confirmed + confirmed[person])
-            self.set_person(person, new if new.name or new.faces else None)
+            if old := self.people[person] if change else self.people.get(person):
+                new = PersonEntry(old.name, old.faces + change, old.confirmed + confirmed[person])
+                is_needed = new.faces or any(self.rejections.keys(number_key(person)))
+                self.set_person(person, new if is_needed else None)
 
     def name_of(self, face: int) -> str | None:
         tag = self.tags.get(face)
