@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from asc_index.errors import ModelError
-from asc_index.modelstore.cache import cache_folder, replacing
+from asc_index.modelstore.cache import cache_folder, remembered, replacing
 
 _TIMEOUT_SECONDS = 30
 _CHUNK_BYTES = 1 << 16
+_LARGE_BYTES = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class FetchedFile:
     size: int
     sha256: str
     url: str
+    subfolder: str = ""  # where it is put, if other makers use the same name
+    option: str = ""  # what 'models fetch' needs to fetch it
 
     @property
     def is_packed(self) -> bool:
@@ -30,27 +33,39 @@ class FetchedFile:
     def locate(self, models_dir: Path | None) -> Path | None:
         """The copy in `models_dir`, else the one in the cache. Its bytes are not checked."""
         folders = [cache_folder()] if models_dir is None else [models_dir, cache_folder()]
-        return next((path for folder in folders if (path := folder / self.name).is_file()), None)
+        return next((path for folder in folders if (path := self.within(folder)).is_file()), None)
+
+    def within(self, folder: Path) -> Path:
+        """Its place in a folder. Outside its subfolder, a file of another size is not ours."""
+        own, bare = folder / self.subfolder / self.name, folder / self.name
+        is_bare = not own.is_file() and bare.is_file() and bare.stat().st_size == self.size
+        return bare if is_bare else own
 
     def is_at(self, path: Path) -> bool:
-        """Whether `path` holds exactly this file."""
-        if not path.is_file() or path.stat().st_size != self.size:
+        """Whether `path` holds exactly this file. A large one is hashed once, until it changes."""
+        if not path.is_file() or (status := path.stat()).st_size != self.size:
             return False
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() == self.sha256
+
+        def digest() -> bytes:
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").digest()
+
+        if self.size < _LARGE_BYTES:
+            return digest().hex() == self.sha256
+        stamp = f"{status.st_ino}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+        return remembered(f"hashes/{self.name}-{stamp}", digest).hex() == self.sha256
 
     def verified_path(self, models_dir: Path | None) -> Path:
         """Locate the file and check it, or say how to get it."""
-        path = self.locate(models_dir)
+        path, command = self.locate(models_dir), f"asc-index models fetch {self.option}".strip()
         if path is None:
             where = "" if models_dir is None else f" from {models_dir}"
-            raise ModelError(
-                f"{self.name} is missing{where}: run 'asc-index models fetch', or {self.by_hand()}"
-            )
+            name = Path(self.subfolder, self.name)
+            raise ModelError(f"{name} is missing{where}: run '{command}', or {self.by_hand()}")
         if not self.is_at(path):
             fault = "is cut short" if path.stat().st_size < self.size else "is not the right file"
-            folder = "" if path.parent == cache_folder() else f" --models {path.parent}"
-            raise ModelError(f"{path} {fault}: replace it with 'asc-index models fetch{folder}'")
+            folder = "" if path == self.within(cache_folder()) else f" --models {models_dir}"
+            raise ModelError(f"{path} {fault}: replace it with '{command}{folder}'")
         return path
 
     def by_hand(self) -> str:

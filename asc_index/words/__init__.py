@@ -1,0 +1,1 @@
+"""SigLIP, a model of pictures and texts, for finding faces by a description."""
