@@ -13,7 +13,16 @@ from asc_index.errors import InputError
 from asc_index.modelstore.archive import bundled_models_folder, unpack_arrays
 from asc_index.modelstore.cache import remembered
 from asc_index.modelstore.sessions import CPU, open_session
-from asc_index.words.files import DIM, STATISTICS_FILE, TOKENIZER, TOKENS, WEIGHTS, map_weights
+from asc_index.words.files import (
+    DIM,
+    FILES,
+    STATISTICS_FILE,
+    TOKENIZER,
+    TOKENS,
+    WEIGHTS,
+    map_weights,
+)
+from asc_index.words.phrase import Phrase
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
@@ -24,6 +33,9 @@ _PAD = 1
 _TEMPLATES = ("a photo of a person, {}",)
 _NEUTRAL = ("a photo of a person",)
 _NEUTRAL_WEIGHT = 0.8
+
+_models: dict[tuple[tuple[Path, ...], str], "WordModel"] = {}
+_opening = threading.Lock()
 
 
 class WordModel:
@@ -62,6 +74,12 @@ class WordModel:
         wanted = self.texts([template.format(text) for template in _TEMPLATES]).mean(axis=0)
         return _unit(wanted - _NEUTRAL_WEIGHT * self.texts(_NEUTRAL).mean(axis=0))
 
+    def classifier(self, wanted: Sequence[str], unwanted: Sequence[str] = ()) -> Phrase:
+        """What fits all of the first texts, and none of the others."""
+        signs = np.repeat(np.float32([1, -1]), [len(wanted), len(unwanted)])
+        directions = np.stack([self.phrase(text) for text in (*wanted, *unwanted)])
+        return Phrase(directions * signs[:, np.newaxis] * 60, signs * -4)
+
     def embed_text(self, text: str) -> np.ndarray:
         """The text side's input, (1, 64, 768)."""
         ids = self._tokenizer.encode(text).ids
@@ -93,6 +111,15 @@ class WordModel:
         key = hashlib.sha256(WEIGHTS.sha256.encode() + statistics).hexdigest()[:12]
         graph = remembered(f"words-{side}-{_GRAPH_VERSION}-{key}.graph", lambda: build(statistics))
         return open_session(graph, device)
+
+
+def shared_model(folder: Path | None, device: str = CPU) -> WordModel:
+    """This process's model for the files that are found now."""
+    with _opening:
+        paths = tuple(file.verified_path(folder) for file in FILES)
+        if (paths, device) not in _models:
+            _models[paths, device] = WordModel(folder, device)
+        return _models[paths, device]
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

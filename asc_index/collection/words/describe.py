@@ -1,0 +1,198 @@
+"""Make faces' vectors from their photos, on all cores: for a build, or for one search."""
+
+import itertools
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import nullcontext, suppress
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from asc_index.collection.build.hashes import digest_of, open_regular
+from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.profile import Profile
+from asc_index.collection.words.stored import (
+    Described,
+    Place,
+    held,
+    hold,
+    is_stored,
+    place_of,
+    store,
+)
+from asc_index.engine import Engine
+from asc_index.errors import DamagedIndexError, ImageError, StoreError
+from asc_index.imaging import open_pages, read_picture
+from asc_index.machine import usable_cores
+from asc_index.words.heads import cut_head, fit_head
+from asc_index.words.model import shared_model
+
+Progress = Callable[[int, int], None]
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+MOST_FOR_A_SEARCH = 2000
+_COMMIT_SECONDS = 5.0
+_LARGE_DECODE_BYTES = 300_000_000
+_one_large_decode = threading.Lock()
+
+
+class _Photo(NamedTuple):
+    digest: bytes
+    paths: list[str]
+    orientation: int | None
+    faces: dict[int, Place]
+    crops: dict[int, bytes]  # to stand in if no copy can be read
+
+
+class _Head(NamedTuple):
+    face: int
+    place: Place
+    pixels: np.ndarray
+    is_stand_in: bool
+
+
+def describe_all(
+    engine: Engine, profile: Profile, workers: int | None = None, progress: Progress | None = None
+) -> tuple[int, int]:
+    """Describe every face that lacks a vector. Count those done, and those left without one.
+
+    What is finished is committed every few seconds, so a stopped run is taken up where it was.
+    """
+    with engine.read() as reader:
+        ids = reader.ids()
+        lacking = ids[~is_stored(Catalog(reader), ids)]
+    done = 0
+
+    def keep(batch: list[tuple[Described, bool]]) -> None:
+        nonlocal done
+        done += store(engine, [described for described, _ in batch])
+
+    _describe(engine, profile, lacking, keep, workers, progress, stand_ins=False)
+    return done, len(lacking) - done
+
+
+def describe_missing(
+    engine: Engine, profile: Profile, ids: np.ndarray, progress: Progress | None = None
+) -> None:
+    """Give `phrase_scores` the vectors of these faces, the first `MOST_FOR_A_SEARCH` lacking.
+
+    They are only held in memory if the index is read-only or locked. So are those of offline
+    photos, which are made from the small stored crops and are no match for the real ones.
+    """
+    with engine.read() as reader:
+        catalog = Catalog(reader)
+        lacking = ids[~is_stored(catalog, ids)]
+        lacking = np.delete(lacking, list(held(catalog, lacking)))
+
+    def keep(batch: list[tuple[Described, bool]]) -> None:
+        hold([described for described, is_stand_in in batch if is_stand_in])
+        if real := [described for described, is_stand_in in batch if not is_stand_in]:
+            try:
+                store(engine, real)
+            except StoreError:
+                hold(real)
+
+    _describe(engine, profile, lacking[:MOST_FOR_A_SEARCH], keep, None, progress, stand_ins=True)
+
+
+def _describe(
+    engine: Engine,
+    profile: Profile,
+    ids: np.ndarray,
+    keep: Callable[[list[tuple[Described, bool]]], None],
+    workers: int | None,
+    progress: Progress | None,
+    stand_ins: bool,
+) -> None:
+    if not len(ids):
+        return
+    model = shared_model(profile.models_folder, profile.pipeline.device)
+    show, workers = progress or (lambda done, total: None), workers or usable_cores()
+
+    def describe(heads: list[_Head]) -> list[tuple[Described, bool]]:
+        vectors = model.describe([head.pixels for head in heads])
+        return [
+            (Described(head.face, head.place, vector), head.is_stand_in)
+            for head, vector in zip(heads, vectors, strict=True)
+        ]
+
+    finished: list[tuple[Described, bool]] = []
+    done, last_commit = 0, time.monotonic()
+    show(0, len(ids))
+    pool = ThreadPoolExecutor(workers, "words")  # the runtime and the decoders release the GIL
+    try:
+        photos = _photos(engine, ids, stand_ins)
+        heads = itertools.chain.from_iterable(_ahead(pool, _cut_heads, photos, workers))
+        batches = iter(lambda: list(itertools.islice(heads, model.batch)), [])
+        for batch in _ahead(pool, describe, batches, 2 * workers):
+            finished += batch
+            show(done := done + len(batch), len(ids))
+            if time.monotonic() - last_commit > _COMMIT_SECONDS:
+                due, finished = finished, []
+                keep(due)
+                last_commit = time.monotonic()
+    finally:
+        pool.shutdown(cancel_futures=True)
+        if finished:
+            keep(finished)
+    show(len(ids), len(ids))
+
+
+def _ahead(
+    pool: Executor, work: Callable[[Job], Result], jobs: Iterable[Job], window: int
+) -> Iterator[Result]:
+    """`pool.map`, with no more than `window` jobs waiting."""
+    running: deque[Future[Result]] = deque()
+    for job in jobs:
+        running.append(pool.submit(work, job))
+        if len(running) > window:
+            yield running.popleft().result()
+    yield from (future.result() for future in running)
+
+
+def _photos(engine: Engine, ids: np.ndarray, with_crops: bool) -> Iterator[_Photo]:
+    """Each photo once, with those of its faces that are among `ids`. No snapshot stays open."""
+    waiting = set(ids.tolist())
+    for first in ids.tolist():
+        if first not in waiting:
+            continue
+        with engine.read() as reader:
+            catalog = Catalog(reader)
+            if (place := place_of(catalog, first)) is None:
+                continue
+            entry = catalog.photos[place.photo]
+            faces = {f: at for f in entry.faces if f in waiting and (at := place_of(catalog, f))}
+            crops = {}
+            for face in faces if with_crops else ():
+                with suppress(DamagedIndexError):
+                    crops[face] = catalog.crops[face]
+            paths = catalog.paths_of(place.photo)
+        waiting -= faces.keys()
+        yield _Photo(place.photo, paths, getattr(entry, "orientation", None), faces, crops)
+
+
+def _cut_heads(photo: _Photo) -> list[_Head]:
+    """From the first copy that still holds what was indexed."""
+    for path in photo.paths:
+        with suppress(OSError, ImageError), open_regular(path) as file:
+            if digest_of(file) != photo.digest:
+                continue
+            # The smallest face needs the finest decode, which then serves the others.
+            faces = sorted(photo.faces.items(), key=lambda each: each[1].box.area)
+            heads = []
+            for page in open_pages(file, path, photo.orientation):
+                with _one_large_decode if page.memory > _LARGE_DECODE_BYTES else nullcontext():
+                    heads += [
+                        _Head(face, place, cut_head(page, place.box), False)
+                        for face, place in faces
+                        if place.page == page.number
+                    ]
+            return heads
+    return [
+        _Head(face, photo.faces[face], fit_head(read_picture(crop)), True)
+        for face, crop in photo.crops.items()
+    ]

@@ -1,0 +1,54 @@
+"""Turn a description into a classifier, and score an index's faces with it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.words.stored import held, is_stored
+from asc_index.errors import InputError
+from asc_index.words.files import FILES
+from asc_index.words.model import shared_model
+from asc_index.words.phrase import Phrase, checked_texts
+
+_MOST_COPIED = 2000  # more vectors than this are scanned where they lie
+
+
+def encode(
+    text: str | Iterable[str] | None,
+    not_text: str | Iterable[str] | None = None,
+    models_folder: Path | None = None,
+) -> Phrase:
+    """What fits every phrase of `text`, and none of `not_text`."""
+    wanted, unwanted = checked_texts(text), checked_texts(not_text)
+    if not wanted and not unwanted:
+        raise InputError("no phrase was given")
+    return shared_model(models_folder).classifier(wanted, unwanted)
+
+
+def warm_up(models_folder: Path | None) -> None:
+    """Load the text side if its files are here, so that the first search is quick."""
+    if all(file.locate(models_folder) for file in FILES):
+        encode("a face", None, models_folder)
+
+
+def phrase_scores(catalog: Catalog, phrase: Phrase, ids: np.ndarray) -> np.ndarray:
+    """How likely each face is to fit; NaN for one that is not described."""
+    scores = np.full(len(ids), np.nan, np.float32)
+    stored = is_stored(catalog, ids)
+    if stored.sum() > _MOST_COPIED:
+        products = [_products(catalog, row, ids[stored]) for row in phrase.weights]
+        scores[stored] = phrase.from_products(np.column_stack(products))
+    elif stored.any():
+        scores[stored] = phrase.probabilities(catalog.transaction.side_vectors(ids[stored]))
+    others = np.flatnonzero(~stored)
+    if vectors := held(catalog, ids[others]):
+        scores[others[list(vectors)]] = phrase.probabilities(np.stack(list(vectors.values())))
+    return scores
+
+
+def _products(catalog: Catalog, weights: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    found, cosines = catalog.reader.search_side(weights, len(ids), within=ids)
+    order = np.argsort(found)
+    return cosines[order[np.searchsorted(found, ids, sorter=order)]] * np.linalg.norm(weights)

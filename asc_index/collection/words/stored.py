@@ -1,0 +1,103 @@
+"""Where faces' vectors are kept: in the engine, or in memory if the index cannot take them."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from asc_index.collection.catalog.tables import Catalog
+from asc_index.engine import Engine, Writer
+from asc_index.geometry import Box
+from asc_index.words.files import WEIGHTS
+from asc_index.words.heads import FACE_HEIGHTS
+
+_RECIPE = {"weights": WEIGHTS.sha256, "face_heights": FACE_HEIGHTS}
+_MOST_HELD = 20_000
+
+
+class Place(NamedTuple):
+    """All that decides a face's vector. An id outlives an edit of its photo, and this does not."""
+
+    photo: bytes
+    page: int
+    box: Box
+
+
+class Described(NamedTuple):
+    face: int
+    place: Place
+    vector: np.ndarray
+
+
+_held: OrderedDict[int, Described] = OrderedDict()
+_held_lock = threading.Lock()
+
+
+def place_of(catalog: Catalog, face: int) -> Place | None:
+    entry = catalog.faces.get(face)
+    return entry and Place(entry.photo, entry.page, entry.box)
+
+
+def wants_words(catalog: Catalog) -> bool:
+    """Whether every build describes all faces."""
+    return bool(catalog.meta.get("words"))
+
+
+def choose_words(engine: Engine, wanted: bool) -> None:
+    def choose(writer: Writer) -> None:
+        Catalog(writer).meta["words"] = wanted
+
+    engine.write(choose)
+
+
+def is_stored(catalog: Catalog, ids: np.ndarray) -> np.ndarray:
+    """Which of the faces have a vector in the engine. Those of another model do not count."""
+    if catalog.meta.get("words_recipe") != _RECIPE:
+        return np.zeros(len(ids), bool)
+    return catalog.transaction.has_side_vector(ids)
+
+
+def store(engine: Engine, batch: Sequence[Described]) -> int:
+    """Commit the vectors of those faces that have not changed meanwhile, and count them."""
+
+    def commit(writer: Writer) -> int:
+        catalog = Catalog(writer)
+        live = set(catalog.searchable(each.face for each in batch).tolist())
+        vectors = {
+            face: vector
+            for face, place, vector in batch
+            if face in live and place_of(catalog, face) == place
+        }
+        if catalog.meta.get("words_recipe") != _RECIPE:
+            writer.drop_side_vectors()
+            catalog.meta["words_recipe"] = _RECIPE
+        writer.set_side_vectors(np.array(list(vectors), np.int64), list(vectors.values()))
+        return len(vectors)
+
+    count = engine.write(commit)
+    engine.maintain()
+    return count
+
+
+def hold(batch: Sequence[Described]) -> None:
+    """Keep vectors for this process's searches only."""
+    with _held_lock:
+        for each in batch:
+            _held[each.face] = each
+            _held.move_to_end(each.face)
+        while len(_held) > _MOST_HELD:
+            _held.popitem(last=False)
+
+
+def held(catalog: Catalog, ids: np.ndarray) -> dict[int, np.ndarray]:
+    """The vectors in memory, by position in `ids`."""
+    with _held_lock:
+        positions = np.flatnonzero(np.isin(ids, list(_held))).tolist()
+        found = {position: _held[int(ids[position])] for position in positions}
+    return {
+        position: each.vector
+        for position, each in found.items()
+        if place_of(catalog, each.face) == each.place
+    }
