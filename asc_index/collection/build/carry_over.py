@@ -26,7 +26,9 @@ def is_current(entry: PhotoEntry | None, epoch: int) -> bool:
 def annotated_boxes(catalog: Catalog, *photos: bytes) -> tuple[tuple[int, Box], ...]:
     """The places of the faces that must survive even if the detector now misses them."""
     faces = (face for photo in photos for face in (catalog.photos.get(photo) or _NOTHING).faces)
-    entries = (catalog.faces[face] for face in faces if catalog.is_annotated(face))
+    entries = (
+        catalog.faces[face] for face in faces if catalog.is_annotated(face) or catalog.name_of(face)
+    )
     return tuple(dict.fromkeys((entry.page, entry.box) for entry in entries))
 
 

@@ -13,6 +13,7 @@ from asc_index.collection.catalog.face_store import FaceStore
 from asc_index.collection.catalog.records import (
     NO_PHOTO,
     NO_STAMP,
+    CopyEntry,
     FileEntry,
     FileState,
     PhotoEntry,
@@ -140,7 +141,7 @@ class Recorder:
         has_moved = not was_here and self._leave_old_places(found)
         has_moved |= not is_fresh and previous != photo and not catalog.has_copies(photo)
         catalog.files[key] = found
-        catalog.copies[photo + key] = b""
+        catalog.copies[photo + key] = CopyEntry()
         for face in known.faces:
             self.store.restore(face)
 

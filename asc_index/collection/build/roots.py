@@ -2,13 +2,21 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from asc_index.collection.build.hashes import could_be_photo
-from asc_index.collection.build.walk import anchor_patterns, is_within, join, relative_to, walk
-from asc_index.collection.catalog.records import NO_PHOTO, Root, root_key
+from asc_index.collection.build.walk import (
+    anchor_patterns,
+    composed,
+    is_within,
+    join,
+    relative_to,
+    walk,
+)
+from asc_index.collection.catalog.records import NO_PHOTO, FileState, Root, root_key
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.errors import InputError
 
@@ -37,14 +45,17 @@ def find_root(roots: Mapping[str, Root], path: PathLike) -> tuple[Root, bytes] |
     Links are resolved only as far as the root, since files behind a link inside a root are
     catalogued under the link's name.
     """
-    typed = Path(os.path.abspath(path))
-    if os.path.isdir(typed):  # a link to a folder of the same root is not walked
-        spellings = [Path(os.path.realpath(typed)), typed]
+    given = _as_on_disk(path)
+    if os.path.isdir(given):  # a link to a folder of the same root is not walked
+        spellings = [Path(os.path.realpath(given)), given]
     else:
-        spellings = [Path(os.path.realpath(typed.parent), typed.name), typed]
+        spellings = [Path(os.path.realpath(given.parent), given.name), given]
+    # A Mac opens a folder by either form of its accents, and an offline one shows neither.
+    known = {composed(top): root for top, root in roots.items()} | dict(roots)
     for spelling in spellings:
         for above in (spelling, *spelling.parents):
-            if root := roots.get(os.path.realpath(above)) or roots.get(str(above)):
+            tops = os.path.realpath(above), str(above), composed(str(above))
+            if root := next(filter(None, map(known.get, tops)), None):
                 return root, relative_to(str(spelling), str(above)) or b""
     return None
 
@@ -140,3 +151,46 @@ def _was_catalogued(catalog: Catalog, root: Root, start: bytes) -> bool:
         return False
     folders = map(catalog.folder_path, catalog.folders_of(root.number))
     return any(folder is not None and is_within(folder, start) for folder in folders)
+
+
+def parts_under(catalog: Catalog, folder: PathLike) -> dict[int, bytes]:
+    """For each root that meets a folder, the path under the root that lies in the folder."""
+    roots = roots_by_path(catalog)
+    above = find_root(roots, folder)
+    parts = {above[0].number: above[1]} if above else {}
+    return parts | {root.number: b"" for root in roots.values() if lies_under(root.path, folder)}
+
+
+def photos_under(catalog: Catalog, parts: Mapping[int, bytes]) -> set[bytes]:
+    """The photos that files hold in those parts of the roots."""
+
+    def plain(path: bytes) -> bytes:
+        return os.fsencode(composed(os.fsdecode(path)))
+
+    return {
+        file.photo
+        for root, start in parts.items()
+        for prefix in catalog.folders_of(root)
+        if is_within(plain(catalog.folder_path(prefix) or b""), plain(start))
+        for file in catalog.files.values(prefix)
+        if file.state is FileState.PRESENT
+    }
+
+
+def lies_under(path: str, folder: PathLike) -> bool:
+    """Whether a catalogued path is in a folder that the user named."""
+    return relative_to(composed(path), composed(os.path.realpath(_as_on_disk(folder)))) is not None
+
+
+def _as_on_disk(path: PathLike) -> Path:
+    """An absolute path, with its accents composed or decomposed as the disk has them."""
+    given = Path(os.path.abspath(path))
+    if str(given).isascii() or os.path.lexists(given) or given.parent == given:
+        return given
+    parent, wanted = _as_on_disk(given.parent), composed(given.name)
+    with suppress(OSError):
+        if not os.path.lexists(parent / given.name):
+            return parent / next(
+                (n for n in os.listdir(parent) if composed(n) == wanted), given.name
+            )
+    return parent / given.name

@@ -4,6 +4,7 @@ import fnmatch
 import os
 import re
 import stat
+import unicodedata
 from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
@@ -43,6 +44,11 @@ def relative_to(path: str, folder: str) -> bytes | None:
     return os.fsencode(path[len(prefix) :].replace(os.sep, "/"))
 
 
+def composed(text: str) -> str:
+    """Macs store an accent after its letter, and keyboards type the two as one."""
+    return unicodedata.normalize("NFC", text)
+
+
 def cause_of(error: OSError) -> str:
     return error.strerror or str(error)
 
@@ -63,9 +69,9 @@ class Skipping:
     """Decides which files and folders under a root are left out."""
 
     def __init__(self, root: Root) -> None:
-        top = os.path.join(root.path, "").replace(os.sep, "/")
+        top = composed(os.path.join(root.path, "").replace(os.sep, "/"))
         expressions = []
-        for pattern in root.exclude:
+        for pattern in map(composed, root.exclude):
             if pattern.startswith(top):
                 expressions.append(fnmatch.translate(pattern.removeprefix(top)))
             else:
@@ -77,7 +83,7 @@ class Skipping:
         if name[:2] == b"._" or name[-4:] == b".mdb" or (is_folder and _SYSTEM_FOLDERS.match(name)):
             return True
         return self._excluded is not None and bool(
-            self._excluded.match(os.fsdecode(join(folder, name)))
+            self._excluded.match(composed(os.fsdecode(join(folder, name))))
         )
 
     def skips_path(self, path: bytes) -> bool:

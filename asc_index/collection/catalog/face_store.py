@@ -2,8 +2,10 @@
 
 import hashlib
 import itertools
+import math
 import struct
 from collections.abc import Sequence
+from datetime import datetime
 
 import numpy as np
 
@@ -12,6 +14,20 @@ from asc_index.collection.catalog.records import FaceEntry, Tag
 from asc_index.collection.catalog.tables import FACE_ID_LIMIT, Catalog
 from asc_index.engine import Contents
 from asc_index.pipeline.records import FaceRecord
+
+# The engine's number columns. PHOTO holds the first 48 bits of the photo's digest.
+TAKEN, LATITUDE, LONGITUDE, REGION, PHOTO = _NUMBERS = (
+    "taken",
+    "latitude",
+    "longitude",
+    "region",
+    "photo",
+)
+
+
+def local_seconds(time: datetime) -> float:
+    """A local time as the TAKEN column holds it."""
+    return (time - datetime(1970, 1, 1)).total_seconds()
 
 
 def stored_descriptions(transaction: Contents, faces: Sequence[int]) -> list[np.ndarray]:
@@ -31,6 +47,7 @@ class FaceStore:
         self._dtype = "<f4" if self._writer.spec.holds_vectors else "<u4"
         self._adding: dict[int, np.ndarray] = {}
         self._removing: set[int] = set()
+        self._renumbering: set[int] = set()
 
     def new_id(self, photo: bytes, face: FaceRecord) -> int:
         """An id that depends only on the photo and the place, so that all indexes agree on it."""
@@ -56,6 +73,7 @@ class FaceStore:
         if face not in catalog.tags and len(catalog.people):
             catalog.unsorted[face] = b""
         self._take_out(face)
+        catalog.unplaced.discard(face)
         catalog.faces[face] = FaceEntry(photo, record.page, record.box, drawn, record.attributes)
         catalog.crops[face] = record.crop
         catalog.appearance[face] = record.appearance
@@ -69,6 +87,7 @@ class FaceStore:
             self.catalog.shelved[face] = description.astype(self._dtype).tobytes()
 
     def restore(self, face: int) -> None:
+        self.catalog.unplaced.discard(face)
         if face in self.catalog.shelved:
             self._adding[face] = np.frombuffer(self.catalog.shelved[face], self._dtype)
             self.catalog.shelved.discard(face)
@@ -81,6 +100,32 @@ class FaceStore:
         for table in catalog.face_tables:
             table.discard(face)
 
+    def copy_annotations(self, source: int, target: int, overrule: bool = False) -> bool:
+        """Say of `target` what was said of `source`. Does nothing if they contradict each other."""
+        catalog = self.catalog
+        theirs, ours = (catalog.tags.get(face) or Tag() for face in (source, target))
+        new, old = (catalog.marks.get(face) or {} for face in (source, target))
+        is_denied = ours.confirmed and ours.person in theirs.rejected
+        if theirs.confirmed:
+            is_denied |= theirs.person in ours.rejected
+            is_denied |= ours.confirmed and ours.person != theirs.person
+        if not overrule and (is_denied or old | new != new | old):
+            return False
+        tag = ours if ours.person and ours.confirmed > theirs.confirmed else theirs
+        rejected = {*ours.rejected, *theirs.rejected}
+        if theirs.confirmed:
+            rejected -= {theirs.person}
+        if tag.person in rejected:
+            tag = Tag()
+        catalog.set_tag(target, tag._replace(rejected=tuple(sorted(rejected))))
+        if new:
+            catalog.marks[target] = old | new
+        return True
+
+    def renumber(self, photo: bytes) -> None:
+        """Have the engine's columns follow a change in what a photo's copies say."""
+        self._renumbering.update(self.catalog.photos[photo].faces)
+
     def flush(self) -> None:
         if self._removing:
             self._writer.remove(np.array(sorted(self._removing), np.int64))
@@ -92,8 +137,30 @@ class FaceStore:
                 vectors=np.stack(descriptions) if compact else None,
                 codewords=None if compact else descriptions,
                 probabilities=attribute_probabilities(self.catalog, faces),
+                numbers=self._numbers(faces),
             )
-        self._adding, self._removing = {}, set()
+        if faces := self.catalog.searchable(self._renumbering - self._adding.keys()).tolist():
+            for name, values in self._numbers(faces).items():
+                self._writer.set_numbers(name, faces, values)
+        self._adding, self._removing, self._renumbering = {}, set(), set()
+
+    def _numbers(self, faces: Sequence[int]) -> dict[str, np.ndarray]:
+        """The columns' values. One of which nothing is known is not started."""
+        table = np.empty((len(faces), len(_NUMBERS)))
+        for row, face in enumerate(faces):
+            photo = self.catalog.faces[face].photo
+            known = self.catalog.metadata_of(photo)
+            table[row] = (
+                local_seconds(known.taken) if known.taken else math.nan,
+                *(known.location or (math.nan, math.nan)),
+                known.region or math.nan,
+                int.from_bytes(photo[:6], "big"),
+            )
+        return {
+            name: column
+            for name, column in zip(_NUMBERS, table.T, strict=True)
+            if name in self._writer.number_names or not np.isnan(column).all()
+        }
 
     def _is_in_engine(self, face: int) -> bool:
         if face in self._removing or face not in self.catalog.faces:

@@ -4,7 +4,9 @@ import hashlib
 import json
 import os
 import struct
+import time
 from dataclasses import asdict, dataclass
+from datetime import datetime
 from enum import IntEnum
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
@@ -20,6 +22,8 @@ FOLDER_KEY_SIZE = 12
 _STAMP = struct.Struct("<qddI")
 NO_STAMP = bytes(_STAMP.size)
 STAMP_SPAN = slice(1 + DIGEST_SIZE, 1 + DIGEST_SIZE + _STAMP.size)
+# FAT and some file servers keep times in steps of two seconds.
+_CLOCK_STEP = 2.0
 _FACE = struct.Struct(f"<{DIGEST_SIZE}sI4i?")
 
 
@@ -71,6 +75,11 @@ def file_stamp(stat: os.stat_result, epoch: int) -> bytes:
     return _STAMP.pack(stat.st_size, stat.st_mtime, stat.st_ctime, epoch)
 
 
+def is_settled(stamp: bytes) -> bool:
+    """A second write within one step of the clock would leave a file's stamp as it is."""
+    return bool(abs(time.time() - _STAMP.unpack(stamp)[1]) > _CLOCK_STEP)
+
+
 @dataclass(frozen=True)
 class Root:
     """A folder, or a single file, that the user gave to `build`."""
@@ -79,6 +88,8 @@ class Root:
     path: str
     exclude: tuple[str, ...] = ()
     offline: bool = False
+    # What the last build could not look into: the path under the root, and the cause.
+    unlisted: tuple[tuple[str, str], ...] = ()
 
     def locate(self, relative: bytes) -> str:
         """The full path of a file or folder under this root."""
@@ -93,7 +104,8 @@ class Root:
     @lru_cache(maxsize=256)  # every hit's path needs its root
     def unpack(data: bytes) -> "Root":
         fields = json.loads(data)
-        return Root(**fields | {"exclude": tuple(fields["exclude"])})
+        unlisted = tuple(map(tuple, fields.get("unlisted", ())))
+        return Root(**fields | {"exclude": tuple(fields["exclude"]), "unlisted": unlisted})
 
 
 class FileState(IntEnum):
@@ -102,6 +114,7 @@ class FileState(IntEnum):
     UNREADABLE = 2
     IGNORED = 3  # no photo, or one that belongs to another shard
     FORGOTTEN = 4
+    PAIRED = 5  # a RAW file for which the JPEG beside it stands; its photo is that JPEG's
 
 
 class FileEntry(NamedTuple):
@@ -113,17 +126,41 @@ class FileEntry(NamedTuple):
     path: bytes = b""  # relative to its root, with forward slashes
     reason: str = ""  # why it is unreadable
     decoders: str = ""  # the decoders that failed on it; others get another try
+    # A hash of the stamps of its sidecars and JPEG. None until its headers have been read.
+    companions: bytes | None = None
 
     def pack(self) -> bytes:
-        failure = b"\0" + pack_json([self.reason, self.decoders]) if self.reason else b""
-        return bytes([self.state]) + self.photo + self.stamp + self.path + failure
+        tail = pack_json([self.reason, self.decoders]) if self.reason else self.companions
+        head = bytes([self.state]) + self.photo + self.stamp + self.path
+        return head if tail is None else head + b"\0" + tail
 
     @classmethod
     def unpack(cls, data: bytes) -> Self:
-        path, _, failure = data[STAMP_SPAN.stop :].partition(b"\0")
-        reason, decoders = json.loads(failure) if failure else ("", "")
-        photo = data[1 : STAMP_SPAN.start]
-        return cls(FileState(data[0]), photo, data[STAMP_SPAN], path, reason, decoders)
+        path, has_tail, tail = data[STAMP_SPAN.stop :].partition(b"\0")
+        head = FileState(data[0]), data[1 : STAMP_SPAN.start], data[STAMP_SPAN], path
+        if head[0] is FileState.UNREADABLE and tail:
+            return cls(*head, *json.loads(tail))
+        return cls(*head, companions=tail if has_tail else None)
+
+
+class CopyEntry(NamedTuple):
+    """What one file's headers and sidecars say of its photo."""
+
+    taken: datetime | None = None  # local time, without a zone
+    location: tuple[float, float] | None = None  # latitude, longitude
+    region: int | None = None  # see `places.region_of`
+    orientation: int | None = None  # only where a sidecar changes the file's own
+    has_sidecar: bool = False
+
+    def pack(self) -> bytes:
+        return pack_json([self.taken and self.taken.isoformat(), *self[1:]]) if any(self) else b""
+
+    @classmethod
+    def unpack(cls, data: bytes) -> Self:
+        if not data:
+            return cls()
+        taken, location, *rest = json.loads(data)
+        return cls(taken and datetime.fromisoformat(taken), location and tuple(location), *rest)
 
 
 class Tombstone(NamedTuple):
@@ -143,19 +180,39 @@ class PhotoEntry:
     epoch: int  # the pipeline that described it; any other than the index's means "do it again"
     tombstones: tuple[Tombstone, ...] = ()
     forgotten: bool = False
+    picture: bytes = b""  # see `face_pairs.picture_hash`; empty if unknown
+    orientation: int | None = None  # a sidecar's, with which the sizes and boxes were measured
+    adrift: tuple[int, ...] = ()  # fingerprints of faces forgotten in other versions, and not here
+    successor: bytes = b""  # if no file holds it: the content that took its place
+    searched: tuple[bytes, ...] = ()  # if no file holds it: where its faces have been sought
 
     def pack(self) -> bytes:
-        return pack_json([self.sizes, self.faces, self.epoch, self.tombstones, self.forgotten])
+        fields = [self.sizes, self.faces, self.epoch, self.tombstones, self.forgotten]
+        optional = {
+            "picture": self.picture.hex(),
+            "orientation": self.orientation,
+            "adrift": self.adrift,
+            "successor": self.successor.hex(),
+            "searched": [photo.hex() for photo in self.searched],
+        }
+        given = {name: value for name, value in optional.items() if value}
+        return pack_json([*fields, given] if given else fields)
 
     @classmethod
     def unpack(cls, data: bytes) -> Self:
-        sizes, faces, epoch, tombstones, forgotten = json.loads(data)
+        sizes, faces, epoch, tombstones, forgotten, *rest = json.loads(data)
+        given = rest[0] if rest else {}
         return cls(
             tuple((width, height) for width, height in sizes),
             tuple(faces),
             epoch,
             tuple(Tombstone(page, Box(*box), bits) for page, box, bits in tombstones),
             forgotten,
+            bytes.fromhex(given.get("picture", "")),
+            given.get("orientation"),
+            tuple(given.get("adrift", ())),
+            bytes.fromhex(given.get("successor", "")),
+            tuple(map(bytes.fromhex, given.get("searched", ()))),
         )
 
 

@@ -7,9 +7,11 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from asc_index.collection.catalog.census import Census
 from asc_index.collection.catalog.records import (
     DIGEST_SIZE,
     FOLDER_KEY_SIZE,
+    CopyEntry,
     FaceEntry,
     FileEntry,
     PersonEntry,
@@ -53,15 +55,25 @@ class Table(Generic[Key, Value]):
         self._pack_key, self._unpack_key = keys
         self._pack, self._unpack = values
         self._before: dict[Key, Value | None] | None = None
+        # Is told the stored key, and the stored value before and after.
+        self.on_change: Callable[[bytes, bytes | None, bytes | None], None] | None = None
 
     def watch(self) -> dict[Key, Value | None]:
         """A mapping that from now on gets each record as it was before its first change."""
         self._before = {}
         return self._before
 
-    def _note(self, key: Key) -> None:
+    def _change(self, key: Key, data: bytes | None) -> None:
         if self._before is not None and key not in self._before:
             self._before[key] = self.get(key)
+        writer, raw = _as_writer(self._transaction), self._pack_key(key)
+        old = writer.get(self.name, raw) if self.on_change else None
+        if data is None:
+            writer.delete(self.name, raw)
+        else:
+            writer.put(self.name, raw, data)
+        if self.on_change and old != data:
+            self.on_change(raw, old, data)
 
     def raw_key(self, key: Key) -> bytes:
         return self._pack_key(key)
@@ -86,12 +98,10 @@ class Table(Generic[Key, Value]):
         return self._transaction.count(self.name)
 
     def __setitem__(self, key: Key, value: Value) -> None:
-        self._note(key)
-        _as_writer(self._transaction).put(self.name, self._pack_key(key), self._pack(value))
+        self._change(key, self._pack(value))
 
     def discard(self, key: Key) -> None:
-        self._note(key)
-        _as_writer(self._transaction).delete(self.name, self._pack_key(key))
+        self._change(key, None)
 
     def items(self, prefix: bytes = b"", after: bytes | None = None) -> Iterator[tuple[Key, Value]]:
         for key, data in self._transaction.scan(self.name, prefix, after):
@@ -137,7 +147,8 @@ class Catalog:
         self.roots: Table[int, Root] = table("roots", (root_key, key_root), _record(Root))
         self.files: Table[bytes, FileEntry] = table("files", _RAW, _record(FileEntry))
         self.photos: Table[bytes, PhotoEntry] = table("photos", _RAW, _record(PhotoEntry))
-        self.copies: Table[bytes, bytes] = table("copies", _RAW, _RAW)  # digest + file key
+        # Its keys are photo + file.
+        self.copies: Table[bytes, CopyEntry] = table("copies", _RAW, _record(CopyEntry))
         self.faces: Table[int, FaceEntry] = table("faces", _NUMBER, _record(FaceEntry))
         self.crops: Table[int, bytes] = table("crops", _NUMBER, _RAW)
         self.appearance: Table[int, np.ndarray] = table("appearance", _NUMBER, _HALF_FLOATS)
@@ -156,12 +167,18 @@ class Catalog:
         self.changes: Table[bytes, Any] = table("changes", _RAW, _JSON)  # edit + part
         # The latest edit at the time that a build suggested a face's person.
         self.joined: Table[int, int] = table("joined", _NUMBER, _JSON)
+        # Annotated faces that were not found again when their photo was edited.
+        self.unplaced: Table[int, bytes] = table("unplaced", _NUMBER, _RAW)
+        self.census = Census(transaction)
+        self.files.on_change = self.census.file_changed
+        self.photos.on_change = self.census.photo_changed
+        self.copies.on_change = self.census.copy_changed
 
     @property
     def face_tables(self) -> tuple[Table[int, Any], ...]:
         """All tables that are keyed by face, but for `tags`."""
         described = self.faces, self.crops, self.appearance, self.shelved
-        return *described, self.marks, self.unsorted, self.joined
+        return *described, self.marks, self.unsorted, self.joined, self.unplaced
 
     @property
     def reader(self) -> Reader:
@@ -212,6 +229,22 @@ class Catalog:
         places = [(self.roots[key_root(key)], self.files[key]) for key in self.copies_of(photo)]
         ordered = sorted((root.offline, root.locate(file.path)) for root, file in places)
         return [path for _, path in ordered]
+
+    def metadata_of(self, photo: bytes) -> CopyEntry:
+        """A photo's date, position and orientation. A copy with a sidecar knows best."""
+        copies = sorted(self.copies.values(photo), key=lambda copy: not copy.has_sidecar)
+        known = (
+            [each for each in field if each is not None] for field in zip(*copies, strict=True)
+        )
+        return CopyEntry(*(values[0] if values else None for values in known))
+
+    def latest_version(self, photo: bytes) -> bytes:
+        """What a photo has become, by all the edits that builds have seen."""
+        seen = set()
+        while photo not in seen and (entry := self.photos.get(photo)) and entry.successor:
+            seen.add(photo)
+            photo = entry.successor
+        return photo
 
     def folders_of(self, root: int) -> Iterator[bytes]:
         """The key prefix of each folder that has files under a root."""
@@ -286,12 +319,6 @@ class Catalog:
         return None if tag is None or tag.person is None else self.people[tag.person].name
 
     def is_annotated(self, face: int) -> bool:
-        """Whether the user drew, named or marked this face, which no detector can redo."""
+        """Whether the user drew, confirmed, rejected or marked a face, which no build can redo."""
         tag = self.tags.get(face) or Tag()
-        return bool(
-            tag.confirmed
-            or tag.rejected
-            or self.name_of(face)
-            or face in self.marks
-            or self.faces[face].drawn
-        )
+        return bool(tag.confirmed or tag.rejected or face in self.marks or self.faces[face].drawn)

@@ -1,0 +1,138 @@
+"""Counts and lists that follow from the files, photos and copies, so that nobody scans those.
+
+They are all in one table, which may be dropped: readers then work them out, and the next build
+stores them again.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+
+from asc_index.collection.catalog.records import (
+    DIGEST_SIZE,
+    FOLDER_KEY_SIZE,
+    FileState,
+    PhotoEntry,
+    pack_json,
+)
+from asc_index.engine import Contents, Writer
+
+TABLE = "census"
+# The first byte of a key names a list.
+MISSING = b"m"  # files
+UNREADABLE = b"u"  # files
+ORPHANS = b"o"  # photos that have faces, but that no file holds
+ERASED = b"e"  # photos of which something was forgotten, with their picture hashes
+_FOLDERS = b"f"  # what a build noted of a folder in which it left nothing to do
+_COUNTS = b"#"
+
+_LISTED_STATES: dict[int, bytes] = {FileState.MISSING: MISSING, FileState.UNREADABLE: UNREADABLE}
+
+Facts = tuple[list[str], dict[bytes, bytes]]  # what one record counts as, and its list entries
+
+
+def _file_facts(key: bytes, record: bytes | None) -> Facts:
+    if record is None:
+        return [], {}
+    listed = _LISTED_STATES.get(record[0])
+    return [FileState(record[0]).name.lower()], {listed + key: b""} if listed else {}
+
+
+def _photo_facts(photo: bytes, record: bytes | None, is_held: bool) -> Facts:
+    if record is None:
+        return [], {}
+    entry, listed = PhotoEntry.unpack(record), {}
+    if entry.picture and (entry.forgotten or entry.tombstones):
+        listed[ERASED + photo] = entry.picture
+    if not is_held:
+        return [], listed | ({ORPHANS + photo: b""} if entry.faces else {})
+    return [f"photos {entry.epoch}", *([] if entry.faces else [f"faceless {entry.epoch}"])], listed
+
+
+class Census:
+    def __init__(self, transaction: Contents) -> None:
+        self._transaction = transaction
+
+    @property
+    def is_stored(self) -> bool:
+        return self._transaction.get(TABLE, _COUNTS) is not None
+
+    def counts(self) -> Counter[str]:
+        """Files by state, and held photos as "photos EPOCH" and "faceless EPOCH"."""
+        stored = self._transaction.get(TABLE, _COUNTS)
+        return self._survey[0] if stored is None else Counter(json.loads(stored))
+
+    def listed(self, kind: bytes) -> Iterator[tuple[bytes, bytes]]:
+        records = self._transaction.scan(TABLE, kind) if self.is_stored else self._survey[1].items()
+        return ((key[1:], value) for key, value in records if key[:1] == kind)
+
+    def folder_note(self, prefix: bytes) -> bytes | None:
+        """It lasts until a record of that folder's files changes."""
+        return self._transaction.get(TABLE, _FOLDERS + prefix)
+
+    def note_folder(self, prefix: bytes, note: bytes) -> None:
+        self._writer.put(TABLE, _FOLDERS + prefix, note)
+
+    def is_right(self) -> bool:
+        kinds = (MISSING, UNREADABLE, ORPHANS, ERASED)
+        lists = {kind + key: value for kind in kinds for key, value in self.listed(kind)}
+        return (self.counts(), lists) == self._survey
+
+    def store(self) -> None:
+        """Work everything out anew. From then on, the catalogue reports each change."""
+        for key, _ in list(self._transaction.scan(TABLE)):
+            self._writer.delete(TABLE, key)
+        counts, lists = self._survey
+        for key, value in (lists | {_COUNTS: pack_json(counts)}).items():
+            self._writer.put(TABLE, key, value)
+
+    def file_changed(self, key: bytes, old: bytes | None, new: bytes | None) -> None:
+        self._writer.delete(TABLE, _FOLDERS + key[:FOLDER_KEY_SIZE])
+        self._shift(_file_facts(key, old), _file_facts(key, new))
+
+    def photo_changed(self, photo: bytes, old: bytes | None, new: bytes | None) -> None:
+        is_held = self._copies_up_to_two(photo) > 0
+        self._shift(_photo_facts(photo, old, is_held), _photo_facts(photo, new, is_held))
+
+    def copy_changed(self, key: bytes, old: bytes | None, new: bytes | None) -> None:
+        photo, is_held = key[:DIGEST_SIZE], new is not None
+        if (old is not None) != is_held and self._copies_up_to_two(photo) == is_held:
+            record = self._transaction.get("photos", photo)
+            before, after = (_photo_facts(photo, record, held) for held in (not is_held, is_held))
+            self._shift(before, after)
+
+    @property
+    def _writer(self) -> Writer:
+        assert isinstance(self._transaction, Writer)
+        return self._transaction
+
+    def _copies_up_to_two(self, photo: bytes) -> int:
+        return len(list(islice(self._transaction.scan("copies", photo), 2)))
+
+    def _shift(self, old: Facts, new: Facts) -> None:
+        if old == new or (stored := self._transaction.get(TABLE, _COUNTS)) is None:
+            return
+        counts = Counter(json.loads(stored))
+        counts.update(new[0])
+        counts.subtract(old[0])
+        for key in old[1]:
+            self._writer.delete(TABLE, key)
+        for key, value in (new[1] | {_COUNTS: pack_json(+counts)}).items():
+            self._writer.put(TABLE, key, value)
+
+    @cached_property
+    def _survey(self) -> tuple[Counter[str], dict[bytes, bytes]]:
+        scan = self._transaction.scan
+        held = {key[:DIGEST_SIZE] for key, _ in scan("copies")}
+        files = (_file_facts(key, record) for key, record in scan("files"))
+        photos = (_photo_facts(key, record, key in held) for key, record in scan("photos"))
+        counts: Counter[str] = Counter()
+        lists: dict[bytes, bytes] = {}
+        for facts in (files, photos):
+            for names, listed in facts:
+                for name in names:
+                    counts[name] += 1
+                lists.update(listed)
+        return counts, lists
