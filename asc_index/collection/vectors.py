@@ -1,6 +1,6 @@
 """The part of `Index` for people who have embeddings of their own."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,13 @@ from asc_index.collection.search.query import certainty_weights, respelled
 from asc_index.engine import Engine, Writer
 from asc_index.engine.storage.rows import checked_ids
 from asc_index.errors import InputError, UnknownAttributeError
+from asc_index.tables import normalise_name
 
 Neighbours = tuple[np.ndarray, np.ndarray]  # int64 ids and float32 scores, best first
 
 
 class VectorAccess:
-    """Similarity is the cosine. Searching also works on the faces of a `lop` or `resnet` index."""
+    """Similarity is the cosine. Searching also works on the faces of a photo index."""
 
     engine: Engine
 
@@ -29,9 +30,12 @@ class VectorAccess:
     ) -> np.ndarray:
         """Store (n, dim) vectors with their (n, attributes) probabilities, and return their ids.
 
-        A probability above 0.5 counts as "has it", and NaN as unknown. Without `ids`, rows are
-        numbered on from the highest id ever stored. If any row is refused, none is stored.
+        A probability above 0.5 counts as "has it", and NaN as unknown. The columns of a DataFrame
+        are taken by name. Without `ids`, rows are numbered on from the highest id ever stored. If
+        any row is refused, none is stored.
         """
+        with self.engine.read() as reader:
+            probabilities = _in_order(probabilities, reader.attribute_names)
 
         def add(writer: Writer) -> np.ndarray:
             meta = _vector_catalog(writer).meta
@@ -124,6 +128,27 @@ class VectorAccess:
         with self.engine.read() as reader:
             known = reader.attribute_names
         return respelled(require or {}, known), respelled(prefer or {}, known)
+
+
+def _in_order(table: Any, attributes: Sequence[str]) -> ArrayLike | None:
+    """The attributes' columns of a DataFrame, a dict or a record array. Others pass through."""
+    fields = getattr(getattr(table, "dtype", None), "names", None) or ()
+    titles = list(table if isinstance(table, Mapping) else getattr(table, "columns", fields))
+    if not any(isinstance(title, str) for title in titles):
+        return table
+    columns = []
+    for name in attributes:
+        alike = [title for title in titles if normalise_name(str(title)) == normalise_name(name)]
+        if len(found := [title for title in alike if title == name] or alike) != 1:
+            raise InputError(
+                f"probabilities needs one column called {name!r}, and has "
+                f"{', '.join(map(repr, titles))}; an array is taken by position"
+            )
+        columns.append(table[found[0]])
+    try:
+        return np.column_stack([np.asarray(c, np.float64) for c in columns]) if columns else None
+    except (TypeError, ValueError) as error:
+        raise InputError(f"probabilities must be columns of numbers ({error})") from None
 
 
 def _row_count(vectors: Any) -> int:

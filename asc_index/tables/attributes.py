@@ -69,32 +69,32 @@ class AttributeTable:
 def read_attribute_table(path: str | os.PathLike[str]) -> AttributeTable:
     """Read a row a photo and a column an attribute.
 
-    Cells are 1 and 0, 1 and -1, yes and no, probabilities (present above 0.5) or, if any is
-    another negative number, classifier scores (present above 0).
+    Each column holds 1 and 0, 1 and -1, yes and no, probabilities (present above 0.5) or, if it
+    has another negative number, classifier scores (present above 0).
     """
     import numpy as np
 
     table, rows = read_photo_table(path, {})
-    columns, ignored = {}, {}
+    columns, thresholds, ignored = {}, [], {}
     for name in table.columns:
         if name in _NOT_ATTRIBUTES:
             continue
         if _holds_text(table, name):
             ignored[name] = "its cells hold text"
-        else:
-            columns[name] = np.array(table.numbers(name), np.float32)
-    are_scores = any(((column < 0) & (column != -1)).any() for column in columns.values())
-    for name, column in list(columns.items()):
-        if not are_scores and (column > 1).any():
+            continue
+        column = np.array(table.numbers(name), np.float32)
+        holds_scores = ((column < 0) & (column != -1)).any()
+        if not holds_scores and (column > 1).any():
             row = int(np.argmax(column > 1))
             ignored[name] = f"line {rows.lines[row]} has {column[row]:g}, which is above 1"
-            del columns[name]
+            continue
+        columns[name] = column
+        thresholds.append(0 if holds_scores else 0.5)
     if not columns:
         causes = "".join(f"; '{name}': {why}" for name, why in list(ignored.items())[:1])
         raise InputError(f"{table.path}: no named column holds attribute values{causes}")
     values = np.stack(list(columns.values()), axis=1)
-    present = values > (0 if are_scores else 0.5)
-    labels = np.where(np.isnan(values), np.nan, present).astype(np.float32)
+    labels = np.where(np.isnan(values), np.nan, values > thresholds).astype(np.float32)
     return AttributeTable(rows, tuple(columns), values, labels, ignored)
 
 

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from asc_index.errors import InputError
 from asc_index.tables.cells import normalise_name
 from asc_index.tables.photos import PhotoRows, read_photo_table
-from asc_index.tables.reading import SEPARATORS, TableFile
+from asc_index.tables.reading import TableFile
 
 _PERSON_TITLES = (
     *("person_name", "person_id", "identity", "subject", "subject_id"),
     *("label", "name", "class", "who"),
 )
 # A spreadsheet curls the apostrophes that are typed, and not those that are pasted.
-_ALIKE = str.maketrans({"\N{RIGHT SINGLE QUOTATION MARK}": "'", "\0": None})
+_ALIKE = str.maketrans({"\N{RIGHT SINGLE QUOTATION MARK}": "'"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +45,8 @@ def read_label_table(path: str | os.PathLike[str]) -> LabelTable:
 def read_label_list(path: str | os.PathLike[str]) -> tuple[str, ...] | None:
     """The people of a file with one on each line and no photos; None if it has more columns."""
     file = TableFile(path)
-    separator = next((s for s in SEPARATORS[:-1] if s in file.text), ",")
-    rows = [row.cells for row in file.rows(separator)]
+    layout = next((s for s in file.layouts[:-1] if s in file.text), file.layouts[0])
+    rows = [row.cells for row in file.rows(layout)]
     if not rows or any(len(cells) > 1 or ".jp" in cells[0].lower() for cells in rows):
         return None
     has_header = normalise_name(rows[0][0]) in ("person", *_PERSON_TITLES)

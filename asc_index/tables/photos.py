@@ -10,7 +10,7 @@ from itertools import chain
 
 from asc_index.errors import InputError
 from asc_index.tables.cells import normalise_name, parse_number
-from asc_index.tables.reading import SEPARATORS, Row, Table, TableFile, Titles
+from asc_index.tables.reading import Row, Table, TableFile, Titles
 
 PHOTO_TITLES = (
     *("file_path", "filepath", "image_path", "photo_path", "file", "filename", "file_name"),
@@ -147,21 +147,24 @@ def _file_columns(row: Row) -> list[int]:
 
 def _by_file_names(file: TableFile) -> Table | None:
     """A table whose photo column has an unusual title or none, found by what its cells hold."""
-    for separator in SEPARATORS:
-        head = file.head(separator)
-        first = next(
-            (n for n, row in enumerate(head) if row.cells[1:] and _file_columns(row)), None
-        )
-        if first is None:
-            continue
-        row = head[first]
-        place = _file_columns(row)[0]
-        header = head[first - 1] if first else Row(0, [])
-        names = [normalise_name(cell) for cell in header.cells]
-        if place == 0 and len(names) == len(row.cells) - 1 > 1:
-            names.insert(0, "")  # CelebA leaves the title out
-        if len(names) < len(row.cells):
-            names = [""] * len(row.cells)
-        names[place] = "path"
-        return file.table(separator, names, header)
-    return None
+    starts = [
+        (layout, head, first)
+        for layout in file.layouts
+        for head in [file.head(layout)]
+        for first, row in enumerate(head)
+        if row.cells[1:] and _file_columns(row)
+    ]
+    if not starts:
+        return None
+    file.refuse_several_sheets([layout for layout, _, _ in starts])
+    layout, head, first = starts[0]
+    row = head[first]
+    place = _file_columns(row)[0]
+    header = head[first - 1] if first else Row(0, [])
+    names = [normalise_name(cell) for cell in header.cells]
+    if place == 0 and len(names) == len(row.cells) - 1 > 1:
+        names.insert(0, "")  # CelebA leaves the title out
+    if len(names) < len(row.cells):
+        names = [""] * len(row.cells)
+    names[place] = "path"
+    return file.table(layout, names, header)

@@ -1,7 +1,9 @@
-"""From a file to named columns, whatever its separator and whatever stands above its header."""
+"""From a file to named columns, whatever its format and whatever stands above its header."""
 
 import csv
 import io
+import locale
+import math
 import os
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,11 +14,13 @@ from typing import NamedTuple
 
 from asc_index.errors import InputError
 from asc_index.tables.cells import FORMULA, normalise_name, parse_number
+from asc_index.tables.workbook import WORKBOOK_STARTS, read_sheets
 
-SEPARATORS = ("\t", ";", ",", "|", " ")
+_SEPARATORS = ("\t", ";", ",", "|", " ")
 MAX_TABLE_BYTES = 1_000_000_000
 _HEAD_ROWS = 50
-_END = "\ud800"  # no UTF-8 file holds it; it shows whether an open quote swallowed the last line
+_MOST_CHAOS = 0.2  # of text that was read in the right code page, by charset-normalizer's measure
+_END = "\ud800"  # no decoded text holds it; it shows whether an open quote swallowed the last line
 
 Titles = Mapping[str, Sequence[str]]  # a column's name, and its other normalised titles
 
@@ -57,24 +61,36 @@ class Table:
 
 
 class TableFile:
-    """A table's text, before its separator and header are known."""
+    """A table's file, before its header is known.
+
+    Its `layouts` are the ways to get rows from it: a workbook's sheets, or a text's separators.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.fspath(path)
         try:
             if os.path.getsize(path) > MAX_TABLE_BYTES:
                 raise InputError(f"{self.path}: a table may hold {MAX_TABLE_BYTES // 10**9} GB")
-            with open(path, encoding="utf-8-sig", newline="") as file:
-                self.text = file.read()
+            with open(path, "rb") as file:
+                data = file.read()
         except OSError as error:
             raise InputError(f"{self.path}: {(error.strerror or str(error)).lower()}") from error
-        except UnicodeDecodeError as error:
-            raise InputError(f"{self.path}: not UTF-8 text; save it as 'CSV UTF-8'") from error
-        if not self.text.strip():
+        is_workbook = data.startswith(WORKBOOK_STARTS)
+        self._sheets = read_sheets(data, self.path) if is_workbook else {}
+        self.text = "" if is_workbook else _decoded(data, self.path)
+        self.layouts = tuple(self._sheets) or _SEPARATORS
+        if not self._sheets and not self.text.strip():
             raise InputError(f"{self.path}: the file is empty")
 
-    def rows(self, separator: str) -> Iterator[Row]:
+    def rows(self, layout: str) -> Iterator[Row]:
         """The rows that hold something, without their empty last cells."""
+        for line, raw in (
+            enumerate(self._sheets[layout], 1) if self._sheets else self._split(layout)
+        ):
+            if (cells := _cleaned(raw)) and not cells[0].startswith("```"):
+                yield Row(line, cells)
+
+    def _split(self, separator: str) -> Iterator[tuple[int, list[str]]]:
         lines = chain(io.StringIO(self.text, newline=""), [_END])
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         line = 1
@@ -84,37 +100,41 @@ class TableFile:
                     return
                 if raw and raw[-1].endswith(_END):
                     break
-                cells = _cleaned(raw)
-                if cells and not cells[0].startswith("```"):
-                    yield Row(line, cells)
+                yield line, raw
                 line = reader.line_num + 1
         raise InputError(f"{self.path}, line {line}: a quote is never closed")
 
-    def head(self, separator: str) -> list[Row]:
-        """The first rows, as far as they can be read with this separator."""
+    def head(self, layout: str) -> list[Row]:
+        """The first rows, as far as they can be read in this layout."""
         rows = []
         with suppress(InputError):
-            for row in islice(self.rows(separator), _HEAD_ROWS):
+            for row in islice(self.rows(layout), _HEAD_ROWS):
                 rows.append(row)
         return rows
 
     def with_header(self, required: Titles) -> Table | None:
         """The table under the widest row that names all the `required` columns."""
-        for separators in (SEPARATORS[:-1], SEPARATORS[-1:]):  # names hold spaces: try them last
-            found = [
-                (separator, row, names)
-                for separator in separators
-                for row in self.head(separator)
-                if (names := _column_names(row.cells, required))
-            ]
-            if found:
-                separator, header, names = max(found, key=lambda item: len(item[2]))
-                return self.table(separator, names, header)
-        return None
+        found = [
+            (layout, names, row)
+            for layout in self.layouts
+            for row in self.head(layout)
+            if (names := _column_names(row.cells, required))
+        ]
+        self.refuse_several_sheets([layout for layout, _, _ in found])
+        # Names hold spaces, so that separator is the last resort.
+        best = max(found, key=lambda item: (item[0] != " ", len(item[1])), default=None)
+        return self.table(*best) if best else None
 
-    def table(self, separator: str, names: list[str], header: Row) -> Table:
+    def refuse_several_sheets(self, layouts: Sequence[str]) -> None:
+        if self._sheets and len(names := list(dict.fromkeys(layouts))) > 1:
+            raise InputError(
+                f"{self.path}: the sheets {names[0]!r} and {names[1]!r} both hold such a table; "
+                "join them, or hide all but one"
+            )
+
+    def table(self, layout: str, names: list[str], header: Row) -> Table:
         """The rows below `header`, less any repeats of it, as in files that were joined."""
-        rows = [r for r in self.rows(separator) if r.line > header.line and r.cells != header.cells]
+        rows = [r for r in self.rows(layout) if r.line > header.line and r.cells != header.cells]
         if rows and header.cells[:1] == ["#"] and not rows[0].cells[0].isdigit():
             names = names[1:]  # a comment mark in a cell of its own, as in LFW's and PubFig's files
         table = Table(self.path, tuple(names), rows)
@@ -145,10 +165,23 @@ def read_table(path: str | os.PathLike[str], required: Titles | Sequence[str]) -
     return table
 
 
+def _decoded(data: bytes, path: str) -> str:
+    """Excel's plain CSV is in the system's code page. A guess among all of them is often wrong."""
+    from charset_normalizer import from_bytes
+
+    code_page = locale.getencoding() if os.name == "nt" else "cp1252"
+    fitting = from_bytes(data, cp_isolation=["utf_8", "utf_16", code_page], threshold=math.inf)
+    # The library's own ranking puts Chinese in UTF-8 below its reading as Western letters.
+    match = min(fitting, key=lambda each: not each.encoding.startswith("utf"), default=None)
+    if match is None or (match.chaos > _MOST_CHAOS and not match.encoding.startswith("utf")):
+        raise InputError(f"{path}: its encoding is unclear; save it as .xlsx or 'CSV UTF-8'")
+    return str(match)
+
+
 def _cleaned(raw: list[str]) -> list[str]:
     cells = [cell.strip() for cell in raw]
     joined = "".join(cells)
-    if "'" in joined or not joined.isascii():
+    if "'" in joined or "\0" in joined or not joined.isascii():
         cells = [_plain(cell) for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
@@ -158,7 +191,7 @@ def _cleaned(raw: list[str]) -> list[str]:
 def _plain(cell: str) -> str:
     if cell.startswith("'") and FORMULA.match(cell):
         cell = cell[1:]
-    return unicodedata.normalize("NFC", cell)
+    return unicodedata.normalize("NFC", cell.strip("\0"))
 
 
 def _column_names(cells: list[str], required: Titles) -> list[str] | None:

@@ -1,4 +1,4 @@
-"""CSV whose cells a spreadsheet shows as text and never runs."""
+"""CSV that a spreadsheet opens as it was meant, and never runs."""
 
 import math
 import numbers
@@ -6,10 +6,12 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from itertools import chain
+from pathlib import Path
 from typing import TextIO
 
 from asc_index.tables.cells import FORMULA
 
+_LONG_NUMBER = re.compile(r"[0-9]{12,}")  # Excel would show it, and save it, as 1.23457E+11
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
 
@@ -18,19 +20,22 @@ def write_csv(
 ) -> None:
     """Write to an open text file, or as UTF-8 to a path. None and NaN become empty cells.
 
-    Text that a spreadsheet would take for a formula gets a leading apostrophe, which
-    `read_table` takes off again.
+    For spreadsheets, a formula gets a leading apostrophe, a long whole number a trailing tab, and
+    a table that is not all ASCII a byte order mark. `read_table` takes them off again.
     """
+    text = "".join(",".join(map(_cell, row)) + "\n" for row in chain([header], rows))
+    text = text if text.isascii() else "\N{BYTE ORDER MARK}" + text
     if isinstance(file, str | os.PathLike):
-        with open(file, "w", encoding="utf-8", newline="") as opened:
-            return write_csv(opened, header, rows)
-    for row in chain([header], rows):
-        file.write(",".join(map(_cell, row)) + "\n")
+        Path(file).write_text(text, "utf-8", newline="")
+    else:
+        file.write(text)
 
 
 def _cell(value: object) -> str:
     if value is None:
         return ""
+    if _LONG_NUMBER.fullmatch(str(value)):
+        return f'"{value}\t"'  # int() and pandas pass over the tab, as they would not an apostrophe
     if isinstance(value, numbers.Real):
         return "" if math.isnan(value) else str(value)
     text = str(value).encode("utf-8", "backslashreplace").decode()  # names that were not UTF-8

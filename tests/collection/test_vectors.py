@@ -1,4 +1,5 @@
 import numpy as np
+import pandas
 import pytest
 
 from asc_index import Index, InputError
@@ -33,6 +34,17 @@ def test_stored_vectors_read_the_same_after_a_search(filled):
     before = index.get_vectors(ids)
     index.search_vector(unit[0])
     np.testing.assert_array_equal(index.get_vectors(ids), before)
+
+
+def test_named_columns_are_taken_by_name(filled):
+    index, unit, _ = filled
+    frame = pandas.DataFrame({"note": ["x", "y"], "black_hair": [0.0, 1.0], "a": [1.0, 0.0]})
+    for table in (frame, frame.to_dict("list"), frame.to_records(), pandas.DataFrame(np.eye(2))):
+        ids = index.add_vectors(unit[:2], table)
+        assert index.search_attributes(1, require={"a": True})[0] == ids[0]
+        index.remove_vectors(ids)
+    with pytest.raises(InputError, match="one column called 'a'"):
+        index.add_vectors(unit[:2], frame[["note", "black_hair"]])
 
 
 def test_ids_are_never_reused(filled):

@@ -7,6 +7,8 @@ import random
 import subprocess
 import sys
 
+import openpyxl
+import pandas
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -35,6 +37,19 @@ def text_of(rows, separator=",", **options):
     return file.getvalue()
 
 
+def workbook(merged=(), **sheets):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        sheet.sheet_state = "hidden" if name == "hidden" else "visible"
+        for row in rows:
+            sheet.append(row)
+    for cells in merged:
+        sheet.merge_cells(cells)
+    book.save(file)
+    return file.getvalue()
+
+
 def changed(change):
     return [[change(cell) for cell in row] for row in ROWS]
 
@@ -43,6 +58,14 @@ SAME = {
     "clean": text_of(ROWS),
     "byte order mark": "\ufeff" + text_of(ROWS),
     "windows": text_of(ROWS, lineterminator="\r\n"),
+    "excel's plain csv": text_of(ROWS, ";", lineterminator="\r\n").encode("cp1252"),
+    "excel's unicode text": text_of(ROWS, "\t", lineterminator="\r\n").encode("utf-16"),
+    "workbook": workbook(
+        ["B4:B5"],
+        notes=[["Scans of 2019"]],
+        hidden=ROWS[:2],
+        people=[["Staff"], [], *changed(lambda c: {"1": 1, "0": False, "0.25": 0.25}.get(c, c))],
+    ),
     "old mac": text_of(ROWS, lineterminator="\r"),
     "no last line end": text_of(ROWS).rstrip(),
     "tabs": text_of(ROWS, "\t"),
@@ -120,6 +143,12 @@ def test_two_columns_of_labels_need_no_known_header(saved, text):
     assert (table.rows.photos, table.people) == (("a.jpg", "b.jpg"), ("7", "7"))
 
 
+def test_valid_utf8_is_never_taken_for_a_code_page(saved):
+    people = ("剧钞承剑" * 9, "Zoë")
+    text = text_of([["path", "person"], *zip(("a.jpg", "b.jpg"), people, strict=True)])
+    assert read_label_table(saved(text)).people == people
+
+
 def test_a_list_of_people(saved):
     assert read_label_list(saved("Person;\r\nAnn Lee;\r\nann  lee;\r\n2;")) == (
         "Ann Lee",
@@ -135,7 +164,11 @@ def test_a_list_of_people(saved):
     [
         (read_label_table, "", "the file is empty"),
         (read_label_table, "path,person\n", "no rows below the header"),
-        (read_label_table, "path,person\na.jpg,José".encode("cp1252"), "save it as 'CSV UTF-8'"),
+        (read_label_table, "a.jpg,Иван Петров".encode("cp1251"), "save it as .xlsx or 'CSV UTF-8'"),
+        (read_label_table, workbook(a=ROWS, b=ROWS), "sheets 'a' and 'b' both hold"),
+        (read_label_table, workbook(a=ROWS)[:900], "the workbook cannot be read"),
+        (read_label_table, workbook(), "the file is empty"),
+        (read_attribute_table, workbook(a=[*ROWS, [], ["x", "", "#REF!"]]), "line 6: '#REF!'"),
         (read_label_table, "path,person\na.jpg,\n", "line 2: the row names no person"),
         (read_label_table, "path,person\n\n,Ann\n", "line 3: the row names no photo"),
         (read_label_table, "path,person\na.jpg,Lee, Ann\n", "line 2: 3 cells under 2 column"),
@@ -151,10 +184,17 @@ def test_a_list_of_people(saved):
         (read_attribute_table, "path,a\nx.jpg,85\n", "line 2 has 85, which is above 1"),
         (read_attribute_table, "x.jpg,1,0\n", "no named column"),
     ],
+    ids=lambda value: "bytes" if isinstance(value, bytes) else None,
 )
 def test_bad_tables_name_the_line_and_the_cause(saved, read, content, cause):
     with pytest.raises(InputError, match=f"table.csv.*{cause}"):
         read(saved(content))
+
+
+def test_each_column_is_judged_by_itself(saved):
+    table = read_attribute_table(saved("path,hat,tilt,age\na.jpg,0.2,0.2,30\nb.jpg,0.9,-3,4\n"))
+    assert table.names == ("hat", "tilt")
+    assert table.labels.tolist() == [[0, 1], [1, 0]]
 
 
 def test_asking_for_a_column_that_is_no_attribute_says_why(saved):
@@ -176,7 +216,7 @@ def test_altered_tables_give_a_table_or_one_line(saved, fuzz_seed):
     chance, outcomes = random.Random(fuzz_seed), set()
     pieces = [*'",;\t \n\r#\0.-/\\', "", "é", "path", "imagenum", "1e999", "Total", "x.jpg", "²"]
     for _ in range(1000):
-        text = chance.choice([*SAME.values(), LFW, CELEBA])
+        text = chance.choice([*(t for t in SAME.values() if isinstance(t, str)), LFW, CELEBA])
         for _ in range(chance.randint(1, 4)):
             at = chance.randrange(len(text) + 1)
             text = text[:at] + chance.choice(pieces) + text[at + chance.choice([0, 1, 9, 99]) :]
@@ -199,11 +239,19 @@ def test_altered_tables_give_a_table_or_one_line(saved, fuzz_seed):
 def test_written_text_is_no_formula_and_reads_back(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "written.csv"
     write_csv(path, ["name", "number", "none"], [[text, -1.5, None]])
-    with path.open(encoding="utf-8", newline="") as file:
+    with path.open(encoding="utf-8-sig", newline="") as file:
         _, (name, number, none) = csv.reader(file)
     assert not name.lstrip().startswith(tuple("=+-@")) and (number, none) == ("-1.5", "")
     if text == text.strip():
         assert read_table(path, ["name"]).column("name") == [text]
+
+
+def test_excel_gets_accents_and_long_ids_whole_and_so_do_other_readers(tmp_path):
+    path, face = tmp_path / "a.csv", 9007199254740991
+    write_csv(path, ["face", "person"], [[face, "José"], [7, "Bo"]])
+    assert path.read_bytes() == f'\ufeffface,person\n"{face}\t",José\n7,Bo\n'.encode()
+    assert pandas.read_csv(path).to_dict("list") == {"face": [face, 7], "person": ["José", "Bo"]}
+    assert read_table(path, ["face"]).column("face") == [str(face), "7"]
 
 
 def test_names_that_are_not_utf8_can_be_written(tmp_path):
