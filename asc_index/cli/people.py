@@ -1,5 +1,6 @@
 """`asc-index people`."""
 
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,10 +15,19 @@ from asc_index.cli.options import (
     ModelsOption,
     count_of,
     print_json,
+    print_table,
     printable,
     progress_bar,
+    say,
 )
-from asc_index.cli.people_list import list_, parse_person
+from asc_index.cli.people_list import (
+    ROWS,
+    OffsetOption,
+    TopOption,
+    list_,
+    parse_person,
+    say_how_many_remain,
+)
 from asc_index.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,6 +39,7 @@ Examples:
   asc-index people group
   asc-index people list --sheet people.png
   asc-index people name 12 "Grace Hopper"
+  asc-index people undo
 """
 
 app = typer.Typer(
@@ -84,7 +95,7 @@ def name(
     face: Annotated[
         list[int] | None, typer.Option(metavar="ID", help="Name this face, not a whole person.")
     ] = None,
-    remove: Annotated[bool, typer.Option("--remove", help="Take PERSON's name away.")] = False,
+    remove: Annotated[bool, typer.Option("--remove", help="Take PERSON's name back.")] = False,
     index: IndexOption = DEFAULT_INDEX,
     as_json: JsonOption = False,
 ) -> None:
@@ -105,8 +116,10 @@ def name(
     with Index.open(index) as opened:
         if face:
             person = opened.people.name_faces(face, words[0])
+        elif remove:
+            person = opened.people.name(parse_person(words[0]), None)
         else:
-            person = opened.people.name(parse_person(words[0]), None if remove else words[1])
+            person = _name_person(opened, parse_person(words[0]), words[1])
     _show(person, as_json)
 
 
@@ -196,6 +209,28 @@ def reject(
 
 
 @app.command()
+def unreject(
+    faces: FacesArgument,
+    person: Annotated[
+        str | None, typer.Option(metavar="NAME|ID", help="From whom.  [default: everyone]")
+    ] = None,
+    index: IndexOption = DEFAULT_INDEX,
+    as_json: JsonOption = False,
+) -> None:
+    """Withdraw the rejection of faces.
+
+    \b
+    Example:
+      asc-index people unreject 4417726283751092
+    """
+    from asc_index import Index
+
+    with Index.open(index) as opened:
+        opened.people.unreject(faces, None if person is None else parse_person(person))
+        _show_faces(opened, faces, "Withdrew the rejection of", as_json)
+
+
+@app.command()
 def box(
     photo: Annotated[Path | None, typer.Argument(metavar="PHOTO")] = None,
     place: Annotated[
@@ -235,8 +270,78 @@ def box(
         print(printable(line))
 
 
+@app.command()
+def undo(
+    edit: Annotated[
+        int | None, typer.Option(metavar="N", help="Refuse unless this is the latest edit.")
+    ] = None,
+    index: IndexOption = DEFAULT_INDEX,
+    as_json: JsonOption = False,
+) -> None:
+    """Take back the latest edit of people or attribute marks. Repeat it to go further back.
+
+    \b
+    Example:
+      asc-index people undo
+    """
+    from asc_index import Index
+
+    with Index.open(index) as opened:
+        undone = opened.people.undo(edit)
+    if as_json:
+        print_json(asdict(undone))
+    else:
+        print(printable(f"Undid edit {undone.edit}: {undone.summary}."))
+
+
+@app.command()
+def history(
+    top: TopOption = None,
+    offset: OffsetOption = 0,
+    index: IndexOption = DEFAULT_INDEX,
+    as_json: JsonOption = False,
+) -> None:
+    """List the edits that undo can take back, the latest first.
+
+    \b
+    Example:
+      asc-index people history --top 5
+    """
+    from asc_index import Index
+
+    with Index.open(index) as opened:
+        page = opened.people.history(offset, top or (None if as_json else ROWS))
+    if as_json:
+        print_json(asdict(page))
+    elif page:
+        rows: list[list[object]] = [
+            [e.edit, e.time[:19].replace("T", " "), e.summary] for e in page
+        ]
+        print_table(["edit", "time", "what"], rows)
+    else:
+        say("No edits to list.")
+    say_how_many_remain(page.total, offset + len(page))
+
+
 app.command("export")(people_files.export)
 app.command("import")(people_files.import_)
+
+
+def _name_person(index: "Index", who: int | str, name: str) -> "Person":
+    """A merge is asked about where someone can answer, and always reported."""
+    from asc_index.collection.people import Merged
+
+    owner = index.people.find(name)
+    if owner and sys.stdin.isatty() and owner.person != index.people.get(who).person:
+        question = f"{owner.name} has {count_of(owner.faces, 'face')} already. Merge the two?"
+        typer.confirm(printable(question), abort=True, err=True)
+    person = index.people.name(who, name)
+    if isinstance(person, Merged):
+        say(
+            f"The name was in use, so person {person.merged[1]} was merged into {person.name}. "
+            "'asc-index people undo' parts them again."
+        )
+    return person
 
 
 def _parse_box(text: str) -> list[int]:

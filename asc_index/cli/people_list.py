@@ -19,7 +19,13 @@ from asc_index.cli.options import (
 if TYPE_CHECKING:
     from asc_index import Index
 
-_ROWS = 50
+ROWS = 50
+
+TopOption = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help=f"How many.  [default: {ROWS}; all with --json]"),
+]
+OffsetOption = Annotated[int, typer.Option(min=0, metavar="N", help="Skip the first N.")]
 
 
 def parse_person(text: str) -> int | str:
@@ -34,11 +40,8 @@ def list_(
     named: Annotated[
         bool | None, typer.Option("--named/--unnamed", help="Only people with a name, or without.")
     ] = None,
-    top: Annotated[
-        int | None,
-        typer.Option(min=1, metavar="N", help=f"How many.  [default: {_ROWS}; all with --json]"),
-    ] = None,
-    offset: Annotated[int, typer.Option(min=0, metavar="N", help="Skip the first N.")] = 0,
+    top: TopOption = None,
+    offset: OffsetOption = 0,
     sheet: Annotated[
         Path | None, typer.Option(metavar="OUT.png", help="Draw them on a contact sheet.")
     ] = None,
@@ -56,7 +59,7 @@ def list_(
         raise typer.BadParameter("--named and --unnamed choose among people: give no PERSON")
     from asc_index import Index
 
-    limit = top or (None if as_json and not sheet else _ROWS)
+    limit = top or (None if as_json and not sheet else ROWS)
     with Index.open(index) as opened:
         if person is None:
             total, captions = _list_people(opened, named, offset, limit, as_json)
@@ -64,8 +67,12 @@ def list_(
             total, captions = _list_faces(opened, parse_person(person), offset, limit, as_json)
         if sheet and captions:
             _save_sheet(opened, captions, sheet)
-    if limit is not None and offset + limit < total:
-        say(f"{total - offset - limit:,} more: see them with --offset {offset + limit} or --top")
+    say_how_many_remain(total, total if limit is None else offset + limit)
+
+
+def say_how_many_remain(total: int, shown: int) -> None:
+    if shown < total:
+        say(f"{total - shown:,} more: see them with --offset {shown} or --top")
 
 
 def _list_people(

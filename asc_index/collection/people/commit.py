@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.history import Recording
 from asc_index.engine import Engine
 from asc_index.errors import IndexLockedError
 
@@ -31,6 +32,21 @@ def commit(
             if time.monotonic() >= deadline:
                 raise
             time.sleep(_RETRY_SECONDS)
+
+
+def commit_part(
+    engine: Engine,
+    recording: Recording,
+    change: Callable[[Catalog], Result],
+    patience: float = JOB_PATIENCE,
+) -> Result:
+    """One of the commits of an edit, all of which are undone together."""
+
+    def noted(catalog: Catalog) -> Result:
+        with recording.part(catalog):
+            return change(catalog)
+
+    return commit(engine, noted, patience)
 
 
 def require_writable(engine: Engine) -> None:

@@ -8,9 +8,10 @@ from asc_index.collection.build.describe import SAME_SPOT
 from asc_index.collection.build.hashes import digest_of, open_regular
 from asc_index.collection.build.roots import PathLike, find_root, roots_by_path
 from asc_index.collection.build.walk import cause_of
-from asc_index.collection.catalog.face_store import Rows
+from asc_index.collection.catalog.face_store import FaceStore
 from asc_index.collection.catalog.records import FileState, PhotoEntry, file_key
 from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.history import undoable
 from asc_index.collection.profile import Profile
 from asc_index.collection.taught import retrain
 from asc_index.errors import ImageError, InputError, NotFoundError
@@ -72,31 +73,29 @@ def describe_box(
     raise failure
 
 
-def store_drawn(rows: Rows, epoch: int, photo: bytes, record: FaceRecord) -> int:
+def store_drawn(store: FaceStore, epoch: int, photo: bytes, record: FaceRecord) -> int:
     """Add a described box, checking again since the index may have changed meanwhile."""
-    catalog = rows.catalog
+    catalog = store.catalog
     free_box(catalog, photo, record.page, record.box)
     entry = catalog.photos[photo]
     if entry.epoch != epoch:
         raise InputError("the index's settings changed while the box was read: try again")
-    face = rows.new_id(photo, record)
-    rows.put(face, photo, record, drawn=True)
+    face = store.new_id(photo, record)
+    store.put(face, photo, record, drawn=True)
     catalog.photos[photo] = replace(entry, faces=(*entry.faces, face))
     return face
 
 
 def erase_box(catalog: Catalog, face: int) -> None:
-    entry = catalog.face(face)
-    if not entry.drawn:
+    if not catalog.face(face).drawn:
         raise InputError(f"face {face} was found by the detector, not drawn: use forget")
     was_example = face in catalog.marks
-    photo = catalog.photos[entry.photo]
-    catalog.photos[entry.photo] = replace(photo, faces=tuple(f for f in photo.faces if f != face))
-    rows = Rows(catalog)
-    rows.delete(face)
-    rows.flush()
-    if was_example:
-        retrain(catalog)
+    with undoable(catalog, "erase") as edit:
+        store = FaceStore(catalog)
+        edit.remove_face(store, face)
+        store.flush()
+        if was_example:
+            retrain(catalog)
 
 
 def _current_photo(catalog: Catalog, photo: bytes) -> PhotoEntry:

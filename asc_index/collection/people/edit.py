@@ -1,9 +1,10 @@
 """What a user says about people. Each function works inside one transaction."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from asc_index.collection.catalog.names import comparable_name, find_person, named_people
+from asc_index.collection import history
+from asc_index.collection.catalog.names import comparable_name, named_people
 from asc_index.collection.catalog.records import PersonEntry, Tag
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.errors import InputError
@@ -33,6 +34,14 @@ def new_person(catalog: Catalog, name: str | None = None) -> int:
     person = catalog.count_up("people")
     catalog.set_person(person, PersonEntry(name))
     return person
+
+
+def drop_if_empty(catalog: Catalog, people: Iterable[int]) -> None:
+    """Delete those of the people to whom no face refers."""
+    for person in people:
+        entry = catalog.people.get(person)
+        if entry and not (entry.faces or catalog.faces_rejected_as(person)):
+            catalog.set_person(person, None)
 
 
 class Names:
@@ -81,6 +90,26 @@ def reject(catalog: Catalog, people: Mapping[int, int]) -> None:
     catalog.set_tags(tags)
 
 
+def unreject(catalog: Catalog, faces: Sequence[int], person: int | None) -> None:
+    """Withdraw the faces' rejections of a person, or of everyone."""
+    tags = {}
+    for face in faces:
+        tag = tag_of(catalog, face)
+        tags[face] = Tag(*tag[:2], tuple(p for p in tag.rejected if person not in (None, p)))
+        if tag.person is None:
+            catalog.unsorted[face] = b""
+    catalog.set_tags(tags)
+
+
+def set_apart(catalog: Catalog, person: int, other: int) -> None:
+    """Note that two people are different, by the faces that the other is known by."""
+    if person == other:
+        raise InputError("a person cannot differ from itself")
+    faces = catalog.faces_of(other)
+    confirmed = [face for face in faces if catalog.tags[face].confirmed]
+    reject(catalog, dict.fromkeys(confirmed or faces, person))
+
+
 def present_people(catalog: Catalog, faces: Sequence[int]) -> dict[int, int]:
     people = {}
     for face in faces:
@@ -91,17 +120,33 @@ def present_people(catalog: Catalog, faces: Sequence[int]) -> dict[int, int]:
 
 
 def rename(catalog: Catalog, person: int, name: str | None) -> int:
-    """Returns the person who has the name afterwards."""
-    owner = None if name is None else find_person(catalog, name)
-    if owner is not None and owner != person:
-        return merge(catalog, [owner, person])
-    if name is None and not catalog.people[person].faces:
-        catalog.set_person(person, None)
-        return person
+    """Give a person a name that nobody else has, or none."""
     if name is not None:
         _vouch_for_group(catalog, person)
+    elif person in catalog.named:
+        catalog.set_tags(_before_naming(catalog, person))
     catalog.set_person(person, catalog.people[person]._replace(name=name))
     return person
+
+
+def _before_naming(catalog: Catalog, person: int) -> dict[int, Tag]:
+    """The faces that were confirmed only by giving the name, as suggestions again."""
+    judged_since: set[int] = set()
+    for number, entry in history.entries(catalog):
+        if person not in (each for each, *_ in entry.names):
+            continue
+        changes = history.changes_of(catalog, number)
+        if entry.action == "name" and not changes.names[person][0]:
+            return {
+                face: tag._replace(confirmed=False)
+                for face, (before, _) in changes.tags.items()
+                if not before.confirmed and face not in judged_since
+                if (tag := tag_of(catalog, face)).person == person
+            }
+        if entry.action in ("merge", "split"):
+            break  # those hold through regrouping by the confirmations
+        judged_since.update(changes.tags)
+    return {}
 
 
 def name_faces(catalog: Catalog, faces: Sequence[int], name: str) -> int:
@@ -120,18 +165,23 @@ def merge(catalog: Catalog, people: Sequence[int]) -> int:
         _vouch_for_group(catalog, person)
     gone = set(people) - {target}
     touched = {face for person in gone for face in catalog.faces_of(person)}
-    touched.update(face for person in gone for face in catalog.faces_rejected_as(person))
-    catalog.set_tags({face: _merged(catalog.tags[face], gone, target) for face in touched})
+    touched.update(face for person in people for face in catalog.faces_rejected_as(person))
+    tags = {face: catalog.tags[face] for face in touched}
+    was_split = any(
+        tag.confirmed and tag.person in people and set(people).intersection(tag.rejected)
+        for tag in tags.values()
+    )
+    catalog.set_tags({face: _merged(tag, gone, target, was_split) for face, tag in tags.items()})
     for person in gone:
         catalog.set_person(person, None)
     return target
 
 
-def _merged(tag: Tag, gone: set[int], target: int) -> Tag:
+def _merged(tag: Tag, gone: set[int], target: int, was_split: bool) -> Tag:
     person = target if tag.person in gone else tag.person
     rejected = {target if each in gone else each for each in tag.rejected}
-    if person == target and tag.confirmed:
-        rejected.discard(target)  # this undoes a split
+    if person == target and was_split:
+        rejected.discard(target)
     return Tag(None if person in rejected else person, tag.confirmed, tuple(sorted(rejected)))
 
 
@@ -144,8 +194,10 @@ def split(catalog: Catalog, faces: Sequence[int], name: str | None) -> int:
     reject(catalog, sources)
     confirm(catalog, dict.fromkeys(faces, target))
     for person in set(sources.values()):
-        if person in catalog.people:
-            _vouch_for_group(catalog, person)
+        _vouch_for_group(catalog, person)
+        # The suggestions that stay may well be likelier the new person's, and must not follow.
+        stayed = (face for face in catalog.faces_of(person) if not catalog.tags[face].confirmed)
+        reject(catalog, dict.fromkeys(stayed, target))
     return target
 
 

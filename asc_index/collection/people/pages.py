@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from asc_index.collection.catalog.names import comparable_name
+from asc_index.collection.catalog.names import plain_name
 from asc_index.collection.catalog.records import PersonEntry, Tag, group_key, key_number, number_key
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.people.results import Member, MemberList, Membership, Person, PersonList
@@ -33,10 +33,10 @@ class Listing:
     def page(
         self, offset: int, limit: int | None, named: bool | None, containing: str
     ) -> PersonList:
-        with_name = [] if named is False else self._named(comparable_name(containing))
+        with_name = [] if named is False else self._named(plain_name(containing))
         group_count, groups = (0, iter(())) if named or containing else self._groups()
         total = len(with_name) + group_count
-        chosen = itertools.islice(itertools.chain(with_name, groups), *_span(offset, limit, total))
+        chosen = itertools.islice(itertools.chain(with_name, groups), *span(offset, limit, total))
         return PersonList(total, self.people(list(chosen)), "grouped" in self._catalog.meta)
 
     def people(self, people: Sequence[int]) -> tuple[Person, ...]:
@@ -52,8 +52,10 @@ class Listing:
         )
 
     def _named(self, part: str) -> list[int]:
-        names = ((comparable_name(name), person) for person, name in self._catalog.named.items())
-        return [person for name, person in sorted(names) if part in name]
+        catalog = self._catalog
+        names = ((plain_name(name), person) for person, name in catalog.named.items())
+        found = (person for name, person in sorted(names) if part in name)
+        return [person for person in found if catalog.people[person].faces]
 
     def _groups(self) -> tuple[int, Iterator[int]]:
         catalog, hidden = self._catalog, self._hidden
@@ -99,7 +101,7 @@ def member_page(
         ids = ids[flags == confirmed]
     parts = np.array_split(ids, len(ids) // _VECTORS_AT_ONCE + 1)
     likeness = np.concatenate([_vectors(catalog, part) @ centre for part in parts])
-    chosen = ids[np.argsort(-likeness, kind="stable")][slice(*_span(offset, limit, len(ids)))]
+    chosen = ids[np.argsort(-likeness, kind="stable")][slice(*span(offset, limit, len(ids)))]
     return MemberList(len(ids), tuple(Member(face, is_confirmed[face]) for face in chosen.tolist()))
 
 
@@ -116,7 +118,8 @@ def _vectors(catalog: Catalog, ids: np.ndarray) -> np.ndarray:
     return reader.vectors(ids) if reader.spec.holds_vectors else np.empty((len(ids), 0), np.float32)
 
 
-def _span(offset: int, limit: int | None, total: int) -> tuple[int, int]:
+def span(offset: int, limit: int | None, total: int) -> tuple[int, int]:
+    """Where a page starts and stops."""
     for name, value in (("offset", offset), ("limit", 0 if limit is None else limit)):
         if not isinstance(value, numbers.Integral) or value < 0:
             raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}")

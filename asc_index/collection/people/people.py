@@ -3,37 +3,45 @@
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from asc_index.collection.build.roots import PathLike
-from asc_index.collection.catalog.face_store import Rows
-from asc_index.collection.catalog.names import require_person
+from asc_index.collection.catalog.face_store import FaceStore
+from asc_index.collection.catalog.names import find_person, require_person, resolve_name
 from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.people import drawn_boxes, edit
+from asc_index.collection.history import Recording, undoable
+from asc_index.collection.people import drawn_boxes, edit, review, undo
+from asc_index.collection.people.chances import suggestion_chances
 from asc_index.collection.people.cluster import groups
-from asc_index.collection.people.commit import commit
+from asc_index.collection.people.commit import EDIT_PATIENCE, Result, commit, commit_part
 from asc_index.collection.people.edit import clean_name
 from asc_index.collection.people.pages import Listing, member_page, membership
 from asc_index.collection.people.results import (
+    Edit,
     Exported,
     Grouping,
+    History,
     Imported,
     MemberList,
     Membership,
+    Merged,
     Person,
     PersonList,
     Progress,
+    Question,
+    RejectedList,
     no_progress,
 )
 from asc_index.collection.profile import Profile
 from asc_index.engine import Engine
-from asc_index.errors import InputError
+from asc_index.errors import InputError, NotFoundError
 
 Who = int | str  # a person's id or name
 FaceIds = int | Iterable[int]
 
 
 class People:
-    """Threads may share one. Each edit is one commit, and survives builds and regrouping.
+    """Threads may share one. Each edit survives builds and regrouping, and can be undone.
 
     A face that the user has judged is confirmed. Any other is a suggestion, which `group` may
     revise. Long jobs call `progress(done, total)`; an exception from it stops the job.
@@ -57,51 +65,142 @@ class People:
 
     def get(self, who: Who) -> Person:
         with self._read() as catalog:
-            return Listing(catalog).people([_person(catalog, who)])[0]
+            return _shown(catalog, _looked_up(catalog, who))
+
+    def find(self, name: str) -> Person | None:
+        """The person who has this name, and with whom `name` would therefore merge another."""
+        with self._read() as catalog:
+            person = find_person(catalog, clean_name(name))
+            return _shown(catalog, person) if person and catalog.people[person].faces else None
 
     def faces(
         self, who: Who, offset: int = 0, limit: int | None = None, *, confirmed: bool | None = None
     ) -> MemberList:
         """A person's faces, with the most doubtful last."""
+        profile = self._profile()
         with self._read() as catalog:
-            return member_page(catalog, _person(catalog, who), offset, limit, confirmed)
+            page = member_page(catalog, _looked_up(catalog, who), offset, limit, confirmed)
+            suggested = (each.face for each in page if not each.confirmed)
+            chances = suggestion_chances(catalog, profile, suggested)
+        return replace(page, faces=tuple(replace(f, chance=chances.get(f.face)) for f in page))
 
     def of(self, face: int) -> Membership:
+        profile = self._profile()
         with self._read() as catalog:
-            return membership(catalog, *_faces(catalog, _ids([face])))
+            found = membership(catalog, *_faces(catalog, _ids([face])))
+            chances = suggestion_chances(catalog, profile, [found.face])
+        return replace(found, chance=chances.get(found.face))
 
-    def name(self, who: Who, name: str | None) -> Person:
-        """Name a group, which confirms its faces, or rename a person. None takes the name away.
+    def likely(self, who: Who, offset: int = 0, limit: int | None = None) -> MemberList:
+        """The faces in no group that match a person, the likeliest first."""
+        profile = self._profile()
+        with self._read() as catalog:
+            return review.likely_page(catalog, profile, _looked_up(catalog, who), offset, limit)
 
-        A name that someone else has merges the two: use the id that is returned.
+    def ungrouped(self, offset: int = 0, limit: int | None = None) -> MemberList:
+        with self._read() as catalog:
+            return review.ungrouped_page(catalog, offset, limit)
+
+    def rejected(
+        self, offset: int = 0, limit: int | None = None, *, who: Who | None = None
+    ) -> RejectedList:
+        """Faces that were rejected, from `who` or anyone, and not confirmed as another since."""
+        with self._read() as catalog:
+            person = None if who is None else _person(catalog, who)
+            return review.rejected_page(catalog, person, offset, limit)
+
+    def questions(self, limit: int = 20) -> tuple[Question, ...]:
+        """People and lone faces that may be one person, the most useful first. See `answer`."""
+        profile = self._profile()
+        with self._read() as catalog:
+            return review.questions(catalog, profile, limit)
+
+    def answer(
+        self, person: Who, same: bool, *, other: Who | None = None, face: int | None = None
+    ) -> None:
+        """Say whether the person `other`, or else `face`, is `person`. It is not asked again."""
+        if other is None and face is None:
+            raise InputError("an answer needs the other person, or a face")
+        if other is None:
+            (self.confirm if same else self.reject)(_ids([face]), person)
+        elif same:
+            self.merge([person, other])
+        else:
+            self._edit("reject", lambda c: edit.set_apart(c, _person(c, person), _person(c, other)))
+
+    def name(self, who: Who, name: str | None, *, merge: bool = True) -> Person:
+        """Name a group, which confirms its faces, or rename a person. None takes the name back.
+
+        A name that someone else has merges the two and returns `Merged`, whose id is the one to
+        use. With `merge=False` it is an error.
         """
         name = None if name is None else clean_name(name)
-        return self._edit(lambda catalog: edit.rename(catalog, _person(catalog, who), name))
+
+        def apply(catalog: Catalog) -> Person:
+            person = _person(catalog, who)
+            owner = None if name is None else find_person(catalog, name)
+            if owner is None or owner == person:
+                action = "unname" if not name else "rename" if person in catalog.named else "name"
+                with undoable(catalog, action):
+                    return _shown(catalog, edit.rename(catalog, person, name))
+            has_faces = catalog.people[owner].faces
+            if has_faces and not merge:
+                raise InputError(f"{catalog.named[owner]} is the name of person {owner} already")
+            with undoable(catalog, "merge" if has_faces else "name"):
+                result = _shown(catalog, edit.merge(catalog, [owner, person]))
+            return Merged(**vars(result), merged=(owner, person)) if has_faces else result
+
+        return commit(self._engine, apply)
 
     def name_faces(self, faces: FaceIds, name: str) -> Person:
         """Confirm faces as the person of that name, who is made if new."""
         ids, name = _ids(faces), clean_name(name)
-        return self._edit(lambda catalog: edit.name_faces(catalog, _faces(catalog, ids), name))
+        return self._edit("name", lambda c: _shown(c, edit.name_faces(c, _faces(c, ids), name)))
 
     def merge(self, whos: Iterable[Who]) -> Person:
         """Make people one: the first that has a name, else the first."""
         chosen = [whos] if isinstance(whos, int | str) else [*whos]
         return self._edit(
-            lambda catalog: edit.merge(catalog, [_person(catalog, who) for who in chosen])
+            "merge", lambda c: _shown(c, edit.merge(c, [_person(c, who) for who in chosen]))
         )
 
     def split(self, faces: FaceIds, name: str | None = None) -> Person:
         """Take faces from their person for good, and make them another."""
         ids, name = _ids(faces), None if name is None else clean_name(name)
-        return self._edit(lambda catalog: edit.split(catalog, _faces(catalog, ids), name))
+        return self._edit("split", lambda c: _shown(c, edit.split(c, _faces(c, ids), name)))
 
     def confirm(self, faces: FaceIds, who: Who | None = None) -> None:
         """Say that faces are `who`, or else the people that they belong to now."""
-        self._judge(edit.confirm, _ids(faces), who)
+        ids = _ids(faces)
+        self._edit("confirm", lambda c: edit.confirm(c, _verdicts(c, ids, who)))
 
     def reject(self, faces: FaceIds, who: Who | None = None) -> None:
         """Say that faces are not `who`, or else not the people that they belong to now."""
-        self._judge(edit.reject, _ids(faces), who)
+        ids = _ids(faces)
+        self._edit("reject", lambda c: edit.reject(c, _verdicts(c, ids, who)))
+
+    def unreject(self, faces: FaceIds, who: Who | None = None) -> None:
+        """Withdraw the faces' rejections of `who`, or of everyone, and sort them again."""
+        ids, recording = _ids(faces), Recording("unreject")
+
+        def withdraw(catalog: Catalog) -> None:
+            person = None if who is None else _person(catalog, who)
+            edit.unreject(catalog, _faces(catalog, ids), person)
+
+        commit_part(self._engine, recording, withdraw, EDIT_PATIENCE)
+        groups.sort_faces(self._engine, self._profile(), ids, recording=recording)
+
+    def history(self, offset: int = 0, limit: int | None = None) -> History:
+        """The edits of people and of attribute marks, the latest first."""
+        with self._read() as catalog:
+            return undo.history_page(catalog, offset, limit)
+
+    def undo(self, edit: int | None = None) -> Edit:
+        """Take back the latest edit, and return it. Given its number, refuse to undo another."""
+        undone, released = commit(self._engine, lambda catalog: undo.undo(catalog, edit))
+        if released:
+            groups.sort_faces(self._engine, self._profile(), released)
+        return undone
 
     def draw(
         self, photo: PathLike | bytes, box: Sequence[int], page: int = 0, name: str | None = None
@@ -120,18 +219,19 @@ class People:
             )
         record = drawn_boxes.describe_box(profile, digest, paths, int(page), inside)
 
-        def store(catalog: Catalog) -> tuple[int, bool]:
-            rows = Rows(catalog)
-            face = drawn_boxes.store_drawn(rows, profile.epoch, digest, record)
-            rows.flush()
+        def add(catalog: Catalog) -> tuple[int, bool]:
+            store = FaceStore(catalog)
+            face = drawn_boxes.store_drawn(store, profile.epoch, digest, record)
+            store.flush()
             if name is not None:
                 edit.name_faces(catalog, [face], name)
                 catalog.unsorted.discard(face)
             return face, face in catalog.unsorted
 
-        face, is_unsorted = commit(self._engine, store)
+        recording = Recording("draw")
+        face, is_unsorted = commit_part(self._engine, recording, add, EDIT_PATIENCE)
         if is_unsorted:
-            groups.sort_faces(self._engine, profile, [face])
+            groups.sort_faces(self._engine, profile, [face], recording=recording)
         return face
 
     def erase_box(self, face: int) -> None:
@@ -211,29 +311,22 @@ class People:
         with self._engine.read() as reader:
             yield Catalog(reader)
 
-    def _edit(self, change: Callable[[Catalog], int]) -> Person:
-        def apply(catalog: Catalog) -> Person:
-            person = change(catalog)
-            if person not in catalog.people:  # it had a name and nothing else
-                return Person(person, None, 0, 0, None)
-            return Listing(catalog).people([person])[0]
-
-        return commit(self._engine, apply)
-
-    def _judge(
-        self, judge: Callable[[Catalog, dict[int, int]], None], ids: Sequence[int], who: Who | None
-    ) -> None:
-        def apply(catalog: Catalog) -> None:
-            faces = _faces(catalog, ids)
-            if who is None:
-                judge(catalog, edit.present_people(catalog, faces))
-            else:
-                judge(catalog, dict.fromkeys(faces, _person(catalog, who)))
-
-        commit(self._engine, apply)
+    def _edit(self, action: str, change: Callable[[Catalog], Result]) -> Result:
+        return commit_part(self._engine, Recording(action), change, EDIT_PATIENCE)
 
 
-def _ids(faces: FaceIds) -> list[int]:
+def _shown(catalog: Catalog, person: int) -> Person:
+    return Listing(catalog).people([person])[0]
+
+
+def _verdicts(catalog: Catalog, ids: Sequence[int], who: Who | None) -> dict[int, int]:
+    faces = _faces(catalog, ids)
+    if who is None:
+        return edit.present_people(catalog, faces)
+    return dict.fromkeys(faces, _person(catalog, who))
+
+
+def _ids(faces: object) -> list[int]:
     given = list(faces) if isinstance(faces, Iterable) else [faces]
     if not given:
         raise InputError("no face was given")
@@ -255,3 +348,13 @@ def _person(catalog: Catalog, who: Who) -> int:
     if isinstance(who, int) and len(catalog.searchable([who])):
         raise InputError(f"{who} is the id of a face, and a person's id or name is needed here")
     return require_person(catalog, who if isinstance(who, str) else int(who))
+
+
+def _looked_up(catalog: Catalog, who: Who) -> int:
+    """For looking at, where a name may lack its accents, and a person with no faces is nobody."""
+    person = _person(
+        catalog, resolve_name(who, catalog.named.values()) if isinstance(who, str) else who
+    )
+    if not catalog.people[person].faces:
+        raise NotFoundError(f"{catalog.named.get(person) or f'person {person}'} has no faces left")
+    return person

@@ -1,15 +1,34 @@
 """What the methods of `People` return."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from asc_index.collection.build.report import Failure
 
 Progress = Callable[[int, int], None]
+Item = TypeVar("Item")
 
 
 def no_progress(done: int, total: int) -> None:
     """The default for a job that nobody watches."""
+
+
+class _Page(Generic[Item]):
+    """Part of a list, which is the field after `total`. It can be iterated and indexed."""
+
+    def _items(self) -> Sequence[Item]:
+        items: Sequence[Item] = list(vars(self).values())[1]
+        return items
+
+    def __iter__(self) -> Iterator[Item]:
+        return iter(self._items())
+
+    def __len__(self) -> int:
+        return len(self._items())
+
+    def __getitem__(self, position: int) -> Item:
+        return self._items()[position]
 
 
 @dataclass(frozen=True)
@@ -24,7 +43,14 @@ class Person:
 
 
 @dataclass(frozen=True)
-class PersonList:
+class Merged(Person):
+    """What naming returns if the name was in use, so that two people became this one."""
+
+    merged: tuple[int, ...]  # their ids
+
+
+@dataclass(frozen=True)
+class PersonList(_Page[Person]):
     total: int  # on all pages
     people: tuple[Person, ...]
     is_grouped: bool  # whether `group` has ever finished
@@ -34,10 +60,11 @@ class PersonList:
 class Member:
     face: int
     confirmed: bool  # by the user; else it is only a suggestion
+    chance: float | None = None  # that a suggestion is right
 
 
 @dataclass(frozen=True)
-class MemberList:
+class MemberList(_Page[Member]):
     total: int
     faces: tuple[Member, ...]
 
@@ -52,6 +79,45 @@ class Membership:
     confirmed: bool
     rejected: tuple[int, ...]  # people whom the user said it is not
     drawn: bool
+    chance: float | None = None  # that a suggested person is right
+
+
+@dataclass(frozen=True)
+class Rejected:
+    face: int
+    person: int  # whom it is not
+    name: str | None
+
+
+@dataclass(frozen=True)
+class RejectedList(_Page[Rejected]):
+    total: int
+    faces: tuple[Rejected, ...]
+
+
+@dataclass(frozen=True)
+class Question:
+    """Is `other`, or else the lone `face`, the same as `person`?"""
+
+    person: Person
+    other: Person | None
+    face: int  # the lone face, or one of the other's
+    chance: float
+
+
+@dataclass(frozen=True)
+class Edit:
+    edit: int  # its number
+    time: str  # ISO 8601
+    action: str
+    summary: str
+    faces: int
+
+
+@dataclass(frozen=True)
+class History(_Page[Edit]):
+    total: int
+    edits: tuple[Edit, ...]  # the latest first
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import astuple
 
 import pytest
 
+from asc_index.collection.people import Person
 from asc_index.errors import AscIndexError, ImageError, InputError, NotFoundError
 
 
@@ -17,12 +18,16 @@ def test_renaming_confirms_no_suggestion(grouped):
     grouped.people.name(2, "B")
     grouped.add(b=1)
     assert astuple(grouped.people.name("b", "Bee"))[:4] == (2, "Bee", 4, 3)
-    assert astuple(grouped.people.name("Bee", None))[:4] == (2, None, 4, 3)
+    assert astuple(grouped.people.name("Bee", None))[:4] == (2, None, 4, 0)
 
 
 def test_an_existing_name_merges(grouped):
     grouped.people.name(2, "B")
-    assert astuple(grouped.people.name(1, "b"))[:4] == (2, "B", 8, 8)
+    assert grouped.people.find("b").person == 2
+    with pytest.raises(InputError, match="B is the name of person 2"):
+        grouped.people.name(1, "b", merge=False)
+    merged = grouped.people.name(1, "b")
+    assert (*astuple(merged)[:4], merged.merged) == (2, "B", 8, 8, (2, 1))
     with pytest.raises(NotFoundError):
         grouped.people.get(1)
 
@@ -32,7 +37,7 @@ def test_a_rejection_follows_its_person_into_a_merge(grouped):
     grouped.people.reject(face)
     grouped.people.merge([2, 1])
     grouped.people.group()
-    assert astuple(grouped.people.of(face)) == (face, None, None, False, (2,), False)
+    assert astuple(grouped.people.of(face)) == (face, None, None, False, (2,), False, None)
 
 
 def test_a_merge_undoes_a_split(grouped):
@@ -46,6 +51,65 @@ def test_confirming_one_face_withdraws_the_suggestion_beside_it(grouped):
     grouped.build()
     grouped.people.confirm(grouped.face("two.jpg", 1), 1)
     assert [grouped.person("two.jpg", place) for place in (0, 1)] == [None, 1]
+
+
+def test_accents_tell_names_apart_but_need_not_be_typed_to_find_them(grouped):
+    people = grouped.people
+    people.name(1, "Strauß")
+    people.name(2, "Strauss")
+    people.name_faces(grouped.face("c0.jpg"), "Chávez")
+    assert [people.get(name).person for name in ("strauß", "STRAUSS", "chavez")] == [1, 2, 3]
+    assert [each.name for each in people.list(containing="chav")] == ["Chávez"]
+    assert people.find("chavez") is None
+    with pytest.raises(NotFoundError, match="did you mean 'Chávez'"):
+        people.name("chavez", "Other")
+
+
+def test_taking_a_name_back_keeps_what_was_confirmed_otherwise(grouped):
+    people, early, late = grouped.people, grouped.face("a0.jpg"), grouped.face("c0.jpg")
+    people.confirm(early)
+    people.name(1, "A")
+    people.confirm(late, "A")
+    people.name("A", None)
+    assert {each.face for each in people.faces(1) if each.confirmed} == {early, late}
+
+
+@pytest.mark.parametrize("target", ["New", "B"])
+def test_a_named_split_from_suggestions_holds_and_merges_back(grouped, target):
+    people = grouped.people
+    people.name(2, "B")
+    people.name_faces(grouped.face("a0.jpg"), "A")
+    people.group()
+    people.split([grouped.face("a1.jpg"), grouped.face("a2.jpg")], target)
+    people.group()
+    assert [grouped.names(f"a{n}.jpg")[0] for n in range(5)] == ["A", target, target, "A", "A"]
+    assert people.merge(["A", target]).faces == (5 if target == "New" else 8)
+    assert not people.rejected()
+
+
+def test_a_wholly_rejected_group_never_forms_again_even_in_another_index(grouped):
+    grouped.people.reject([each.face for each in grouped.people.faces(2)])
+    other = grouped.rebuilt()
+    for _ in range(2):
+        other.people.import_typed(grouped.people.export_typed())
+    assert len(other.people.history()) == 1
+    for people in (grouped.people, other.people):
+        people.group()
+        assert [each.faces for each in people.list()] == [5]
+
+
+def test_a_person_with_no_faces_is_gone_but_a_rejection_of_the_name_holds(grouped):
+    people, face = grouped.people, grouped.face("a0.jpg")
+    people.name_faces(face, "Typo")
+    people.name_faces(face, "A")
+    people.reject(face)
+    assert not people.list(named=True)
+    with pytest.raises(NotFoundError):
+        people.get("A")
+    assert type(people.name(1, "A")) is Person
+    people.group()
+    assert grouped.names("a0.jpg") == [None]
+    assert b"Typo" not in people.export_typed()
 
 
 @pytest.mark.parametrize("name", ["", " \n", "x" * 201, "a\0b", "\x1b[2J", "\udcff", "\uffff", 5])
@@ -99,7 +163,7 @@ def test_the_most_doubtful_face_is_listed_last(grouped):
     grouped.add(a=1)
     assert [each.face for each in grouped.people.faces("A", 6, 5).faces] == [stranger]
     suggested = grouped.people.faces("A", confirmed=False)
-    assert astuple(suggested) == (1, ((grouped.face("a5.jpg"), False),))
+    assert [(each.face, each.confirmed) for each in suggested] == [(grouped.face("a5.jpg"), False)]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -6,6 +6,7 @@ batches, and only for faces that nobody has touched in the meantime.
 
 import itertools
 import numbers
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,9 +15,16 @@ import numpy as np
 
 from asc_index.collection.catalog.records import PersonEntry, Tag
 from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.history import Recording
 from asc_index.collection.people.cluster.snapshot import NOBODY, Snapshot, take_snapshot
 from asc_index.collection.people.cluster.threshold import Standard
-from asc_index.collection.people.commit import JOB_PATIENCE, commit, in_turns, require_writable
+from asc_index.collection.people.commit import (
+    JOB_PATIENCE,
+    commit,
+    commit_part,
+    in_turns,
+    require_writable,
+)
 from asc_index.collection.people.edit import companions, tag_of
 from asc_index.collection.people.pages import Listing, sample_of
 from asc_index.collection.people.results import Grouping, Progress, no_progress
@@ -44,11 +52,13 @@ def group(engine: Engine, profile: Profile, strictness: float, progress: Progres
         standard = Standard(catalog, profile, strictness)
         unsorted = list(catalog.unsorted.keys())
         snapshot = take_snapshot(catalog, standard, None, lambda: progress(0, reader.size))
-    run = _Run(engine, profile, snapshot, progress)
+    recording = Recording("group")
+    run = _Run(engine, profile, snapshot, progress, recording)
     changed = run.apply(run.choose_people(standard, 0, may_found=True))
     _mark_sorted(engine, unsorted)
 
     def finish(catalog: Catalog) -> Grouping:
+        recording.keep(catalog.meta, "grouped")
         catalog.meta["grouped"] = {"strictness": float(strictness)}
         people = Listing(catalog).page(0, 0, None, "").total
         hidden = (tag_of(catalog, face).person is not None for face in catalog.shelved.keys())
@@ -56,7 +66,7 @@ def group(engine: Engine, profile: Profile, strictness: float, progress: Progres
             catalog.transaction.size, len(catalog.members) - sum(hidden), people, changed
         )
 
-    result = commit(engine, finish, JOB_PATIENCE)
+    result = commit_part(engine, recording, finish)
     progress(len(snapshot.ids), len(snapshot.ids))
     return result
 
@@ -70,7 +80,11 @@ def join_new_faces(engine: Engine, profile: Profile, progress: Progress = no_pro
 
 
 def sort_faces(
-    engine: Engine, profile: Profile, faces: Sequence[int], progress: Progress = no_progress
+    engine: Engine,
+    profile: Profile,
+    faces: Sequence[int],
+    progress: Progress = no_progress,
+    recording: Recording | None = None,
 ) -> None:
     """Let faces join the people there are, and found new groups if the index has been grouped.
 
@@ -90,7 +104,7 @@ def sort_faces(
             snapshot = take_snapshot(catalog, standard, near, partial(progress, 0, len(near)))
             everyone = len(catalog.people) + max(reader.size - len(catalog.members), 0)
         elsewhere = max(everyone - int((snapshot.before == NOBODY).sum()), 0)
-        run = _Run(engine, profile, snapshot, progress)
+        run = _Run(engine, profile, snapshot, progress, recording)
         run.apply(run.choose_people(standard, elsewhere, may_found=bool(grouped)))
     _mark_sorted(engine, faces)
 
@@ -125,6 +139,7 @@ class _Run:
     profile: Profile
     snapshot: Snapshot
     progress: Progress
+    recording: Recording | None = None  # sorting after a build is no edit of the user's
     searched: int = 0
 
     def choose_people(self, standard: Standard, elsewhere: int, may_found: bool) -> np.ndarray:
@@ -144,6 +159,7 @@ class _Run:
             standard.caution(len(snapshot.ids) + elsewhere),
             self._report,
         )
+        _scatter_dissolved(snapshot, clusters, people)
         if may_found:
             is_free = (people == NOBODY) & (np.bincount(clusters)[clusters] > 1)
             people[is_free] = _group_ids(clusters[is_free], snapshot.inheritable()[is_free])
@@ -165,7 +181,10 @@ class _Run:
         for batch in in_turns(moves):
             self._report(done / len(moves))
             move = partial(self._move, batch.tolist(), last - count + 1)
-            changed += commit(self.engine, move, JOB_PATIENCE)
+            if self.recording:
+                changed += commit_part(self.engine, self.recording, move)
+            else:
+                changed += commit(self.engine, move, JOB_PATIENCE)
             done += len(batch)
         return changed
 
@@ -181,6 +200,10 @@ class _Run:
                 catalog.set_person(person, PersonEntry())
             tags |= moved
         catalog.set_tags(tags)
+        if not self.recording and len(catalog.history):
+            latest = catalog.meta["edits"]
+            for face in tags:
+                catalog.joined[face] = latest
         return len(tags)
 
     def _neighbours(
@@ -216,6 +239,17 @@ def _unchallenged(
         others = companions(catalog, face) if is_vouched_for else ()
         if all(tag_of(catalog, other)[:2] != (person, True) for other in others):
             yield face, Tag(None if person == NOBODY else person, False, tag.rejected)
+
+
+def _scatter_dissolved(snapshot: Snapshot, clusters: np.ndarray, people: np.ndarray) -> None:
+    """The faces of a wholly rejected group may join known people, but never each other again."""
+    together = defaultdict(list)
+    for row, rejected in snapshot.rejections.items():
+        if people[row] == NOBODY:
+            for group in snapshot.dissolved.intersection(rejected):
+                together[group, clusters[row]].append(row)
+    rows = sorted({row for rows in together.values() if len(rows) > 1 for row in rows})
+    clusters[rows] = len(clusters) + np.arange(len(rows))
 
 
 def _group_ids(clusters: np.ndarray, before: np.ndarray) -> np.ndarray:

@@ -1,12 +1,12 @@
 """All that clustering needs to know of an index's faces, copied into arrays."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
-from asc_index.collection.catalog.records import key_number
+from asc_index.collection.catalog.records import PersonEntry, key_number
 from asc_index.collection.catalog.tables import Catalog, Table
 from asc_index.collection.people.cluster.threshold import Standard
 
@@ -29,6 +29,7 @@ class Snapshot:
     fixed: np.ndarray  # the person that each must keep, or NOBODY
     rejections: dict[int, tuple[int, ...]]  # by row: the people that a face is not
     judged: frozenset[int] = frozenset()  # people about whom the user has said something
+    dissolved: frozenset[int] = frozenset()  # unnamed groups of which every face was rejected
     is_whole: bool = True  # whether these are all the faces that a search can find
 
     def inheritable(self) -> np.ndarray:
@@ -78,16 +79,19 @@ def take_snapshot(
             before[row], is_confirmed[row] = tag.person, tag.confirmed
         if tag.rejected:
             rejections[row] = tag.rejected
+    refused = set().union(*rejections.values())
+    dissolved = frozenset(each for each in refused if catalog.people.get(each) == PersonEntry())
+    facts = Snapshot(
+        ids, vectors, handicaps, pictures, before, before, rejections, dissolved=dissolved
+    )
     if not is_whole:
-        return Snapshot(
-            ids, vectors, handicaps, pictures, before, before, rejections, is_whole=False
-        )
+        return replace(facts, is_whole=False)
 
     judged = judged_people(catalog)
     # Without a confirmed face to go by, a name or a rejection means the faces as they are.
     unanchored = judged.difference(before[is_confirmed].tolist())
     fixed = np.where(is_confirmed | np.isin(before, list(unanchored)), before, NOBODY)
-    return Snapshot(ids, vectors, handicaps, pictures, before, fixed, rejections, frozenset(judged))
+    return replace(facts, fixed=fixed, judged=frozenset(judged))
 
 
 def _looked_up(table: Table[int, Value], ids: np.ndarray) -> Iterator[tuple[int, Value]]:

@@ -13,10 +13,17 @@ from asc_index.collection import erase
 from asc_index.collection.build.describe import SAME_SPOT
 from asc_index.collection.build.face_pairs import Trace, match_by_likeness, match_by_place
 from asc_index.collection.build.report import Failure
-from asc_index.collection.catalog.records import FileState, PhotoEntry, Tag, Tombstone
+from asc_index.collection.catalog.records import FileState, PersonEntry, PhotoEntry, Tag, Tombstone
 from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.people.commit import JOB_PATIENCE, commit, in_turns, require_writable
-from asc_index.collection.people.edit import Names, confirm, new_person, tag_of
+from asc_index.collection.history import Recording
+from asc_index.collection.people.commit import (
+    JOB_PATIENCE,
+    commit,
+    commit_part,
+    in_turns,
+    require_writable,
+)
+from asc_index.collection.people.edit import Names, confirm, drop_if_empty, new_person, tag_of
 from asc_index.collection.people.exchange.json_format import (
     Typed,
     TypedFace,
@@ -63,17 +70,21 @@ class TypedImport:
                     done += 1
         report = partial(progress, total, total)
         missed = [each for each, _ in self._missed]
-        drawn = draw_missed(self.engine, self.profile, missed, self._skipped, lambda _: report())
+        recording = Recording("import")
+        drawn = draw_missed(
+            self.engine, self.profile, recording, missed, self._skipped, lambda _: report()
+        )
         self._claims += [_Claim(missed[n].source, f, self._missed[n][1]) for n, f in drawn.items()]
 
-        people = commit(self.engine, self._find_people, JOB_PATIENCE)
+        people: dict[int, int] = {}
         faces = 0
         for batch in in_turns(self._claims):
             report()
-            count, refused = commit(self.engine, partial(self._tag, batch, people), JOB_PATIENCE)
+            tag = partial(self._tag, batch, people)
+            people, count, refused = commit_part(self.engine, recording, tag)
             faces += count
             self._skipped += refused
-        marks, refused = commit(self.engine, self._mark, JOB_PATIENCE)
+        marks, refused = commit_part(self.engine, recording, self._mark)
         return Imported(faces, len(drawn), marks, forgotten, (*self._skipped, *refused))
 
     @cached_property
@@ -134,29 +145,39 @@ class TypedImport:
         commit(self.engine, partial(_keep_out, photos), JOB_PATIENCE)
         return len(target.faces)
 
-    def _find_people(self, catalog: Catalog) -> dict[int, int]:
-        """The index's id for each of the file's people who is needed."""
-        names, people = Names(catalog), {}
-        claims = [claim for claim in self._claims if claim.face in catalog.faces]
+    @cached_property
+    def _members(self) -> dict[int | None, list[_Claim]]:
         members = defaultdict(list)
-        for claim in claims:
+        for claim in self._claims:
             members[claim.typed.person].append(claim)
-        taken: set[int] = set()
+        return members
+
+    def _find_people(
+        self, catalog: Catalog, claims: Sequence[_Claim], known: dict[int, int]
+    ) -> dict[int, int]:
+        """The index's id for each of the file's people, with those added whom the claims need."""
+        names = Names(catalog)
+        people = {theirs: ours for theirs, ours in known.items() if ours in catalog.people}
+        needed = {each for _, _, face in claims for each in (face.person, *face.rejected)}
+        taken = set(people.values())
         for person in self.typed.people:
+            if person.id not in needed or person.id in people:
+                continue
             if person.name:
                 people[person.id] = names.find_or_make(person.name)
-            elif own := members.get(person.id):
+                continue
+            if own := self._members.get(person.id):
                 found = _same_group(catalog, own)
-                people[person.id] = (
-                    new_person(catalog) if found is None or found in taken else found
-                )
-                taken.add(people[person.id])
+            else:
+                found = _same_dissolved(catalog, [c for c in claims if person.id in c[2].rejected])
+            people[person.id] = new_person(catalog) if found is None or found in taken else found
+            taken.add(people[person.id])
         return people
 
     def _tag(
-        self, claims: Sequence[_Claim], people: dict[int, int], catalog: Catalog
-    ) -> tuple[int, list[Failure]]:
-        people = {theirs: ours for theirs, ours in people.items() if ours in catalog.people}
+        self, claims: Sequence[_Claim], known: dict[int, int], catalog: Catalog
+    ) -> tuple[dict[int, int], int, list[Failure]]:
+        people = self._find_people(catalog, claims, known)
         tags, confirmed, refused, count = {}, {}, [], 0
         for source, face, typed in claims:
             if face not in catalog.faces:
@@ -186,7 +207,8 @@ class TypedImport:
             tags[face] = Tag(person, True, tuple(p for p in tags[face].rejected if p != person))
         catalog.set_tags(tags)
         confirm(catalog, confirmed)
-        return count, refused
+        drop_if_empty(catalog, people.values())
+        return people, count, refused
 
     def _mark(self, catalog: Catalog) -> tuple[int, list[Failure]]:
         marked, refused = defaultdict(list), []
@@ -215,6 +237,12 @@ def _same_group(catalog: Catalog, claims: Sequence[_Claim]) -> int | None:
         if is_alike and (tag.confirmed or not catalog.name_of(face)):
             return tag.person
     return None
+
+
+def _same_dissolved(catalog: Catalog, claims: Sequence[_Claim]) -> int | None:
+    """The same for a group of which every face was rejected."""
+    rejected = (person for claim in claims for person in tag_of(catalog, claim.face).rejected)
+    return next((each for each in rejected if catalog.people.get(each) == PersonEntry()), None)
 
 
 def _keep_out(photos: Sequence[TypedPhoto], catalog: Catalog) -> None:

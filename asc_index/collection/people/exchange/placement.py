@@ -5,9 +5,10 @@ from functools import partial
 from typing import NamedTuple
 
 from asc_index.collection.build.report import Failure
-from asc_index.collection.catalog.face_store import Rows
+from asc_index.collection.catalog.face_store import FaceStore
 from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.people.commit import JOB_PATIENCE, commit
+from asc_index.collection.history import Recording
+from asc_index.collection.people.commit import commit_part
 from asc_index.collection.people.drawn_boxes import describe_box, free_box, store_drawn
 from asc_index.collection.profile import Profile
 from asc_index.engine import Engine
@@ -28,6 +29,7 @@ class MissedFace(NamedTuple):
 def draw_missed(
     engine: Engine,
     profile: Profile,
+    recording: Recording,
     missed: Sequence[MissedFace],
     skipped: list[Failure],
     on_box: Callable[[int], None],
@@ -47,8 +49,8 @@ def draw_missed(
                 records[number] = describe_box(profile, photo, paths, page, inside)
             except (ImageError, InputError, NotFoundError) as error:
                 skipped.append(Failure(source, str(error)))
-        stored, refused = commit(
-            engine, partial(_store, profile.epoch, missed, records), JOB_PATIENCE
+        stored, refused = commit_part(
+            engine, recording, partial(_store, profile.epoch, missed, records)
         )
         faces |= stored
         skipped += refused
@@ -60,11 +62,11 @@ def draw_missed(
 def _store(
     epoch: int, missed: Sequence[MissedFace], records: dict[int, FaceRecord], catalog: Catalog
 ) -> tuple[dict[int, int], list[Failure]]:
-    rows, faces, refused = Rows(catalog), {}, []
+    store, faces, refused = FaceStore(catalog), {}, []
     for number, record in records.items():
         try:
-            faces[number] = store_drawn(rows, epoch, missed[number].photo, record)
+            faces[number] = store_drawn(store, epoch, missed[number].photo, record)
         except (InputError, NotFoundError) as error:
             refused.append(Failure(missed[number].source, str(error)))
-    rows.flush()
+    store.flush()
     return faces, refused

@@ -13,7 +13,8 @@ from asc_index.collection.build.report import Failure
 from asc_index.collection.build.roots import PathLike
 from asc_index.collection.build.walk import cause_of, relative_to
 from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.people.commit import JOB_PATIENCE, commit, in_turns, require_writable
+from asc_index.collection.history import Recording
+from asc_index.collection.people.commit import commit_part, in_turns, require_writable
 from asc_index.collection.people.edit import Names, clean_name, confirm, tag_of
 from asc_index.collection.people.exchange.embedded import orientation_of, packets_with_regions
 from asc_index.collection.people.exchange.placement import MissedFace, draw_missed
@@ -75,14 +76,17 @@ class XmpImport:
 
         missed = list(self._missed)
         report = partial(progress, total, total)
-        drawn = draw_missed(self.engine, self.profile, missed, self._skipped, lambda _: report())
+        recording = Recording("import")
+        drawn = draw_missed(
+            self.engine, self.profile, recording, missed, self._skipped, lambda _: report()
+        )
         self._claims += [
             _Claim(missed[n].source, f, self._missed[missed[n]]) for n, f in drawn.items()
         ]
         named: set[int] = set()
         for batch in in_turns(self._claims):
             report()
-            faces, refused = commit(self.engine, partial(self._name, batch, named), JOB_PATIENCE)
+            faces, refused = commit_part(self.engine, recording, partial(self._name, batch, named))
             named |= faces
             self._skipped += refused
         return Imported(len(named), len(drawn), skipped=tuple(self._skipped))
