@@ -13,17 +13,16 @@ from asc_index.cli.options import (
     progress_bar,
     say,
 )
-from asc_index.cli.settings import PresetOption
 
 app = typer.Typer(help="List the model files, or fetch the networks.", no_args_is_help=True)
 
 
 @app.command("list")
 def list_models(models: ModelsOption = None, as_json: JsonOption = False) -> None:
-    """Show each model file, the presets that need it, and whether it is ready."""
+    """Show each model file, what needs it, and whether it is ready."""
     from dataclasses import asdict
 
-    from asc_index.pipeline.inventory import list_model_files
+    from asc_index.pipeline.inventory import WORDS, list_model_files
     from asc_index.pipeline.models import default_preset
 
     files, preset = list_model_files(models), default_preset(models)
@@ -34,7 +33,7 @@ def list_models(models: ModelsOption = None, as_json: JsonOption = False) -> Non
         print_json({"default_preset": preset, "models": rows})
         return
     print_table(
-        ["model", "presets", "state", "MB", "folder"],
+        ["model", "for", "state", "MB", "folder"],
         [
             [
                 file.name,
@@ -47,8 +46,11 @@ def list_models(models: ModelsOption = None, as_json: JsonOption = False) -> Non
         ],
     )
     say(f"A new index takes the {preset} preset.")
-    if any(file.is_fetched and file.state != "ready" for file in files):
-        say("'asc-index models fetch' gets the missing ones.")
+    lacking = {file.presets for file in files if file.is_fetched and file.state != "ready"}
+    if lacking - {(WORDS,)}:
+        say("'asc-index models fetch' gets the presets' missing files.")
+    if (WORDS,) in lacking:
+        say("'asc-index models fetch --words' gets the model for search in words.")
 
 
 @app.command()
@@ -59,37 +61,42 @@ def fetch(
             "--models",
             envvar="ASC_INDEX_MODELS",
             metavar="DIR",
-            help="Put the file here.  [default: your cache folder]",
+            help="Put the files here.  [default: your cache folder]",
         ),
     ] = None,
     url: Annotated[
         str | None,
         typer.Option("--url", metavar="URL", help="A mirror: a folder with the makers' files."),
     ] = None,
-    preset: PresetOption = None,
+    preset: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Only this preset's files.  [default: every preset's]"),
+    ] = None,
+    words: Annotated[
+        bool, typer.Option("--words", help="The model for search in words (815 MB).")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Download the presets' networks from their makers, and check each against its pinned hash."""
-    fetched = fetch_with_progress(models, url, preset)
+    """Download networks from their makers, and check each against its pinned hash."""
+    fetched = fetch_with_progress(models, url, preset, words)
     if as_json:
         print_json({"fetched": [str(path) for path in fetched]})
 
 
 def fetch_with_progress(
-    models_dir: Path | None = None, url: str | None = None, preset: str | None = None
+    models_dir: Path | None = None,
+    url: str | None = None,
+    preset: str | None = None,
+    words: bool = False,
 ) -> list[Path]:
-    from asc_index.modelstore.fetched import fetch_files
-    from asc_index.pipeline.models import fetched_files
+    from asc_index.pipeline.inventory import fetch_models
 
-    with progress_bar("Fetching") as progress:
-        fetched = fetch_files(
-            fetched_files(preset and preset.lower()),
-            models_dir,
-            url=url,
-            progress=lambda done, total: progress(done // 1000, total // 1000),
+    with progress_bar("Fetching, in kB") as show:
+        fetched = fetch_models(
+            models_dir, preset, words, url, lambda done, total: show(done // 1000, total // 1000)
         )
     for path in fetched:
         say(f"Fetched {path}")
     if not fetched:
-        say("The files are already here.")
+        say("Nothing is missing.")
     return fetched

@@ -2,7 +2,9 @@
 
 import bz2
 import hashlib
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -13,6 +15,9 @@ from asc_index.modelstore.cache import cache_folder, remembered, replacing
 _TIMEOUT_SECONDS = 30
 _CHUNK_BYTES = 1 << 16
 _LARGE_BYTES = 100_000_000
+_ABANDONED_SECONDS = 600
+_CUT_SHORT = "the download was cut short"
+_WRONG = "what came is not the pinned file"
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,10 @@ class FetchedFile:
         return f"{verb} {self.url} into a folder and name it with --models"
 
 
+class _DownloadError(Exception):
+    pass
+
+
 def fetch_files(
     files: Iterable[FetchedFile],
     folder: Path | None = None,
@@ -82,11 +91,12 @@ def fetch_files(
 ) -> list[Path]:
     """Download the files that `folder` (by default the cache) lacks, and return their paths.
 
-    A file appears only once it is whole and its hash is right. `url` names a mirror: one folder
-    with the makers' file names. `progress` counts unpacked bytes.
+    A file appears only once it is whole and its hash is right, and one that fails does not stop
+    the others. `url` names a mirror: one folder with the makers' file names. `progress` counts
+    unpacked bytes.
     """
     folder = cache_folder() if folder is None else Path(folder)
-    wanted = [file for file in files if not file.is_at(folder / file.name)]
+    wanted = [file for file in files if not file.is_at(file.within(folder))]
     done, total = 0, sum(file.size for file in wanted)
 
     def advance(count: int) -> None:
@@ -95,54 +105,91 @@ def fetch_files(
         if progress:
             progress(done, total)
 
+    fetched, faults = [], {}
     for file in wanted:
         address = f"{url.rstrip('/')}/{file.url.rpartition('/')[2]}" if url else file.url
-        with replacing(folder / file.name) as output:
-            _download(file, address, output, advance)
-    return [folder / file.name for file in wanted]
+        path, end = folder / file.subfolder / file.name, done + file.size
+        try:
+            _clear_abandoned(path)
+            with replacing(path) as output, closing(_chunks(address)) as chunks:
+                _unpack(file, chunks, output, advance)
+            fetched.append(path)
+        except _DownloadError as fault:
+            faults[file] = f"{address} ({fault})"
+            done = end
+        except OSError as error:
+            raise ModelError(f"cannot write {path}: {error.strerror or error}") from error
+    if faults:
+        by_hand = "put the files into a folder and name it with --models"
+        advice = next(iter(faults)).by_hand() if len(faults) == 1 else by_hand
+        kept = f"; fetched {', '.join(path.name for path in fetched)}" if fetched else ""
+        raise ModelError(f"cannot fetch {', '.join(faults.values())}: try again, or {advice}{kept}")
+    return fetched
 
 
-def _download(
-    file: FetchedFile, address: str, output: BinaryIO, advance: Callable[[int], None]
-) -> None:
+def _clear_abandoned(path: Path) -> None:
+    """Delete what killed downloads left."""
+    for partial in path.parent.glob(f".{path.name}.*.partial"):
+        with suppress(OSError):
+            if time.time() - partial.stat().st_mtime > _ABANDONED_SECONDS:
+                partial.unlink()
+
+
+def _chunks(address: str) -> Generator[bytes, None, None]:
+    """What the server sends. A broken connection is taken up again while that brings more."""
     import requests
 
-    try:
-        with requests.get(address, stream=True, timeout=_TIMEOUT_SECONDS) as response:
-            response.raise_for_status()
-            fault = _unpack(file, response.iter_content(_CHUNK_BYTES), output, advance)
-    except requests.HTTPError:
-        fault = f"the server answered {response.status_code}"
-    except requests.Timeout:
-        fault = "the server did not answer in time"
-    except requests.exceptions.SSLError:
-        fault = "the server's certificate is not trusted"
-    except requests.exceptions.ChunkedEncodingError:
-        fault = "the download was cut short"
-    except requests.ConnectionError:
-        fault = "no connection"
-    except requests.RequestException as error:
-        fault = str(error)
-    if fault:
-        raise ModelError(f"cannot fetch {address} ({fault}): try again, or {file.by_hand()}")
+    received = 0
+    while True:
+        start = received
+        headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
+        try:
+            with requests.get(
+                address, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS
+            ) as response:
+                if start and response.status_code != 206:
+                    raise _DownloadError(_CUT_SHORT)
+                response.raise_for_status()
+                for chunk in response.iter_content(_CHUNK_BYTES):
+                    received += len(chunk)
+                    yield chunk
+                return
+        except requests.HTTPError:
+            fault = f"the server answered {response.status_code}"
+        except requests.Timeout:
+            fault = "the server did not answer in time"
+        except requests.exceptions.SSLError:
+            fault = "the server's certificate is not trusted"
+        except requests.exceptions.ChunkedEncodingError:
+            fault = _CUT_SHORT
+        except requests.ConnectionError:
+            fault = _CUT_SHORT if start else "no connection"
+        except (requests.exceptions.MissingSchema, requests.exceptions.InvalidSchema):
+            fault = "an address starts with https:// or http://"
+        except requests.RequestException as error:
+            fault = str(error)
+        if received == start:
+            raise _DownloadError(fault)
 
 
 def _unpack(
     file: FetchedFile, chunks: Iterable[bytes], output: BinaryIO, advance: Callable[[int], None]
-) -> str | None:
-    """Write the unpacked chunks, never more than the file's size. Return the fault, if any."""
+) -> None:
+    """Write the unpacked chunks, never more than the file's size."""
     unpacker, digest, room = bz2.BZ2Decompressor(), hashlib.sha256(), file.size
     for chunk in chunks:
         try:
             data = unpacker.decompress(chunk, max_length=room + 1) if file.is_packed else chunk
         except OSError:
-            return "what came is not a sound bzip2 file"
+            raise _DownloadError("what came is not a sound bzip2 file") from None
         if len(data) > room:
-            return "what came is not the pinned file"
+            raise _DownloadError(_WRONG)
         room -= len(data)
         digest.update(data)
         output.write(data)
         advance(len(data))
         if unpacker.eof if file.is_packed else not room:
-            return None if digest.hexdigest() == file.sha256 else "what came is not the pinned file"
-    return "the download was cut short"
+            if digest.hexdigest() != file.sha256:
+                raise _DownloadError(_WRONG)
+            return
+    raise _DownloadError(_CUT_SHORT if file.is_packed else f"{_CUT_SHORT}, or is another file")

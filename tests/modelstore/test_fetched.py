@@ -1,18 +1,25 @@
 import bz2
 import hashlib
+import json
+import os
 import socket
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
+from asc_index.cli.models import app
 from asc_index.errors import ModelError
+from asc_index.modelstore import fetched
 from asc_index.modelstore.cache import cache_folder, read_cached, write_cached
 from asc_index.modelstore.fetched import FetchedFile, fetch_files
 from asc_index.pipeline import default_preset
-from asc_index.pipeline.inventory import list_model_files
+from asc_index.pipeline.inventory import Download, list_downloads, list_model_files
 from asc_index.presets.resnet.recipe import NETWORK
+from asc_index.words import files as word_files
 
 CONTENT = np.random.default_rng(0).bytes(250_000)
 PACKED = bz2.compress(CONTENT, 1)
@@ -22,6 +29,7 @@ FILE = FetchedFile(
     hashlib.sha256(CONTENT).hexdigest(),
     "http://127.0.0.1/weights.dat.bz2",
 )
+PLAIN = replace(FILE, name="model.bin", url="http://127.0.0.1/model.bin", subfolder="maker")
 
 
 @pytest.fixture(autouse=True)
@@ -37,16 +45,20 @@ def mirror():
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             server.requests.append(self.path)
-            self.send_response(server.status)
-            self.send_header("Content-Length", str(server.promised or len(server.body)))
+            body, status = server.body, 404 if "absent" in self.path else server.status
+            if server.breaks_after and (span := self.headers["Range"]):
+                body, status = body[int(span[6:-1]) :], 206
+            self.send_response(status)
+            self.send_header("Content-Length", str(server.promised or len(body)))
             self.end_headers()
-            self.wfile.write(server.body)
+            self.wfile.write(body[: server.breaks_after])
 
         def log_message(self, *_):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.status, server.body, server.promised, server.requests = 200, PACKED, None, []
+        server.breaks_after = None
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -84,6 +96,77 @@ def test_a_failed_fetch_says_why_and_changes_nothing(mirror, tmp_path, changes, 
     assert old.read_bytes() == b"old"
 
 
+def test_a_broken_download_is_taken_up_where_it_broke(mirror):
+    mirror.body, mirror.breaks_after = CONTENT, 100_000
+    (path,) = fetch_files([PLAIN], url=mirror.url)
+    assert path.read_bytes() == CONTENT
+    assert len(mirror.requests) > 2
+
+
+def test_one_failure_does_not_stop_the_other_files(mirror, tmp_path):
+    absent = replace(FILE, name="absent", url="http://127.0.0.1/absent")
+    with pytest.raises(ModelError, match=r"absent \(the server answered 404.*fetched weights.dat"):
+        fetch_files([absent, FILE], tmp_path, url=mirror.url)
+    assert FILE.is_at(tmp_path / FILE.name)
+
+
+def test_a_common_name_is_found_bare_but_never_overwritten(mirror, tmp_path):
+    mirror.body = CONTENT
+    (bare := tmp_path / PLAIN.name).write_bytes(CONTENT)
+    assert PLAIN.verified_path(tmp_path) == bare
+    assert fetch_files([PLAIN], tmp_path, url=mirror.url) == []
+    bare.write_bytes(b"another maker's model")
+    assert fetch_files([PLAIN], tmp_path, url=mirror.url) == [PLAIN.verified_path(tmp_path)]
+    assert bare.read_bytes() == b"another maker's model"
+
+
+def test_a_killed_download_is_cleared_and_a_running_one_is_not(mirror, tmp_path):
+    killed, running = (tmp_path / f".{FILE.name}.{name}.partial" for name in "ab")
+    killed.touch(), running.touch(), os.utime(killed, (0, 0))
+    fetch_files([FILE], tmp_path, url=mirror.url)
+    assert (killed.exists(), running.exists()) == (False, True)
+
+
+def test_a_folder_that_cannot_be_written_is_named(mirror, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(ModelError, match=r"cannot write .*file"):
+        fetch_files([FILE], tmp_path / "file", url=mirror.url)
+
+
+def test_a_large_file_is_hashed_again_when_it_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr(fetched, "_LARGE_BYTES", 1)
+    (path := tmp_path / FILE.name).write_bytes(CONTENT)
+    assert FILE.is_at(path)
+    path.write_bytes(CONTENT[::-1])
+    os.utime(path, (1, 1))
+    assert not FILE.is_at(path)
+
+
+@pytest.mark.parametrize(
+    ("options", "names"),
+    [
+        (["--words"], ["model.safetensors", "tokenizer.json"]),
+        (["--preset", "SFace"], ["face_recognition_sface", "yunet"]),
+        (["--preset", "resnet", "--words"], ["dlib", "model.safetensors", "tokenizer.json"]),
+        ([], ["dlib", "face_recognition_sface", "yunet"]),
+    ],
+)
+def test_the_command_asks_a_mirror_for_the_makers_names(mirror, options, names):
+    result = CliRunner().invoke(app, ["fetch", "--url", mirror.url, *options])
+    assert isinstance(result.exception, ModelError)  # the mirror has other bytes
+    asked = sorted(mirror.requests)
+    assert all(path.startswith(f"/{name}") for path, name in zip(asked, names, strict=True))
+    assert not [path for path in cache_folder().rglob("*") if path.is_file()]
+
+
+def test_what_is_left_to_fetch_follows_the_command(mirror, monkeypatch):
+    monkeypatch.setattr(word_files, "FILES", (FILE,))
+    assert list_downloads()[-1] == Download("words", FILE.size, False)
+    result = CliRunner().invoke(app, ["fetch", "--words", "--url", mirror.url, "--json"])
+    assert json.loads(result.stdout) == {"fetched": [str(cache_folder() / FILE.name)]}
+    assert list_downloads()[-1] == Download("words", 0, True)
+
+
 def test_no_network_gets_one_line(tmp_path):
     with socket.socket() as deaf:  # ours, and not listening
         deaf.bind(("127.0.0.1", 0))
@@ -114,10 +197,13 @@ def test_the_default_preset_follows_the_files(tmp_path, dlib_models, monkeypatch
 
 
 def test_the_list_tells_ready_from_missing_and_damaged(tmp_path, dlib_models):
-    assert {file.state for file in list_model_files(dlib_models)} == {"ready"}
+    def faults(folder):
+        files = (file for file in list_model_files(folder) if {"lop", "resnet"} & {*file.presets})
+        return {file.name: file.state for file in files if file.state != "ready"}
+
+    assert faults(dlib_models) == {}
     (tmp_path / "identity-lop.npz").write_bytes(b"junk")
-    faults = {file.name: file.state for file in list_model_files(tmp_path) if file.state != "ready"}
-    assert faults == {"identity-lop.npz": "damaged", NETWORK.name: "missing"}
+    assert faults(tmp_path) == {"identity-lop.npz": "damaged", NETWORK.name: "missing"}
 
 
 def test_a_changed_cache_entry_is_not_trusted():
