@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 from asc_index.faces.align import invert, transform_points, warp
@@ -12,6 +14,7 @@ from asc_index.faces.window import Window
 _STRIDES = (8, 16, 32)
 _OUTPUTS = [f"{kind}_{stride}" for stride in _STRIDES for kind in ("cls", "obj", "bbox", "kps")]
 _BLANK = 128
+_DIM = 70  # a mean level
 _SAME_FACE = 0.3  # intersection over union
 _INSIDE = 0.7  # a box with this share inside a surer one shows a part of that face
 
@@ -55,7 +58,7 @@ class YuNet:
         height, width = rgb.shape[:2]
         sides = (-(-(side + 2 * margin) // 32) * 32 for side in (height, width))
         canvas = np.full((1, 3, *sides), _BLANK, np.float32)
-        canvas[0, ::-1, margin : margin + height, margin : margin + width] = rgb.transpose(2, 0, 1)
+        canvas[0, ::-1, margin : margin + height, margin : margin + width] = cv2.split(rgb)
         back = np.array([[1.0, 0, -margin], [0, 1.0, -margin]])
         return [face.transformed(back) for face in self._run(canvas, least)[0]]
 
@@ -65,12 +68,13 @@ class YuNet:
         """For each guess, the face there, seen upright and `face` pixels high."""
         side = 2 * face
         matrices = [guess.to_patch(face, side) for guess in guesses]
-        patches = np.array([warp(rgb, matrix, side, _BLANK) for matrix in matrices], np.float32)
         # A face in shadow is brightened, whatever the light around it.
         middle = slice(side // 3, 2 * side // 3)
-        gains = (70 / patches[:, middle, middle].mean(axis=(1, 2, 3)).clip(min=1)).clip(1, 8)
-        patches = (patches * gains[:, None, None, None]).clip(max=255)
-        canvas = np.ascontiguousarray(patches[..., ::-1].transpose(0, 3, 1, 2))
+        canvas = np.empty((len(guesses), 3, side, side), np.float32)
+        for planes, matrix in zip(canvas, matrices, strict=True):
+            patch = warp(rgb, matrix, side, _BLANK)
+            gain = _DIM / max(sum(cv2.mean(patch[middle, middle])) / 3, _DIM / 8)
+            planes[::-1] = cv2.split(cv2.convertScaleAbs(patch, alpha=max(gain, 1)))
         found: list[Sighting | None] = []
         for faces, matrix in zip(self._run(canvas, least), matrices, strict=True):
             there = (
@@ -84,20 +88,26 @@ class YuNet:
 
     def _run(self, canvas: np.ndarray, least: float) -> list[list[Sighting]]:
         outputs = self._session.run(_OUTPUTS, {"input": canvas})
-        rows: list[list[np.ndarray]] = [[] for _ in canvas]
-        for level, stride in enumerate(_STRIDES):
-            classes, objects, boxes, points = outputs[4 * level : 4 * level + 4]
-            scores = np.sqrt(classes * objects)[..., 0]
-            pictures, cells = np.nonzero(scores >= least)
-            if not len(cells):
-                continue
-            places = np.column_stack(np.divmod(cells, canvas.shape[3] // stride)[::-1])
-            box, five = boxes[pictures, cells], points[pictures, cells] + np.tile(places, 5)
-            shapes = stride * np.hstack([box[:, :2] + places, np.exp(box[:, 2:]), five])
-            table = np.column_stack([scores[pictures, cells], shapes])
-            for picture in np.unique(pictures):
-                rows[picture].append(table[pictures == picture])
-        return [_vote(np.concatenate(each)) if each else [] for each in rows]
+        kinds = (np.concatenate(outputs[kind::4], axis=1) for kind in range(4))
+        classes, objects, boxes, points = kinds
+        scores, grid = np.sqrt(classes * objects)[..., 0], _grid(*canvas.shape[2:])
+        found = []
+        for picture, cells in enumerate(map(np.flatnonzero, scores >= least)):
+            box, places, strides = boxes[picture, cells], grid[cells, :10], grid[cells, 10:]
+            shapes = box[:, :2] + places[:, :2], np.exp(box[:, 2:]), points[picture, cells] + places
+            table = np.hstack([scores[picture, cells, None], strides * np.hstack(shapes)])
+            found.append(_vote(table) if len(cells) else [])
+        return found
+
+
+@lru_cache(maxsize=16)
+def _grid(height: int, width: int) -> np.ndarray:
+    """For each of the network's cells: its column and row five times, then its stride."""
+    levels = []
+    for stride in _STRIDES:
+        rows, columns = np.indices((height // stride, width // stride), np.float32).reshape(2, -1)
+        levels.append(np.column_stack([columns, rows] * 5 + [np.full_like(rows, stride)]))
+    return np.concatenate(levels)
 
 
 def _vote(table: np.ndarray) -> list[Sighting]:

@@ -34,9 +34,13 @@ def without_colour(rgb: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(to_grey(rgb), cv2.COLOR_GRAY2RGB)
 
 
-def thumbnail(found: FoundFace) -> bytes:
-    """A small upright JPEG of the head. What lies beyond the photo's edge is plain grey."""
+def framed(found: FoundFace, targets: np.ndarray, side: int, blank: int) -> np.ndarray:
+    """The face with its five points at `targets`, and the level `blank` beyond the photo's edge."""
     left, top, width, height = found.visible if found.visible.area else (0, 0, 1, 1)
-    matrix = similarity_transform(found.five_points - (left, top), THUMBNAIL_POINTS)
-    head = warp(found.pixels[top : top + height, left : left + width], matrix, THUMBNAIL_SIDE, 128)
-    return encode_jpeg(head, quality=80)
+    matrix = similarity_transform(found.five_points - (left, top), targets)
+    return warp(found.pixels[top : top + height, left : left + width], matrix, side, blank)
+
+
+def thumbnail(found: FoundFace) -> bytes:
+    """A small upright JPEG of the head."""
+    return encode_jpeg(framed(found, THUMBNAIL_POINTS, THUMBNAIL_SIDE, 128), quality=80)

@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
-from asc_index.faces.align import invert, resize
+from asc_index.faces.align import compose, invert, resizing
 from asc_index.faces.window import Window
 from asc_index.faces.yunet import Sighting, YuNet, surest
 from asc_index.geometry import Box
@@ -29,18 +30,21 @@ _FACES_ACROSS = 120  # and in a large one, which is searched that finely only if
 _SEEN_FACE = 11  # the width down to which a scan finds faces
 _FIRST_PIXELS = 790_000  # of a page's first scan: a 12-megapixel JPEG decoded at a quarter
 _TILE, _TILE_OVERLAP = 1280, 128
-_OVERVIEW = 160  # the long side at which a face that fills the frame is sought
+_OVERVIEW = 192  # the long side at which a face that fills the frame is sought
 _WIDEST_BIN = 5
 
 # YuNet's scores: worth a closer look, a face, and a face that needs no closer look.
 _HINT, _FACE, _SURE = 0.4, 0.76, 0.86
 _TURNED_FACE = 0.84  # among so many angles, clutter scores higher too
+_PORTRAIT = 0.6  # few things that fill half the frame look like a face
 _TURN_MARGIN = 0.02  # by which another angle must beat the first
-_GLANCE, _CLOSE_UP = 32, 64  # a face's height in a closer look, and when its points are placed
+_CLOSE_UP = 64  # a face's height when its points are placed
 _TILTED = math.radians(25)
 _EIGHTHS = [eighths * math.pi / 4 for eighths in (1, -1, 2, -2, 3, -3, 4)]
 # Where the face may lie in a given box, as a zoom: from the face alone to head and shoulders.
 _IN_BOX = (1.1, 0.7, 1.5, 0.45)
+
+_View = tuple[np.ndarray, np.ndarray, int]  # pixels, the transform to them, and a margin
 
 
 def smallest_face(size: tuple[int, int]) -> float:
@@ -58,9 +62,11 @@ class YuNetDetector:
         if min(picture.size) < smallest / 2:
             return []
         whole, finest = Box(0, 0, *picture.size), _SEEN_FACE / smallest
-        working = read_scene(picture, whole, min(math.sqrt(_FIRST_PIXELS / whole.area), 1))
-        scale = _scale_of(working)
-        found, small = self._search(working, min(finest / scale, 2), whole_frame=True)
+        first = math.sqrt(_FIRST_PIXELS / whole.area)
+        # A decoder halves a picture for free, and any other factor is quicker after it.
+        read = min(2 ** math.ceil(math.log2(first) - 0.1), 1)
+        scale = min(first, finest, 2)
+        found, small = self._search(read_scene(picture, whole, read), scale / read, True)
         # Small faces come in crowds, so a few at the limit of sight promise more below it.
         while scale < min(finest, 1) / 1.25 and (min_face or small >= 2):
             scale = min(2 * scale, finest, 1)
@@ -68,7 +74,7 @@ class YuNetDetector:
                 scale = min(finest, 1)
             small = 0
             for tile in _tiles(whole, scale):
-                faces, count = self._search(read_scene(picture, tile, scale), 1, whole_frame=False)
+                faces, count = self._search(read_scene(picture, tile, scale), 1, False)
                 found += [face for face in faces if _is_whole_in(face, tile, whole)]
                 small += count
         return [_detection(face) for face in surest(found) if face.width >= 0.9 * smallest]
@@ -78,13 +84,17 @@ class YuNetDetector:
         found: list[Sighting] = []
         small = 0
         for pixels in _exposures(scene.pixels):
-            hints = self._scan(pixels, zoom, 0, whole_frame)
+            views = [(*_shrunk(pixels, zoom), 0)]
+            if whole_frame:
+                overview, to_overview = _shrunk(views[0][0], _OVERVIEW / max(views[0][0].shape))
+                views.append((overview, compose(to_overview, views[0][1]), 24))
+            hints = self._scan(views, 0)
             faces = self._verified(pixels, hints)
-            # With no sure upright face, or with a turned one, the picture may lie on its side.
+            # With no sure upright face, or with many turned ones, the picture may lie on its side.
             upright = [face for face in faces if abs(face.angle) < 2 * _TILTED]
-            if len(upright) < len(faces) or not any(face.score >= _SURE for face in faces):
+            if 3 * len(upright) <= 2 * len(faces) or max(f.score for f in upright) < _SURE:
                 for quarters in (1, 2, 3):
-                    turned = self._scan(pixels, zoom, quarters, whole_frame)
+                    turned = self._scan(views, quarters)
                     turned = [face for face in turned if face.score >= (_HINT + _FACE) / 2]
                     faces += self._verified(pixels, turned, is_turned=True)
                     hints += turned
@@ -92,14 +102,10 @@ class YuNetDetector:
             small += sum(face.width * zoom < 1.6 * _SEEN_FACE for face in surest(hints))
         return [face.transformed(scene.to_page) for face in surest(found)], small
 
-    def _scan(
-        self, pixels: np.ndarray, zoom: float, quarters: int, whole_frame: bool
-    ) -> list[Sighting]:
+    def _scan(self, views: Sequence[_View], quarters: int) -> list[Sighting]:
         """Hints of faces that lie at about this many quarter turns."""
-        overview = _OVERVIEW / max(pixels.shape[:2])
         hints = []
-        for factor, margin in [(zoom, 0), (overview, 16)][: 1 + whole_frame]:
-            small, to_small = resize(pixels, factor)
+        for small, to_small, margin in views:
             turned = np.rot90(small, quarters)
             middle, other = ((np.array(each.shape[1::-1]) - 1) / 2 for each in (small, turned))
             back = Window(*middle, 1, quarters * math.pi / 2).moved(*-other).matrix
@@ -117,25 +123,28 @@ class YuNetDetector:
             if trusts_angles and hint.score >= _SURE and abs(hint.angle) < _TILTED:
                 faces.append(hint)
                 continue
-            guess = Window(*hint.centre, hint.height, hint.angle)
-            (again,) = self.network.look_at(pixels, [guess], _GLANCE)
+            guess, height = Window(*hint.centre, hint.height, hint.angle), _glance_at(hint)
+            (again,) = self.network.look_at(pixels, [guess], height)
             score = (hint.score + again.score) / 2 if again else 0
+            if hint.height > height:  # the scan saw more of it than a glance does
+                score = max(score, hint.score)
             best = hint._replace(score=score)
             if trusts_angles and again and again.score >= _SURE:
                 best = again
             elif hint.width >= 2 * _SEEN_FACE:
                 turns = [guess.moved(0, 0, turn=turn) for turn in _EIGHTHS]
-                turned = _best(self.network.look_at(pixels, turns, _GLANCE))
+                turned = _best(self.network.look_at(pixels, turns, height))
                 if turned and turned.score >= max(_TURNED_FACE, score + _TURN_MARGIN):
                     best = turned
-            if best.score >= (_TURNED_FACE if is_turned else _FACE):
+            is_portrait = best.height > min(pixels.shape[:2]) / 2
+            if best.score >= (_TURNED_FACE if is_turned else _PORTRAIT if is_portrait else _FACE):
                 faces.append(best)
         return faces
 
     def _is_inverted(self, pixels: np.ndarray, hint: Sighting) -> bool:
         """YuNet is often sure of a face that is upside down, and takes its mouth for its eyes."""
         guesses = [Window(*hint.centre, hint.height, hint.angle + turn) for turn in (0, math.pi)]
-        upright, inverted = self.network.look_at(pixels, guesses, _GLANCE)
+        upright, inverted = self.network.look_at(pixels, guesses, _glance_at(hint))
         return bool(inverted and inverted.score >= max(upright.score if upright else 0, _FACE))
 
 
@@ -151,7 +160,12 @@ class YuNetFitter(FivePointFitter):
         x, y = face.box.centre
         seen = Sighting(0, np.array((x, y)), 0, max(face.box[2:]), face.five_points)
         closer = self._look(scene, [Window(x, y, seen.height, seen.angle)])
-        points = closer.points if closer and closer.score >= _FACE else face.five_points
+        points = face.five_points
+        if closer and closer.score >= _PORTRAIT:
+            # Two looks err in different ways, unless the first saw too little.
+            points = (
+                closer.points if closer.score > face.score + 0.06 else (points + closer.points) / 2
+            )
         box = face.box.intersection(Box(0, 0, *page.size))
         return found_face(box, face.score, points, window_around(points), scene)
 
@@ -187,13 +201,24 @@ def _best(faces: Sequence[Sighting | None]) -> Sighting | None:
     return max(filter(None, faces), key=lambda face: face.score, default=None)
 
 
+def _glance_at(hint: Sighting) -> int:
+    """The height at which to look at a hint again."""
+    return 48 if hint.height > 40 else 32
+
+
 def _detection(face: Sighting) -> Detection:
     left, top, right, bottom = np.rint(face.edges).astype(int).tolist()
     return Detection(Box(left, top, right - left, bottom - top), face.score, face.points)
 
 
-def _scale_of(scene: Scene) -> float:
-    return 1 / float(scene.to_page[0, 0])
+def _shrunk(pixels: np.ndarray, factor: float) -> tuple[np.ndarray, np.ndarray]:
+    """As `resize`, several times as fast: by halves, then bilinearly."""
+    height, width = pixels.shape[:2]
+    halvings = max(math.floor(-math.log2(factor)), 0)
+    size = max(round(width * factor), 1), max(round(height * factor), 1)
+    for doubled in reversed(range(halvings + 1)):
+        pixels = cv2.resize(pixels, (size[0] << doubled, size[1] << doubled))
+    return pixels, resizing(size[0] / width, size[1] / height)
 
 
 def _exposures(rgb: np.ndarray) -> Iterator[np.ndarray]:

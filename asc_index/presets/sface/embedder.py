@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from asc_index.descriptors.projection import IdentityFeatures
-from asc_index.faces import align_face
 from asc_index.modelstore.cache import remembered
 from asc_index.modelstore.sessions import CPU, open_session
 from asc_index.pipeline.embedder import Linear, Measurements, ProjectedEmbedder
+from asc_index.pipeline.face_views import framed
 from asc_index.pipeline.records import FoundFace
 from asc_index.presets.sface.recipe import SFACE
 from asc_index.presets.sface.regions import INNER_LAYERS, sface_regions
+from asc_index.ranking.expansion import unit
 
 SIDE = 112
 # Where ArcFace-style networks expect the eyes, the nose tip and the corners of the mouth.
@@ -32,7 +33,7 @@ POINTS = np.array(
 
 class SFaceEmbedder(ProjectedEmbedder):
     def aligned(self, face: FoundFace) -> np.ndarray:
-        return align_face(face.pixels, face.five_points, POINTS, SIDE)
+        return framed(face, POINTS, SIDE, blank=0)  # such networks are trained on black borders
 
     def measure(self, faces: Sequence[FoundFace]) -> list[Measurements]:
         chips = np.stack([self.aligned(face) for face in faces])
@@ -41,10 +42,13 @@ class SFaceEmbedder(ProjectedEmbedder):
             sface_regions(face, vectors[row], [maps[row] for maps in inner])
             for row, face in enumerate(faces)
         ]
+        lengths = np.linalg.norm(vectors, axis=1)
         least = self.setup.recipe["mirrored_from"]
         if large := [row for row, face in enumerate(faces) if face.inner_box.width >= least]:
             vectors[large] = (vectors[large] + self.run(chips[large, :, ::-1])[0]) / 2
-        return [Measurements(IdentityFeatures(v), r) for v, r in zip(vectors, regions, strict=True)]
+        qualities = np.interp(lengths, self.setup.recipe["lengths"], (0, 1)).tolist()
+        directions = map(IdentityFeatures, unit(vectors))
+        return list(map(Measurements, directions, regions, qualities))
 
     def run(self, chips: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         """(n, 128) vectors of (n, 112, 112, 3) faces, and each inner layer's maps."""

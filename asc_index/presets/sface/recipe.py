@@ -23,5 +23,6 @@ RECIPE = {
     "graph": 1,  # the layout of `graph.py`
     "reach": 8,  # of the int8 ranges, in deviations
     "zero": 100,
+    "lengths": (4, 14),  # of a raw vector at quality 0 and 1; sharp frontal faces have 12 to 13
     "mirrored_from": 48,  # pixels: a smaller face gains too little from a second look, mirrored
 }
