@@ -66,6 +66,12 @@ def fetch_models(
     return fetch_files(files, models_folder(models_dir), url=url, progress=progress)
 
 
+def require_words(models_dir: ModelsDir = None) -> None:
+    """Raise `ModelError`, which says what to do, unless the model for words is sound."""
+    for file in word_files.FILES:
+        file.verified_path(models_folder(models_dir))
+
+
 def list_model_files(models_dir: ModelsDir = None) -> list[ModelFile]:
     """The files that a new index would use."""
     presets_of: dict[str | FetchedFile, tuple[str, ...]] = {}

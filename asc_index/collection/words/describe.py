@@ -23,10 +23,11 @@ from asc_index.collection.words.stored import (
     place_of,
     store,
 )
-from asc_index.engine import Engine
+from asc_index.engine import Engine, Writer
 from asc_index.errors import DamagedIndexError, ImageError, StoreError
 from asc_index.imaging import open_pages, read_picture
 from asc_index.machine import usable_cores
+from asc_index.pipeline.inventory import require_words
 from asc_index.words.heads import cut_head, fit_head
 from asc_index.words.model import shared_model
 
@@ -55,14 +56,30 @@ class _Head(NamedTuple):
     is_stand_in: bool
 
 
-def describe_all(
+def choose_words(engine: Engine, profile: Profile, wanted: bool) -> None:
+    """Have every build describe all faces, or no longer. The vectors stay either way."""
+    if wanted:
+        require_words(profile.models_folder)  # refuse now, and not after the first pass
+
+    def choose(writer: Writer) -> None:
+        meta = Catalog(writer).meta
+        meta["words"] = wanted
+        if profile.models_folder and not meta.get("models_folder"):  # it need not be named again
+            meta["models_folder"] = str(profile.models_folder)
+
+    engine.write(choose)
+
+
+def second_pass(
     engine: Engine, profile: Profile, workers: int | None = None, progress: Progress | None = None
 ) -> tuple[int, int]:
-    """Describe every face that lacks a vector. Count those done, and those left without one.
+    """If words are chosen, describe the faces that lack a vector. Count those done and those left.
 
     What is finished is committed every few seconds, so a stopped run is taken up where it was.
     """
     with engine.read() as reader:
+        if not Catalog(reader).meta.get("words"):
+            return 0, 0
         ids = reader.ids()
         lacking = ids[~is_stored(Catalog(reader), ids)]
     done = 0
@@ -172,7 +189,7 @@ def _photos(engine: Engine, ids: np.ndarray, with_crops: bool) -> Iterator[_Phot
                     crops[face] = catalog.crops[face]
             paths = catalog.paths_of(place.photo)
         waiting -= faces.keys()
-        yield _Photo(place.photo, paths, getattr(entry, "orientation", None), faces, crops)
+        yield _Photo(place.photo, paths, entry.orientation, faces, crops)
 
 
 def _cut_heads(photo: _Photo) -> list[_Head]:

@@ -40,18 +40,6 @@ def place_of(catalog: Catalog, face: int) -> Place | None:
     return entry and Place(entry.photo, entry.page, entry.box)
 
 
-def wants_words(catalog: Catalog) -> bool:
-    """Whether every build describes all faces."""
-    return bool(catalog.meta.get("words"))
-
-
-def choose_words(engine: Engine, wanted: bool) -> None:
-    def choose(writer: Writer) -> None:
-        Catalog(writer).meta["words"] = wanted
-
-    engine.write(choose)
-
-
 def is_stored(catalog: Catalog, ids: np.ndarray) -> np.ndarray:
     """Which of the faces have a vector in the engine. Those of another model do not count."""
     if catalog.meta.get("words_recipe") != _RECIPE:
