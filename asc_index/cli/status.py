@@ -55,6 +55,9 @@ def _lines(whole: "Status") -> list[str]:
     ]
     if whole.newer_models:
         lines.append("Newer models are there: 'asc-index build --upgrade' keeps all annotations.")
+    if whole.words or whole.described:
+        advice = "; 'asc-index build --words' does the rest" * (whole.described < whole.faces)
+        lines.append(f"Faces searchable in words: {whole.described:,} of {whole.faces:,}{advice}")
     for count, label in (
         (whole.people, "Named people"),
         (whole.paths - whole.photos, "Identical copies"),

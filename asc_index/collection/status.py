@@ -44,6 +44,8 @@ class Status:
     missing: int
     forgotten: int
     pending: int  # photos that wait to be described with the present settings
+    words: bool  # every build makes all faces searchable in words
+    described: int  # faces that are searchable in words
     people: int  # those with a name
     attributes: tuple[str, ...]
     settings: dict[str, Any] | None
@@ -95,6 +97,8 @@ def index_status(catalog: Catalog, models_folder: Path | None) -> Status:
         missing=states[FileState.MISSING],
         forgotten=states[FileState.FORGOTTEN],
         pending=pending,
+        words=bool(catalog.meta.get("words")),
+        described=catalog.transaction.side_count,
         people=len(catalog.named),
         attributes=tuple(catalog.transaction.attribute_names),
         settings=settings.to_dict() if settings else None,

@@ -22,6 +22,8 @@ class BuildReport:
     pruned: int = 0
     faceless: int = 0  # of the added and updated, those that show no face
     faces: int = 0  # described in this run
+    described: int = 0  # faces made searchable in words in this run
+    undescribed: int = 0  # faces that wait for that, as their photos could not be read
     failed: list[Failure] = field(default_factory=list)
     offline: list[str] = field(default_factory=list)  # folders that are missing or empty
     excluded: list[str] = field(default_factory=list)  # the globs that were in force

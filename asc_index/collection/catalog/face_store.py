@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 import numpy as np
@@ -74,6 +74,8 @@ class FaceStore:
             catalog.unsorted[face] = b""
         self._take_out(face)
         catalog.unplaced.discard(face)
+        if (old := catalog.faces.get(face)) and old[:3] != (photo, record.page, record.box):
+            catalog.shelved_words.discard(face)
         catalog.faces[face] = FaceEntry(photo, record.page, record.box, drawn, record.attributes)
         catalog.crops[face] = record.crop
         catalog.appearance[face] = record.appearance
@@ -139,10 +141,22 @@ class FaceStore:
                 probabilities=attribute_probabilities(self.catalog, faces),
                 numbers=self._numbers(faces),
             )
+            self._restore_words(faces)
         if faces := self.catalog.searchable(self._renumbering - self._adding.keys()).tolist():
             for name, values in self._numbers(faces).items():
                 self._writer.set_numbers(name, faces, values)
         self._adding, self._removing, self._renumbering = {}, set(), set()
+
+    def put_words(self, vectors: Mapping[int, np.ndarray]) -> None:
+        """Give faces in the engine their vectors for search in words."""
+        self._writer.set_side_vectors(np.array(list(vectors), np.int64), list(vectors.values()))
+
+    def _restore_words(self, faces: Sequence[int]) -> None:
+        shelf = self.catalog.shelved_words
+        if vectors := {face: shelf[face] for face in faces if face in shelf}:
+            self.put_words(vectors)
+        for face in vectors:
+            shelf.discard(face)
 
     def _numbers(self, faces: Sequence[int]) -> dict[str, np.ndarray]:
         """The columns' values. One of which nothing is known is not started."""
@@ -172,6 +186,8 @@ class FaceStore:
         self.catalog.shelved.discard(face)
         if self._is_in_engine(face):
             self._removing.add(face)
+            if self._writer.has_side_vector([face])[0]:  # slow to make again
+                self.catalog.shelved_words[face] = self._writer.side_vectors([face])[0]
 
 
 Rows = FaceStore  # until its callers have moved

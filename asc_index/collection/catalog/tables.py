@@ -153,6 +153,7 @@ class Catalog:
         self.crops: Table[int, bytes] = table("crops", _NUMBER, _RAW)
         self.appearance: Table[int, np.ndarray] = table("appearance", _NUMBER, _HALF_FLOATS)
         self.shelved: Table[int, bytes] = table("shelved", _NUMBER, _RAW)
+        self.shelved_words: Table[int, np.ndarray] = table("shelved_words", _NUMBER, _HALF_FLOATS)
         self.people: Table[int, PersonEntry] = table("people", _NUMBER, _record(PersonEntry))
         self.named: Table[int, str] = table("named", _NUMBER, _TEXT)  # the people with a name
         self.groups: Table[bytes, bytes] = table("groups", _RAW, _RAW)  # the others, by size
@@ -167,6 +168,8 @@ class Catalog:
         self.changes: Table[bytes, Any] = table("changes", _RAW, _JSON)  # edit + part
         # The latest edit at the time that a build suggested a face's person.
         self.joined: Table[int, int] = table("joined", _NUMBER, _JSON)
+        # By photo: the boxes that the user took a name from, which sidecars must lose too.
+        self.retracted: Table[bytes, list[list[int]]] = table("retracted", _RAW, _JSON)
         # Annotated faces that were not found again when their photo was edited.
         self.unplaced: Table[int, bytes] = table("unplaced", _NUMBER, _RAW)
         self.census = Census(transaction)
@@ -177,7 +180,7 @@ class Catalog:
     @property
     def face_tables(self) -> tuple[Table[int, Any], ...]:
         """All tables that are keyed by face, but for `tags`."""
-        described = self.faces, self.crops, self.appearance, self.shelved
+        described = self.faces, self.crops, self.appearance, self.shelved, self.shelved_words
         return *described, self.marks, self.unsorted, self.joined, self.unplaced
 
     @property
