@@ -3,7 +3,13 @@
 from asc_index.imaging.colour import encode_jpeg, to_grey
 from asc_index.imaging.formats import SIGNATURE_BYTES, is_photo_name, looks_like_photo
 from asc_index.imaging.page import MAX_PIXELS, Page
-from asc_index.imaging.reading import ImageSource, decoding_memory, open_pages, read_picture
+from asc_index.imaging.reading import (
+    ImageSource,
+    decoding_memory,
+    installed_decoders,
+    open_pages,
+    read_picture,
+)
 
 __all__ = [
     "MAX_PIXELS",
@@ -12,6 +18,7 @@ __all__ = [
     "Page",
     "decoding_memory",
     "encode_jpeg",
+    "installed_decoders",
     "is_photo_name",
     "looks_like_photo",
     "open_pages",

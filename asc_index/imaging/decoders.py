@@ -5,16 +5,19 @@ lifted its guard for the whole program; `Page` has a limit of its own.
 """
 
 import importlib
+import io
 import math
 import os
 import struct
 from functools import partial
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile
+from PIL import ExifTags, Image
+from PIL.ImageFile import ImageFile
+from PIL.JpegImagePlugin import JpegImageFile
 
-from asc_index.imaging.deep import from_opencv, is_dim, load_deep, low_byte_cost
+from asc_index.imaging.embedded import read_embedded
 from asc_index.imaging.page import MAX_DECODING_BYTES, StoredPicture
 from asc_index.imaging.raster import Raster
 from asc_index.imaging.source import Opener
@@ -33,11 +36,16 @@ _PLUGINS = {
     "QOI": ("Qoi", 8),
 }
 _JPEG2000_BYTES_PER_SAMPLE = 7
+_JPEG_END = b"\xff\xd9"
+# Noise for a decoder that still wants data, also after each restart marker.
+_JPEG_FILLER = b"".join(bytes([*range(1, 250, 3), 0xFF, marker]) for marker in range(0xD0, 0xD8))
 
 
-def bytes_per_pixel(mode: str) -> int:
-    """In Pillow's memory, where RGB is padded to four."""
-    return 1 if mode in ("1", "L", "P") else 2 if mode.startswith("I;16") else 4
+class _HighBytes(Raster):
+    """Dim 16-bit colour whose low bytes there was no room for."""
+
+    def _cut(self, edges: tuple[int, int, int, int]) -> np.ndarray:
+        return np.asarray(super()._cut(edges)).astype(np.uint16) << 8 | 128
 
 
 def orientation_of(image: Image.Image) -> object:
@@ -52,23 +60,24 @@ def single_picture(opener: Opener, kind: str) -> StoredPicture:
     """The main picture of a file: an animation's first frame, a stereo pair's first view."""
     with opener() as file:
         image = _open(file, kind)
-        if kind == "PNG" and "exif" not in image.info:
-            image.info["exif"] = _late_png_exif(file)
         orientation = orientation_of(image)
+        if kind == "PNG" and orientation is None:  # its EXIF data may follow the pixels
+            orientation = read_embedded(file).tags.get(ExifTags.Base.Orientation, (1,))[0]
         costs = _costs(file, image, kind)
     return StoredPicture(image.size, orientation, costs, partial(_decode, opener, kind))
 
 
-def _open(file: BinaryIO, kind: str) -> Any:
+def _open(file: BinaryIO, kind: str) -> ImageFile:
     plugin = _PLUGINS[kind][0]
     file.seek(0)
     return getattr(importlib.import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")(file)
 
 
-def _costs(file: BinaryIO, image: Any, kind: str) -> dict[int, float]:
+def _costs(file: BinaryIO, image: ImageFile, kind: str) -> dict[int, float]:
     pixels = image.width * image.height
-    finished = pixels * bytes_per_pixel(image.mode)
-    if kind == "JPEG":
+    # In Pillow's memory, RGB is padded to four bytes.
+    finished = pixels * (1 if image.mode in ("1", "L", "P") else 2 if ";16" in image.mode else 4)
+    if isinstance(image, JpegImageFile):
         coefficients = 0.0
         if image.info.get("progressive"):  # all are kept, at any reduction
             samples = [across * down for _, across, down, _ in image.layer]
@@ -76,46 +85,78 @@ def _costs(file: BinaryIO, image: Any, kind: str) -> dict[int, float]:
         return {r: finished / r**2 + coefficients for r in (1, 2, 4, 8)}
     if kind == "JPEG 2000":
         working = _JPEG2000_BYTES_PER_SAMPLE * pixels * len(image.getbands())
+        reductions = (2**n for n in range(min(_jpeg2000_levels(file), 3) + 1))
+        # Pillow rounds a reduced size where the format rounds it up, and fails if they differ.
         return {
-            2**n: (finished + working) / 4**n for n in range(min(_jpeg2000_levels(file), 3) + 1)
+            r: (finished + working) / r**2
+            for r in reductions
+            if not any(0 < side % r < r / 2 for side in image.size)
         }
-    return {1: finished + pixels * _PLUGINS[kind][1] + low_byte_cost(image, finished)}
+    deep = _deep_cost(file, image, kind)
+    return {1: max(finished + pixels * _PLUGINS[kind][1], deep * (deep <= MAX_DECODING_BYTES))}
+
+
+def _deep_cost(file: BinaryIO, image: ImageFile, kind: str) -> int:
+    """The memory for all 16 bits of a colour picture that may have them; else 0."""
+    file.seek(24)
+    is_deep = kind == "JPEG 2000" or (kind == "PNG" and file.read(1) == b"\x10")
+    if not is_deep or image.mode not in ("RGB", "RGBA"):
+        return 0
+    per_sample = 2 if kind == "PNG" else _JPEG2000_BYTES_PER_SAMPLE
+    return per_sample * len(image.mode) * image.width * image.height + file.seek(0, os.SEEK_END)
 
 
 def _decode(opener: Opener, kind: str, reduction: int) -> Raster:
     with opener() as file:
+        if kind == "JPEG":
+            return Raster(_jpeg(file, reduction))
         image = _open(file, kind)
-        if kind == "JPEG" and reduction > 1:
-            image.draft(None, tuple(max(side // reduction, 1) for side in image.size))
-        elif kind == "JPEG 2000" and reduction > 1:
-            _drop_resolutions(image, reduction)
-        elif kind == "PNM" and (samples := _deep_pnm_samples(file, image)) is not None:
+        if kind == "PNM" and (samples := _deep_pnm_samples(file, image)) is not None:
             return Raster(samples)
-        has_room = low_byte_cost(image, 4 * image.width * image.height)
-        deep = load_deep(image, partial(_open, file, kind) if has_room else None)
-        if kind == "JPEG 2000" and image.mode == "RGB" and is_dim(image):
-            deep = _deep_jpeg2000(file, image.width * image.height * reduction**2)
-    return deep or Raster(image)
+        deep_cost = _deep_cost(file, image, kind)
+        if kind == "JPEG 2000":
+            image.reduce = reduction.bit_length() - 1  # type: ignore[method-assign, assignment]
+        image.load()
+        # Of 16-bit colour, Pillow keeps the high byte, in which 12-bit data is nearly black.
+        if not deep_cost or np.max(image.getextrema()[:3]) >= 64:
+            return Raster(image)
+        if deep_cost > MAX_DECODING_BYTES:
+            return _HighBytes(image) if kind == "PNG" else Raster(image)
+        del image
+        from imagecodecs import jpeg2k_decode, png_decode
+
+        file.seek(0)
+        return Raster(png_decode(file.read()) if kind == "PNG" else jpeg2k_decode(file.read()))
 
 
-def _deep_jpeg2000(file: BinaryIO, pixels: int) -> Raster | None:
-    """All 16 bits at full size, if memory allows; Pillow offers no way to the low bytes here."""
-    if _JPEG2000_BYTES_PER_SAMPLE * 4 * pixels > MAX_DECODING_BYTES:
-        return None
-    import cv2
+def _jpeg(file: BinaryIO, reduction: int) -> ImageFile:
+    def load(file: BinaryIO) -> ImageFile:
+        image = _open(file, "JPEG")
+        image.draft(None, (max(image.width // reduction, 1), max(image.height // reduction, 1)))
+        image.load()
+        return image
 
+    try:
+        return load(file)
+    except OSError as error:
+        cause = str(error)
+    # Given an end marker, libjpeg paints whatever is missing grey. Nothing is missing if bytes
+    # before the marker change nothing.
     file.seek(0)
-    samples = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
-    return None if samples is None else Raster(from_opencv(samples))
+    data = file.read().removesuffix(b"\xff")
+    padded = load(io.BytesIO(data + _JPEG_FILLER + _JPEG_END)).histogram()
+    if (image := load(io.BytesIO(data + _JPEG_END))).histogram() != padded:
+        raise OSError(cause)
+    return image
 
 
-def _deep_pnm_samples(file: BinaryIO, image: Any) -> np.ndarray | None:
+def _deep_pnm_samples(file: BinaryIO, image: ImageFile) -> np.ndarray | None:
     """Two-byte samples, as scanners write them. Pillow would read them one by one in Python."""
-    tile = image.tile[0]
-    if tile.codec_name != "ppm" or tile.args[-1] < 256:
+    codec, _, offset, arguments = image.tile[0]
+    if codec != "ppm" or not isinstance(arguments, tuple) or arguments[-1] < 256:
         return None
     shape = (image.height, image.width, *([3] if image.mode == "RGB" else []))
-    file.seek(tile.offset)
+    file.seek(offset)
     return np.frombuffer(file.read(2 * math.prod(shape)), ">u2").reshape(shape)
 
 
@@ -130,25 +171,3 @@ def _jpeg2000_levels(file: BinaryIO) -> int:
             return start[at + 9]
         at += 2 + length
     return 0
-
-
-def _drop_resolutions(image: ImageFile.ImageFile, reduction: int) -> None:
-    """Pillow's own `reduce` rounds the size where the format rounds up, and then fails."""
-    tile = image.tile[0]
-    assert isinstance(tile.args, tuple)
-    image._size = (math.ceil(image.width / reduction), math.ceil(image.height / reduction))
-    arguments = (tile.args[0], reduction.bit_length() - 1, *tile.args[2:])
-    image.tile = [tile._replace(extents=(0, 0, *image.size), args=arguments)]
-
-
-def _late_png_exif(file: BinaryIO) -> bytes | None:
-    """EXIF data that follows the pixels, where some programs put it."""
-    file.seek(8)
-    while len(header := file.read(8)) == 8:
-        length, kind = struct.unpack(">I4s", header)
-        if kind == b"eXIf":
-            return file.read(min(length, 2**20))
-        if kind == b"IEND" or not kind.isalpha():
-            break
-        file.seek(length + 4, os.SEEK_CUR)
-    return None

@@ -1,86 +1,44 @@
-"""Samples that are too deep for Pillow's modes.
+"""From samples of more than 8 bits, or floats, to bytes."""
 
-Of 16-bit colour, Pillow keeps the high byte. That is enough for a picture that uses its range,
-but one with 12-bit data would be nearly black.
-"""
-
-import re
-from collections.abc import Callable
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
-from PIL import Image
 
-from asc_index.imaging.page import MAX_DECODING_BYTES
-from asc_index.imaging.raster import Raster
+Levels: TypeAlias = tuple[float, float]  # the values that stand for black and for white
 
-_DEEP_RAW_MODE = re.compile(r"(RGB[AX]?|[RGBA]);16([LBN])")
-_OTHER_BYTE = {"L": "B", "B": "L", "N": "B" if np.little_endian else "L"}
+_USUAL_WHITES = tuple(2**bits - 1 for bits in (8, 10, 12, 14, 16))
+_SHORT_VALUES = 1 << 16
 
 
-class _SplitRaster(Raster):
-    """Samples joined from a picture of high bytes and, if there was room, one of low bytes."""
+def black_and_white(sample: np.ndarray) -> Levels:
+    """Files do not say: scanners put 10, 12 or 14 bits into 16, and floats run to 1 or to 255.
 
-    def __init__(self, high: Image.Image, low: Image.Image | None) -> None:
-        super().__init__(high)
-        self._high, self._low = high, low
-
-    def _cut(self, edges: tuple[int, int, int, int]) -> np.ndarray:
-        high = np.asarray(self._high.crop(edges)).astype(np.uint16) << 8
-        return high | (np.asarray(self._low.crop(edges)) if self._low else 128)
-
-
-class UnsignedRaster(Raster):
-    """32-bit samples without a sign, which Pillow holds as if they had one."""
-
-    def _cut(self, edges: tuple[int, int, int, int]) -> np.ndarray:
-        return np.asarray(super()._cut(edges)).view(np.uint32)
-
-
-def from_opencv(pixels: np.ndarray) -> np.ndarray:
-    """Put blue and red in our order, in place."""
-    if pixels.ndim == 3:
-        for row in pixels:
-            row[:, [0, 2]] = row[:, [2, 0]]
-    return pixels
-
-
-def is_dim(colour: Any) -> bool:
-    """Whether a colour picture's high bytes leave the top two bits unused."""
-    return bool(max(high for _, high in colour.getextrema()[:3]) < 64)
-
-
-def raw_mode(tile: Any) -> str:
-    return str(tile.args[0] if isinstance(tile.args, tuple) else tile.args)
-
-
-def with_raw_mode(tile: Any, change: Callable[[str], str]) -> Any:
-    """One of Pillow's tiles, with its samples unpacked in another way."""
-    mode = change(raw_mode(tile))
-    return tile._replace(args=(mode, *tile.args[1:]) if isinstance(tile.args, tuple) else mode)
-
-
-def _is_deep(image: Any) -> bool:
-    return bool(image.tile and _DEEP_RAW_MODE.fullmatch(raw_mode(image.tile[0])))
-
-
-def low_byte_cost(image: Any, other_costs: float) -> int:
-    """The memory that a second decode would add, or 0 if there will be none."""
-    cost = 4 * image.width * image.height
-    return cost if _is_deep(image) and cost + other_costs <= MAX_DECODING_BYTES else 0
-
-
-def load_deep(image: Any, reopen: Callable[[], Any] | None) -> Raster | None:
-    """Load an image and, if it is deep and dim, its low bytes from a second opening.
-
-    Returns None if the image as loaded is all that is needed.
+    We take the smallest usual range that holds all but a few stray pixels.
     """
-    is_deep = _is_deep(image)
-    image.load()
-    if not is_deep or not is_dim(image):
-        return None
-    low = reopen() if reopen else None
-    if low:
-        low.tile = [with_raw_mode(t, lambda m: m[:-1] + _OTHER_BYTE[m[-1]]) for t in low.tile]
-        low.load()
-    return _SplitRaster(image, low)
+    finite = sample[np.isfinite(sample)].astype(np.float64)
+    if not finite.size:
+        return 0.0, 1.0
+    low, high = (float(value) for value in np.quantile(finite, [0.001, 0.999]))
+    if low < -0.1 * abs(high):
+        return low, max(high, low + 1e-6)
+    if high <= 1.1:
+        return 0.0, 1.0
+    if high < 16:  # floats with highlights above 1
+        return 0.0, high
+    return 0.0, next((white for white in _USUAL_WHITES if high <= white * 1.02), high)
+
+
+def alpha_levels(kind: np.dtype, colour: Levels) -> Levels:
+    """Opacity uses all 16 bits even where colour does not."""
+    return 0.0, 65535 if kind.char == "H" else max(colour)
+
+
+def to_bytes(samples: np.ndarray, levels: Levels) -> np.ndarray:
+    black, white = levels
+    if samples.dtype == np.uint8 and levels == (0, 255):
+        return samples
+    if samples.dtype.char in "BH" and samples.size > _SHORT_VALUES:  # a table is quicker
+        return to_bytes(np.arange(_SHORT_VALUES), levels).take(samples)
+    with np.errstate(over="ignore", invalid="ignore"):
+        shades = (samples.astype(np.float32) - black) * (255 / (white - black))
+    return np.rint(np.nan_to_num(shades, copy=False).clip(0, 255)).astype(np.uint8)

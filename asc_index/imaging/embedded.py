@@ -152,23 +152,30 @@ def _in_webp(file: BinaryIO) -> _Blocks:
         file.seek(end)
 
 
-def _in_jpeg_xl(file: BinaryIO) -> _Blocks:
+def boxes(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
+    """The kind and length of each box of a JPEG XL container, with the file at its contents."""
     file.seek(0)
     while len(head := file.read(8)) == 8 and head[4:7].isalpha():
         length, kind = struct.unpack(">I4s", head)
         length = int.from_bytes(file.read(8)) - 16 if length == 1 else length - 8
-        if length < 0:  # the last box
-            return
         end = file.tell() + length
-        if kind in (b"Exif", b"xml ", b"brob"):
-            data = file.read(min(length, LARGEST_PACKET))
-            if kind == b"brob" and (kind := data[:4]) in (b"Exif", b"xml "):
+        yield kind, length
+        if length < 0:  # it runs to the file's end
+            return
+        file.seek(end)
+
+
+def _in_jpeg_xl(file: BinaryIO) -> _Blocks:
+    for kind, length in boxes(file):
+        if is_packed := kind == b"brob":
+            kind, length = file.read(4), length - 4
+        if kind in (b"Exif", b"xml "):
+            data = file.read(length if 0 <= length < _SCANNED_BYTES else _SCANNED_BYTES)
+            if is_packed:
                 from imagecodecs import brotli_decode
 
-                data = bytes(brotli_decode(data[4:], out=_SCANNED_BYTES))
-            if kind in (b"Exif", b"xml "):
-                yield _exif(data[4 + int.from_bytes(data[:4]) :]) if kind == b"Exif" else data
-        file.seek(end)
+                data = bytes(brotli_decode(data, out=_SCANNED_BYTES))
+            yield _exif(data[4 + int.from_bytes(data[:4]) :]) if kind == b"Exif" else data
 
 
 def _in_heic(file: BinaryIO) -> _Blocks:

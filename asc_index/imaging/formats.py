@@ -13,8 +13,16 @@ RAW_SUFFIXES = frozenset(
 _PHOTO_SUFFIXES = RAW_SUFFIXES.union(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".tif", ".tiff", ".webp", ".avif"},
     {".heic", ".heif", ".hif", ".bmp", ".gif", ".jp2", ".j2k", ".j2c", ".jpf", ".jpx", ".psd"},
-    {".pgm", ".ppm", ".pbm", ".pnm", ".qoi"},
+    {".pgm", ".ppm", ".pbm", ".pnm", ".qoi", ".jxl", ".pdf"},
 )
+_PASSED_OVER = {
+    "video": {".3g2", ".3gp", ".asf", ".avi", ".dv", ".flv", ".insv", ".m2t", ".m2ts", ".m4v"}
+    | {".mkv", ".mod", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".vob", ".webm"}
+    | {".wmv"},
+    "picture": {".afphoto", ".ai", ".bpg", ".dcm", ".dds", ".djvu", ".emf", ".eps", ".exr", ".fits"}
+    | {".fpx", ".gpr", ".hdr", ".icns", ".ico", ".jxr", ".kra", ".pcd", ".pct", ".pcx", ".pict"}
+    | {".psb", ".psp", ".svg", ".tga", ".wdp", ".wmf", ".x3f", ".xcf"},
+}
 
 # In order: some RAW files begin as a TIFF does, and an AVIF file lists HEIF's brands too.
 _SIGNATURES = {
@@ -28,6 +36,8 @@ _SIGNATURES = {
         "AVIF": rb".{4}ftyp(avi[fs]|m[is]f1(.{4})+?avi[fs])",
         "HEIC": rb".{4}ftyp(hei[cxms]|hev[cxms]|m[is]f1)",
         "JPEG 2000": rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  \r\n\x87\n",
+        "JPEG XL": rb"\xff\x0a|\0\0\0\x0cJXL \r\n\x87\n",
+        "PDF": rb"%PDF-",
         "GIF": rb"GIF8[79]a",
         "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
         "PNM": rb"P[1-6f]\s+[#\d]",
@@ -44,6 +54,11 @@ def suffix_of(name: str | os.PathLike[str]) -> str:
 def is_photo_name(name: str | os.PathLike[str]) -> bool:
     """Whether a file's extension, in any letter case, is that of a format that we read."""
     return suffix_of(name) in _PHOTO_SUFFIXES or is_packed_name(name)
+
+
+def passed_over_kind(name: str | os.PathLike[str]) -> str | None:
+    """Either "video" or "picture", if the extension is that of one which we do not read."""
+    return next((kind for kind, known in _PASSED_OVER.items() if suffix_of(name) in known), None)
 
 
 def is_packed_name(name: str | os.PathLike[str]) -> bool:

@@ -13,6 +13,7 @@ from asc_index.geometry import Box
 from asc_index.imaging.raster import Edges, Raster
 
 MAX_PIXELS = 500_000_000
+MAX_PAGES = 10_000
 MAX_DECODING_BYTES = 3_000_000_000
 
 # For each EXIF orientation: Pillow's turn from stored to displayed, and the way back for
@@ -49,7 +50,7 @@ def blaming(name: str) -> Iterator[None]:
         raise
     except MemoryError as error:
         raise ImageError(name, "there is not enough memory to decode it") from error
-    except Image.DecompressionBombError as error:  # WebP and GIF ask Pillow's guard themselves
+    except Image.DecompressionBombError as error:  # some plugins ask Pillow's guard themselves
         raise ImageError(name, "the picture is over the limit for its format") from error
     except Exception as error:
         if isinstance(error, OSError) and error.strerror:

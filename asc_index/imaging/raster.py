@@ -6,26 +6,44 @@ A giant scan fits in memory once but not twice, so nothing here converts a whole
 import io
 import math
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
+
+from asc_index.imaging.deep import Levels, alpha_levels, black_and_white, to_bytes
+
+if TYPE_CHECKING:
+    from PIL.ImageCms import ImageCmsTransform
 
 Edges = tuple[float, float, float, float]  # left, top, right, bottom
 
 BAND_PIXELS = 4_000_000
 _SAMPLED_ROWS = 256
 _DEEP_MODES = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
-_USUAL_WHITES = tuple(2**bits - 1 for bits in (8, 10, 12, 14, 16))
+_MODE_OF_BANDS = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 
 
 class Raster:
-    """A Pillow image, or an array of shape (h, w) or (h, w, 2 to 4), in its stored orientation."""
+    """A Pillow image, or an array of shape (h, w) or (h, w, 1 to 4), in its stored orientation.
 
-    def __init__(self, pixels: Image.Image | np.ndarray, white_is_zero: bool = False) -> None:
-        self._pixels = pixels
-        self._white_is_zero = white_is_zero
-        self.size = pixels.size if isinstance(pixels, Image.Image) else pixels.shape[1::-1]
+    An array is grey or RGB, with or without alpha, unless `mode` names another of Pillow's.
+    """
+
+    def __init__(
+        self,
+        pixels: Image.Image | np.ndarray,
+        mode: str | None = None,
+        profile: bytes | None = None,
+        palette: np.ndarray | None = None,
+    ) -> None:
+        self._pixels, self._palette = pixels, palette
+        if isinstance(pixels, Image.Image):
+            self.size, self._mode = pixels.size, "L" if pixels.mode in _DEEP_MODES else pixels.mode
+            self._profile = pixels.info.get("icc_profile")
+        else:
+            self.size, self._profile = pixels.shape[1::-1], profile
+            self._mode = mode or _MODE_OF_BANDS[math.prod(pixels.shape[2:])]
 
     def resample(self, edges: Edges, size: tuple[int, int]) -> Image.Image:
         """The part within `edges`, which need not be whole numbers, resized to `size`."""
@@ -66,7 +84,10 @@ class Raster:
         """A rectangle in mode L or RGB."""
         piece = self._cut(edges)
         if isinstance(piece, np.ndarray):
-            piece = Image.fromarray(piece if piece.dtype == np.uint8 else self._narrow(piece))
+            shades = piece if piece.dtype == np.uint8 else self._narrow(piece)
+            piece = Image.frombytes(self._mode, piece.shape[1::-1], shades.tobytes())
+            if self._palette is not None:
+                piece.putpalette(self._palette.astype(np.uint8).tobytes())
         if piece.has_transparency_data:
             # Viewers show white there, and the colours under transparency are often noise.
             piece = (piece.convert("LA") if piece.mode == "La" else piece).convert("RGBA")
@@ -80,56 +101,28 @@ class Raster:
         return piece.convert("L" if piece.mode == "1" else "RGB")
 
     def _narrow(self, deep: np.ndarray) -> np.ndarray:
-        black, white = self._levels
-        with np.errstate(over="ignore", invalid="ignore"):
-            shades = (deep.astype(np.float32) - black) * (255 / (white - black))
-            if _has_alpha(deep):
-                opaque = 65535 if deep.dtype == np.uint16 else white
-                shades[..., -1] = deep[..., -1] * (255 / opaque)
-        narrow = np.rint(np.nan_to_num(shades, copy=False).clip(0, 255)).astype(np.uint8)
-        return 255 - narrow if self._white_is_zero else narrow
+        shades = to_bytes(deep, self._levels)
+        if self._mode.endswith("A"):
+            shades[..., -1] = to_bytes(deep[..., -1], alpha_levels(deep.dtype, self._levels))
+        return shades
 
     @cached_property
-    def _levels(self) -> tuple[float, float]:
+    def _levels(self) -> Levels:
         width, height = self.size
         rows = range(0, height, math.ceil(height / _SAMPLED_ROWS))
         sample = np.concatenate([np.asarray(self._cut((0, y, width, y + 1))) for y in rows])
         sample = sample[:, :: math.ceil(width / 1024)]
-        return black_and_white(sample[..., :-1] if _has_alpha(sample) else sample)
+        return black_and_white(sample[..., :-1] if self._mode.endswith("A") else sample)
 
     @cached_property
-    def _ink_transform(self) -> Any:
+    def _ink_transform(self) -> "ImageCmsTransform | None":
         """From the file's own CMYK profile to sRGB; None if it has no usable one."""
         from PIL import ImageCms
 
-        profile = getattr(self._pixels, "info", {}).get("icc_profile")
-        if not isinstance(profile, bytes):
+        if not isinstance(self._profile, bytes):
             return None
         try:
             screen = ImageCms.createProfile("sRGB")
-            return ImageCms.buildTransform(io.BytesIO(profile), screen, "CMYK", "RGB")
+            return ImageCms.buildTransform(io.BytesIO(self._profile), screen, "CMYK", "RGB")
         except ImageCms.PyCMSError:
             return None
-
-
-def _has_alpha(pixels: np.ndarray) -> bool:
-    return pixels.ndim == 3 and pixels.shape[2] in (2, 4)
-
-
-def black_and_white(sample: np.ndarray) -> tuple[float, float]:
-    """The values that stand for black and white in deep pixels.
-
-    Files do not say: scanners put 10, 12 or 14 bits into 16, and floats run to 1 or to 255.
-    We take the smallest usual range that holds all but a few stray pixels.
-    """
-    finite = sample[np.isfinite(sample)].astype(np.float64)
-    if not finite.size:
-        return 0.0, 1.0
-    low, high = (float(value) for value in np.quantile(finite, [0.001, 0.999]))
-    if low < -0.1 * abs(high):
-        return low, max(high, low + 1e-6)
-    if high <= 1.1:
-        return 0.0, 1.0
-    if high < 16:  # floats with highlights above 1
-        return 0.0, high
-    return 0.0, next((white for white in _USUAL_WHITES if high <= white * 1.02), high)

@@ -3,7 +3,8 @@
 import bz2
 import os
 from collections.abc import Iterator
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 from typing import BinaryIO, TypeAlias
 
 import numpy as np
@@ -11,18 +12,13 @@ from PIL import Image
 
 from asc_index.errors import ImageError, InputError
 from asc_index.imaging.decoders import orientation_of, single_picture
-from asc_index.imaging.extras import heic_picture, raw_picture
-from asc_index.imaging.formats import (
-    RAW_SUFFIXES,
-    SIGNATURE_BYTES,
-    identify,
-    is_packed_name,
-    suffix_of,
-)
+from asc_index.imaging.extras import heic_picture, pdf_pictures, raw_picture
+from asc_index.imaging.formats import SIGNATURE_BYTES, identify, is_packed_name
+from asc_index.imaging.jpeg_xl import jpeg_xl_picture
 from asc_index.imaging.page import Page, StoredPicture, blaming
+from asc_index.imaging.psd import psd_picture
 from asc_index.imaging.raster import Raster
 from asc_index.imaging.source import FileSource, Opener, opened
-from asc_index.imaging.tiff import holds_sensor_data, tiff_pictures
 
 ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
@@ -30,12 +26,21 @@ ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | np.ndarr
 _WORKING_BYTES_PER_PIXEL = 12
 _MAX_WORKING_BYTES = 450_000_000
 _MAX_UNPACKED_BYTES = 100_000_000
+_DECODING_PACKAGES = (
+    "asc-index",
+    "pillow",
+    "pillow-heif",
+    "rawpy",
+    "tifffile",
+    "imagecodecs",
+    "pypdfium2",
+)
 
 
 def open_pages(
     source: ImageSource | BinaryIO, name: str | None = None, orientation: int | None = None
 ) -> Iterator[Page]:
-    """Every page of a TIFF file, or the main picture of any other source.
+    """Every page of a TIFF file or a scanned PDF, or the main picture of any other source.
 
     Only headers are read until a page is asked for pixels, so an open file must stay open for as
     long as its pages are used. Both steps raise `ImageError`, which calls the source `name`.
@@ -44,7 +49,8 @@ def open_pages(
     name = name or _name_of(source)
     with blaming(name):
         for number, stored in enumerate(_pictures(source, name)):
-            yield Page(name, number, stored, orientation)
+            if stored is not None:  # a page of text keeps its number
+                yield Page(name, number, stored, orientation)
 
 
 def read_picture(
@@ -64,6 +70,18 @@ def decoding_memory(source: ImageSource | BinaryIO, name: str | None = None) -> 
     )
 
 
+@cache
+def installed_decoders() -> str:
+    """The versions of everything that decodes, so that an upgrade retries the files that failed."""
+    from importlib.metadata import PackageNotFoundError, version
+
+    versions = dict.fromkeys(_DECODING_PACKAGES, "-")
+    for package in versions:
+        with suppress(PackageNotFoundError):
+            versions[package] = version(package)
+    return " ".join(versions.values())
+
+
 def _name_of(source: object) -> str:
     if isinstance(source, str | os.PathLike):
         return os.fsdecode(source)
@@ -71,7 +89,7 @@ def _name_of(source: object) -> str:
     return name if isinstance(name, str) else "the picture"
 
 
-def _pictures(source: ImageSource | BinaryIO, name: str) -> Iterator[StoredPicture]:
+def _pictures(source: ImageSource | BinaryIO, name: str) -> Iterator[StoredPicture | None]:
     if isinstance(source, Image.Image):
         source.load()
         yield _in_memory(Raster(source), orientation_of(source))
@@ -102,13 +120,11 @@ def _checked_array(array: np.ndarray, name: str) -> np.ndarray:
 
 def _file_pictures(
     source: FileSource, name: str, may_be_packed: bool = True
-) -> Iterator[StoredPicture]:
+) -> Iterator[StoredPicture | None]:
     opener = partial(opened, source, name)
     with opener() as file:
         start = file.read(SIGNATURE_BYTES)
-        kind = identify(start)
-        if kind == "TIFF" and holds_sensor_data(file, suffix_of(name) in RAW_SUFFIXES):
-            kind = "RAW"
+    kind = identify(start)
     if start.startswith(b"BZh") and may_be_packed and is_packed_name(name):
         yield from _file_pictures(_unpacked(opener, name), name, may_be_packed=False)
         return
@@ -116,7 +132,15 @@ def _file_pictures(
         reason = "not a picture in a format that asc-index reads" if start else "the file is empty"
         raise ImageError(name, reason)
     if kind == "TIFF":
+        from asc_index.imaging.tiff import tiff_pictures  # tifffile is slow to import
+
         yield from tiff_pictures(opener, name)
+    elif kind == "PDF":
+        yield from pdf_pictures(opener, name)
+    elif kind == "JPEG XL":
+        yield jpeg_xl_picture(opener)
+    elif kind == "PSD":
+        yield psd_picture(opener)
     elif kind == "HEIC":
         yield heic_picture(opener, name)
     elif kind == "RAW":

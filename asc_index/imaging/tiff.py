@@ -1,205 +1,203 @@
-"""The pages of a TIFF file."""
+"""The pages of a TIFF file. Each is brought to 8 bits a strip at a time, to spare memory."""
 
+import logging
 import math
-import os
-from collections.abc import Iterator
-from functools import partial
-from typing import Any, BinaryIO, cast
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import BinaryIO, TypeAlias
 
 import numpy as np
-from PIL import Image
 from PIL.ExifTags import Base as Tag
-from PIL.TiffImagePlugin import ImageFileDirectory_v2, TiffImageFile
+from PIL.TiffImagePlugin import TiffImageFile
+from tifffile import COMPRESSION, PHOTOMETRIC, TIFF, TiffFile, TiffPage
 
 from asc_index.errors import ImageError
-from asc_index.imaging.decoders import Opener, bytes_per_pixel
-from asc_index.imaging.deep import (
-    UnsignedRaster,
-    from_opencv,
-    load_deep,
-    low_byte_cost,
-    raw_mode,
-    with_raw_mode,
-)
-from asc_index.imaging.page import StoredPicture
+from asc_index.imaging.deep import Levels, alpha_levels, black_and_white, to_bytes
+from asc_index.imaging.extras import raw_picture
+from asc_index.imaging.formats import RAW_SUFFIXES, suffix_of
+from asc_index.imaging.page import MAX_PAGES, StoredPicture
 from asc_index.imaging.raster import Raster
-from asc_index.imaging.tiff_bands import DIRECTORY_OFFSET, LONG_PAGE_BYTES, bands, is_long
+from asc_index.imaging.source import Opener
 
-MAX_PAGES = 10_000
+_BAND_PIXELS = 250_000
+_SAMPLED_PIECES = 64
+_SENSOR_DATA = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
+_MODES: dict[int, str] = {
+    PHOTOMETRIC.MINISWHITE: "L",
+    PHOTOMETRIC.MINISBLACK: "L",
+    PHOTOMETRIC.RGB: "RGB",
+    PHOTOMETRIC.PALETTE: "P",
+    PHOTOMETRIC.SEPARATED: "CMYK",
+    PHOTOMETRIC.YCBCR: "YCbCr",
+    PHOTOMETRIC.CIELAB: "LAB",
+}
 
-_REDUCED_OR_MASK = 0b101  # bits of NewSubfileType
-_SENSOR_DATA = (32803, 34892)  # photometric interpretations: colour filter array, linear raw
-# libtiff hands over samples in this machine's byte order; Pillow forgets that for these.
-_NATIVE_ORDER = {"F;32BF": "F;32NF", "I;16BS": "I;16NS", "I;32BS": "I;32NS"}
+# A strip, a tile or a band: its (rows, columns, samples), and its top, left and first sample.
+_Piece: TypeAlias = tuple[np.ndarray, int, int, int]
 
-Tags = ImageFileDirectory_v2
-
-
-class _Directory(TiffImageFile):
-    """One page, left as it is stored: Pillow would turn it upright, in a second copy."""
-
-    def __init__(self, file: BinaryIO, offset: int) -> None:
-        self._offset = offset
-        super().__init__(file)
-
-    def _open(self) -> None:
-        self.tag_v2 = _read_tags(cast(BinaryIO, self.fp), self._offset)
-        self.tag_v2.pop(Tag.Orientation, None)
-        self.is_animated = False
-        if not _has_planes(self.tag_v2):
-            self.tag_v2.pop(Tag.PlanarConfiguration, None)
-        self._setup()
-        if self.use_load_libtiff:
-            self.tile = [with_raw_mode(self.tile[0], lambda mode: _NATIVE_ORDER.get(mode, mode))]
-        elif (
-            _has_planes(self.tag_v2) and _sample_bits(self.tag_v2) == 16
-        ):  # Pillow would read 8 bits
-            depth = ";16L" if self.tag_v2.prefix == b"II" else ";16B"
-            self.tile = [with_raw_mode(tile, lambda mode: mode + depth) for tile in self.tile]
-
-    def load(self) -> Any:
-        if self.tile and self.use_load_libtiff and is_long(self.tag_v2):
-            self.load_prepare()
-            for top, file in bands(cast(BinaryIO, self.fp), self.tag_v2):
-                band = _Directory(file, DIRECTORY_OFFSET)
-                band.tile = [with_raw_mode(band.tile[0], lambda _: raw_mode(self.tile[0]))]
-                TiffImageFile.load(band)
-                self.im.paste(band.im, (0, top, band.width, top + band.height))
-            self.tile = []
-        return super().load()
-
-    def load_prepare(self) -> None:
-        self.im = Image.new(self.mode, self.size).im  # past Pillow's pixel guard
-
-    def load_end(self) -> None:
-        pass
-
-
-def _read_tags(file: BinaryIO, offset: int | None) -> Tags:
-    """The directory at `offset`, or the file's first."""
-    file.seek(0)
-    header = file.read(16)
-    if b"+" in header[2:4]:  # Pillow knows BigTIFF by its little-endian mark alone
-        tags = Tags(b"II+\0" + header[4:], prefix=header[:2])
-    else:
-        tags = Tags(header[:8])
-    file.seek(tags.next if offset is None else offset)
-    tags.next = 0  # what remains if the directory is cut short
-    tags.load(file)
-    return tags
-
-
-def _values(tags: Tags, tag: int, default: tuple[int, ...] = ()) -> tuple[int, ...]:
-    value = tags.get(tag, default)
-    return value if isinstance(value, tuple) else (value,)
-
-
-def _has_planes(tags: Tags) -> bool:
-    return tags.get(Tag.PlanarConfiguration) == 2 and tags.get(Tag.SamplesPerPixel, 1) > 1
-
-
-def _sample_bits(tags: Tags) -> int:
-    return max(_values(tags, Tag.BitsPerSample, (1,)))
-
-
-def _pixel_bytes(tags: Tags) -> float:
-    return _sample_bits(tags) * tags.get(Tag.SamplesPerPixel, 1) / 8
-
-
-def holds_sensor_data(file: BinaryIO, named_as_raw: bool) -> bool:
-    """Whether this is a camera's RAW file, whose first page is only a preview."""
-    first = _read_tags(file, None)
-    if named_as_raw and Tag.Make in first:  # some makers hide the data in their own tags
-        return True
-    below = [_read_tags(file, offset) for offset in _values(first, Tag.SubIFDs)[:16]]
-    return Tag.DNGVersion in first or any(
-        tags.get(Tag.PhotometricInterpretation) in _SENSOR_DATA for tags in [first, *below]
-    )
-
-
-def _is_page(tags: Tags) -> bool:
-    """Not a thumbnail, a level of a pyramid or a mask."""
-    return not (
-        tags.get(Tag.NewSubfileType, 0) & _REDUCED_OR_MASK
-        or tags.get(Tag.SubfileType) == 2
-        or (Tag.JpegIFOffset in tags and Tag.StripOffsets not in tags)
-    )
+logging.getLogger("tifffile").addHandler(logging.NullHandler())  # it would print every odd tag
 
 
 def tiff_pictures(opener: Opener, name: str) -> Iterator[StoredPicture]:
-    """Every page, or the first picture if none claims to be one."""
-    seen: set[int | None] = set()
-    offset, found = None, False
-    while offset != 0 and offset not in seen:
-        if len(seen) == MAX_PAGES:
-            raise ImageError(name, f"the file is over the limit of {MAX_PAGES:,} pages")
-        with opener() as file:
-            tags = _read_tags(file, offset)
-        if _is_page(tags):
-            found = True
-            yield _picture(opener, name, tags, len(seen))
-        seen.add(tags.offset)
-        offset = tags.next
-    if not found:
-        with opener() as file:
-            tags = _read_tags(file, None)
-        yield _picture(opener, name, tags, 0)
+    """Every page, or the first picture if none claims to be one. Of a RAW file, the sensor's."""
+    with opener() as file, TiffFile(file, name="picture", is_lsm=False, is_ndpi=False) as tiff:
+        first = tiff.pages.first
+        if raw := _of_camera(opener, name, first):
+            yield raw
+            return
+        seen, found = set(), False
+        for page in tiff.pages:
+            if page.offset in seen:
+                break
+            if len(seen) == MAX_PAGES:
+                raise ImageError(name, f"the file is over the limit of {MAX_PAGES:,} pages")
+            seen.add(page.offset)
+            if _is_page(page := page.aspage()):
+                found = True
+                yield _picture(opener, page, page.tags.valueof(Tag.Orientation))
+        else:
+            file.seek(tiff.pages.next_page_offset or 0)
+            if any(file.read(tiff.tiff.offsetsize)):  # tifffile stops at a page that is not there
+                raise ImageError(name, f"the file is damaged or cut short at page {len(seen) + 1}")
+        if not found:
+            yield _picture(opener, first, first.tags.valueof(Tag.Orientation))
 
 
-def _picture(opener: Opener, name: str, tags: Tags, place: int) -> StoredPicture:
-    if not all(isinstance(tags.get(tag), int) for tag in (Tag.ImageWidth, Tag.ImageLength)):
-        raise ImageError(name, f"the file is damaged or cut short at page {place + 1}")
-    assert tags.offset is not None
-    try:
+def _is_page(page: TiffPage) -> bool:
+    """Not a thumbnail, a level of a pyramid or a mask."""
+    is_thumbnail = Tag.JpegIFOffset in page.tags and Tag.StripOffsets not in page.tags
+    return not (page.is_reduced or page.is_mask or is_thumbnail)
+
+
+def _of_camera(opener: Opener, name: str, first: TiffPage) -> StoredPicture | None:
+    """The picture of a camera's RAW file, whose first page is only a preview."""
+    if suffix_of(name) in RAW_SUFFIXES and Tag.Make in first.tags and not first.is_dng:
+        return raw_picture(opener, name)  # some makers hide the data in their own tags
+    pages = [first, *(page.aspage() for page in (first.pages or [])[:16])]
+    sensor = [page for page in pages if page.photometric in _SENSOR_DATA]
+    if not sensor and not first.is_dng:
+        return None
+    if all(page.compression != COMPRESSION.JPEGXL_DNG for page in sensor):
+        return raw_picture(opener, name)
+    previews = [page for page in pages if page.photometric in _MODES and page.subfiletype <= 1]
+    if not previews:
+        raise ImageError(name, "LibRaw cannot develop JPEG XL data, and the file has no preview")
+    largest = max(previews, key=lambda page: page.imagewidth)
+    return _picture(opener, largest, first.tags.valueof(Tag.Orientation))
+
+
+def _picture(opener: Opener, page: TiffPage, orientation: object) -> StoredPicture:
+    size = int(page.imagewidth), int(page.imagelength)
+    mode = _MODES.get(page.photometric)
+    is_jpeg = page.compression in (COMPRESSION.JPEG, COMPRESSION.JPEG_LOSSY)
+    is_known = page.compression in TIFF.DECOMPRESSORS and page.compression != COMPRESSION.OJPEG
+    if mode is None or not is_known or page.dtype is None or (page.is_subsampled and not is_jpeg):
+        return _by_libtiff(opener, page, orientation)
+    if mode == "YCbCr" and page.compression in TIFF.IMAGE_COMPRESSIONS and page.planarconfig == 1:
+        mode = "RGB"  # the codec converts it
+    colours = 3 if mode == "YCbCr" else len(mode)
+    if page.samplesperpixel > colours and mode in ("L", "RGB", "P"):
+        mode += {1: "a", 2: "A"}.get((*page.extrasamples, 2)[0], "")
+    if page.samplesperpixel < colours:
+        raise ValueError(f"{page.samplesperpixel} samples a pixel are too few for {mode}")
+    bands = colours + (mode[-1] in "aA")
+    # tifffile reads these at their first use, which must come while its file is open.
+    palette, profile, _ = page.colormap if mode[0] == "P" else None, page.iccprofile, page.decode
+
+    def decode(reduction: int) -> Raster:
+        pixels = np.zeros((size[1], size[0], bands), np.uint8)
         with opener() as file:
-            image = _Directory(file, tags.offset)
-    except SyntaxError:  # Pillow has no mode for it: float colour, 64 bits, deep grey with alpha
-        return _by_opencv(opener, name, tags, place)
-    cost = image.width * image.height * bytes_per_pixel(image.mode)
-    if image.use_load_libtiff:  # which holds one strip or tile as well
-        rows = tags.get(Tag.TileLength, min(tags.get(Tag.RowsPerStrip, math.inf), image.height))
-        cost += LONG_PAGE_BYTES * is_long(tags) + rows * tags.get(
-            Tag.TileWidth, image.width
-        ) * _pixel_bytes(tags)
-    # libtiff's unpacking of planes cannot be steered to the low bytes.
-    second = 0 if image.use_load_libtiff and _has_planes(tags) else low_byte_cost(image, cost)
+            _fill(pixels, colours, page, *_pieces(file, page))
+        return Raster(pixels, mode, profile, None if palette is None else (palette.T >> 8))
+
+    piece = math.prod(page.chunks) * page.dtype.itemsize
+    copies = 1 if page.parent.byteorder == "<" or page.dtype.itemsize == 1 else 2
+    working = 0 if page.is_final else copies * piece + max(page.databytecounts, default=0)
+    return StoredPicture(size, orientation, {1: size[0] * size[1] * bands + working}, decode)
+
+
+def _pieces(file: BinaryIO, page: TiffPage) -> tuple[int, Callable[[int], _Piece]]:
+    """How many pieces a page has, and a function that reads one."""
+    planes, _, height, width, samples = page.shaped
+    assert page.dtype is not None
+    kind = page.dtype.newbyteorder(page.parent.byteorder)
+    rows = math.ceil(_BAND_PIXELS / width)
+    bands = math.ceil(height / rows)
+
+    def read(offset: int, count: int) -> bytes:
+        if offset + count > page.parent.filehandle.size:
+            raise OSError("its pixels end early")
+        file.seek(offset)
+        return file.read(count)
+
+    def band(number: int) -> _Piece:
+        plane, top, row_bytes = (
+            number // bands,
+            number % bands * rows,
+            width * samples * kind.itemsize,
+        )
+        offset = page.dataoffsets[0] + (plane * height + top) * row_bytes
+        data = read(offset, min(rows, height - top) * row_bytes)
+        return np.frombuffer(data, kind).reshape(-1, width, samples), top, 0, plane
+
+    def segment(number: int) -> _Piece:
+        data = read(page.dataoffsets[number], page.databytecounts[number]) or None
+        array, (plane, _, top, left, _), shape = page.decode(
+            data, number, jpegtables=page.jpegtables
+        )
+        array = np.zeros(shape, kind) if array is None else array  # a sparse file leaves it out
+        return array[0, : height - top, : width - left], top, left, plane
+
+    if page.is_final:  # uncompressed, and often all in one strip
+        return planes * bands, band
+    return math.prod(page.chunked), lru_cache(1)(segment)
+
+
+def _fill(
+    pixels: np.ndarray, colours: int, page: TiffPage, count: int, read: Callable[[int], _Piece]
+) -> None:
+    colour = _levels(page, colours, map(read, range(0, count, math.ceil(count / _SAMPLED_PIECES))))
+    for piece, top, left, first in map(read, range(count)):
+        if page.photometric == PHOTOMETRIC.CIELAB and piece.dtype.char == "H":
+            piece = (piece >> 8).astype(np.uint8)  # two of its samples have a sign
+        rows = math.ceil(_BAND_PIXELS / piece.shape[1])
+        for y in range(0, len(piece), rows):
+            band = piece[y : y + rows, :, : max(pixels.shape[2] - first, 0)]
+            height, width, samples = band.shape
+            place = pixels[top + y :, left:, first:][:height, :width, :samples]
+            place[:] = to_bytes(band, colour)
+            if samples and first + samples > colours:
+                place[..., -1] = to_bytes(band[..., -1], alpha_levels(band.dtype, colour))
+
+
+def _levels(page: TiffPage, colours: int, pieces: Iterator[_Piece]) -> Levels:
+    if page.photometric in (PHOTOMETRIC.PALETTE, PHOTOMETRIC.CIELAB):
+        return 0, 255
+    if page.sampleformat == 1 and isinstance(page.bitspersample, int) and page.bitspersample <= 8:
+        levels = 0.0, 2.0**page.bitspersample - 1
+    else:
+        spots = (
+            piece[
+                :: math.ceil(len(piece) / 64), :: math.ceil(piece.shape[1] / 128), : colours - first
+            ]
+            for piece, _, _, first in pieces
+            if first < colours
+        )
+        levels = black_and_white(np.concatenate([spot.flatten() for spot in spots]))
+    return levels[::-1] if page.photometric == PHOTOMETRIC.MINISWHITE else levels
+
+
+def _by_libtiff(opener: Opener, page: TiffPage, orientation: object) -> StoredPicture:
+    """What tifffile lacks: old-style JPEG, subsampled colour and a few obsolete codecs."""
 
     def decode(reduction: int) -> Raster:
         with opener() as file:
-            reopen = partial(_Directory, file, tags.offset or 0)
-            loaded = reopen()
-            deep = load_deep(loaded, reopen if second else None)
-        if loaded.mode == "I" and _values(tags, Tag.SampleFormat, (1,))[0] == 1:
-            return UnsignedRaster(loaded)
-        return deep or Raster(loaded, _is_white_zero(tags))
+            image = TiffImageFile(file)
+            image.seek(page.index)
+            image.load()
+        return Raster(image)
 
-    return StoredPicture(image.size, tags.get(Tag.Orientation), {1: cost + second}, decode)
-
-
-def _is_white_zero(tags: Tags) -> bool:
-    return tags.get(Tag.PhotometricInterpretation) == 0
-
-
-def _by_opencv(opener: Opener, name: str, tags: Tags, place: int) -> StoredPicture:
-    bits, is_float = _sample_bits(tags), _values(tags, Tag.SampleFormat, (1,))[0] == 3
-    is_plain = tags.get(Tag.PhotometricInterpretation) in (0, 1, 2, 8) and not _has_planes(tags)
-    if not is_plain or bits not in ((32, 64) if is_float else (8, 16)):  # OpenCV would misread it
-        kind = f"{bits}-bit {'floats' if is_float else 'integers'}"
-        raise ImageError(name, f"this layout of {kind} is not supported; save it as 16-bit RGB")
-    width, height = tags[Tag.ImageWidth], tags[Tag.ImageLength]
-    with opener() as file:
-        cost = file.seek(0, os.SEEK_END) + 2 * width * height * _pixel_bytes(tags)
-
-    def decode(reduction: int) -> Raster:
-        import cv2
-
-        with opener() as file:
-            data = np.frombuffer(file.read(), np.uint8)
-        _, pages = cv2.imdecodemulti(data, cv2.IMREAD_UNCHANGED, range=(place, place + 1))
-        if not pages:
-            raise ImageError(name, "the file is damaged or cut short")
-        return Raster(from_opencv(pages[0]), _is_white_zero(tags))
-
-    orientation = tags.get(Tag.Orientation)
-    size = (height, width) if orientation in (5, 6, 7, 8) else (width, height)
-    return StoredPicture(size, orientation, {1: cost}, decode, is_upright=True)
+    size = int(page.imagewidth), int(page.imagelength)
+    size = size[::-1] if orientation in (5, 6, 7, 8) else size
+    costs = {1: 12 * size[0] * size[1]}
+    return StoredPicture(size, orientation, costs, decode, is_upright=True)

@@ -2,11 +2,14 @@
 
 import bz2
 import io
+import struct
 import sys
 
 import cv2
+import imagecodecs
 import numpy as np
 import pillow_heif
+import pypdfium2
 import pytest
 import tifffile
 from PIL import Image, ImageOps
@@ -19,9 +22,9 @@ from asc_index.imaging import (
     looks_like_photo,
     open_pages,
     read_picture,
-    tiff_bands,
     to_grey,
 )
+from asc_index.imaging.formats import passed_over_kind
 
 # How a picture is stored so that each EXIF orientation displays it upright.
 STORED = {
@@ -70,6 +73,23 @@ def dng(pixels, orientation=1):
     return file.getvalue()
 
 
+def psd(pixels, colour=None, packed=False):
+    channels = np.moveaxis(np.atleast_3d(pixels), 2, 0).astype(">u2")
+    colour = colour or (3 if pixels.ndim == 3 else 1)
+    header = struct.pack(">4sH6xHIIHH12xH", b"8BPS", 1, *channels.shape, 16, colour, packed)
+    rows = [imagecodecs.packbits_encode(row.tobytes()) for plane in channels for row in plane]
+    lengths = np.array([len(row) for row in rows], ">u2").tobytes()
+    return header + (lengths + b"".join(rows) if packed else channels.tobytes())
+
+
+def jxl(pixels, **options):
+    return imagecodecs.jpegxl_encode(np.ascontiguousarray(pixels), effort=1, **options)
+
+
+def converted(pixels, mode):
+    return np.asarray(Image.fromarray(pixels).convert(mode))
+
+
 def exif(orientation):
     tags = Image.Exif()
     tags[274] = orientation
@@ -109,6 +129,12 @@ EXACT = {
     "png 12 in 16": lambda a: by_opencv(deep(a, 12), ".png"),
     "pnm 16": lambda a: by_opencv(deep(a, 16), ".pnm"),
     "pnm 12 in 16": lambda a: by_opencv(deep(a, 12), ".pnm"),
+    "jxl": lambda a: jxl(a, lossless=True),
+    "jxl 16 in a container": lambda a: jxl(deep(a, 16), lossless=True, usecontainer=True),
+    "psd 16": lambda a: psd(deep(a, 16)),
+    "psd 16 packed": lambda a: psd(deep(a, 16), packed=True),
+    "tiff half": lambda a: tiff(np.float16(a / 255)),
+    "tiff packed 12": lambda a: tiff(deep(a, 12), bitspersample=12),
     "tiff": tiff,
     "bigtiff": lambda a: tiff(a, bigtiff=True),
     "bigtiff big-endian": lambda a: tiff(a, bigtiff=True, byteorder=">"),
@@ -159,6 +185,12 @@ COLOUR = {
     "png palette": lambda a: saved(np.asarray(Image.fromarray(a).quantize().convert()), "PNG"),
     "jp2 16": lambda a: by_opencv(deep(a, 16), ".jp2"),
     "jp2 12 in 16": lambda a: by_opencv(deep(a, 12), ".jp2"),
+    "psd 16 cmyk": lambda a: psd(deep(255 - converted(a, "CMYK"), 16), 4),
+    "psd 16 lab": lambda a: psd(deep(converted(a, "LAB") ^ np.uint8([0, 128, 128]), 16), 9),
+    "pdf": lambda a: saved(a, "PDF", resolution=300, quality=95),
+    "tiff lab 16": lambda a: tiff(deep(converted(a, "LAB"), 16), photometric="cielab"),
+    "tiff jpeg subsampled": lambda a: tiff(a, compression="jpeg", compressionargs={"level": 95}),
+    "tiff planes float": lambda a: planes(np.float32(a / 255)),
     "tiff cmyk": lambda a: saved(a, "TIFF", "CMYK"),
     "tiff lab": lambda a: saved(a, "TIFF", "LAB"),
     "tiff jpeg": lambda a: saved(a, "TIFF", "YCbCr", compression="jpeg", quality=95),
@@ -247,7 +279,8 @@ def test_raw_gives_the_sensors_picture_not_the_preview(face, orientation, scale)
 
 
 @pytest.mark.parametrize(
-    ("module", "extra", "write"), [("pillow_heif", "heic", heic), ("rawpy", "raw", dng)]
+    ("module", "extra", "write"),
+    [("pillow_heif", "heic", heic), ("rawpy", "raw", dng), ("pypdfium2", "pdf", COLOUR["pdf"])],
 )
 def test_a_missing_extra_is_named(face, monkeypatch, module, extra, write):
     data = write(face)
@@ -271,10 +304,66 @@ def test_tiff_pages_without_thumbnails_and_masks(face):
     assert np.array_equal(pages[0].view(1), face)
 
 
-def test_layouts_that_would_be_misread_are_refused(face):
-    for data in (planes(np.float32(face / 255)), tiff(np.float16(face / 255))):
-        with pytest.raises(ImageError, match="-bit floats is not supported"):
-            read_picture(data)
+def test_a_dng_of_jpeg_xl_gives_its_largest_preview(face):
+    header, file = [(50706, "B", 4, (1, 7, 0, 0)), (274, "H", 1, 6)], io.BytesIO()
+    stored = np.ascontiguousarray(STORED[6](face))
+    with tifffile.TiffWriter(file) as writer:
+        writer.write(stored[::8, ::8], subfiletype=1, subifds=2, extratags=header)
+        writer.write(deep(stored, 16), photometric="linear_raw", compression=52546, planarconfig=1)
+        writer.write(stored, subfiletype=1, compression="jpeg", compressionargs={"level": 95})
+    assert difference(read_picture(file), face) < 4
+
+
+@pytest.mark.parametrize("size", [(64, 64), (48, 64), (40, 200), (90, 160), (700, 3)])
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_jpeg_xl_headers(face, size, orientation):
+    jpeg = saved(cv2.resize(face, size[::-1]), "JPEG", exif=exif(orientation), subsampling=0)
+    assert difference(read_picture(imagecodecs.jpegxl_encode_jpeg(jpeg)), read_picture(jpeg)) < 2
+
+
+def test_pdf_pages_are_upright_and_keep_their_numbers(face):
+    document, file = pypdfium2.PdfDocument.new(), io.BytesIO()
+    document.new_page(595, 842)
+    document.save(blank := io.BytesIO())
+    scan = pypdfium2.PdfDocument(saved(STORED[6](face), "PDF", resolution=150, quality=95))
+    document.import_pages(scan)
+    document[1].set_rotation(90)
+    halved = scan.page_as_xobject(0, document).as_pageobject()
+    halved.transform(pypdfium2.PdfMatrix().scale(0.5, 0.5))
+    page = document.new_page(*(side / 2 for side in scan[0].get_size()))
+    page.insert_obj(halved)
+    page.gen_content()
+    document.save(file)
+    turned, placed = open_pages(file)
+    assert (turned.number, placed.number) == (1, 2)
+    assert difference(turned.view(), face) < 4 and difference(placed.view(), STORED[6](face)) < 4
+    assert read_picture(blank).min() == 255
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_blocks": 2}])
+def test_a_jpeg_may_lack_its_end_marker_but_no_more(face, options):
+    data = saved(face, "JPEG", **options)
+    for lost in (1, 2):
+        assert np.array_equal(read_picture(data[:-lost]), read_picture(data))
+    for length in range(len(data) - 400, len(data) - 340):
+        with pytest.raises(ImageError, match="cut short"):
+            read_picture(data[:length])
+
+
+@pytest.mark.parametrize(
+    ("mode", "packing"),
+    [("1", "group4"), ("1", "group3"), ("1", "packbits"), ("P", "tiff_lzw"), ("PA", None)],
+)
+def test_tiff_of_few_colours(face, mode, packing):
+    data = saved(face, "TIFF", mode, compression=packing, strip_size=900)
+    assert np.array_equal(read_picture(data), Image.open(io.BytesIO(data)).convert("RGB"))
+
+
+def test_a_tiff_cut_between_pages_is_an_error(face):
+    data = tiff(np.stack([face, face]), photometric="rgb")
+    second = tifffile.TiffFile(io.BytesIO(data)).pages[1].offset
+    with pytest.raises(ImageError, match="cut short"):
+        list(open_pages(data[:second]))
 
 
 def test_32_bits_without_a_sign(face):
@@ -288,18 +377,16 @@ def test_32_bits_without_a_sign(face):
         lambda a: tiff(a, compression="zlib", predictor=True, rowsperstrip=2),
         lambda a: tiff(deep(a, 12), compression="zlib", rowsperstrip=50, byteorder=">"),
         lambda a: tiff(a, compression="zlib", tile=(32, 48), bigtiff=True),
-        lambda a: saved(a, "TIFF", "YCbCr", compression="jpeg", strip_size=9000),
-        lambda a: saved(a, "TIFF", "P", compression="tiff_lzw", strip_size=9000),
+        lambda a: saved(a, "TIFF", "YCbCr", compression="jpeg", quality=95, strip_size=9000),
+        lambda a: planes(with_alpha(deep(a, 12), 65535), extrasamples=["assocalpha"]),
     ],
 )
 def test_a_long_tiff_is_the_same_in_bands(face, monkeypatch, write):
     data = write(face)
-    whole, made = read_picture(data), []
-    make = tiff_bands._band_file
-    monkeypatch.setattr(tiff_bands, "LONG_PAGE_BYTES", 0)
-    monkeypatch.setattr(tiff_bands, "_band_file", lambda *given: made.append(1) or make(*given))
+    whole = read_picture(data)
+    monkeypatch.setattr("asc_index.imaging.tiff._BAND_PIXELS", 1000)
     assert np.array_equal(read_picture(data), whole)
-    assert len(made) > 3
+    assert difference(whole, face) < 4
 
 
 def test_a_tiff_that_is_only_a_preview_is_still_read(face):
@@ -333,6 +420,7 @@ def test_feret_files_are_read_packed(face, tmp_path):
 def test_names_and_signatures():
     assert all(map(is_photo_name, ["a.JPG", "b.Tiff", "c.CR3", "d.heic", "e.ppm.bz2"]))
     assert not any(map(is_photo_name, ["a.txt", "jpg", "b.jpg.xmp", "c.tar.bz2", "d.eps"]))
+    assert [*map(passed_over_kind, ["a.MOV", "b.xcf", "c.txt"])] == ["video", "picture", None]
     others = [b"", b"BMW service history, 2019", b"P1 is due", b"\0\0\0\x18ftypmp42", b"%!PS-Adobe"]
     assert not any(map(looks_like_photo, others))
 
