@@ -7,6 +7,7 @@ from asc_index.errors import (
     AscIndexError,
     ClusterError,
     DamagedIndexError,
+    DifferentPeopleError,
     ImageError,
     IndexLockedError,
     InputError,
@@ -23,7 +24,10 @@ from asc_index.geometry import Box
 if TYPE_CHECKING:
     from asc_index.collection.build.report import BuildReport
     from asc_index.collection.index import Index, search_indexes
+    from asc_index.collection.search.album import copy_photos, link_photos, zip_photos
     from asc_index.collection.search.hits import Face, Hit
+    from asc_index.collection.search.query import Companion
+    from asc_index.collection.search.results import Hits
     from asc_index.evaluation.results import Evaluation
     from asc_index.evaluation.run import evaluate
     from asc_index.pipeline import Settings
@@ -31,12 +35,17 @@ if TYPE_CHECKING:
 # Loaded at first use, so that `--help` does not wait for NumPy.
 _LAZY = {
     "BuildReport": "collection.build.report",
+    "Companion": "collection.search.query",
     "Evaluation": "evaluation.results",
     "Face": "collection.search.hits",
     "Hit": "collection.search.hits",
+    "Hits": "collection.search.results",
     "Index": "collection.index",
     "Settings": "pipeline",
+    "copy_photos": "collection.search.album",
     "evaluate": "evaluation.run",
+    "link_photos": "collection.search.album",
+    "zip_photos": "collection.search.album",
     "search_indexes": "collection.index",
 }
 
@@ -45,10 +54,13 @@ __all__ = [
     "Box",
     "BuildReport",
     "ClusterError",
+    "Companion",
     "DamagedIndexError",
+    "DifferentPeopleError",
     "Evaluation",
     "Face",
     "Hit",
+    "Hits",
     "ImageError",
     "Index",
     "IndexLockedError",
@@ -61,8 +73,11 @@ __all__ = [
     "Settings",
     "StoreError",
     "UnknownAttributeError",
+    "copy_photos",
     "evaluate",
+    "link_photos",
     "search_indexes",
+    "zip_photos",
 ]
 
 

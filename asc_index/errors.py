@@ -13,6 +13,10 @@ class UnknownAttributeError(InputError):
     """An attribute name is not one of the index's."""
 
 
+class DifferentPeopleError(InputError):
+    """The examples of one search plainly show different people."""
+
+
 class NotFoundError(AscIndexError, LookupError):
     """A face, photo or person is not in the index."""
 

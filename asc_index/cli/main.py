@@ -75,7 +75,7 @@ for command in (
     maintain.backup,
     demo.demo,
 ):
-    app.command()(command)
+    app.command(cls=search.SearchCommand if command is search.search else None)(command)
 app.add_typer(people.app, name="people")
 app.add_typer(attributes.app, name="attributes")
 app.add_typer(models.app, name="models")

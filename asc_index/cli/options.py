@@ -4,10 +4,13 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from asc_index.display import aligned, printable
 
 DEFAULT_INDEX = Path("faces.asc")
 
@@ -46,11 +49,6 @@ WorkersOption = Annotated[
 ]
 
 
-def printable(text: object) -> str:
-    """Escape what a terminal would obey or could not encode, as file names may hold anything."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
-
-
 def say(message: object) -> None:
     """Write one line to standard error."""
     print(printable(message), file=sys.stderr)
@@ -62,10 +60,7 @@ def print_json(value: Any) -> None:
 
 def print_table(header: list[str], rows: list[list[object]]) -> None:
     """Print aligned columns. Nothing is wrapped or cut, so paths can be copied whole."""
-    lines = [[printable(cell) for cell in row] for row in (list[object](header), *rows)]
-    widths = [max(len(line[column]) for line in lines) for column in range(len(header))]
-    for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+    print(aligned([[printable(cell) for cell in row] for row in (list[object](header), *rows)]))
 
 
 def count_of(number: int, noun: str) -> str:
@@ -75,14 +70,23 @@ def count_of(number: int, noun: str) -> str:
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     """Yield `progress(done, total)`, which draws a bar if standard error is a terminal."""
+    with progress_bars() as bar:
+        yield partial(bar, label)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+    """The same for work in stages: yield `progress(label, done, total)`."""
     if not sys.stderr.isatty():
-        yield lambda done, total: None
+        yield lambda label, done, total: None
         return
 
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-    columns = (label, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total or None)
+        task = cache(lambda label: bar.add_task(label, total=None))
+        yield lambda label, done, total: bar.update(
+            task(label), completed=done, total=total or None
+        )

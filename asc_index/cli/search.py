@@ -1,91 +1,146 @@
 """`asc-index search`."""
 
 import gc
-import io
-import sys
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
+from asc_index.cli import search_output as output
 from asc_index.cli.options import (
     DEFAULT_INDEX,
+    DeviceOption,
     JsonOption,
     ModelsOption,
     SchedulerOption,
     TimeoutOption,
-    print_json,
-    print_table,
-    say,
+    progress_bar,
 )
 from asc_index.errors import InputError
 
-if TYPE_CHECKING:
-    from asc_index import Hit, Index
-    from asc_index.collection.search.explain import Explanation
+_ONE_PERSON_S = {"--with", "--without", "--at", "--face", "--person"}
 
 
-_DRAWING = Path("explain.png")
-_HITS_EXPLAINED = 5
+class SearchCommand(TyperCommand):
+    """Each `--and` starts another person, who takes the images and own options that follow it."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        options = (each for each in self.params if not getattr(each, "is_flag", True))
+        valued = {name for option in options for name in option.opts}
+        shared: list[str] = []
+        people: list[list[str]] = [[]]
+        words = iter(args)
+        for word in words:
+            if word == "--":
+                people[-1] += [word, *words]
+            elif word.partition("=")[0] == "--and":
+                people.append(word.split("=", 1)[1:])
+            else:
+                is_shared = word.startswith("-") and word.partition("=")[0] not in _ONE_PERSON_S
+                values = list(islice(words, word in valued))
+                if word in valued and not values:
+                    return super().parse_args(ctx, [word])  # which names the lack
+                (shared if is_shared else people[-1]).extend([word, *values])
+        rest = super().parse_args(ctx, shared + people[0])
+        others = [self.make_context(ctx.info_name, own, ctx.parent).params for own in people[1:]]
+        ctx.params["together"] = others
+        return rest
 
 
-def _repeated(name: str, metavar: str, text: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=text, show_default=False)
+def _option(name: str, metavar: str, text: str, **limits: Any) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, show_default=False, **limits)
+
+
+def _flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
+
+
+Texts = list[str] | None
 
 
 def search(
     images: Annotated[
         list[Path] | None, typer.Argument(metavar="IMAGE", help="Photos of one person.")
     ] = None,
-    with_: Annotated[list[str] | None, _repeated("--with", "ATTRIBUTE", "Must have it.")] = None,
-    without: Annotated[list[str] | None, _repeated("--without", "ATTRIBUTE", "Must not.")] = None,
+    with_: Annotated[
+        Texts, _option("--with", "ATTRIBUTE[=P]", "Must have it, with probability P or over 0.5.")
+    ] = None,
+    without: Annotated[Texts, _option("--without", "ATTRIBUTE[=P]", "Must lack it.")] = None,
     prefer: Annotated[
-        list[str] | None,
-        _repeated("--prefer", "ATTRIBUTE[=WEIGHT]", "Rank it higher; a negative weight avoids."),
+        Texts, _option("--prefer", "ATTRIBUTE[=WEIGHT]", "Rank it higher; if negative, lower.")
     ] = None,
     at: Annotated[
-        str | None,
-        typer.Option(metavar="X,Y", help="Use the face nearest this pixel, not the largest."),
+        str | None, _option("--at", "X,Y", "Use the face nearest this pixel, not the largest.")
     ] = None,
-    face: Annotated[list[int] | None, _repeated("--face", "ID", "An indexed example.")] = None,
+    face: Annotated[list[int] | None, _option("--face", "ID", "An indexed example.")] = None,
     not_face: Annotated[
-        list[int] | None, _repeated("--not", "ID", "An indexed face of someone else.")
+        list[int] | None, _option("--not", "ID", "An indexed face of someone else.")
     ] = None,
     person: Annotated[
-        list[str] | None, _repeated("--person", "NAME", "Only photos that show this person.")
+        Texts, _option("--person", "NAME", "Only photos of this person, or of a group's id.")
     ] = None,
-    under: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Only photos in this folder.")
+    together: Annotated[
+        Texts,
+        _option(
+            "--and",
+            "...",
+            "Another person in the same photo, given by the images, --at, --face, --person, "
+            "--with and --without that follow.",
+        ),
+    ] = None,
+    text: Annotated[Texts, _option("--text", "PHRASE", "Rank by a description.")] = None,
+    not_text: Annotated[Texts, _option("--not-text", "PHRASE", "Rank this lower.")] = None,
+    under: Annotated[Path | None, _option("--under", "FOLDER", "Only photos in it.")] = None,
+    from_: Annotated[
+        str | None, _option("--from", "DATE", "Taken in or after 1984, 1984-06 or 1984-06-30.")
+    ] = None,
+    to: Annotated[str | None, _option("--to", "DATE", "Taken in or before it.")] = None,
+    near: Annotated[
+        str | None, _option("--near", "LAT,LON[,KM]", "Taken within KM of it, or within 10.")
+    ] = None,
+    place: Annotated[
+        str | None, _option("--place", "NAME", "Taken in this town or country.")
     ] = None,
     min_chance: Annotated[
-        float | None,
-        typer.Option(min=0, max=1, metavar="P", help="Only hits this likely to be the person."),
+        float | None, _option("--min-chance", "P", "Only hits this likely.", min=0, max=1)
     ] = None,
-    top: Annotated[int, typer.Option(min=1, metavar="N", help="How many hits.")] = 20,
+    top: Annotated[
+        int | None, _option("--top", "N", "How many hits: 20, or in an export all matches.", min=1)
+    ] = None,
+    all_: Annotated[bool, _flag("--all", "List all the matches.")] = False,
+    sort: Annotated[
+        str, _option("--sort", "score|date", "By date, the matches are listed oldest first.")
+    ] = "score",
     each_face: Annotated[
-        bool, typer.Option("--each-face", help="A hit for each face, not for each photo.")
+        bool, _flag("--each-face", "A hit for each face, not each photo.")
+    ] = False,
+    same_person: Annotated[
+        bool, _flag("--same-person", "The examples show one person, however unlike they look.")
     ] = False,
     no_expand: Annotated[
-        bool, typer.Option("--no-expand", help="Don't add confident matches to the query.")
+        bool, _flag("--no-expand", "Don't add confident matches to the query.")
     ] = False,
-    exact: Annotated[bool, typer.Option("--exact", help="Compare with every face.")] = False,
+    exact: Annotated[bool, _flag("--exact", "Compare with every face.")] = False,
     effort: Annotated[
-        float, typer.Option(min=0.1, max=30, metavar="X", help="Scale the work in a large index.")
+        float, _option("--effort", "X", "Scale the work in a large index.", min=0.1, max=30)
     ] = 1.0,
-    plan: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Force scan, bitmap or probe (codewords).")
-    ] = None,
+    plan: Annotated[str | None, _option("--plan", "NAME", "Force scan, bitmap or probe.")] = None,
     explain: Annotated[
-        bool,
-        typer.Option(
-            "--explain", help=f"Split the best hits' scores, and draw it to --sheet or {_DRAWING}."
-        ),
+        bool, _flag("--explain", f"Split the best scores; draw it to --sheet or {output.DRAWING}.")
     ] = False,
     sheet: Annotated[
-        Path | None, typer.Option(metavar="OUT.png", help="Draw the hits on a contact sheet.")
+        Path | None, _option("--sheet", "OUT.png", "Draw the hits on a contact sheet.")
     ] = None,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print the hits as CSV.")] = False,
+    whole_photos: Annotated[
+        bool, _flag("--whole-photos", "On the sheet, show photos and not faces.")
+    ] = False,
+    copy_to: Annotated[Path | None, _option("--copy-to", "DIR", "Copy the photos there.")] = None,
+    link_to: Annotated[Path | None, _option("--link-to", "DIR", "Link to them there.")] = None,
+    as_paths: Annotated[bool, _flag("--paths", "Print only the photos' paths.")] = False,
+    as_csv: Annotated[bool, _flag("--csv", "Print the hits as CSV.")] = False,
     as_json: JsonOption = False,
     indexes: Annotated[
         list[Path] | None,
@@ -98,133 +153,102 @@ def search(
     ] = None,
     scheduler: SchedulerOption = None,
     partial: Annotated[
-        bool, typer.Option("--partial", help="With --scheduler: answer even if a shard does not.")
+        bool, _flag("--partial", "With --scheduler: answer even if a shard does not.")
     ] = False,
     timeout: TimeoutOption = 60,
     models: ModelsOption = None,
+    device: DeviceOption = None,
 ) -> None:
-    """Find faces by example, by attributes, or both.
+    """Find faces by example, name, attributes, words, date or place.
 
     \b
     Examples:
-      asc-index search her.jpg --with eyeglasses --without smiling
+      asc-index search her.jpg --with glasses,smiling --without hat
       asc-index search group.jpg --at 820,410 --sheet hits.png
-      asc-index search --with wearing_hat --prefer mustache=2 --csv
-      asc-index search --person "Grace Hopper" --under ~/Pictures/1984
+      asc-index search her.jpg --with smiling --and him.jpg --with hat
+      asc-index search --person "Grace Hopper" --from 1983 --to 1984 --copy-to album
+      asc-index search --text "a red scarf" --place Lisbon
     """
-    if as_csv and as_json:
-        raise typer.BadParameter("choose one of --csv and --json")
-    if explain and scheduler:
-        raise typer.BadParameter("--explain works on local indexes only")
-    if not (images or with_ or without or prefer or face or person or under):
-        raise typer.BadParameter("give an image, --face, --person or an attribute to search by")
+    for is_wrong, message in (
+        (as_csv + as_json + as_paths > 1, "choose one of --csv, --json and --paths"),
+        (copy_to and link_to, "choose one of --copy-to and --link-to"),
+        (top and all_, "choose one of --top and --all"),
+        (whole_photos and (explain or not sheet), "--whole-photos needs --sheet, and no --explain"),
+        (explain and scheduler, "--explain works on local indexes only"),
+        (explain and (text or not_text), "--explain cannot split the score of words"),
+    ):
+        if is_wrong:
+            raise typer.BadParameter(message)
+    filters = (with_, without, person, under, from_, to, near, place)
+    if not (images or face or prefer or text or not_text or any(filters)):
+        raise typer.BadParameter("give an image, --face, --person, --text or a filter to search by")
     gc.set_threshold(50_000)  # most of this command's time is imports, which make no garbage
-    from asc_index.collection.search.query import parse_point, parse_preference, requirements
+    from asc_index.collection.search.query import Query, preferences
 
+    is_export = all_ or as_csv or as_paths or copy_to or link_to
     try:
-        typed = {
-            "require": requirements(with_ or (), without or ()),
-            "prefer": dict(map(parse_preference, prefer or ())),
-            "at": None if at is None else parse_point(at),
+        options = _one_person(with_=with_, without=without, at=at, face=face, person=person) | {
+            "prefer": preferences(prefer or ()),
+            "not_face": not_face,
+            "text": text,
+            "not_text": not_text,
+            "under": under,
+            "from_": from_,
+            "to": to,
+            "near": near,
+            "min_chance": min_chance,
+            "top": top or ("all" if is_export else None),
+            "sort": sort,
+            "each_face": each_face,
+            "same_person": same_person,
+            "expand": not no_expand,
+            "exact": exact,
+            "effort": effort,
+            "plan": plan,
         }
+        Query.of(**options)
+        others: list[Any] = together or []
+        companions = [_one_person(**each) | {"image": each["images"]} for each in others]
+        options |= {"place": place, "together": companions}
     except InputError as error:
         raise typer.BadParameter(str(error)) from None
-    options: dict[str, Any] = typed | {
-        "face": face,
-        "not_face": not_face,
-        "person": person,
-        "under": under,
-        "min_chance": min_chance,
-        "top": top,
-        "each_face": each_face,
-        "expand": not no_expand,
-        "exact": exact,
-        "effort": effort,
-        "plan": plan,
-    }
 
-    missing: dict[str, str] = {}
-    explanations: list[Explanation] = []
     with ExitStack() as stack:
+        if text or not_text:
+            options["progress"] = stack.enter_context(progress_bar("Describing faces"))
         if scheduler is None:
-            from asc_index import Index, search_indexes
+            from asc_index.collection.index import Index, hold_search
 
-            folders = indexes or [DEFAULT_INDEX]
-            opened = [stack.enter_context(Index.open(each, models=models)) for each in folders]
-            hits = search_indexes(opened, images, **options)
-            crops = [index.crop for index in opened]
+            opened = [
+                stack.enter_context(Index.open(each, models=models, device=device))
+                for each in indexes or [DEFAULT_INDEX]
+            ]
+            held = hold_search(opened, images, options)
+            report, crops = output.Report(held.hits()), [index.crop for index in opened]
             if explain:
-                explanations = _explain(opened, images or [], options, hits, sheet)
+                report.explain(held, opened, images or [], options["at"], sheet)
         else:
             from asc_index.cluster import ShardedIndex
 
-            sharded = ShardedIndex(scheduler, folders=indexes or (), models=models, timeout=timeout)
+            sharded = ShardedIndex(
+                scheduler, indexes or (), models=models, device=device, timeout=timeout
+            )
             result = stack.enter_context(sharded).search(images, partial=partial, **options)
-            hits, missing, crops = result.hits, result.missing, [sharded.crop]
+            report, crops = output.Report(result.hits, result.missing), [sharded.crop]
         if sheet is not None and not explain:
             from asc_index.collection.search.export import save_sheet
 
-            save_sheet(sheet, hits, crops)
-    for shard, reason in missing.items():
-        say(f"Partial result: {shard}: {reason}")
-    if as_json:
-        absent = [{"shard": shard, "reason": reason} for shard, reason in missing.items()]
-        extra = {"partial": bool(missing), "missing": absent} if scheduler else {}
-        records = [hit.to_dict() for hit in hits]
-        for record, explanation in zip(records, explanations, strict=False):
-            record["explanation"] = explanation.to_dict()
-        print_json({"hits": records} | extra)
-    else:
-        (_print_csv if as_csv else _print_hits)(hits)
-        for hit, explanation in zip(hits, explanations, strict=False):
-            (say if as_csv else print)(f"{hit.rank}: {hit.score:.3f} = {explanation.summary()}")
-    if not hits:
-        say("No face passes the filters.")
-    elif hits[0].chance is not None and not any(hit.is_match for hit in hits):
-        say("Nobody matches well: these are only the nearest faces.")
+            save_sheet(sheet, report.hits, crops, whole_photos)
+    if folder := copy_to or link_to:
+        report.fill(folder, links=bool(link_to))
+    report.show("json" if as_json else "csv" if as_csv else "paths" if as_paths else "table")
 
 
-def _explain(
-    indexes: "list[Index]",
-    images: list[Path],
-    options: dict[str, Any],
-    hits: "list[Hit]",
-    sheet: Path | None,
-) -> "list[Explanation]":
-    from asc_index.collection.index import open_search
-    from asc_index.collection.search.explain_pictures import stage_tiles
-    from asc_index.collection.search.export import save_explanation
+def _one_person(
+    with_: Texts, without: Texts, at: str | None, face: object, person: Texts, **others: object
+) -> dict[str, Any]:
+    from asc_index.collection.search.query import parse_point, requirements
 
-    with open_search(indexes, images, options) as opened:
-        explanations = opened.explain(hits[:_HITS_EXPLAINED])
-    if sheet is None and any(index.covers(_DRAWING) for index in indexes):
-        say("This is a photo folder, so nothing was drawn: name a file with --sheet.")
-        return explanations
-    stages = stage_tiles(indexes[0].pipeline, images[0], options["at"]) if images else []
-    save_explanation(sheet or _DRAWING, stages, hits, explanations)
-    say(f"The explanation is drawn in {sheet or _DRAWING}.")
-    return explanations
-
-
-def _print_csv(hits: "list[Hit]") -> None:
-    from asc_index.collection.search.export import write_hits_csv
-
-    text = io.StringIO()
-    write_hits_csv(text, hits)
-    sys.stdout.buffer.write(text.getvalue().encode())  # UTF-8, whatever the console's encoding
-
-
-def _print_hits(hits: "list[Hit]") -> None:
-    columns: dict[str, list[Any]] = {
-        "rank": [hit.rank for hit in hits],
-        "score": [f"{hit.score:.3f}" for hit in hits],
-        "chance": ["" if hit.chance is None else f"{hit.chance:.0%}" for hit in hits],
-        "face": [hit.face for hit in hits],
-        "person": [hit.person or "" for hit in hits],
-        "box": [",".join(map(str, hit.box)) for hit in hits],
-        "page": [hit.page or "" for hit in hits],
-        "path": [hit.path + (f" (+{n} more)" if (n := len(hit.paths) - 1) else "") for hit in hits],
-    }
-    shown = {name: cells for name, cells in columns.items() if any(cell != "" for cell in cells)}
-    if hits:
-        print_table(list(shown), [list(row) for row in zip(*shown.values(), strict=True)])
+    require = requirements(with_ or (), without or ())
+    point = None if at is None else parse_point(at)
+    return {"require": require, "at": point, "face": face, "person": person}

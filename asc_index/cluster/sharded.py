@@ -3,9 +3,13 @@
 import asyncio
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
 
 from asc_index.cluster import shard_server
 from asc_index.cluster.connection import (
@@ -17,24 +21,28 @@ from asc_index.cluster.connection import (
 )
 from asc_index.cluster.placement import Holder, Placement, list_missing, place
 from asc_index.collection.build.roots import PathLike
-from asc_index.collection.index import Index
+from asc_index.collection.index import Index, describe_in_words
 from asc_index.collection.profile import Profile, new_profile
-from asc_index.collection.search.coordinator import Images, describe_examples, search_shards
-from asc_index.collection.search.hits import Hit
-from asc_index.collection.search.query import Query
-from asc_index.collection.search.shard import Shard
+from asc_index.collection.search.coordinator import run_search
+from asc_index.collection.search.results import Hits
+from asc_index.collection.search.shard import Gather
 from asc_index.errors import ClusterError, NotFoundError, StoreError
+from asc_index.modelstore.sessions import check_device
 from asc_index.pipeline.models import models_folder
 
 if TYPE_CHECKING:
     from distributed import Security
 
+    from asc_index.collection.build.run import Progress
+    from asc_index.collection.search.query import Images
+
+_DESCRIBED_A_CALL = 32
 _Holders = dict[str, Holder]
 
 
 @dataclass(frozen=True)
 class ShardedResult:
-    hits: list[Hit]
+    hits: Hits
     missing: dict[str, str]  # the shards that were left out, each with the reason
 
     @property
@@ -53,13 +61,33 @@ class _ShardsFailedError(ClusterError):
         super().__init__(list_missing(self.reasons))
 
 
+@dataclass(frozen=True)
+class _RemoteShards:
+    on_each: Callable[[Callable[[Index], Any]], list[Any]]
+    folders: tuple[Path, ...] = ()
+
+    def snapshot(self) -> AbstractContextManager[Gather]:
+        """A worker keeps nothing between calls, so each call sees the latest commit."""
+        return nullcontext(lambda call: self.on_each(partial(shard_server.on_snapshot, call)))
+
+    def describe_in_words(self, faces: np.ndarray, progress: "Progress | None") -> None:
+        """A few faces a call, since each answer has a time limit."""
+        from asc_index.collection.words.describe import MOST_FOR_A_SEARCH
+
+        faces = faces[:MOST_FOR_A_SEARCH]
+        for start in range(0, len(faces), _DESCRIBED_A_CALL):
+            self.on_each(partial(describe_in_words, faces[start : start + _DESCRIBED_A_CALL]))
+            if progress:
+                progress(min(start + _DESCRIBED_A_CALL, len(faces)), len(faces))
+
+
 class ShardedIndex:
     """Indexes on the workers of a Dask scheduler, searched as one. Threads may share it.
 
     `folders` are paths as the workers see them, and each worker holds those that it has. With
     none, each holds what its own `$ASC_INDEX` names. A worker has `timeout` seconds for each
     answer. `security` overrides Dask's TLS configuration. Query images are described here, so
-    `models` is where this machine keeps the fetched files.
+    `models` is where this machine keeps the fetched files, and `device` is one of its own.
     """
 
     def __init__(
@@ -68,6 +96,7 @@ class ShardedIndex:
         folders: PathLike | Iterable[PathLike] = (),
         *,
         models: PathLike | None = None,
+        device: str | None = None,
         timeout: float = DEFAULT_TIMEOUT,
         security: "Security | None" = None,
     ) -> None:
@@ -75,6 +104,7 @@ class ShardedIndex:
         named = [folders] if isinstance(folders, str | os.PathLike) else folders
         self._folders = list(dict.fromkeys(map(_for_workers, named)))
         self._models = models_folder(models)
+        self._device = check_device(device)
         self._profile: Profile | None = None
         self._whole: tuple[set[str], Placement] | None = None  # and the workers that it is for
         self._searched: _Holders = {}
@@ -90,17 +120,16 @@ class ShardedIndex:
         self.close()
 
     def search(
-        self, image: Images = None, *, partial: bool = False, **options: Any
+        self, image: "Images" = None, *, partial: bool = False, **options: Any
     ) -> ShardedResult:
         """As `Index.search`. A missing shard is a ClusterError, unless `partial` is true."""
-        query = Query.of(**options)
         holders, missing = self._connection.wait(self._place({}))
         may_look_again = True
         while True:
             if missing and not (partial and holders):
                 raise ClusterError(f"cannot search the whole collection: {list_missing(missing)}")
             try:
-                hits = self._search(holders, image, query)
+                hits = self._search(holders, image, options)
             except _ShardsFailedError as error:
                 # Start over, so that expansion and chances come from the shards that give the hits.
                 self._whole = None
@@ -126,16 +155,14 @@ class ShardedIndex:
                 return crop
         raise NotFoundError(f"no shard within reach has a face {face}")
 
-    def _search(self, holders: _Holders, image: Images, query: Query) -> list[Hit]:
-        def gather(call: Callable[[Shard], Any]) -> list[Any]:
-            return self._on_each(holders, partial(shard_server.on_snapshot, call))
-
+    def _search(self, holders: _Holders, image: "Images", options: Mapping[str, Any]) -> Hits:
         name, first = next(iter(holders.items()))
         profile = self._profile
         if profile is None or profile.signature != first.holding.signature:
             [(settings, models)] = self._on_each({name: first}, shard_server.settings_and_models)
-            profile = self._profile = new_profile(settings, models, self._models, epoch=0)
-        return search_shards(profile, gather, describe_examples(profile, image, query), query)
+            profile = self._profile = new_profile(settings, models, self._models, 0, self._device)
+        shards = _RemoteShards(partial(self._on_each, holders))
+        return run_search(shards, profile, image, options).hits()
 
     def _on_each(self, holders: _Holders, call: Callable[[Index], Any]) -> list[Any]:
         calls = [

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
@@ -23,10 +23,11 @@ from asc_index.collection.catalog.verify import cross_reference_problems
 from asc_index.collection.location import refuse_network
 from asc_index.collection.people import People
 from asc_index.collection.profile import Profile, new_profile, stored_profile, stored_settings
-from asc_index.collection.search.coordinator import Images, Search, describe_examples
+from asc_index.collection.search.coordinator import rank_faces, run_search
 from asc_index.collection.search.hits import Face, FaceLookup, Hit
-from asc_index.collection.search.query import Query
-from asc_index.collection.search.shard import Shard
+from asc_index.collection.search.query import Companion, Day, Ids, Phrases, Who
+from asc_index.collection.search.results import HeldSearch, Hits
+from asc_index.collection.search.shard import Gather, Shard
 from asc_index.collection.status import (
     FileStatus,
     Status,
@@ -35,6 +36,7 @@ from asc_index.collection.status import (
     photo_status,
 )
 from asc_index.collection.vectors import VectorAccess
+from asc_index.collection.words import choose_words, second_pass
 from asc_index.engine import Engine, EngineSpec
 from asc_index.errors import DamagedIndexError, InputError, NotFoundError
 from asc_index.modelstore.sessions import CPU, check_device
@@ -43,6 +45,7 @@ from asc_index.pipeline.models import models_folder
 
 if TYPE_CHECKING:
     from asc_index.collection.search.explain import Explanation
+    from asc_index.collection.search.query import Images
 
 
 class Index(VectorAccess):
@@ -148,9 +151,12 @@ class Index(VectorAccess):
     def profile(self) -> Profile:
         """The present settings and models, which another process may have changed."""
         with self.catalog() as catalog:
-            if self._profile is None or self._profile.epoch != catalog.meta.get("epoch"):
-                self._profile = stored_profile(catalog, self._models, self._device)
-            return self._profile
+            return self._profile_in(catalog)
+
+    def _profile_in(self, catalog: Catalog) -> Profile:
+        if self._profile is None or self._profile.epoch != catalog.meta.get("epoch"):
+            self._profile = stored_profile(catalog, self._models, self._device)
+        return self._profile
 
     @property
     def pipeline(self) -> Pipeline:
@@ -171,7 +177,7 @@ class Index(VectorAccess):
     def _lookup_for(self, catalog: Catalog) -> FaceLookup:
         lookup = self._lookup
         if lookup.version != catalog.reader.version:
-            lookup = self._lookup = FaceLookup(catalog.reader.version)
+            lookup = self._lookup = FaceLookup(catalog.reader.version, self._profile_in)
         return lookup
 
     def add(
@@ -186,8 +192,10 @@ class Index(VectorAccess):
         settings: Settings | None = None,
         upgrade: bool = False,
         device: str | None = None,
+        words: bool | None = None,
         runner: Runner | None = None,
         progress: Progress | None = None,
+        words_progress: Progress | None = None,
     ) -> BuildReport:
         """Index folders or files, doing only what has changed. With no paths, redo the known ones.
 
@@ -195,7 +203,8 @@ class Index(VectorAccess):
         than the index's have every photo described again, keeping all annotations.
         So does `upgrade`, if this release has newer models than the index.
         `progress(done, total)` is called a few times a second; an exception from it stops the
-        build, and what is finished stays.
+        build, and what is finished stays. With `words`, which the index remembers, a second pass
+        makes every face searchable in words; it reports to `words_progress`, else to `progress`.
         """
         named = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
         patterns = [exclude] if isinstance(exclude, str) else exclude
@@ -203,31 +212,68 @@ class Index(VectorAccess):
         runner = runner or LocalRunner(workers)
         with only_build(self.engine):
             profile = self.profile.on_device(check_device(device or self._device))
-            return update(self.engine, profile, named, patterns, settings, runner, options)
+            if words is not None and not dry_run:
+                choose_words(self.engine, profile, words)
+            report = update(self.engine, profile, named, patterns, settings, runner, options)
+            if not dry_run:
+                report.described, report.undescribed = second_pass(
+                    self.engine, profile, workers, words_progress or progress
+                )
+            return report
 
-    def search(self, image: Images = None, **options: Any) -> list[Hit]:
-        """Rank faces by likeness to the examples, by attributes, or both; best first.
+    def search(
+        self,
+        image: "Images" = None,
+        *,
+        require: Mapping[str, bool | float] | None = None,
+        prefer: Mapping[str, float] | None = None,
+        at: tuple[float, float] | None = None,
+        face: Ids = None,
+        not_face: Ids = None,
+        person: Who = None,
+        together: Companion | Iterable[Companion] | None = None,
+        text: Phrases = None,
+        not_text: Phrases = None,
+        under: PathLike | None = None,
+        from_: Day = None,
+        to: Day = None,
+        near: Sequence[float] | str | None = None,
+        place: str | None = None,
+        min_chance: float | None = None,
+        top: int | Literal["all"] | None = None,
+        sort: str = "score",
+        each_face: bool = False,
+        same_person: bool = False,
+        expand: bool = True,
+        exact: bool = False,
+        effort: float = 1.0,
+        plan: str | None = None,
+        progress: Progress | None = None,
+    ) -> Hits:
+        """Rank faces by likeness to the examples, by attributes or by words; best first.
 
         `image` is a path, bytes, a Pillow image or an RGB array, or a list of them that show one
-        person. The options are the fields of `Query`: require, prefer, at, face, not_face,
-        person, under, min_chance, top, each_face, expand, exact, effort and plan.
+        person. `top` is 20 unless given. docs/python.md has the other keywords.
         """
-        return search_indexes([self], image, **options)
+        options = {name: value for name, value in locals().items() if name not in ("self", "image")}
+        return hold_search([self], image, options).hits()
 
-    def rank(self, image: Images = None, **options: Any) -> tuple[np.ndarray, np.ndarray]:
+    def hold_search(self, image: "Images" = None, *, others: int = 0, **options: Any) -> HeldSearch:
+        """All the matches of a search and the `others` nearest hits, to look up page by page."""
+        return hold_search([self], image, {"top": "all"} | options, others)
+
+    def rank(self, image: "Images" = None, **options: Any) -> tuple[np.ndarray, np.ndarray]:
         """The ids and scores behind `search`, for every face unless `top` is given.
 
         It looks nothing up about the hits, which makes a deep ranking far cheaper.
         """
-        with open_search([self], image, {"top": len(self) + 1} | options) as search:
-            return search.order()
+        return rank_faces(_LocalShards([self]), self.profile, image, {"top": "all"} | options)
 
     def explain(
-        self, hits: Sequence[Hit], image: Images = None, **options: Any
+        self, hits: Sequence[Hit], image: "Images" = None, **options: Any
     ) -> "list[Explanation]":
         """Say which patches and attributes gave each hit its score. Pass the search's arguments."""
-        with open_search([self], image, options) as search:
-            return search.explain(hits)
+        return hold_search([self], image, options).explain(hits)
 
     def status(self) -> Status:
         with self.catalog() as catalog:
@@ -251,7 +297,7 @@ class Index(VectorAccess):
             catalog.face(face)
             if not catalog.searchable([face]).size:
                 raise NotFoundError(f"the photo of face {face} is gone, or waits for a build")
-            return self._lookup_for(catalog).faces(catalog, [face])[0].face
+            return self._lookup_for(catalog).look_up(catalog, [face])[0]
 
     def photo_of(self, face: int) -> FileStatus:
         """The photo that a face is in, with all of its faces."""
@@ -336,22 +382,43 @@ class Index(VectorAccess):
         self.engine.backup(folder)
 
 
-def search_indexes(indexes: Sequence[Index], image: Images = None, **options: Any) -> list[Hit]:
+def search_indexes(indexes: Sequence[Index], image: "Images" = None, **options: Any) -> Hits:
     """`Index.search` over several indexes with the same settings, as if they were one."""
-    with open_search(indexes, image, options) as search:
-        return search.hits()
+    return hold_search(indexes, image, options).hits()
 
 
-@contextmanager
-def open_search(
-    indexes: Sequence[Index], image: Images, options: dict[str, Any]
-) -> Iterator[Search]:
-    """A search on one snapshot of each index."""
-    if not indexes:
-        raise InputError("no index was given to search")
-    query = Query.of(**options)
-    profile = indexes[0].profile
-    examples = describe_examples(profile, image, query)
-    with ExitStack() as stack:
-        shards = [stack.enter_context(index.shard()) for index in indexes]
-        yield Search(profile, lambda call: list(map(call, shards)), examples, query)
+def hold_search(
+    indexes: Sequence[Index], image: "Images", options: Mapping[str, Any], others: int = 0
+) -> HeldSearch:
+    is_list = isinstance(indexes, Sequence) and all(isinstance(each, Index) for each in indexes)
+    if not (is_list and indexes):
+        raise InputError("a search needs a list of one or more open indexes")
+    return run_search(_LocalShards(indexes), indexes[0].profile, image, options, others)
+
+
+@dataclass(frozen=True)
+class _LocalShards:
+    indexes: Sequence[Index]
+
+    @property
+    def folders(self) -> list[Path]:
+        return [index.folder for index in self.indexes]
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Gather]:
+        with ExitStack() as stack:
+            shards = [stack.enter_context(index.shard()) for index in self.indexes]
+            yield lambda call: list(map(call, shards))
+
+    def describe_in_words(self, faces: np.ndarray, progress: Progress | None) -> None:
+        for index in self.indexes:
+            describe_in_words(faces, index, progress)
+
+
+def describe_in_words(faces: np.ndarray, index: Index, progress: Progress | None = None) -> None:
+    """Make the vectors of those of the faces that are in this index."""
+    from asc_index.collection.words import describe_missing
+
+    with index.engine.read() as reader:
+        here = faces[reader.contains(faces)]
+    describe_missing(index.engine, index.profile, here, progress)

@@ -54,7 +54,7 @@ def test_search_as_json_csv_table_and_sheet(run, library):
     assert hit["path"] == str(library / "photos" / "hopper.jpg")
     assert hit["attributes"]["eyeglasses"] > 0.5
 
-    rows = list(csv.DictReader(io.StringIO(run(f"search --face {hit['face']} --csv")[1])))
+    rows = list(csv.DictReader(io.StringIO(run(f"search --face {hit['face']} --csv --top 5")[1])))
     assert [row["rank"] for row in rows] == ["1", "2"]
     assert [int(rows[0][name]) for name in ("left", "top", "width", "height")] == hit["box"]
     for _ in range(2):  # a sheet may replace an earlier sheet
@@ -79,7 +79,7 @@ def test_a_stranger_is_told_that_nobody_matches(run, orl_faces, library):
 
 def test_status_of_the_index_and_of_photos(run):
     status = json.loads(run("status photos/hopper.jpg photos/blank.png photos/cut.jpg --json")[1])
-    assert [status[name] for name in ("photos", "faces", "preset", "format")] == [3, 2, "lop", 1]
+    assert [status[name] for name in ("photos", "faces", "preset", "format")] == [3, 2, "lop", 2]
     assert [file["state"] for file in status["files"]] == ["indexed", "faceless", "unreadable"]
     assert len(status["files"][0]["faces"][0]["box"]) == 4
     assert run("status")[1].startswith("2 faces in 3 photos")

@@ -1,167 +1,239 @@
 """A search over one index or many: describe the examples, refine the query, merge the hits."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
+from functools import partial
 from operator import methodcaller
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from asc_index.collection.catalog.names import comparable_name, unknown_person
+from asc_index.collection.catalog.names import resolve_name
 from asc_index.collection.profile import Profile
+from asc_index.collection.search import notes
+from asc_index.collection.search.candidates import Candidates
 from asc_index.collection.search.gallery import MergedGallery
-from asc_index.collection.search.hits import Hit
-from asc_index.collection.search.query import Query, certainty_weights
-from asc_index.collection.search.shard import Gather, Scored, Survey, best_first
-from asc_index.errors import InputError, NotFoundError, StoreError
-from asc_index.imaging import ImageSource
-from asc_index.ranking.ranker import Example, Ranking
+from asc_index.collection.search.query import Query, certainty_weights, companions
+from asc_index.collection.search.results import HeldSearch, Shards
+from asc_index.collection.search.shard import Gather, Subject, Survey, numbers_of, seconds_taken
+from asc_index.errors import DifferentPeopleError, InputError, NotFoundError, StoreError
+from asc_index.ranking.calibration import MATCH
+from asc_index.ranking.ranker import Example, Ranker
 
 if TYPE_CHECKING:
-    from asc_index.collection.search.explain import Explanation
-
-Images = ImageSource | Example | Sequence[ImageSource | Example] | None
+    from asc_index.collection.search.query import Images
 
 _SCORES_FOR_CHANCE = 200
+_POSSIBLE = 0.1  # where filters leave no match, only such faces are listed unasked
+_PLAINLY_DIFFERENT = 0.002  # two examples' chance of being one person
+_EXAMPLES_COMPARED = 40
 
 
-def describe_examples(profile: Profile, images: Images, query: Query) -> list[Example]:
-    """Describe the query's pictures. This is slow, so it comes before any snapshot is taken."""
-    is_list = isinstance(images, list | tuple) and not isinstance(images, Example)
-    sources: Any = images if is_list else [] if images is None else [images]
+class Request(NamedTuple):
+    """A query for one person, with their pictures described."""
+
+    query: Query
+    examples: list[tuple[str, Example]]  # each with what a message calls it
+
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether an example or a filter picks some of the faces."""
+        return bool(self.examples or self.query.face or notes.filters_of(self.query, True))
+
+
+def _read_requests(profile: Profile, image: "Images", options: Mapping[str, Any]) -> list[Request]:
+    """Check a search's keywords and describe its pictures, which is too slow for a snapshot."""
+    query = Query.of(**{name: value for name, value in options.items() if name != "together"})
+    others = companions(options.get("together"))
+    asked = [(query, image), *((query.for_companion(each), each.image) for each in others)]
+    return [Request(query, list(_described(profile, image, query))) for query, image in asked]
+
+
+def _described(profile: Profile, images: "Images", query: Query) -> Iterator[tuple[str, Example]]:
+    is_list = isinstance(images, list | tuple | Iterator) and not hasattr(images, "read")
+    sources: Any = images if is_list and not isinstance(images, Example) else [images]
+    sources = [each for each in sources if each is not None or is_list]
     if query.at is not None and not sources:
         raise InputError("a point picks a face in a query image, and no image was given")
-    describe = profile.pipeline.describe_query
-    return [
-        each if isinstance(each, Example) else describe(each, query.at).example for each in sources
-    ]
+    for number, each in enumerate(sources, start=1):
+        name = os.fspath(each) if isinstance(each, str | os.PathLike) else f"picture {number}"
+        if not isinstance(each, Example):
+            each = profile.pipeline.describe_query(each, query.at).example
+        yield name, each
 
 
-def search_shards(
-    profile: Profile, gather: Gather, examples: Sequence[Example], query: Query
-) -> list[Hit]:
-    """Rank the faces of all shards as if they were in one index."""
-    return Search(profile, gather, examples, query).hits()
+def run_search(
+    shards: Shards, profile: Profile, image: "Images", options: Mapping[str, Any], others: int = 0
+) -> HeldSearch:
+    """Rank the faces of all shards as if they were in one index.
+
+    With no `top`, it holds all the matches, and after them the `others` nearest hits.
+    """
+    keywords = dict(options)
+    if not callable(progress := keywords.pop("progress", None)) and progress is not None:
+        raise InputError(f"progress must be a function of done and total, not {progress!r:.60}")
+    requests = _read_requests(profile, image, keywords)
+    if (query := requests[0].query).has_words:
+        from asc_index.collection.search.by_words import order_by_words
+        from asc_index.collection.words import encode
+
+        phrase = encode(query.text, query.not_text, profile.models_folder)
+    with shards.snapshot() as gather:
+        search = _Search(profile, gather, requests)
+        found, matches = search.rank(search.subjects, others)
+        removed, remarks = (0, []) if matches else search.why_no_match()
+    if removed and not query.is_top_given:
+        found = found[found.reach(_POSSIBLE)]
+
+    coverage, is_words_alone = None, False
+    if query.has_words:
+        is_words_alone = len(requests) == 1 and not requests[0].is_narrowed
+        found, coverage = order_by_words(shards, phrase, found, not is_words_alone, progress)
+        remarks += notes.coverage(coverage)
+    found = found.distinct(query.each_face)
+    is_match = found.scores >= MATCH if is_words_alone else found.reach(query.least_match)
+    matches = int(is_match.sum()) if is_words_alone else matches
+
+    rows = np.arange(len(found))
+    if query.sort == "date":
+        with shards.snapshot() as gather:
+            seconds = numbers_of(gather, found.faces[is_match], seconds_taken)
+        rows = rows[is_match][np.argsort(seconds, kind="stable")]
+    elif query.top is None:
+        rows = np.argsort(~is_match, kind="stable")
+    rows = rows[: query.top or matches + others]
+    subject = search.subjects[0]
+    if not (matches or removed):
+        remarks.insert(0, notes.no_match(subject, is_words_alone, bool(len(rows))))
+    return HeldSearch(
+        shards, profile, subject, found[rows], is_match[rows], matches, removed, remarks, coverage
+    )
 
 
-class Search:
-    """A query whose names and faces have been looked up in the shards."""
+def rank_faces(
+    shards: Shards, profile: Profile, image: "Images", options: Mapping[str, Any]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Only the ids and scores, of every face of a photo."""
+    requests = _read_requests(profile, image, options)
+    query = requests[0].query
+    if len(requests) > 1 or query.has_words or query.sort != "score":
+        raise InputError("rank takes no words, companions or sort order: use search")
+    with shards.snapshot() as gather:
+        [subject] = _Search(profile, gather, requests, query.min_chance is not None).subjects
+        found = Candidates.joined(gather(methodcaller("order", subject)))[: query.top]
+    return found.faces, found.scores
+
+
+class _Search:
+    """Requests whose names and faces have been looked up in the shards."""
 
     def __init__(
-        self, profile: Profile, gather: Gather, examples: Sequence[Example], query: Query
+        self, profile: Profile, gather: Gather, requests: Sequence[Request], judges: bool = True
     ) -> None:
-        surveys: list[Survey] = gather(methodcaller("survey", query))
-        self.query = query = _checked(query, surveys, profile)
-        stored = {face: each for survey in surveys for face, each in survey.examples.items()}
+        queries = [request.query for request in requests]
+        has_examples = any(request.examples or request.query.face for request in requests)
+        self._surveys: list[Survey] = gather(methodcaller("survey", queries, has_examples))
+        if any(survey.signature != profile.signature for survey in self._surveys):
+            raise StoreError(
+                "the indexes were built with different presets, settings or models, "
+                "so their faces cannot be compared"
+            )
+        if queries[0].min_chance is not None and not has_examples:
+            raise InputError("a least chance needs an example: give an image or a face")
+        self._ranker = profile.pipeline.ranker
+        self._gather = gather
+        self.subjects = [self._subject(request, judges) for request in requests]
+
+    def rank(self, subjects: Sequence[Subject], others: int = 0) -> tuple[Candidates, int]:
+        """The faces of all shards, best first, and the number of hits that are matches."""
+        found, keys = zip(*self._gather(methodcaller("rank", subjects, others)), strict=True)
+        ordered = np.sort(np.concatenate(keys), kind="stable")
+        return Candidates.joined(found), int(np.count_nonzero(np.diff(ordered))) + bool(
+            len(ordered)
+        )
+
+    def why_no_match(self) -> tuple[int, list[str]]:
+        """How many of the person's photos the filters removed, and what to tell of that."""
+        subject, *companions = self.subjects
+        query, has_example = subject.query, subject.ranking.asked is not None
+        columns = {name for survey in self._surveys for name in survey.number_names}
+        remarks = notes.lacking_metadata(query, columns)
+        filters = notes.filters_of(query, has_example)
+        if not (has_example or query.person) or not (filters or companions):
+            return 0, remarks
+        unset = {name: getattr(Query(), name) for fields in filters.values() for name in fields}
+
+        def count(fields: Mapping[str, Any], companions: Sequence[Subject] = ()) -> int:
+            changed = replace(query, **unset | {**fields, "top": query.top and 1})
+            return self.rank([subject._replace(query=changed), *companions])[1]
+
+        if not (removed := count({})):
+            return 0, remarks
+        causes = [phrase for phrase, fields in filters.items() if not count(fields)]
+        if companions and not count({}, companions):
+            causes.append(notes.company(companions))
+        return removed, [notes.all_removed(removed, causes, query.each_face), *remarks]
+
+    def _subject(self, request: Request, judges: bool) -> Subject:
+        query = self._checked(request.query)
+        stored = {face: each for survey in self._surveys for face, each in survey.examples.items()}
         if unknown := [face for face in (*query.face, *query.not_face) if face not in stored]:
             raise NotFoundError(f"the index has no face {unknown[0]} to search by")
-        self._profile = profile
-        self._gather = gather
-        self._examples = [*examples, *(stored[face] for face in query.face)]
-        self._negatives = [stored[face] for face in query.not_face]
-        self._size = sum(survey.size for survey in surveys)
-        self._surveys = surveys
-
-    def hits(self) -> list[Hit]:
-        ranking = self.ranking(self.query.prefer)
-        scored = _merged(self._gather, ranking, self.query)
-        if scored and ranking.late_chances:
-            scored = self._with_chances(scored)
-        return [
-            Hit.of(face, rank, score, chance)
-            for rank, (score, chance, _, face) in enumerate(scored, start=1)
-        ]
-
-    def order(self) -> tuple[np.ndarray, np.ndarray]:
-        """Only the ids and scores, of every face of a photo."""
-        answers = self._gather(methodcaller("order", self.ranking(self.query.prefer), self.query))
-        ids, scores = (np.concatenate(parts) for parts in zip(*answers, strict=True))
-        best = best_first(ids, scores)[: self.query.top]
-        return ids[best], scores[best]
-
-    def ranking(self, prefer: Mapping[str, float]) -> Ranking:
-        if not self._examples:
-            return _attribute_ranking(self._profile, self.query)
-        gallery = MergedGallery(self._gather, self._surveys, self.query)
-        return self._profile.pipeline.ranker.by_examples(
-            self._examples, self._negatives, prefer, gallery, self.query.expand
+        named = [*request.examples, *((f"face {face}", stored[face]) for face in query.face)]
+        if not named:
+            if not (query.prefer or query.has_words or request.is_narrowed):
+                raise InputError(
+                    "nothing to search for: give an image, a face, a person or an attribute"
+                )
+            ranking = self._ranker.by_attributes(query.prefer or certainty_weights(query.require))
+            return Subject(query, ranking, ranking)
+        if len(named) > 1 and not query.same_person:
+            _refuse_different_people(self._ranker, named)
+        by_examples = partial(
+            self._ranker.by_examples,
+            [example for _, example in named],
+            [stored[face] for face in query.not_face],
+            gallery=MergedGallery(self._gather, self._surveys, query),
+            expand=query.expand,
         )
-
-    def explain(self, hits: Sequence[Hit]) -> "list[Explanation]":
-        """Split the scores of hits that this search gave."""
-        from asc_index.collection.search.explain import StoredFace, explain_hit
-
-        ranking = self.ranking(self.query.prefer)
-        asked = ranking.asked
-        answers = self._gather(methodcaller("stored_faces", [hit.face for hit in hits]))
-        stored = {face: each for answer in answers for face, each in answer.items()}
-        explanations = []
-        for hit in hits:
-            if hit.face not in stored:
-                raise NotFoundError(f"the index no longer has face {hit.face}")
-            description, crop = stored[hit.face]
-            face = StoredFace(description, hit.attributes, crop)
-            pipeline = self._profile.pipeline
-            explanations.append(explain_hit(pipeline, asked, ranking.weights, face, hit.score))
-        return explanations
-
-    def _with_chances(self, scored: list[Scored]) -> list[Scored]:
-        """Judge codeword scores. What the user prefers says nothing of who it is."""
-        gather, plain = self._gather, self.ranking({})
-        identity = {hit.face.face: hit.score for hit in scored}
-        if self.query.prefer:
-            for scores in gather(methodcaller("scores_of", plain, list(identity))):
-                identity |= scores
-        best = np.concatenate(gather(methodcaller("best_scores", plain, _SCORES_FOR_CHANCE)))
+        ranking = plain = by_examples(query.prefer)
+        if not (ranking.late_chances and judges):
+            return Subject(query, ranking, replace(ranking, weights={}) if query.prefer else plain)
+        plain = by_examples({}) if query.prefer else plain
+        best = np.concatenate(self._gather(methodcaller("best_scores", plain, _SCORES_FOR_CHANCE)))
         best = np.sort(best)[::-1][:_SCORES_FOR_CHANCE]
-        scores = np.array(list(identity.values()))
-        assert plain.late_chances is not None
-        chances = plain.late_chances(scores, best, self._size)
-        return [
-            hit._replace(chance=chance)
-            for hit, chance in zip(scored, chances.tolist(), strict=True)
-            if chance >= (self.query.min_chance or 0)
-        ]
+        size = sum(survey.size for survey in self._surveys)
+        return Subject(query, ranking, plain, partial(_late, ranking.late_chances, best, size))
 
-
-def _checked(query: Query, surveys: Sequence[Survey], profile: Profile) -> Query:
-    if any(survey.signature != profile.signature for survey in surveys):
-        raise StoreError(
-            "the indexes were built with different presets, settings or models, "
-            "so their faces cannot be compared"
+    def _checked(self, query: Query) -> Query:
+        surveys = self._surveys
+        names = {name for survey in surveys for name in survey.names}
+        if len(surveys) > 1 and not all(isinstance(each, str) for each in query.person):
+            raise InputError("an id means another person in each index: give the name")
+        people = (
+            each if isinstance(each, int) or each in names else resolve_name(each, names)
+            for each in query.person
         )
-    names = {name for survey in surveys for name in survey.names}
-    for name in query.person:
-        if comparable_name(name) not in map(comparable_name, names):
-            raise unknown_person(name, names)
-    if query.under and not any(survey.knows_folder for survey in surveys):
-        raise NotFoundError(f"{query.under}: no indexed folder is there; see 'status'")
-    attributes = dict.fromkeys(name for survey in surveys for name in survey.attribute_names)
-    return query.resolved(list(attributes))
+        if query.under and not any(survey.knows_folder for survey in surveys):
+            raise NotFoundError(f"{query.under}: no indexed folder is there; see 'status'")
+        attributes = dict.fromkeys(name for survey in surveys for name in survey.attribute_names)
+        return replace(query, person=tuple(people)).resolved(list(attributes))
 
 
-def _attribute_ranking(profile: Profile, query: Query) -> Ranking:
-    if query.min_chance is not None:
-        raise InputError("a least chance needs an example: give an image or a face")
-    if not (query.require or query.prefer or query.person or query.under):
-        raise InputError("nothing to search for: give an image, a face, a person or an attribute")
-    prefer = query.prefer or certainty_weights(query.require)
-    return profile.pipeline.ranker.by_attributes(prefer)
+def _late(chances: Any, best: np.ndarray, size: int, scores: np.ndarray) -> np.ndarray:
+    return np.asarray(chances(scores, best, size))
 
 
-def _merged(gather: Gather, ranking: Ranking, query: Query) -> list[Scored]:
-    """The best hits of all shards. A photo that two of them hold is one hit with all its paths."""
-    answers: list[list[Scored]] = gather(methodcaller("rank", ranking, query))
-    if len(answers) == 1:
-        return answers[0]
-    merged: dict[object, Scored] = {}
-    hits = list(chain(*answers))
-    ids = np.array([hit.face.face for hit in hits], np.int64)
-    for hit in (hits[place] for place in best_first(ids, np.array([hit.score for hit in hits]))):
-        key = hit.face.face if query.each_face else hit.photo
-        first = merged.setdefault(key, hit)
-        if first is not hit:
-            paths = tuple(dict.fromkeys(first.face.paths + hit.face.paths))
-            merged[key] = first._replace(face=replace(first.face, paths=paths))
-    return list(merged.values())[: query.top]
+def _refuse_different_people(ranker: Ranker, named: Sequence[tuple[str, Example]]) -> None:
+    """Their mean would be nobody. One odd pair among many is no proof, as people age and turn."""
+    names, examples = zip(*named[:: -(-len(named) // _EXAMPLES_COMPARED)], strict=True)
+    chances = ranker.compare(examples)[1]
+    differences = (chances < _PLAINLY_DIFFERENT).sum(axis=1) / (len(names) - 1)
+    if differences.max() >= 1 or differences.mean() >= 0.5:
+        odd = int(differences.argmax())
+        first, second = (names[each] for each in sorted((odd, int(chances[odd].argmin()))))
+        raise DifferentPeopleError(
+            f"{first} and {second} show different people: 'search A --and B' finds people "
+            "together, 'identify' names the faces of many photos, and --same-person overrules this"
+        )

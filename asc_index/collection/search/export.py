@@ -1,12 +1,15 @@
 """Hits as a CSV table or a contact sheet."""
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from asc_index.collection.search.hits import Hit
-from asc_index.errors import InputError, NotFoundError
+from asc_index.collection.search.results import Hits
+from asc_index.errors import ImageError, InputError, NotFoundError
+from asc_index.geometry import Box
 from asc_index.tables import write_csv
 
 if TYPE_CHECKING:
@@ -16,55 +19,64 @@ if TYPE_CHECKING:
     from asc_index.imaging.sheet import Tile
 
 LARGEST_SHEET = 2000
+_FACE_SIDE, _PHOTO_SIDE = 144, 280
 _SOFTWARE_TAG = 0x0131
 _SHEET_MAKER = "asc-index contact sheet"
-_COLUMNS = "rank face path page left top width height score chance person".split()  # noqa: SIM905
+_DIGITS = {"score": 5, "chance": 4, "person_chance": 4}
 
 
-def write_hits_csv(file: TextIO, hits: Sequence[Hit]) -> None:
-    """One row a hit, with a column for each attribute. Unknown values are empty."""
-    attributes = list(dict.fromkeys(name for hit in hits for name in hit.attributes))
-    rows = (
-        [hit.rank, hit.face, hit.path, hit.page, *hit.box, round(hit.score, 5)]
-        + [None if hit.chance is None else round(hit.chance, 4), hit.person]
-        + [hit.attributes.get(name) for name in attributes]
-        for hit in hits
-    )
-    write_csv(file, _COLUMNS + attributes, rows)
+def write_hits_csv(file: TextIO | str | os.PathLike[str], hits: Sequence[Hit]) -> None:
+    """One row a hit, as `Hit.to_record` gives it. Unknown values are empty."""
+    records = [hit.to_record() for hit in hits]
+    for record in records:
+        record |= {n: record[n] and round(record[n], digits) for n, digits in _DIGITS.items()}
+    blank = Hit(0, "", (), 0, Box(0, 0, 0, 0), None, {}, 0, 0, None).to_record()
+    header = list(dict.fromkeys(name for record in (blank, *records) for name in record))
+    write_csv(file, header, ([record.get(name) for name in header] for record in records))
 
 
-def save_sheet(path: Path, hits: Sequence[Hit], crops: Sequence[Callable[[int], bytes]]) -> None:
-    """Draw the hits with the rank, chance and file name of each. `crops` has each `Index.crop`."""
+def save_sheet(
+    path: Path, hits: Hits, crops: Sequence[Callable[[int], bytes]], whole_photos: bool = False
+) -> None:
+    """Draw the faces, or the photos with the faces framed. `crops` has each `Index.crop`."""
     from asc_index.imaging.sheet import Tile
 
-    save_tiles(path, [Tile(_crop(hit, crops), _caption(hit)) for hit in hits[: LARGEST_SHEET + 1]])
+    _check_sheet(path, len(hits))
+    tiles = [
+        Tile((whole_photos and _framed_photo(hit)) or _crop(hit, crops), caption)
+        for hit, caption in zip(hits, hits.captions(), strict=True)
+    ]
+    save_tiles(path, tiles, _PHOTO_SIDE if whole_photos else _FACE_SIDE)
 
 
-def save_tiles(path: Path, tiles: "Sequence[Tile]") -> None:
+def save_tiles(path: Path, tiles: "Sequence[Tile]", side: int = _FACE_SIDE) -> None:
     from asc_index.imaging.sheet import Tile, contact_sheet
 
-    if len(tiles) > LARGEST_SHEET:
-        raise InputError(f"{path}: a sheet holds at most {LARGEST_SHEET} faces; lower --top")
-    _save(path, contact_sheet(tiles or [Tile(None, "nothing to show")]))
+    _check_sheet(path, len(tiles))
+    _save(path, contact_sheet(tiles or [Tile(None, "nothing to show")], side=side))
 
 
 def save_explanation(
-    path: Path, stages: "Sequence[Tile]", hits: Sequence[Hit], explanations: "Sequence[Explanation]"
+    path: Path, stages: "Sequence[Tile]", hits: Hits, explanations: "Sequence[Explanation]"
 ) -> None:
     """Draw the query's stages, then what gave each hit its score."""
     from asc_index.collection.search.explain_pictures import explanation_sheet
 
-    _save(
-        path, explanation_sheet(stages, list(zip(map(_caption, hits), explanations, strict=False)))
-    )
+    _check_sheet(path, len(explanations))
+    _save(path, explanation_sheet(stages, list(zip(hits.captions(), explanations, strict=False))))
 
 
-def _save(path: Path, sheet: "Image") -> None:
+def _check_sheet(path: Path, tiles: int) -> None:
+    if tiles > LARGEST_SHEET:
+        raise InputError(f"{path}: a sheet holds at most {LARGEST_SHEET} faces; lower --top")
     if path.suffix.lower() not in (".png", ".jpg", ".jpeg", ".webp"):
         raise InputError(f"{path}: a sheet's name must end in .png, .jpg or .webp")
     # `search --sheet her.jpg --with ...` is an easy slip, and must not cost the photo.
     if path.exists() and not _is_sheet(path):
         raise InputError(f"{path} exists and is not a contact sheet: choose another name")
+
+
+def _save(path: Path, sheet: "Image") -> None:
     exif = sheet.getexif()
     exif[_SOFTWARE_TAG] = _SHEET_MAKER
     sheet.save(path, exif=exif)
@@ -88,6 +100,21 @@ def _crop(hit: Hit, crops: Sequence[Callable[[int], bytes]]) -> bytes | None:
     return None
 
 
-def _caption(hit: Hit) -> str:
-    measure = f"score {hit.score:.2f}" if hit.chance is None else f"{hit.chance:.0%} match"
-    return f"{hit.rank}. {measure}\n{hit.person or Path(hit.path).name}"
+def _framed_photo(hit: Hit) -> "Image | None":
+    """None if no copy of the photo can be read now."""
+    from PIL import Image, ImageDraw
+
+    from asc_index.imaging import open_pages
+    from asc_index.imaging.metadata import sidecar_orientation
+
+    for path in hit.paths:
+        with suppress(ImageError, StopIteration):
+            pages = open_pages(path, orientation=sidecar_orientation(path))
+            page = next(each for each in pages if each.number == hit.page)
+            scale = _PHOTO_SIDE / max(page.size)
+            picture = Image.fromarray(page.view(scale))
+            for box in (each.box.scaled(scale) for each in (hit, *hit.together)):
+                corners = (box.left - 2, box.top - 2, box.right + 2, box.bottom + 2)
+                ImageDraw.Draw(picture).rectangle(corners, outline="#ffd400", width=2)
+            return picture
+    return None

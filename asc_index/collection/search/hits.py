@@ -1,18 +1,24 @@
 """Faces as a caller sees them."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields, replace
+from datetime import datetime, timedelta
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
+from asc_index.collection.catalog.face_store import LATITUDE, LONGITUDE, TAKEN
 from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.profile import Profile, stored_profile
 from asc_index.geometry import Box
 from asc_index.ranking.calibration import MATCH, SAMPLE
 
+_EPOCH = datetime(1970, 1, 1)
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True, slots=True, repr=False)
 class Face:
     face: int  # its id
     path: str
@@ -21,48 +27,99 @@ class Face:
     box: Box
     person: str | None
     attributes: dict[str, float | None]  # None where unknown
+    confirmed: bool = field(default=False, kw_only=True)  # `person`, by the user
+    person_chance: float | None = field(default=None, kw_only=True)  # of a suggested `person`
+    taken: str | None = field(default=None, kw_only=True)  # ISO 8601, in the photo's local time
+    location: tuple[float, float] | None = field(default=None, kw_only=True)
+
+    def __repr__(self) -> str:
+        shown = ((name, getattr(self, name, None)) for name in _IN_REPR)
+        parts = (
+            f"{n}={round(v, 3) if type(v) is float else v!r}" for n, v in shown if v is not None
+        )
+        return f"{type(self).__name__}({', '.join(parts)})"
+
+    @property
+    def label(self) -> str:
+        """The name as it is shown: a suggested one has a question mark and its probability."""
+        if self.confirmed or self.person is None:
+            return self.person or ""
+        return f"{self.person}?" + (
+            "" if self.person_chance is None else f" {self.person_chance:.0%}"
+        )
 
     def to_dict(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Hit(Face):
     rank: int  # counted from 1
     score: float
     chance: float | None  # of being the example's person; None in a search without an example
+    together: "tuple[Hit, ...]" = field(default=(), kw_only=True)  # the companions' faces
 
     @classmethod
-    def of(cls, face: Face, rank: int, score: float, chance: float | None) -> "Hit":
-        place = face.path, face.paths, face.page, face.box
-        return cls(face.face, *place, face.person, dict(face.attributes), rank, score, chance)
+    def of(
+        cls, face: Face, rank: int, score: float, chance: float, together: "tuple[Hit, ...]" = ()
+    ) -> "Hit":
+        return cls(
+            *(face.face, face.path, face.paths, face.page, face.box, face.person),
+            *(dict(face.attributes), rank, score, None if math.isnan(chance) else chance),
+            confirmed=face.confirmed,
+            person_chance=face.person_chance,
+            taken=face.taken,
+            location=face.location,
+            together=together,
+        )
 
     @property
     def is_match(self) -> bool:
         return self.chance is not None and self.chance >= MATCH
 
     def to_dict(self) -> dict[str, Any]:
-        return {"rank": self.rank} | Face.to_dict(self)
+        together = [each.to_dict() for each in self.together]
+        return {"rank": self.rank} | Face.to_dict(self) | {"together": together}
+
+    def to_record(self) -> dict[str, Any]:
+        """One flat row, with a column for each attribute."""
+        latitude, longitude = self.location or (None, None)
+        record = {name: getattr(self, name) for name in ("rank", "face", "path", "page")}
+        record |= self.box._asdict()
+        record |= {name: getattr(self, name) for name in _AFTER_THE_BOX}
+        record |= {"latitude": latitude, "longitude": longitude, "paths": "\n".join(self.paths)}
+        # An attribute may have been taught under any name.
+        return record | {f"{a}_" if a in record else a: p for a, p in self.attributes.items()}
 
 
-class Placed(NamedTuple):
-    """A face with the digest of its photo, by which a search keeps one hit a photo."""
-
-    photo: bytes
-    face: Face
+_IN_REPR = ("rank", "chance", "person", "path", "face")
+_AFTER_THE_BOX = ("score", "chance", "person", "confirmed", "person_chance", "taken")
 
 
 class FaceLookup:
     """Reads faces from one version of an index, remembering the latest for the next search."""
 
     _CAPACITY = 8192
+    _ARRAYS_KEPT = 8
 
-    def __init__(self, version: object = None) -> None:
+    def __init__(
+        self, version: object = None, profile: Callable[[Catalog], Profile] | None = None
+    ) -> None:
+        self._profile = profile or (lambda catalog: stored_profile(catalog, None))
         self.version = version
-        self._known: dict[int, Placed] = {}
+        # These are replaced when full, not cleared: other threads may be reading them.
+        self._known: dict[int, Face] = {}
+        self._arrays: dict[str, np.ndarray] = {}
         self._sample: tuple[np.ndarray, np.ndarray] | None = None
-        # The folder last searched in, as parts of roots, and its faces.
-        self.last_folder: tuple[dict[int, bytes], np.ndarray] = {}, np.empty(0, np.int64)
+
+    def remembered(self, key: str, make: Callable[[], np.ndarray]) -> np.ndarray:
+        """What takes a pass over many faces, and the next search may well need again."""
+        arrays = self._arrays
+        if key not in arrays:
+            if len(arrays) >= self._ARRAYS_KEPT:
+                arrays = self._arrays = {}
+            arrays[key] = make()
+        return arrays[key]
 
     def sample(self, catalog: Catalog) -> tuple[np.ndarray, np.ndarray]:
         """The ids and vectors of the faces that stand for the index. Codewords have none."""
@@ -75,22 +132,41 @@ class FaceLookup:
                 self._sample = np.empty(0, np.int64), np.empty((0, 0), np.float32)
         return self._sample
 
-    def faces(self, catalog: Catalog, ids: Sequence[int]) -> list[Placed]:
+    def faces(self, catalog: Catalog, ids: Sequence[int]) -> list[SimpleNamespace]:
+        return [SimpleNamespace(face=face) for face in self.look_up(catalog, ids)]
+
+    def look_up(self, catalog: Catalog, ids: Sequence[int]) -> list[Face]:
         """Look up faces that are in the engine."""
         known = self._known
         if len(known) > self._CAPACITY:
-            known = self._known = {}  # replaced, not cleared: other threads may be reading it
+            known = self._known = {}
         if new := [face for face in ids if face not in known]:
-            reader = catalog.transaction
-            table = reader.probabilities(np.array(new, np.int64)).astype(float).round(4).tolist()
-            for face, row in zip(new, table, strict=True):
-                entry = catalog.faces[face]
-                paths = tuple(catalog.paths_of(entry.photo))
-                attributes = {
-                    name: None if math.isnan(value) else value
-                    for name, value in zip(reader.attribute_names, row, strict=True)
-                }
-                name = catalog.name_of(face)
-                found = Face(face, paths[0], paths, entry.page, entry.box, name, attributes)
-                known[face] = Placed(entry.photo, found)
+            known |= zip(new, self._read(catalog, new), strict=True)
         return [known[face] for face in ids]
+
+    def _read(self, catalog: Catalog, faces: list[int]) -> list[Face]:
+        reader, ids = catalog.transaction, np.array(faces, np.int64)
+        names = reader.attribute_names
+        table = reader.probabilities(ids).astype(float).round(4).tolist()
+        numbers = (reader.numbers(name, ids).tolist() for name in (TAKEN, LATITUDE, LONGITUDE))
+        found = []
+        for face, row, seconds, latitude, longitude in zip(faces, table, *numbers, strict=True):
+            entry, tag = catalog.faces[face], catalog.tags.get(face)
+            paths = tuple(catalog.paths_of(entry.photo))
+            person = None if tag is None or tag.person is None else catalog.people[tag.person].name
+            attributes = {a: None if math.isnan(p) else p for a, p in zip(names, row, strict=True)}
+            taken = None if math.isnan(seconds) else _EPOCH + timedelta(seconds=int(seconds))
+            found.append(
+                Face(
+                    *(face, paths[0], paths, entry.page, entry.box, person, attributes),
+                    confirmed=bool(person and tag and tag.confirmed),
+                    taken=taken and taken.isoformat(),
+                    location=None if math.isnan(latitude) else (latitude, longitude),
+                )
+            )
+        if suggested := [each.face for each in found if each.person and not each.confirmed]:
+            from asc_index.collection.people.chances import suggestion_chances
+
+            chances = suggestion_chances(catalog, self._profile(catalog), suggested)
+            return [replace(each, person_chance=chances.get(each.face)) for each in found]
+        return found

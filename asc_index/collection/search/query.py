@@ -1,83 +1,139 @@
-"""What a search asks for, apart from its examples."""
+"""What a search asks for, checked once."""
 
 import math
 import numbers
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from dataclasses import dataclass, field, fields, replace
+from datetime import date, datetime
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from asc_index.attributes.names import resolve
+import numpy as np
+
+from asc_index.attributes.names import resolve_sense
+from asc_index.collection.search.filters import named_place, period, position
 from asc_index.errors import InputError
+from asc_index.ranking.calibration import MATCH
+from asc_index.ranking.ranker import Example
 
-Value = TypeVar("Value")
+if TYPE_CHECKING:
+    from asc_index.imaging import ImageSource
+    from asc_index.places import Place
+
+    Images = ImageSource | Example | Sequence[ImageSource | Example] | None
+
+Value = TypeVar("Value", bool, float)
+Ids = int | Iterable[int] | None
+Who = str | int | Iterable[str | int] | None
+Phrases = str | Iterable[str] | None
+Day = str | int | date | None
+
+_SUREST = 0.9999  # a threshold of 1 could not be told from True
+
+
+@dataclass(frozen=True)
+class Companion:
+    """A further person whom each photo must show. The fields are as in `Index.search`."""
+
+    image: "Images" = None
+    at: tuple[float, float] | None = None
+    face: Ids = None
+    person: str | int | None = None
+    require: Mapping[str, bool | float] | None = None
 
 
 @dataclass(frozen=True)
 class Query:
-    """The keywords of `Index.search`."""
+    """The keywords of `Index.search`, apart from its pictures. It pickles."""
 
-    require: Mapping[str, bool] = field(default_factory=dict)  # attribute: must or must not have
-    prefer: Mapping[str, float] = field(default_factory=dict)  # a negative weight avoids
-    at: tuple[float, float] | None = None  # picks the face in each query image
-    face: Sequence[int] = ()  # indexed faces as further examples
-    not_face: Sequence[int] = ()  # indexed faces of someone else
-    person: Sequence[str] = ()  # only photos that show all of these people
-    under: str | None = None  # only photos in this folder
+    require: Mapping[str, bool | float] = field(default_factory=dict)
+    prefer: Mapping[str, float] = field(default_factory=dict)
+    at: tuple[float, float] | None = None
+    face: tuple[int, ...] = ()
+    not_face: tuple[int, ...] = ()
+    person: tuple[str | int, ...] = ()
+    text: tuple[str, ...] = ()
+    not_text: tuple[str, ...] = ()
+    under: str | None = None
+    from_: datetime | None = None
+    to: datetime | None = None
+    near: tuple[float, float, float] | None = None
+    place: "Place | None" = None
     min_chance: float | None = None
-    top: int = 20
-    each_face: bool = False  # a hit for every face, not for each photo's best
-    expand: bool = True  # add the example's confident matches to the query
+    top: int | None = 20  # None for all the matches
+    is_top_given: bool = False
+    sort: str = "score"
+    each_face: bool = False
+    same_person: bool = False
+    expand: bool = True
     exact: bool = False
     effort: float = 1.0
-    plan: str | None = None  # force "scan", "bitmap" or "probe"
+    plan: str | None = None
 
     @classmethod
     def of(cls, **keywords: Any) -> "Query":
         """Check keywords as a caller gives them: None for unset, one value for a list of one."""
-        values = {name: value for name, value in keywords.items() if value is not None}
-        for name in values.keys() & {"face", "not_face"}:
-            values[name] = tuple(map(_face_id, _one_or_many(values[name])))
-        if "person" in values:
-            values["person"] = tuple(map(str, _one_or_many(values["person"])))
-        if "under" in values:
-            values["under"] = os.path.abspath(values["under"])
-        query = cls(**values)
-        query._check()
+        if unknown := keywords.keys() - _CHECKS.keys():
+            raise InputError(f"a search has no option {min(unknown)!r}")
+        given = {n: value for n, value in keywords.items() if value is not None}
+        values = {name: _CHECKS[name](value, name) for name, value in given.items()}
+        query = cls(**values, is_top_given=bool(values.get("top")))
+        if both := set(query.face) & set(query.not_face):
+            raise InputError(f"face {min(both)} is given both as an example and as someone else")
+        if query.from_ and query.to and query.from_ > query.to:
+            raise InputError(f"the dates run backwards, from {given['from_']} to {given['to']}")
+        if query.has_words and query.prefer:
+            raise InputError("words and preferences cannot both order one search")
         return query
+
+    @property
+    def has_words(self) -> bool:
+        return bool(self.text or self.not_text)
+
+    @property
+    def least_match(self) -> float:
+        """The chance from which a hit counts as a match."""
+        is_set = self.min_chance or (self.min_chance == 0 and self.top is None)
+        return (self.min_chance or 0) if is_set else MATCH
 
     def resolved(self, known: Sequence[str]) -> "Query":
         """The same query with the attributes spelled as the index spells them."""
-        require = {name: bool(wanted) for name, wanted in respelled(self.require, known).items()}
-        return replace(self, require=require, prefer=respelled(self.prefer, known))
+        require, prefer = respelled(self.require, known), respelled(self.prefer, known)
+        return replace(self, require=require, prefer=prefer)
 
-    def _check(self) -> None:
-        if not isinstance(self.top, numbers.Integral) or self.top < 1:
-            raise InputError(f"top must be a whole number, 1 or more, not {self.top!r}")
-        if self.min_chance is not None and not 0 <= self.min_chance <= 1:
-            raise InputError(f"the least chance must be from 0 to 1, not {self.min_chance}")
-        if self.at is not None and (len(self.at) != 2 or not all(map(_is_finite, self.at))):
-            raise InputError(f"at must be a point (x, y), not {self.at!r}")
-        for name, wanted in self.require.items():
-            if wanted not in (True, False):
-                raise InputError(f"require[{name!r}] must be True or False, not {wanted!r}")
-        for name, weight in self.prefer.items():
-            if not _is_finite(weight):
-                raise InputError(f"the weight of {name!r} must be a number, not {weight!r}")
-        if both := set(self.face) & set(self.not_face):
-            raise InputError(f"face {min(both)} is given both as an example and as someone else")
+    def for_companion(self, companion: Companion) -> "Query":
+        own = {each.name: getattr(companion, each.name) for each in fields(companion)[1:]}
+        shared = ("min_chance", "same_person", "expand", "exact", "effort", "plan")
+        return Query.of(**own, **{name: getattr(self, name) for name in shared})
 
 
-def requirements(with_: Iterable[str], without: Iterable[str]) -> dict[str, bool]:
-    must, must_not = dict.fromkeys(with_, True), dict.fromkeys(without, False)
+def companions(together: object) -> list[Companion]:
+    """`together` as a caller gives it: one companion or many, each perhaps as a dict."""
+    found = []
+    for each in [] if together is None else _one_or_many(together):
+        with suppress(TypeError):
+            each = Companion(**each) if isinstance(each, Mapping) else each
+        if not isinstance(each, Companion):
+            raise _wrong("together", "a list of Companion(image, at, face, person, require)", each)
+        found.append(each)
+    return found
+
+
+def requirements(with_: Iterable[str], without: Iterable[str]) -> dict[str, bool | float]:
+    """Read comma lists of `ATTRIBUTE` or `ATTRIBUTE=P` into the keyword `require`."""
+    must, must_not = (dict(map(_parse_filter, _split(each))) for each in (with_, without))
     if both := must.keys() & must_not.keys():
         raise InputError(f"{min(both)!r} cannot be both required and ruled out")
-    return must | must_not
+    return must | {name: _opposite(wanted) for name, wanted in must_not.items()}
+
+
+def preferences(texts: Iterable[str]) -> dict[str, float]:
+    """Read comma lists of `ATTRIBUTE` or `ATTRIBUTE=WEIGHT` into the keyword `prefer`."""
+    return dict(map(parse_preference, _split(texts)))
 
 
 def parse_preference(text: str) -> tuple[str, float]:
-    """Read `ATTRIBUTE` or `ATTRIBUTE=WEIGHT`."""
     name, equals, weight = text.partition("=")
     return name, _parse_number(weight, text, "ATTRIBUTE=WEIGHT") if equals else 1.0
 
@@ -87,6 +143,41 @@ def parse_point(text: str) -> tuple[float, float]:
     return _parse_number(x, text, "X,Y"), _parse_number(y, text, "X,Y")
 
 
+def respelled(values: Mapping[str, Value], known: Sequence[str]) -> dict[str, Value]:
+    """Values by the attributes' names in `known`. An opposite's value is turned round."""
+    result: dict[str, Value] = {}
+    for name, value in values.items():
+        column, is_same = resolve_sense(name, known)
+        value = value if is_same else _opposite(value)
+        if result.setdefault(column, value) != value:
+            raise InputError(f"the attribute {column!r} is given twice, with different values")
+    return result
+
+
+def certainty_weights(require: Mapping[str, bool | float]) -> dict[str, float]:
+    """Weights that put first the faces that most surely pass the filters."""
+    return {name: 1.0 if wanted > 0 else -1.0 for name, wanted in require.items()}
+
+
+def _opposite(value: Any) -> Any:
+    return not value if isinstance(value, bool | np.bool_) else -value
+
+
+def _split(texts: Iterable[str]) -> list[str]:
+    """A blank text stays, to be refused: a script's empty variable must not lift a filter."""
+    lists = ([each.strip() for each in text.split(",") if each.strip()] or [text] for text in texts)
+    return [each for parts in lists for each in parts]
+
+
+def _parse_filter(text: str) -> tuple[str, bool | float]:
+    name, equals, number = text.partition("=")
+    if not equals:
+        return name, True
+    if not 0 < (threshold := _parse_number(number, text, "ATTRIBUTE=P")) <= 1:
+        raise InputError(f"{text!r}: a threshold is a probability, above 0 and up to 1")
+    return name.strip(), min(threshold, _SUREST)
+
+
 def _parse_number(part: str, text: str, form: str) -> float:
     with suppress(ValueError):
         if math.isfinite(number := float(part)):
@@ -94,29 +185,99 @@ def _parse_number(part: str, text: str, form: str) -> float:
     raise InputError(f"{text!r} is not of the form {form}: {part!r} is no number")
 
 
-def respelled(values: Mapping[str, Value], known: Sequence[str]) -> dict[str, Value]:
-    """Values by attribute, with each name spelled as in `known`."""
-    result: dict[str, Value] = {}
-    for name, value in values.items():
-        if result.setdefault(name if name in known else resolve(name, known), value) != value:
-            raise InputError(f"the attribute {name!r} is given twice, with different values")
-    return result
+def _wrong(name: str, wanted: str, value: object) -> InputError:
+    return InputError(f"{name} must be {wanted}, not {value!r:.60}")
 
 
-def certainty_weights(require: Mapping[str, bool]) -> dict[str, float]:
-    """Weights that put first the faces that most surely pass the filters."""
-    return {name: 1.0 if wanted else -1.0 for name, wanted in require.items()}
+def _is_whole(value: object) -> bool:
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
 
 
 def _is_finite(value: object) -> bool:
     return isinstance(value, numbers.Real) and math.isfinite(value)
 
 
+def _is_flag(value: object) -> bool:
+    return isinstance(value, numbers.Real | np.bool_) and value in (True, False)
+
+
 def _one_or_many(value: Any) -> Iterable[Any]:
-    return [value] if isinstance(value, str) or not isinstance(value, Iterable) else value
+    is_one = isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable)
+    return [value] if is_one else value
 
 
-def _face_id(value: object) -> int:
-    if not isinstance(value, numbers.Integral):
-        raise InputError(f"a face's id is a whole number, not {value!r}")
-    return int(value)
+Check = Callable[[Any, str], Any]  # takes a keyword's value and name, and gives the plain form
+
+
+def _check(wanted: str, test: Callable[[Any], bool], plain: Callable[[Any], Any]) -> Check:
+    def check(value: Any, name: str) -> Any:
+        if not test(value):
+            raise _wrong(name, wanted, value)
+        return plain(value)
+
+    return check
+
+
+def _each(check: Check) -> Check:
+    return lambda values, name: tuple(check(each, name) for each in _one_or_many(values))
+
+
+def _by_attribute(check: Check) -> Check:
+    def check_all(values: Any, name: str) -> dict[str, Any]:
+        if not isinstance(values, Mapping) or not all(isinstance(key, str) for key in values):
+            raise _wrong(name, "a dict by attribute name, such as {'smiling': True}", values)
+        return {key: check(value, f"{name}[{key!r}]") for key, value in values.items()}
+
+    return check_all
+
+
+def _person(value: str | int) -> str | int:
+    """Digits are the id of a person or an unnamed group."""
+    is_name = isinstance(value, str) and not (value.isascii() and value.isdigit())
+    return value if is_name or len(str(value)) >= 20 else int(value)
+
+
+_FLAG = _check("True or False", _is_flag, bool)
+_TEXT = _check("text", lambda value: isinstance(value, str), str)
+_NUMBER = _check("a number", _is_finite, float)
+_FACES = _each(_check("a face's id, which is a whole number", _is_whole, int))
+_CHECKS: dict[str, Check] = {
+    "require": _by_attribute(
+        _check(
+            "True or False, or a least probability",
+            lambda value: _is_flag(value) or (_is_finite(value) and abs(value) < 1),
+            lambda value: bool(value) if _is_flag(value) else float(value),
+        )
+    ),
+    "prefer": _by_attribute(_NUMBER),
+    "at": _check(
+        "a point (x, y)",
+        lambda value: [_is_finite(each) for each in _one_or_many(value)] == [True, True],
+        tuple,
+    ),
+    "face": _FACES,
+    "not_face": _FACES,
+    "person": _each(
+        _check("a name or an id", lambda value: isinstance(value, str) or _is_whole(value), _person)
+    ),
+    "text": _each(_TEXT),
+    "not_text": _each(_TEXT),
+    "under": _check("a path", lambda value: isinstance(value, str | os.PathLike), os.path.abspath),
+    "from_": lambda value, name: period(value)[0],
+    "to": lambda value, name: period(value)[1],
+    "near": lambda value, name: position(value),
+    "place": lambda value, name: named_place(_TEXT(value, name)),
+    "min_chance": _check("from 0 to 1", lambda value: _is_finite(value) and 0 <= value <= 1, float),
+    "top": _check(
+        "a whole number, 1 or more, or 'all'",
+        lambda value: str(value) == "all" or (_is_whole(value) and value >= 1),
+        lambda value: None if value == "all" else int(value),
+    ),
+    "sort": _check("'score' or 'date'", lambda value: str(value) in ("score", "date"), str),
+    "each_face": _FLAG,
+    "same_person": _FLAG,
+    "expand": _FLAG,
+    "exact": _FLAG,
+    "effort": _NUMBER,
+    "plan": _TEXT,
+}

@@ -1,26 +1,26 @@
 """One index's part in a search. Arguments and answers pickle, so it may be on another machine."""
 
-import os
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from asc_index.collection.build.roots import find_root, roots_by_path
-from asc_index.collection.build.walk import is_within, relative_to
-from asc_index.collection.catalog.face_store import stored_descriptions
-from asc_index.collection.catalog.names import find_person, named_people
-from asc_index.collection.catalog.records import FileState
+from asc_index.collection.build.roots import parts_under
+from asc_index.collection.catalog.face_store import TAKEN, stored_descriptions
+from asc_index.collection.catalog.names import named_people
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.profile import stored_signature
+from asc_index.collection.search.candidates import Candidates
 from asc_index.collection.search.hits import Face, FaceLookup
 from asc_index.collection.search.query import Query
-from asc_index.engine import tie_order
+from asc_index.collection.search.scope import Scope
+from asc_index.collection.search.together import together
 from asc_index.ranking.ranker import Example, Ranking
 
 # Judging re-ranks the engine's candidates, so it is given more of them than are wanted.
 _FEWEST_JUDGED = 128
+_FEWEST_JUDGED_EXACTLY = 1024
 # A hit that a negative example demotes may be overtaken from far below, but not from below this.
 _DEEPEST_LOOK = 4096
 
@@ -31,24 +31,27 @@ class Survey(NamedTuple):
     signature: str | None
     size: int
     attribute_names: tuple[str, ...]
+    number_names: tuple[str, ...]
     examples: dict[int, Example]  # those of the query's faces that are here
     names: list[str]
     knows_folder: bool
     sample: tuple[np.ndarray, np.ndarray]  # see `FaceLookup.sample`
 
 
-class Scored(NamedTuple):
-    score: float
-    chance: float | None
-    photo: bytes
-    face: Face
+class Subject(NamedTuple):
+    """One person or kind of face that a search looks for."""
+
+    query: Query
+    ranking: Ranking
+    plain: Ranking  # without the user's preferences, which say nothing of who it is
+    late_chances: Callable[[np.ndarray], np.ndarray] | None = None  # from the plain scores
 
 
-class _Found(NamedTuple):
-    ids: np.ndarray
-    scores: np.ndarray
-    chances: np.ndarray | None
-    lowest: float | None  # the engine's score for the last candidate; None if there are no more
+class _Judged(NamedTuple):
+    """The engine's candidates, in its order."""
+
+    found: Candidates
+    lowest: float | None  # the engine's score for the last of them; None if there are no more
 
 
 class Shard:
@@ -58,22 +61,26 @@ class Shard:
         self._catalog = catalog
         self._reader = catalog.reader
         self._lookup = lookup
+        self._scope = Scope(catalog, lookup)
 
-    def survey(self, query: Query) -> Survey:
-        catalog = self._catalog
-        asked = self._catalog.searchable([*query.face, *query.not_face]).tolist()
+    def survey(self, queries: Sequence[Query], has_examples: bool) -> Survey:
+        catalog, under = self._catalog, queries[0].under
+        asked = catalog.searchable(
+            f for each in queries for f in each.face + each.not_face
+        ).tolist()
         descriptions = stored_descriptions(self._reader, asked) if asked else []
         return Survey(
             stored_signature(catalog),
             self._reader.size,
             tuple(self._reader.attribute_names),
+            tuple(self._reader.number_names),
             {
                 face: Example(description, catalog.faces[face].probabilities)
                 for face, description in zip(asked, descriptions, strict=True)
             },
-            list(named_people(catalog)) if query.person else [],
-            bool(query.under and self._parts_under(query.under)),
-            self._lookup.sample(catalog),
+            list(named_people(catalog)) if any(each.person for each in queries) else [],
+            bool(under and parts_under(catalog, under)),
+            self._lookup.sample(catalog) if has_examples else (np.empty(0), np.empty(0)),
         )
 
     def nearest(self, vector: np.ndarray, top: int, query: Query) -> tuple[np.ndarray, ...]:
@@ -83,7 +90,7 @@ class Shard:
 
     def best_scores(self, ranking: Ranking, top: int) -> np.ndarray:
         """The highest scores with no filter, against which a chance is judged."""
-        return self._candidates(ranking, Query(), None, top)[1]
+        return self._ask_engine(ranking, Query(), {}, top)[1]
 
     def stored_faces(self, faces: Sequence[int]) -> dict[int, tuple[np.ndarray, bytes]]:
         """The descriptions and crops of those of the faces that are here."""
@@ -91,148 +98,156 @@ class Shard:
         pairs = zip(here, stored_descriptions(self._reader, here), strict=True)
         return {face: (description, self._catalog.crops[face]) for face, description in pairs}
 
-    def scores_of(self, ranking: Ranking, faces: Sequence[int]) -> dict[int, float]:
-        """The scores of those of the faces that are here."""
-        here = self._catalog.searchable(faces)
-        ids, scores = self._candidates(ranking, Query(), here, max(here.size, 1))
-        return dict(zip(ids.tolist(), scores.tolist(), strict=True))
+    def faces(self, ids: np.ndarray) -> list[Face]:
+        """Those of the faces that are here."""
+        here = ids[self._reader.contains(ids)].tolist()
+        return self._lookup.look_up(self._catalog, here)
 
-    def order(self, ranking: Ranking, query: Query) -> tuple[np.ndarray, np.ndarray]:
-        """The ids and scores of the best `query.top` faces, with nothing looked up about them."""
-        found = self._judged(ranking, query, self._allowed(ranking, query), query.top)
-        return found.ids, found.scores
+    def numbers(self, ids: np.ndarray, read: Callable[..., np.ndarray]) -> np.ndarray:
+        """`read(catalog, ids=...)` for the faces that are here, and NaN for the others."""
+        values, is_here = np.full(len(ids), np.nan), self._reader.contains(ids)
+        values[is_here] = read(self._catalog, ids=ids[is_here])
+        return values
 
-    def rank(self, ranking: Ranking, query: Query) -> list[Scored]:
-        """The best `query.top` hits, looking deeper until that many have passed every rule."""
-        within = self._allowed(ranking, query)
-        depth = query.top + query.top // 4 + 4 + len(query.not_face)
-        if ranking.rescores:
-            depth = self._reader.size + 1 if query.exact else max(depth, _FEWEST_JUDGED)
+    def order(self, subject: Subject) -> Candidates:
+        """The best `top` faces, whatever their photos."""
+        query = subject.query
+        rules = self._scope.rules(query, subject.ranking.asked is not None)
+        depth = query.top or self._everything
+        found, _ = self._judged(subject, subject.ranking, rules, depth, with_photos=False)
+        return _passing(found, query).by_score()
+
+    def rank(self, subjects: Sequence[Subject], others: int) -> tuple[Candidates, np.ndarray]:
+        """Faces, best first, among which are the first `top` hits; and the keys of all matches.
+
+        With no `top`, the faces are all the matches and at least `others` hits more.
+        """
+        subject, query = subjects[0], subjects[0].query
+        if len(subjects) > 1:
+            found = together([self._matches(each) for each in subjects], self._catalog)
+        elif query.has_words or query.sort == "date":
+            found = self._matches(subject)
+        elif subject.ranking.asked is not None:
+            found = self._by_example(subject, query.top or 0, others)
+        else:
+            return self._by_attributes(subject, query.top or self._everything)
+        return found, found.keys(query.each_face)[found.reach(query.least_match)]
+
+    @property
+    def _everything(self) -> int:
+        return self._reader.size + 1
+
+    def _matches(self, subject: Subject) -> Candidates:
+        if subject.ranking.asked is None:
+            return self._by_attributes(subject, self._everything)[0]
+        found = self._by_example(subject, 0, 0)
+        return found[found.reach(subject.query.least_match)]
+
+    def _by_attributes(self, subject: Subject, top: int) -> tuple[Candidates, np.ndarray]:
+        query, depth = subject.query, top + top // 4 + 4
+        rules = self._scope.rules(query, has_example=False)
         while True:
-            found = self._judged(ranking, query, within, depth)
-            hits = self._best_of(found, query)
-            if found.lowest is None:
-                return hits
-            if len(hits) == query.top:
-                if not query.not_face or hits[-1].score >= found.lowest or depth >= _DEEPEST_LOOK:
-                    return hits
-            elif query.min_chance and found.ids.size < depth // 2:
-                return hits  # chances fall with the rank, so there are no more below
+            judged = self._judged(subject, subject.ranking, rules, depth)
+            found = _passing(judged.found, query)
+            if judged.lowest is None:
+                return found, found.keys(query.each_face)
+            if len(found.distinct(query.each_face)) >= top:
+                return found, self._lookup.remembered(
+                    repr(query), lambda: self._keys_of_all(query, rules)
+                )
+            depth *= 4
+
+    def _keys_of_all(self, query: Query, rules: dict[str, Any]) -> np.ndarray:
+        ids = self._reader.matching(**rules)
+        ids = ids[~np.isin(ids, query.not_face)]
+        return ids if query.each_face else np.sort(self._scope.photos_of(ids))
+
+    def _by_example(self, subject: Subject, top: int, others: int) -> Candidates:
+        query = subject.query
+        rules = self._scope.rules(query, has_example=True)
+        found = self._deep_enough(subject, subject.plain, rules, top, others)
+        if query.prefer:  # it may lift strangers from far below, and sink matches under them
+            lifted = self._deep_enough(subject, subject.ranking, rules, top, 0) if top else found
+            ids = np.union1d(found.faces, lifted.faces)
+            found = self._judged(subject, subject.ranking, {"within": ids}, len(ids) + 1).found
+        return found.by_score()
+
+    def _deep_enough(
+        self, subject: Subject, ranking: Ranking, rules: dict[str, Any], top: int, others: int
+    ) -> Candidates:
+        """Judge ever more candidates, until the last quarter of them changes nothing."""
+        query = subject.query
+        depth = max(top + top // 4 + 4 + 2 * others + len(query.not_face), _FEWEST_JUDGED)
+        if query.exact:
+            depth = max(4 * depth, _FEWEST_JUDGED_EXACTLY)
+        while True:
+            judged, lowest = self._judged(subject, ranking, rules, depth)
+            found, last = _passing(judged, query), judged[-(depth // 4) :]
+            if lowest is None:
+                return found
+            hits = found.by_score().distinct(query.each_face)
+            wanted = max(top, hits.reach(query.least_match).sum() + others)
+            if ranking is subject.plain and last.reach(query.least_match).any():
+                is_settled = False
+            elif len(hits) < wanted:
+                is_settled = bool(query.min_chance) and ranking is subject.plain
+            elif query.exact and wanted:
+                is_settled = hits.scores[wanted - 1] >= last.scores.max()
+            else:
+                is_demoted = bool(query.not_face and top) and hits.scores[top - 1] < lowest
+                is_settled = not is_demoted or depth >= _DEEPEST_LOOK
+            if is_settled:
+                return found
             depth *= 4
 
     def _judged(
-        self, ranking: Ranking, query: Query, within: np.ndarray | None, depth: int
-    ) -> _Found:
-        ids, scores = self._candidates(ranking, query, within, depth)
+        self,
+        subject: Subject,
+        ranking: Ranking,
+        rules: dict[str, Any],
+        depth: int,
+        with_photos: bool = True,
+    ) -> _Judged:
+        ids, scores = self._ask_engine(ranking, subject.query, rules, depth)
         lowest = float(scores[-1]) if ids.size == depth else None
-        passes = ~np.isin(ids, query.not_face)
         chances = ranking.judge(self._reader, ids, scores)
-        if chances is not None:
-            passes &= chances >= (query.min_chance or 0)
-        order = best_first(ids, scores)
-        order = order[passes[order]]
-        return _Found(
-            ids[order], scores[order], None if chances is None else chances[order], lowest
-        )
+        if subject.late_chances and ids.size:
+            plain = scores
+            if ranking is not subject.plain:
+                same, plain = self._ask_engine(subject.plain, Query(), {"within": ids}, ids.size)
+                plain = plain[np.argsort(same)][np.argsort(np.argsort(ids))]
+            chances = subject.late_chances(plain)
+        if chances is None:
+            chances = np.full(ids.size, np.nan, np.float32)
+        photos = self._scope.photos_of(ids) if with_photos else ids
+        return _Judged(Candidates(ids, scores, chances, photos), lowest)
 
-    def _candidates(
-        self, ranking: Ranking, query: Query, within: np.ndarray | None, depth: int
+    def _ask_engine(
+        self, ranking: Ranking, query: Query, rules: dict[str, Any], depth: int
     ) -> tuple[np.ndarray, np.ndarray]:
         reader = self._reader
         weights = {a: w for a, w in ranking.weights.items() if a in reader.attribute_names}
-        rules = {"require": query.require, "weights": weights, "within": within}
-        return ranking.candidates(reader, depth, rules, _effort_of(query))
-
-    def _best_of(self, found: _Found, query: Query) -> list[Scored]:
-        hits: dict[object, Scored] = {}
-        looked_up = 0
-        while (wanted := query.top - len(hits)) and looked_up < found.ids.size:
-            block = slice(looked_up, looked_up + wanted)
-            looked_up += wanted
-            placed = self._lookup.faces(self._catalog, found.ids[block].tolist())
-            scores = found.scores[block].tolist()
-            chances = (
-                [None] * len(placed) if found.chances is None else found.chances[block].tolist()
-            )
-            for score, chance, (photo, face) in zip(scores, chances, placed, strict=True):
-                if query.under and len(face.paths) > 1:
-                    face = _with_path_under(face, query.under)
-                key = face.face if query.each_face else photo
-                hits.setdefault(key, Scored(score, chance, photo, face))
-        return list(hits.values())
-
-    def _allowed(self, ranking: Ranking, query: Query) -> np.ndarray | None:
-        """The faces that pass the filters which the engine cannot apply; None for all."""
-        catalog = self._catalog
-        if any(name not in self._reader.attribute_names for name in query.require):
-            return self._catalog.searchable([])  # taught in another shard only, so unknown here
-        parts = self._parts_under(query.under) if query.under else None
-        if parts == dict.fromkeys(catalog.roots.keys(), b""):
-            parts = None  # the folder holds every photo
-        if not query.person:
-            return None if parts is None else self._faces_under(parts)
-        photo_sets = []
-        named: dict[int, bytes] = {}
-        for name in query.person:
-            person = find_person(catalog, name)
-            faces = [] if person is None else catalog.faces_of(person)
-            theirs = {face: catalog.faces[face].photo for face in faces}
-            photo_sets.append(set(theirs.values()))
-            named |= theirs
-        photos = set.intersection(*photo_sets)
-        if ranking.asked is None:
-            allowed = catalog.searchable(face for face, photo in named.items() if photo in photos)
-        else:
-            allowed = self._faces_in(photos)
-        return allowed if parts is None else np.intersect1d(allowed, self._faces_under(parts))
-
-    def _faces_in(self, photos: Iterable[bytes]) -> np.ndarray:
-        catalog = self._catalog
-        return catalog.searchable(face for photo in photos for face in catalog.photos[photo].faces)
-
-    def _faces_under(self, parts: dict[int, bytes]) -> np.ndarray:
-        """It takes a pass over the folder's files, so the next search of it is spared that."""
-        known_parts, faces = self._lookup.last_folder
-        if known_parts != parts:
-            faces = self._faces_in(self._photos_under(parts))
-            self._lookup.last_folder = parts, faces
-        return faces
-
-    def _parts_under(self, folder: str) -> dict[int, bytes]:
-        """For each root that meets a folder, the path under the root that lies in the folder."""
-        roots = roots_by_path(self._catalog)
-        real = os.path.realpath(folder)
-        above = find_root(roots, folder)
-        parts = {above[0].number: above[1]} if above else {}
-        inside = (root for root in roots.values() if relative_to(root.path, real) is not None)
-        return parts | {root.number: b"" for root in inside}
-
-    def _photos_under(self, parts: dict[int, bytes]) -> set[bytes]:
-        catalog = self._catalog
-        return {
-            file.photo
-            for root, start in parts.items()
-            for prefix in catalog.folders_of(root)
-            if is_within(catalog.folder_path(prefix) or b"", start)
-            for file in catalog.files.values(prefix)
-            if file.state is FileState.PRESENT
-        }
+        return ranking.candidates(reader, depth, rules | {"weights": weights}, _effort_of(query))
 
 
 # Runs one call on every shard and returns all of their answers.
 Gather = Callable[[Callable[[Shard], Any]], list[Any]]
 
 
-def best_first(ids: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """The order of the engine, ties included, so that it is the same however faces are sharded."""
-    return np.lexsort((tie_order(ids), -scores))
+def numbers_of(gather: Gather, faces: np.ndarray, read: Callable[..., np.ndarray]) -> np.ndarray:
+    """A number for each face, from whichever shard has it."""
+    return np.asarray(np.fmax.reduce(gather(methodcaller("numbers", faces, read))))
+
+
+def seconds_taken(catalog: Catalog, ids: np.ndarray) -> np.ndarray:
+    return catalog.reader.numbers(TAKEN, ids)
+
+
+def _passing(found: Candidates, query: Query) -> Candidates:
+    if not (query.not_face or query.min_chance):
+        return found
+    return found[~np.isin(found.faces, query.not_face) & found.reach(query.min_chance or 0)]
 
 
 def _effort_of(query: Query) -> dict[str, Any]:
     return {"effort": query.effort, "exact": query.exact, "plan": query.plan}
-
-
-def _with_path_under(face: Face, folder: str) -> Face:
-    real = os.path.realpath(folder)
-    paths = sorted(face.paths, key=lambda path: relative_to(path, real) is None)
-    return replace(face, path=paths[0], paths=tuple(paths))

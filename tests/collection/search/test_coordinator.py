@@ -103,7 +103,7 @@ def test_under_limits_the_photos_and_shows_the_copy_there(index, build, photos, 
     shutil.copy(photos / "collins.jpg", photos / "1984")
     build(photos)
     assert len(index.search(hopper, under=photos / "1984")) == 2
-    assert len(index.search(hopper, under=photos / "1984b")) == 1
+    assert len(index.search(hopper, under=photos / "1984b", top=9)) == 1
     index.people.name_faces([index.search(hopper)[0].face], "Grace")
     assert len(index.search(person="Grace", under=photos / "1984")) == 1
     assert index.search(person="Grace", under=photos / "1984b") == []

@@ -1,0 +1,166 @@
+"""The hits' photos as copies or links in a folder, or as a zip."""
+
+import hashlib
+import io
+import os
+import shutil
+import uuid
+import zipfile
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from asc_index.collection.build.report import Failure
+from asc_index.collection.search.hits import Face
+from asc_index.errors import InputError
+
+_CHUNK = 1 << 20
+_LONGEST_NAME = 255  # bytes
+
+
+@dataclass(frozen=True)
+class Album:
+    added: tuple[str, ...]  # the new files in the folder
+    present: int  # photos that it held already, under any name
+    failed: tuple[Failure, ...]  # photos that could not be read
+
+
+def copy_photos(hits: Iterable[Face], folder: str | os.PathLike[str]) -> Album:
+    """Copy the photos that `folder` lacks. Nothing is overwritten: equal names get a number."""
+    return _fill(Path(folder), hits, _copy)
+
+
+def link_photos(hits: Iterable[Face], folder: str | os.PathLike[str]) -> Album:
+    """As `copy_photos`, with symbolic links."""
+    return _fill(Path(folder), hits, _link)
+
+
+def zip_photos(hits: Iterable[Face]) -> Iterator[bytes]:
+    """A zip of the photos, piece by piece. Those that cannot be read are listed in a text file."""
+    output, used, failed = _Pipe(), set(), []
+
+    def new_name(path: str) -> str:
+        printable = os.fsencode(path).decode(errors="replace")
+        name = next(each for each in _names(printable) if each.casefold() not in used)
+        used.add(name.casefold())
+        return name
+
+    with zipfile.ZipFile(output, "w") as archive:
+        for path in _readable(hits, failed.append):
+            entry = zipfile.ZipInfo.from_file(path, new_name(path), strict_timestamps=False)
+            with open(path, "rb") as source, archive.open(entry, "w") as target:
+                while chunk := source.read(_CHUNK):
+                    target.write(chunk)
+                    yield output.drain()
+        if failed:
+            lines = "".join(f"{each.path}: {each.reason}\n" for each in failed)
+            archive.writestr(new_name("missing photos.txt"), os.fsencode(lines))
+    yield output.drain()
+
+
+class _Pipe(io.RawIOBase):
+    def __init__(self) -> None:
+        self._pieces: list[bytes] = []
+
+    def write(self, data: "bytes") -> int:  # type: ignore[override]
+        self._pieces.append(bytes(data))
+        return len(data)
+
+    def drain(self) -> bytes:
+        pieces, self._pieces = self._pieces, []
+        return b"".join(pieces)
+
+
+class _Contents:
+    """The files of a folder. Only those that have a newcomer's size are ever read."""
+
+    def __init__(self, folder: Path, counts_links: bool) -> None:
+        self._unread: dict[int, list[Path]] = defaultdict(list)
+        self._digests: dict[int, set[bytes]] = defaultdict(set)
+        self._inodes: set[tuple[int, int]] = set()
+        for path in folder.iterdir():
+            if path.is_file() and (counts_links or not path.is_symlink()):
+                self.add(path)
+
+    def add(self, path: Path) -> None:
+        status = path.stat()
+        self._unread[status.st_size].append(path)
+        self._inodes.add((status.st_dev, status.st_ino))
+
+    def __contains__(self, path: str) -> bool:
+        status = os.stat(path)
+        if status.st_ino and (status.st_dev, status.st_ino) in self._inodes:
+            return True
+        digests = self._digests[status.st_size]
+        for each in self._unread.pop(status.st_size, ()):
+            with suppress(OSError):
+                digests.add(_digest(each))
+        return bool(digests) and _digest(path) in digests
+
+
+def _fill(folder: Path, hits: Iterable[Face], put: Callable[[str, Path], Path]) -> Album:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file: the photos need a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    contents = _Contents(folder, counts_links=put is _link)
+    failed: list[Failure] = []
+    added, present = [], 0
+    for path in _readable(hits, failed.append):
+        if path in contents:
+            present += 1
+        else:
+            added.append(put(path, folder))
+            contents.add(added[-1])
+    return Album(tuple(map(str, added)), present, tuple(failed))
+
+
+def _readable(hits: Iterable[Face], fail: Callable[[Failure], None]) -> Iterator[str]:
+    """One path for each photo: that of its first copy that opens."""
+    for paths in dict.fromkeys(hit.paths for hit in hits):
+        usable = (path for path in paths if os.path.isfile(path) and os.access(path, os.R_OK))
+        if path := next(usable, None):
+            yield path
+        else:
+            reason = "it cannot be read" if os.path.exists(paths[0]) else "it is gone or offline"
+            fail(Failure(paths[0], reason))
+
+
+def _copy(path: str, folder: Path) -> Path:
+    """The name is claimed once the copy is whole, so an interruption leaves no half photo."""
+    part = folder / f".{uuid.uuid4().hex}.part"
+    try:
+        shutil.copyfile(path, part)
+        status = os.stat(path)
+        os.utime(part, ns=(status.st_atime_ns, status.st_mtime_ns))
+        return part.replace(_claim(path, folder, lambda new: new.touch(exist_ok=False)))
+    finally:
+        part.unlink(missing_ok=True)
+
+
+def _link(path: str, folder: Path) -> Path:
+    return _claim(path, folder, lambda new: new.symlink_to(path))
+
+
+def _claim(path: str, folder: Path, create: Callable[[Path], None]) -> Path:
+    names = _names(path)
+    while True:
+        with suppress(FileExistsError):
+            create(new := folder / next(names))
+            return new
+
+
+def _names(path: str) -> Iterator[str]:
+    yield os.path.basename(path)
+    stem, suffix = os.path.splitext(os.path.basename(path))
+    for number in count(2):
+        while stem and len(os.fsencode(f"{stem} ({number}){suffix}")) > _LONGEST_NAME:
+            stem = stem[:-1]
+        yield f"{stem} ({number}){suffix}"
+
+
+def _digest(path: str | Path) -> bytes:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()

@@ -1,0 +1,53 @@
+"""Dates and positions as a user gives them."""
+
+import calendar
+import re
+from contextlib import suppress
+from datetime import date, datetime, time
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+from asc_index.errors import InputError
+
+if TYPE_CHECKING:
+    from asc_index.places import Place
+
+NEAR_KM = 10.0
+_YEAR_MONTH_DAY = re.compile(r"(\d{4})(?:[-/.:](\d\d?)(?:[-/.:](\d\d?))?)?")
+
+
+def period(value: object) -> tuple[datetime, datetime]:
+    """The first and last second of a year, month, day or moment. Any time zone is ignored."""
+    if isinstance(value, str | date | Integral):
+        text = value.isoformat() if isinstance(value, date) else str(value).strip()
+        with suppress(ValueError):
+            if parts := _YEAR_MONTH_DAY.fullmatch(text):
+                year, month, day = parts.groups()
+                first = datetime(int(year), int(month or 1), int(day or 1))
+                last = first.replace(month=int(month or 12))
+                days = calendar.monthrange(last.year, last.month)[1]
+                return first, datetime.combine(last.replace(day=int(day or days)), time(23, 59, 59))
+            with suppress(ValueError):
+                return period(date.fromisoformat(text))
+            moment = datetime.fromisoformat(text).replace(tzinfo=None)
+            return moment, moment if text.count(":") > 1 else moment.replace(second=59)
+    raise InputError(f"{value!r:.60} is not a date such as 1984, 1984-06 or 1984-06-30")
+
+
+def position(value: Any) -> tuple[float, float, float]:
+    """Latitude, longitude and radius, from two or three numbers or from `LAT,LON[,KM]`."""
+    with suppress(TypeError, ValueError):
+        numbers = [float(each) for each in (value.split(",") if isinstance(value, str) else value)]
+        latitude, longitude, km = numbers if len(numbers) == 3 else (*numbers, NEAR_KM)
+        if abs(latitude) <= 90 and abs(longitude) <= 180 and 0 < km < float("inf"):
+            return latitude, longitude, km
+    raise InputError(
+        f"{value!r:.60} is not a position LAT,LON[,KM], "
+        "with a latitude within 90 degrees, a longitude within 180 and a radius above 0"
+    )
+
+
+def named_place(name: str) -> "Place":
+    from asc_index.places import find_place
+
+    return find_place(name)

@@ -1,0 +1,50 @@
+"""The photos in which several people appear together."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.search.candidates import Candidates
+
+
+def together(matches: Sequence[Candidates], catalog: Catalog) -> Candidates:
+    """Those of the first person's faces beside which each of the others has a face of their own."""
+    photos = reduce(np.intersect1d, (each.photos for each in matches))
+    matches = [each[np.isin(each.photos, photos)] for each in matches]
+    # For each page and person, the row of each face that may be theirs, best first.
+    pages: dict[object, list[dict[int, int]]] = defaultdict(lambda: [{} for _ in matches])
+    for person, found in enumerate(matches):
+        for row, face in enumerate(found.faces.tolist()):
+            entry = catalog.faces[face]
+            pages[entry.photo, entry.page][person][face] = row
+    chosen = sorted(
+        rows
+        for first, *others in pages.values()
+        for face, row in first.items()
+        if (rows := _assigned([{face: row}, *others]))
+    )
+    columns = np.array(chosen, np.int64).reshape(-1, len(matches)).T
+    first, *others = (found[rows] for found, rows in zip(matches, columns, strict=True))
+    return replace(first, companions=tuple(others))
+
+
+def _assigned(options: Sequence[dict[int, int]]) -> list[int] | None:
+    """A row for each person, with no face used twice: bipartite matching by augmenting paths."""
+    owners: dict[int, int] = {}
+
+    def place(person: int, tried: set[int]) -> bool:
+        for face in sorted(options[person], key=owners.__contains__):
+            if face not in tried:
+                tried.add(face)
+                if face not in owners or place(owners[face], tried):
+                    owners[face] = person
+                    return True
+        return False
+
+    if not all(place(person, set()) for person in range(len(options))):
+        return None
+    return [options[owners[face]][face] for face in sorted(owners, key=owners.__getitem__)]

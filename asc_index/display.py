@@ -1,0 +1,69 @@
+"""Short views of results, for a terminal's prompt and for a notebook."""
+
+import base64
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+from itertools import chain, repeat
+
+ROWS_SHOWN = 10
+FACES_SHOWN = 24
+
+_FIGURE = "display:inline-block;vertical-align:top;width:112px;margin:4px;text-align:center"
+_CAPTION = "font-size:11px;line-height:1.3;white-space:pre-line;overflow-wrap:anywhere"
+
+Rows = Sequence[Mapping[str, object]]
+
+
+def text_table(rows: Rows) -> str:
+    """Aligned columns, without those that are empty."""
+    return aligned(_cells(rows))
+
+
+def aligned(lines: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def html_table(summary: str, rows: Rows) -> str:
+    lines = "".join(
+        f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in line)}</tr>"
+        for tag, line in zip(chain(["th"], repeat("td")), _cells(rows), strict=False)
+    )
+    return f"<p>{escape(summary)}</p><table>{lines}</table>"
+
+
+def html_faces(summary: str, faces: Iterable[tuple[bytes | None, str]]) -> str:
+    """A contact sheet of JPEGs, each with a caption of any number of lines."""
+    figures = "".join(
+        f'<div style="{_FIGURE}">{_picture(jpeg)}'
+        f'<div style="{_CAPTION}">{escape(_lines(text))}</div></div>'
+        for jpeg, text in faces
+    )
+    return f"<p>{escape(summary)}</p><div>{figures}</div>"
+
+
+def printable(text: object) -> str:
+    """Escape what a terminal would obey or could not encode, as file names may hold anything."""
+    whole = str(text)
+    if whole.isprintable():
+        return whole
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in whole)
+
+
+def _picture(jpeg: bytes | None) -> str:
+    if jpeg is None:
+        return ""
+    address = f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+    return f'<img width="112" alt="" src="{address}">'
+
+
+def _cells(rows: Rows) -> list[list[str]]:
+    """The header, then the rows."""
+    filled = {name for row in rows for name, cell in row.items() if cell not in (None, "")}
+    header = list(dict.fromkeys(name for row in rows for name in row if name in filled))
+    body = [[printable("" if row.get(n) is None else row[n]) for n in header] for row in rows]
+    return [header, *body] if header else []
+
+
+def _lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
