@@ -11,7 +11,7 @@ from asc_index.collection.catalog.face_store import TAKEN, stored_descriptions
 from asc_index.collection.catalog.names import named_people
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.profile import stored_signature
-from asc_index.collection.search.candidates import Candidates
+from asc_index.collection.search.candidates import Candidates, best_first  # noqa: F401
 from asc_index.collection.search.hits import Face, FaceLookup
 from asc_index.collection.search.query import Query
 from asc_index.collection.search.scope import Scope
