@@ -89,9 +89,7 @@ def _of_camera(opener: Opener, name: str, first: TiffPage) -> StoredPicture | No
 def _picture(opener: Opener, page: TiffPage, orientation: object) -> StoredPicture:
     size = int(page.imagewidth), int(page.imagelength)
     mode = _MODES.get(page.photometric)
-    is_jpeg = page.compression in (COMPRESSION.JPEG, COMPRESSION.JPEG_LOSSY)
-    is_known = page.compression in TIFF.DECOMPRESSORS and page.compression != COMPRESSION.OJPEG
-    if mode is None or not is_known or page.dtype is None or (page.is_subsampled and not is_jpeg):
+    if mode is None or page.dtype is None or _needs_libtiff(page):
         return _by_libtiff(opener, page, orientation)
     if mode == "YCbCr" and page.compression in TIFF.IMAGE_COMPRESSIONS and page.planarconfig == 1:
         mode = "RGB"  # the codec converts it
@@ -187,9 +185,19 @@ def _levels(page: TiffPage, colours: int, pieces: Iterator[_Piece]) -> Levels:
     return levels[::-1] if page.photometric == PHOTOMETRIC.MINISWHITE else levels
 
 
-def _by_libtiff(opener: Opener, page: TiffPage, orientation: object) -> StoredPicture:
-    """What tifffile lacks: old-style JPEG, subsampled colour and a few obsolete codecs."""
+def _needs_libtiff(page: TiffPage) -> bool:
+    """tifffile lacks a few obsolete codecs, and cannot guess the length of a compressed strip."""
+    codec = page.compression
+    has_lengths = Tag.StripByteCounts in page.tags or Tag.TileByteCounts in page.tags
+    return (
+        codec == COMPRESSION.OJPEG
+        or codec not in TIFF.DECOMPRESSORS
+        or (page.is_subsampled and codec not in (COMPRESSION.JPEG, COMPRESSION.JPEG_LOSSY))
+        or not (page.is_final or (has_lengths and any(page.databytecounts)))
+    )
 
+
+def _by_libtiff(opener: Opener, page: TiffPage, orientation: object) -> StoredPicture:
     def decode(reduction: int) -> Raster:
         with opener() as file:
             image = TiffImageFile(file)
