@@ -1,5 +1,6 @@
 """An embedder in two stages: measure a face, then apply a projection learned from named people."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,6 +13,7 @@ from asc_index.modelstore.archive import ModelArrays
 from asc_index.modelstore.arrays import numbers
 from asc_index.pipeline.preset import Embeddings, PatchGrid, Setup, identity_file
 from asc_index.pipeline.records import FoundFace
+from asc_index.ranking.calibration import Calibration
 
 Linear = tuple[np.ndarray, np.ndarray]  # axes and offset
 
@@ -19,11 +21,12 @@ Linear = tuple[np.ndarray, np.ndarray]  # axes and offset
 class Measurements(NamedTuple):
     identity: IdentityFeatures
     regions: list[np.ndarray]  # what the attribute classifiers read
-    quality: float = 1.0
+    quality: float = math.nan  # if it is not measured, training learns to read it off the vector
 
 
 class ProjectedEmbedder(ABC):
     grid: PatchGrid | None = None
+    learns_from_poor_faces = False  # its projection is shown blurred and dark ones too
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
@@ -38,17 +41,26 @@ class ProjectedEmbedder(ABC):
     @abstractmethod
     def learn_projection(self, features: np.ndarray, people: np.ndarray) -> Linear: ...
 
+    def finish(self, projected: np.ndarray, qualities: np.ndarray) -> np.ndarray:
+        """The vectors that an index stores, from projected ones of length 1."""
+        return projected
+
     @property
     def dim(self) -> int:
-        return len(numbers(self._arrays, "offset", None))
+        length = len(numbers(self._arrays, "offset", None))
+        return self.finish(np.zeros((0, length), np.float32), np.zeros(0)).shape[1]
 
     def embed(self, faces: Sequence[FoundFace]) -> Embeddings:
         measured = self.measure(faces)
+        projected = np.array([self._projection.project(each.identity) for each in measured])
+        vectors = self.finish(projected, np.array([each.quality for each in measured]))
         return Embeddings(
-            np.array([self._projection.project(each.identity) for each in measured]),
-            np.array([each.quality for each in measured]),
-            [each.regions for each in measured],
+            vectors, self.calibration.qualities(vectors), [each.regions for each in measured]
         )
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        return Calibration.from_arrays(self._arrays, self.dim)
 
     @cached_property
     def _arrays(self) -> ModelArrays:

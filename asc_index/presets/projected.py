@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from asc_index.modelstore.arrays import numbers
 from asc_index.pipeline.preset import Setup, identity_file
 from asc_index.ranking.calibration import Calibration
-from asc_index.ranking.vector import VectorRanker
 
 _PROJECTION = ("patch_axes", "patch_axes_scales", "axes", "axes_scales", "offset")
 
@@ -17,9 +17,7 @@ def projection_arrays(setup: Setup) -> Iterator[np.ndarray]:
     return (arrays[key] for key in _PROJECTION if key in arrays)
 
 
-def vector_ranker(setup: Setup, preference_step: float, sameness_gain: float = 1.0) -> VectorRanker:
-    def calibration() -> Calibration:
-        arrays = setup.arrays(identity_file(setup.settings.preset))
-        return Calibration.from_arrays(arrays, sameness_gain)
-
-    return VectorRanker(calibration, preference_step)
+def trained_calibration(setup: Setup, spare: int = 0) -> Calibration:
+    """`spare` counts the numbers that a vector has beyond the projection's."""
+    arrays = setup.arrays(identity_file(setup.settings.preset))
+    return Calibration.from_arrays(arrays, len(numbers(arrays, "offset", None)) + spare)

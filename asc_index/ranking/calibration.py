@@ -1,13 +1,14 @@
-"""The chance that a hit shows the query's person.
+"""The probability that a hit shows the query's person.
 
-Each chance is a logistic function of some evidence, fitted on held-out people, with the prior odds
-of one face among all those of the index: ten times the faces need ten times the evidence.
-An index whose strangers are more alike than those of training needs more evidence too.
+Each probability is a logistic function of some evidence, fitted on held-out people, with the prior
+odds of one face among all those of the index: ten times the faces need ten times the evidence.
+A face that is poor or common needs more, and so does a collection whose strangers are alike.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,17 +16,48 @@ from numpy.typing import ArrayLike
 from asc_index.modelstore.archive import ModelArrays
 from asc_index.modelstore.arrays import misfit, numbers
 
-MATCH = 0.5  # a hit with this chance or more is called a match
-PAIR_TERMS = 4  # see `pair_evidence`
-GROUP_TERMS = 10  # see `expansion.Evidence.of`
-GROUP_COSINES = slice(0, 4)
-SAMPLE = 128  # faces that stand for an index in `Calibration.sameness`
+MATCH = 0.5  # a hit with this probability or more is called a match
+SAMPLE = 128  # faces that stand for an index
 FAR_SHARE = 0.8  # of the cosines between strangers lie below `Calibration.far`
 _FEWEST_PEOPLE = 50  # even a tiny index is asked about strangers
-_CROWD = 3  # the nearest faces of the cohort that measure crowding
-_PRIOR_FACES = 16  # training's level of strangers counts as this many faces of a sample
+_NEAREST = 3  # faces of the cohort that a face is compared with
+_PRIOR_PAIRS = 12  # training's level of strangers counts as this many of a collection's own
 # A sample in which this share of the pairs match shows many people; in which that share, a few.
-_MANY_PEOPLE, _FEW_PEOPLE = 0.1, 0.2
+_MANY_TO_FEW = (0.15, 0.3)
+
+
+class PairTerms(NamedTuple):
+    """The evidence that two faces show one person, or the weight of each piece."""
+
+    cosine: ArrayLike
+    penalties: ArrayLike  # of both faces
+    example_share: ArrayLike  # 1 over the number of examples
+    constant: ArrayLike
+
+
+class GroupTerms(NamedTuple):
+    """The same where the query and the hit are each averaged with their likely matches."""
+
+    hit_to_query: ArrayLike
+    group_to_query: ArrayLike
+    hit_to_expanded: ArrayLike
+    group_to_expanded: ArrayLike
+    penalties: ArrayLike
+    group_penalty: ArrayLike
+    expanded_penalty: ArrayLike
+    group_share: ArrayLike  # 1 over the size of the hit's group
+    expanded_share: ArrayLike
+    constant: ArrayLike
+
+
+GROUP_COSINES = slice(0, 4)
+
+
+class Sample(NamedTuple):
+    """Faces that stand for a collection, picked at random but the same however it is sharded."""
+
+    faces: np.ndarray  # (up to SAMPLE, dim)
+    companions: np.ndarray  # for each, another face of its photo, or zeros
 
 
 def size_logit(size: int) -> float:
@@ -35,104 +67,149 @@ def size_logit(size: int) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """What training learned of one projection's cosines."""
+    """What training learned of one embedder's cosines."""
 
     cohort: np.ndarray  # (n, dim): typical faces, each a blend of several people
-    usual_crowding: float
+    usual_penalty: float
     far: float  # below this cosine, a face is too unlike the query to be worth a closer look
-    copy: float  # above this cosine, two faces are copies of one picture
-    pair: np.ndarray  # the weights of `pair_evidence`
-    group: np.ndarray  # the weights of `expansion.Evidence.of`
+    copy: float  # above this cosine, two faces are copies of one picture, or frames of a burst
+    pair: np.ndarray  # the weights of `PairTerms`
+    group: np.ndarray  # the weights of `GroupTerms`
     # For a plain and for an expanded search: what is taken off each logit to keep strangers'
     # matches rare, and the score of a hit whose logit is 0 before the index's size counts.
-    cautions: np.ndarray
+    offsets: np.ndarray
     anchors: np.ndarray
-    sameness_gain: float = 1.0
+    # A vector's quality is linear in it: dim weights and a constant. Empty if it is not known.
+    quality_axis: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
+    quality_gain: float = 0.0  # the penalty of a face of quality 0
+    likeness_gain: float = 1.5  # the cosine needed for each unit of `likeness`
 
-    def crowding(self, vectors: np.ndarray) -> np.ndarray:
-        """How like other people each face is. A common face needs a closer match to convince."""
+    @classmethod
+    def untrained(cls, dim: int) -> "Calibration":
+        """For a network of ArcFace's kind, of which nothing more is known."""
+        pair, group = np.array([45, 0, 0, -11.0]), np.zeros(len(GroupTerms._fields))
+        group[[0, 2, -1]] = 20, 25, -11.5
+        anchors = np.array([11, 11.5]) / 45
+        return cls(np.empty((0, dim), np.float32), 0, 0.07, 0.93, pair, group, np.zeros(2), anchors)
+
+    def qualities(self, vectors: np.ndarray) -> np.ndarray:
+        """From 0, which tells nobody apart, to 1."""
+        if not self.quality_axis.size:
+            return np.ones(vectors.shape[:-1])
+        linear = np.einsum("...i,i->...", vectors, self.quality_axis[:-1], dtype=float)
+        return (linear + self.quality_axis[-1]).clip(0, 1)
+
+    def penalties(self, vectors: np.ndarray) -> np.ndarray:
+        """How poor each face is, and how like other people. Such a face needs a closer match."""
+        return self.commonness(vectors) + self.quality_gain * (1 - self.qualities(vectors))
+
+    def commonness(self, vectors: np.ndarray) -> np.ndarray:
+        """Cohort normalisation: the mean cosine with the nearest typical faces."""
+        if not (count := min(_NEAREST, len(self.cohort))):
+            return np.zeros(vectors.shape[:-1])
         cosines = _on_grid(vectors) @ self._gridded_cohort.T
-        crowd = min(_CROWD, len(self.cohort))
-        return np.partition(cosines, -crowd, axis=-1)[..., -crowd:].mean(axis=-1, dtype=float)
+        return np.partition(cosines, -count, axis=-1)[..., -count:].mean(axis=-1, dtype=float)
 
     @cached_property
     def _gridded_cohort(self) -> np.ndarray:
         return _on_grid(self.cohort)
 
     def pair_logits(
-        self, cosines: np.ndarray, crowding: ArrayLike, examples: float = 1
+        self, cosines: np.ndarray, penalties: ArrayLike, examples: float = 1
     ) -> np.ndarray:
-        """`pair_evidence` weighed, with no array of the terms."""
-        slope, by_crowding, by_examples, constant = self.pair.tolist()
-        return (
-            slope * cosines
-            + by_crowding * np.asarray(crowding)
-            + (by_examples / examples + constant)
-        )
-
-    def sameness(self, sample: np.ndarray, query: np.ndarray | None = None) -> float:
-        """What every logit loses in an index of which `sample` holds up to SAMPLE random faces.
-
-        One studio, scanner or school brings strangers closer together. That is measured on the
-        sample's pairs, and taken to shrink all distances by one factor. A `query` from elsewhere
-        shares none of it. Nor does an album of a few people, whose pairs are rightly close.
-        """
-        if len(sample) < 2:
-            return 0.0
-        even = -self.pair_logits(np.zeros(()), 2 * self.usual_crowding) - size_logit(SAMPLE)
-        match = float(even / self.pair[0])
-        pairs = (sample @ sample.T)[np.triu_indices(len(sample), 1)]
-        trust = np.interp(np.mean(pairs > match), (_MANY_PEOPLE, _FEW_PEOPLE), (1, 0))
-        if not trust:
-            return 0.0
-        level = np.quantile(pairs[pairs <= match], FAR_SHARE)
-        if query is not None:
-            level = min(level, np.quantile(sample @ query, FAR_SHARE))
-        shrinkage = max(level - self.far, 0) / (1 - self.far)
-        trust *= len(sample) / (len(sample) + _PRIOR_FACES)
-        return float(self.sameness_gain * trust * self.pair[0] * shrinkage * (1 - match))
+        """`PairTerms` weighed, with no array of the terms."""
+        slope, by_penalty, by_examples, constant = self.pair.tolist()
+        rest = by_penalty * np.asarray(penalties) + (by_examples / examples + constant)
+        return slope * cosines + rest
 
     def cosine_at(self, chance: float, size: int) -> float:
         """The plain cosine at which two ordinary faces have this chance, in an index of `size`."""
-        at_zero = self.pair_logits(np.zeros(()), 2 * self.usual_crowding)
-        wanted = math.log(chance / (1 - chance)) + self.cautions[0] - size_logit(size)
+        at_zero = self.pair_logits(np.zeros(()), 2 * self.usual_penalty)
+        wanted = math.log(chance / (1 - chance)) + self.offsets[0] - size_logit(size)
         return float((wanted - at_zero) / self.pair[0])
 
+    def collection_offset(self, sample: Sample, query: np.ndarray | None = None) -> float:
+        """What every logit loses to the `likeness` of a collection's strangers."""
+        return float(self.likeness_gain * self.pair[0] * self.likeness(sample, query))
+
+    def likeness(self, sample: Sample, query: np.ndarray | None = None) -> float:
+        """By how much the cosines of a collection's strangers exceed those of training.
+
+        One studio, scanner, school or family brings strangers closer together. They are found in
+        two places: in the sample, among those who do not match, where near-copies count once; and
+        side by side in photos. A `query` from elsewhere shares nothing with the first kind,
+        and an album of a few people, whose pairs are rightly close, has none of it.
+        """
+        sample = sample if isinstance(sample, Sample) else Sample(sample, 0 * sample)  # SHIM
+        match = self.cosine_at(MATCH, SAMPLE) - self.offsets[0] / self.pair[0]
+        cosines = sample.faces @ sample.faces.T
+        is_first = ~np.tril(cosines > (match + 3 * self.copy) / 4, -1).any(axis=1)
+        pairs = cosines[np.triu(np.outer(is_first, is_first), 1)]
+        apart = pairs if query is None else sample.faces[is_first] @ query
+        trust = np.interp(np.mean(pairs > match), _MANY_TO_FEW, (1, 0)) if len(pairs) else 0
+        # Pairs among a few faces say no more than those faces do.
+        among_all = float(trust) * self._excess(apart, match, int(is_first.sum()))
+
+        paired = is_first & sample.companions.any(axis=1)
+        one, other = sample.faces[paired], sample.companions[paired]
+        # What the faces' own penalties allow for is not held against the collection too.
+        unusual = self.penalties(one) + self.penalties(other) - 2 * self.usual_penalty
+        together = np.einsum("ij,ij->i", one, other) + unusual * self.pair[1] / self.pair[0]
+        return max(among_all, self._excess(together, match, len(together)))
+
+    def _excess(self, cosines: np.ndarray, match: float, most: int) -> float:
+        strangers = np.sort(cosines[cosines < match])
+        if not (count := min(len(strangers), most)):
+            return 0.0
+        level = float(strangers[int(FAR_SHARE * len(strangers))])
+        return max(level - self.far, 0) * count / (count + _PRIOR_PAIRS)
+
+    def rescaled(self, slope: float, shift: float) -> "Calibration":
+        """For another embedder, whose cosine times `slope` plus `shift` is worth one of these."""
+        pair, group = self.pair.copy(), self.group.copy()
+        for weights, cosines in ((pair, slice(0, 1)), (group, GROUP_COSINES)):
+            weights[-1] += shift * weights[cosines].sum()
+            weights[cosines] *= slope
+        far, *anchors = (np.array([self.far, *self.anchors]) - shift) / slope
+        copy = 1 - (1 - self.copy) * (1 + shift / slope)
+        return replace(self, far=far, copy=copy, pair=pair, group=group, anchors=np.array(anchors))
+
     @classmethod
-    def from_arrays(cls, arrays: ModelArrays, sameness_gain: float = 1.0) -> "Calibration":
-        usual_crowding, far, copy = numbers(arrays, "levels", 3).tolist()
+    def from_arrays(cls, arrays: ModelArrays, dim: int) -> "Calibration":
+        usual_penalty, far, copy = numbers(arrays, "levels", 3).tolist()
         calibration = cls(
-            numbers(arrays, "cohort", None, len(numbers(arrays, "offset", None))),
-            usual_crowding,
+            numbers(arrays, "cohort", None, dim),
+            usual_penalty,
             far,
             copy,
-            numbers(arrays, "pair", PAIR_TERMS),
-            numbers(arrays, "group", GROUP_TERMS),
+            numbers(arrays, "pair", len(PairTerms._fields)),
+            numbers(arrays, "group", len(GroupTerms._fields)),
             numbers(arrays, "cautions", 2),
             numbers(arrays, "anchors", 2),
-            sameness_gain,
         )
         if min(calibration.pair[0], calibration.group[GROUP_COSINES].sum()) < 1e-3:
             raise misfit(arrays, "pair")
-        return calibration
+        if not {"gains", "quality_axis"} & arrays.keys():  # the models of format 1
+            return calibration
+        by_quality, by_likeness = numbers(arrays, "gains", 2).tolist()
+        axis = numbers(arrays, "quality_axis", dim + 1)
+        return replace(
+            calibration, quality_axis=axis, quality_gain=by_quality, likeness_gain=by_likeness
+        )
 
     def to_arrays(self) -> dict[str, ArrayLike]:
         return {
             "cohort": self.cohort.astype(np.float16),
-            "levels": [self.usual_crowding, self.far, self.copy],
+            "levels": [self.usual_penalty, self.far, self.copy],
             "pair": self.pair,
             "group": self.group,
-            "cautions": self.cautions,
+            "cautions": self.offsets,
             "anchors": self.anchors,
+            "quality_axis": self.quality_axis,
+            "gains": [self.quality_gain, self.likeness_gain],
         }
 
 
 def _on_grid(vectors: np.ndarray) -> np.ndarray:
     """Round so that float32 holds every partial sum of a cosine exactly, in whatever order."""
     return np.rint(vectors * 2048).astype(np.float32) / 2048
-
-
-def pair_evidence(cosines: np.ndarray, crowding: np.ndarray, examples: float) -> np.ndarray:
-    """(n, PAIR_TERMS), given the sum of the two faces' crowding and the number of examples."""
-    ones = np.ones(len(cosines))
-    return np.column_stack([cosines, crowding, ones / examples, ones])

@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from asc_index.attributes.logistic import sigmoid
-from asc_index.ranking.calibration import GROUP_COSINES, Calibration, size_logit
+from asc_index.ranking.calibration import GROUP_COSINES, Calibration, GroupTerms, Sample, size_logit
 
 NEIGHBOURS = 100
 _DEEPEST_LOOK = 1600
@@ -29,8 +29,7 @@ class Gallery(Protocol):
 
     def vectors(self, ids: np.ndarray) -> np.ndarray: ...
 
-    def sample(self) -> np.ndarray:
-        """Up to `chance.SAMPLE` vectors, picked at random but the same however they are sharded."""
+    def sample(self) -> Sample: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +44,12 @@ class Evidence:
     examples: np.ndarray
     negatives: np.ndarray
     neighbours: np.ndarray
-    sameness: float = 0.0  # see `Calibration.sameness`
+    offset: float = 0.0  # see `Calibration.collection_offset`
 
     @property
     def prior(self) -> float:
         """What the index adds to every logit."""
-        return size_logit(self.size) - self.sameness
+        return size_logit(self.size) - self.offset
 
     @cached_property
     def query(self) -> np.ndarray:
@@ -58,37 +57,37 @@ class Evidence:
         return unit(total) if total.any() else self.examples[0]
 
     @cached_property
-    def query_crowding(self) -> float:
-        return float(self.calibration.crowding(self.query))
+    def query_penalty(self) -> float:
+        return float(self.calibration.penalties(self.query))
 
     @cached_property
     def expanded(self) -> np.ndarray:
         """The mean of the examples and their likely matches, of length 1."""
         return unit(self._total)
 
-    def crowding(self, faces: np.ndarray) -> np.ndarray:
-        crowding = np.full(len(faces), self.calibration.usual_crowding)
+    def penalties(self, faces: np.ndarray) -> np.ndarray:
+        penalties = np.full(len(faces), self.calibration.usual_penalty)
         near = self._is_near(faces)
-        crowding[near] = self.calibration.crowding(faces[near])
-        return crowding
+        penalties[near] = self.calibration.penalties(faces[near])
+        return penalties
 
-    def plain_logits(self, faces: np.ndarray, crowding: np.ndarray) -> np.ndarray:
+    def plain_logits(self, faces: np.ndarray, penalties: np.ndarray) -> np.ndarray:
         """From the examples alone, before the index's size counts."""
         cosines, count = faces @ self.query, len(self.examples)
-        return self.calibration.pair_logits(cosines, crowding + self.query_crowding, count)
+        return self.calibration.pair_logits(cosines, penalties + self.query_penalty, count)
 
-    def rivalry(self, faces: np.ndarray, crowding: np.ndarray) -> np.ndarray:
+    def rivalry(self, faces: np.ndarray, penalties: np.ndarray) -> np.ndarray:
         """What each face's logit loses to the chance that it shows a negative example's person."""
         if not len(self.negatives):
             return np.zeros(len(faces))
-        crowding = crowding[:, np.newaxis] + self.calibration.crowding(self.negatives)
-        logits = self.calibration.pair_logits(faces @ self.negatives.T, crowding).max(axis=1)
+        penalties = penalties[:, np.newaxis] + self.calibration.penalties(self.negatives)
+        logits = self.calibration.pair_logits(faces @ self.negatives.T, penalties).max(axis=1)
         return np.logaddexp(0, logits + self.prior)
 
-    def of(self, faces: np.ndarray, crowding: np.ndarray) -> np.ndarray:
-        """(n, GROUP_TERMS): four cosines, three measures of crowding, two counts, a constant."""
+    def of(self, faces: np.ndarray, penalties: np.ndarray) -> GroupTerms:
+        """The evidence for each of some faces."""
         groups, group_sizes = faces.copy(), np.ones(len(faces))
-        group_crowding = crowding.copy()
+        group_penalties = penalties.copy()
         # A face that helped to expand the query may not vouch for itself.
         own_parts = np.zeros(len(faces))
         near = np.flatnonzero(self._is_near(faces))
@@ -96,34 +95,32 @@ class Evidence:
             cosines = faces[near] @ self.neighbours.T
             is_copy = cosines > self.calibration.copy
             own_parts[near] = (is_copy * self._members).max(axis=1)
-            both = crowding[near, np.newaxis] + self._neighbour_crowding
+            both = penalties[near, np.newaxis] + self._neighbour_penalties
             companions = self._weights(self.calibration.pair_logits(cosines, both)) * ~is_copy
             group_sizes[near] += companions.sum(axis=1)
             groups[near] = unit(faces[near] + companions @ self.neighbours)
             grown = group_sizes > 1
-            group_crowding[grown] = self.calibration.crowding(groups[grown])
+            group_penalties[grown] = self.calibration.penalties(groups[grown])
 
         total, ones = self._total, np.ones(len(faces))
         to_total, to_group = faces @ total, np.einsum("ij,ij->i", faces, groups)
         rest = np.sqrt((total @ total - 2 * own_parts * to_total + own_parts**2).clip(min=1e-6))
-        return np.column_stack(
-            [
-                faces @ self.query,
-                groups @ self.query,
-                (to_total - own_parts) / rest,
-                (groups @ total - own_parts * to_group) / rest,
-                crowding + self.query_crowding,
-                group_crowding,
-                ones * self.calibration.crowding(self.expanded),
-                1 / group_sizes,
-                1 / (len(self.examples) + self._members.sum() - own_parts),
-                ones,
-            ]
+        return GroupTerms(
+            hit_to_query=faces @ self.query,
+            group_to_query=groups @ self.query,
+            hit_to_expanded=(to_total - own_parts) / rest,
+            group_to_expanded=(groups @ total - own_parts * to_group) / rest,
+            penalties=penalties + self.query_penalty,
+            group_penalty=group_penalties,
+            expanded_penalty=ones * self.calibration.penalties(self.expanded),
+            group_share=1 / group_sizes,
+            expanded_share=1 / (len(self.examples) + self._members.sum() - own_parts),
+            constant=ones,
         )
 
     @cached_property
-    def _neighbour_crowding(self) -> np.ndarray:
-        return self.calibration.crowding(self.neighbours)
+    def _neighbour_penalties(self) -> np.ndarray:
+        return self.calibration.penalties(self.neighbours)
 
     @cached_property
     def _members(self) -> np.ndarray:
@@ -132,9 +129,11 @@ class Evidence:
         Photos of one person are all right or all wrong. So however many of them there are, together
         they weigh no more than their odds, and a look-alike cannot outvote the examples.
         """
-        faces, crowding = self.neighbours, self._neighbour_crowding
-        chances = self._weights(self.plain_logits(faces, crowding) - self.rivalry(faces, crowding))
-        pairs = self.calibration.pair_logits(faces @ faces.T, crowding[:, np.newaxis] + crowding)
+        faces, penalties = self.neighbours, self._neighbour_penalties
+        chances = self._weights(
+            self.plain_logits(faces, penalties) - self.rivalry(faces, penalties)
+        )
+        pairs = self.calibration.pair_logits(faces @ faces.T, penalties[:, np.newaxis] + penalties)
         alike = sigmoid(pairs + self.prior)
         np.fill_diagonal(alike, 0)
         return chances / (1 + (1 - chances) * (alike @ (chances > 0)))
@@ -177,16 +176,16 @@ class RefinedQuery:
 
     def _judge(self, hits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         evidence, calibration = self.evidence, self.evidence.calibration
-        crowding = evidence.crowding(hits)
+        penalties = evidence.penalties(hits)
         if self.is_expanded:
-            logits = evidence.of(hits, crowding) @ calibration.group
+            logits = np.column_stack(evidence.of(hits, penalties)) @ calibration.group
             slope = calibration.group[GROUP_COSINES].sum()
         else:
-            logits, slope = evidence.plain_logits(hits, crowding), calibration.pair[0]
-        logits = logits - evidence.rivalry(hits, crowding)
+            logits, slope = evidence.plain_logits(hits, penalties), calibration.pair[0]
+        logits = logits - evidence.rivalry(hits, penalties)
 
         mode = int(self.is_expanded)
-        chances = sigmoid(logits + evidence.prior - calibration.cautions[mode])
+        chances = sigmoid(logits + evidence.prior - calibration.offsets[mode])
         scores = _under_one(calibration.anchors[mode] + logits / slope)
         to_example = (hits @ evidence.examples.T).max(axis=1)
         to_negative = (hits @ evidence.negatives.T).max(axis=1, initial=-1)
@@ -206,8 +205,8 @@ def refine_query(
 ) -> RefinedQuery:
     """Make one query of (n, dim) examples of a person and (m, dim) faces of other people."""
     evidence = gather_evidence(gallery, examples, negatives, calibration, expand)
-    sameness = calibration.sameness(gallery.sample(), evidence.query)
-    return RefinedQuery(replace(evidence, sameness=sameness), expand)
+    offset = calibration.collection_offset(gallery.sample(), evidence.query)
+    return RefinedQuery(replace(evidence, offset=offset), expand)
 
 
 def gather_evidence(

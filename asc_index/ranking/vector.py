@@ -63,9 +63,9 @@ class VectorRanker:
     def compare(self, faces: Sequence[Example]) -> tuple[np.ndarray, np.ndarray]:
         calibration = self.calibration
         vectors = np.array([face.description for face in faces], np.float64)
-        cosines, crowding = vectors @ vectors.T, calibration.crowding(vectors)
-        logits = calibration.pair_logits(cosines, crowding[:, np.newaxis] + crowding)
-        chances = sigmoid(logits + size_logit(1) - calibration.cautions[0])
+        cosines, penalties = vectors @ vectors.T, calibration.penalties(vectors)
+        logits = calibration.pair_logits(cosines, penalties[:, np.newaxis] + penalties)
+        chances = sigmoid(logits + size_logit(1) - calibration.offsets[0])
         return cosines, np.where(cosines > calibration.copy, 1, chances)
 
     def by_examples(

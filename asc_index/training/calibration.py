@@ -1,7 +1,7 @@
-"""Fit the chances of a match, by searching for held-out people in galleries of several sizes.
+"""Fit match probabilities, by searching for held-out people in collections of many kinds.
 
-Half of the queries are strangers to their gallery. So a chance is calibrated for a user whose
-searches are as likely as not to be for someone who is in the index.
+Half of the queries are strangers to their collection. So a probability is calibrated for a user
+whose searches are as likely as not to be for someone who is in the index.
 """
 
 import tempfile
@@ -21,34 +21,36 @@ from asc_index.pipeline import FaceRecord, Pipeline
 from asc_index.ranking.calibration import (
     FAR_SHARE,
     GROUP_COSINES,
-    GROUP_TERMS,
-    PAIR_TERMS,
     SAMPLE,
     Calibration,
-    pair_evidence,
+    Sample,
     size_logit,
 )
 from asc_index.ranking.codeword import CodewordRanker, codeword_evidence, stranger_levels
 from asc_index.ranking.expansion import NEIGHBOURS, Evidence, gather_evidence, unit
+from asc_index.training.identity_faces import UNNAMED, TrainingFaces
 from asc_index.training.sampling import spread_sample
 
-STRANGERS_MATCHED = 0.03  # the most that training allows, which leaves room for other collections
-_COHORT = 512
+STRANGERS_MATCHED = 0.025  # the most that training allows, which leaves room for other collections
+_COHORT = 1024
 _BLENDED = 4  # people in each face of the cohort
-_QUERIES = 1000  # for each fold; half are strangers
-_GALLERY_SHARES = (1, 1, 1, 1 / 8)  # of the fold's people
+_QUERIES = 1000  # of each fold's photos as they are; half are strangers
+_OTHER_QUERIES = 300  # of each other kind of collection
+_GALLERY_SHARES = (1, 1, 1, 1 / 8, 1 / 100)  # of the people
 _EXAMPLE_COUNTS = (1, 1, 1, 1, 2, 4)
+_LOOK_ALIKES = 80  # unnamed faces near a random one: children, say, or men in helmets
 _CODEWORD_QUERIES = 600
 _CODEWORD_RANKING = 200
 
 
 class Fold(NamedTuple):
-    """Vectors by one projection: of the people whom it left out, and of those it learned from."""
+    """By one projection: the faces that it left out, and those it learned from.
 
-    vectors: np.ndarray
-    people: np.ndarray
-    known_vectors: np.ndarray
-    known_people: np.ndarray
+    Their `features` are vectors.
+    """
+
+    held: TrainingFaces
+    known: TrainingFaces
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,74 +65,93 @@ class ArrayGallery:
         return len(self.rows)
 
     def nearest(self, vector: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
-        cosines = (self.faces @ vector)[self.rows]
+        cosines = (self.faces @ vector.astype(self.faces.dtype))[self.rows]
         best = np.argsort(-cosines, kind="stable")[:top]
         return self.rows[best], cosines[best]
 
     def vectors(self, ids: np.ndarray) -> np.ndarray:
         return self.faces[ids]
 
-    def sample(self) -> np.ndarray:
-        return self.faces[self.rows[np.argsort(tie_order(self.rows))[:SAMPLE]]]
+    def sample(self) -> Sample:
+        faces = self.faces[self.rows[np.argsort(tie_order(self.rows))[:SAMPLE]]]
+        return Sample(faces, np.zeros_like(faces))
 
 
 class _Trial(NamedTuple):
-    evidence: Evidence
-    hits: np.ndarray
+    kind: str  # of collection
+    gallery: ArrayGallery
+    examples: np.ndarray
+    hits: np.ndarray  # rows of `gallery.faces`
     is_same: np.ndarray
     is_stranger: bool
 
 
-class _Fit(NamedTuple):
-    weights: np.ndarray
-    caution: float
+class _Outcome(NamedTuple):
+    kind: str
+    size: int
+    is_same: np.ndarray
+    is_stranger: bool
 
 
-def calibrate(folds: Sequence[Fold], vectors: np.ndarray, people: np.ndarray) -> Calibration:
-    """The calibration for the final projection, which gave these `vectors` of everyone."""
+def calibrate(folds: Sequence[Fold], everyone: TrainingFaces) -> Calibration:
+    """The calibration for the final projection, which gave the vectors of `everyone`."""
     rng = np.random.default_rng(0)
+    trials = [(trial, number) for number, fold in enumerate(folds) for trial in _trials(fold, rng)]
+    outcomes = [_Outcome(t.kind, t.gallery.size, t.is_same, t.is_stranger) for t, _ in trials]
     drafts = [_draft(fold) for fold in folds]
-    trials = [trial for pair in zip(folds, drafts, strict=True) for trial in _trials(*pair, rng)]
 
-    plain = [_plain_terms(trial) for trial in trials]
-    pair = _fit(plain, *_outcomes(trials))
-    # The pair's weights decide who joins each average, so the groups are judged after them.
-    grouped, expanded = [], []
-    for trial in trials:
-        calibration = replace(trial.evidence.calibration, pair=pair.weights)
-        evidence = replace(trial.evidence, calibration=calibration)
-        grouped.append(evidence.of(trial.hits, evidence.crowding(trial.hits)))
-        expanded.append(trial.hits @ evidence.expanded)
-    group = _fit(grouped, *_outcomes(trials))
-
-    slopes = pair.weights[0], group.weights[GROUP_COSINES].sum()
-    if min(slopes) < 1:
-        raise InputError("the photos of one person are no more alike than others: check the labels")
-    anchors = [
-        np.median(np.concatenate(plain)[:, 0] - np.concatenate(plain) @ pair.weights / slopes[0]),
-        np.median(np.concatenate(expanded) - np.concatenate(grouped) @ group.weights / slopes[1]),
+    # Each fit decides the next one's evidence: what a poor face is worth, then who is a stranger.
+    weights = _fit([_plain_terms(t, drafts[n], apart=True) for t, n in trials], outcomes)
+    gain = float(np.clip(weights[-1] / min(weights[1], -1e-3), 0, 3))
+    drafts = [
+        _with_usual(replace(draft, pair=weights[:-1], quality_gain=gain), fold.held)
+        for draft, fold in zip(drafts, folds, strict=True)
     ]
-    return Calibration(
-        _cohort(vectors, people),
-        float(np.mean([draft.usual_crowding for draft in drafts])),
-        float(np.mean([draft.far for draft in drafts])),
-        float(np.mean([draft.copy for draft in drafts])),
-        pair.weights,
-        group.weights,
-        np.array([pair.caution, group.caution]),
-        np.array(anchors),
+    plain = [_plain_terms(trial, drafts[number]) for trial, number in trials]
+    *pair, by_likeness = _fit(plain, outcomes).tolist()
+    if pair[0] < 1:
+        raise InputError("the photos of one person are no more alike than others: check the labels")
+    likeness_gain = max(-by_likeness / pair[0], 0)
+    drafts = [replace(each, pair=np.array(pair), likeness_gain=likeness_gain) for each in drafts]
+
+    grouped, expanded, losses = [], [], []
+    for (trial, number), terms in zip(trials, plain, strict=True):
+        evidence = _evidence(trial, drafts[number], expand=True)
+        evidence = replace(evidence, offset=likeness_gain * pair[0] * terms[0, -1])
+        hits = trial.gallery.faces[trial.hits]
+        grouped.append(np.column_stack(evidence.of(hits, evidence.penalties(hits))))
+        expanded.append(hits @ evidence.expanded)
+        losses.append(evidence.offset)
+    plain = [terms[:, :-1] for terms in plain]
+    group = _fit(grouped, outcomes, losses)
+    slope = group[GROUP_COSINES].sum()
+    anchors = [
+        np.median(np.concatenate(plain)[:, 0] - np.concatenate(plain) @ pair / pair[0]),
+        np.median(np.concatenate(expanded) - np.concatenate(grouped) @ group / slope),
+    ]
+    offsets = [_offset(*each, outcomes, losses) for each in ((plain, pair), (grouped, group))]
+    return replace(
+        drafts[0],
+        cohort=_cohort(everyone),
+        quality_axis=_quality_axis(everyone),
+        usual_penalty=float(np.mean([draft.usual_penalty for draft in drafts])),
+        far=float(np.mean([draft.far for draft in drafts])),
+        copy=float(np.mean([draft.copy for draft in drafts])),
+        group=group,
+        offsets=np.array(offsets),
+        anchors=np.array(anchors),
     )
 
 
 def calibrate_codewords(
     pipeline: Pipeline, records: Sequence[FaceRecord], people: np.ndarray
 ) -> dict[str, ArrayLike]:
-    """The arrays that `codeword_chances` reads, from searches of a temporary index."""
+    """The arrays that `CodewordCalibration` reads, from searches of a temporary index."""
     spec, ranker = pipeline.spec, pipeline.ranker
     assert isinstance(ranker, CodewordRanker)
     codewords = [np.asarray(record.codewords) for record in records]
     probabilities = np.array([record.attributes for record in records])
-    ids, searches = np.arange(len(records)), []
+    ids, rankings, outcomes = np.arange(len(records)), [], []
     with (
         tempfile.TemporaryDirectory() as folder,
         Engine.create(Path(folder, "index"), spec) as engine,
@@ -144,41 +165,68 @@ def calibrate_codewords(
                 hits, scores = reader.search_codewords(
                     query, _CODEWORD_RANKING, weights=weights, within=rows
                 )
-                searches.append((scores, len(rows), people[hits] == people[face], is_stranger))
-    rankings, sizes, same, strangers = zip(*searches, strict=True)
+                rankings.append(scores)
+                outcomes.append(_Outcome("", len(rows), people[hits] == people[face], is_stranger))
+    sizes = [each.size for each in outcomes]
     levels = [stranger_levels(*pair) for pair in zip(rankings, sizes, strict=True)]
     usual = np.median([level for level in levels if level is not None], axis=0)
     terms = [codeword_evidence(r, r, size, usual) for r, size in zip(rankings, sizes, strict=True)]
-    fit = _fit(terms, same, sizes, strangers)
-    return {"levels": usual, "weights": fit.weights - (0, fit.caution)}
+    fitted = _fit(terms, outcomes)
+    return {"levels": usual, "weights": fitted - (0, _offset(terms, fitted, outcomes))}
 
 
-def _cohort(vectors: np.ndarray, people: np.ndarray) -> np.ndarray:
-    """Blends of look-alikes, so that the model holds no one person's vector."""
-    means = unit(person_means(vectors, people)[0])
-    seeds = means[spread_sample(len(means), _COHORT)]
-    alike = np.argsort(-seeds @ means.T, axis=1)[:, :_BLENDED]
-    return unit(means[alike].sum(axis=1))
+def _cohort(faces: TrainingFaces) -> np.ndarray:
+    """Blends of look-alikes in each condition, so that the model holds no one person's vector."""
+    seen = faces.people * (faces.conditions.max() + 1) + faces.conditions
+    means = unit(person_means(faces.features, seen)[0])
+    people = np.unique(seen) // (faces.conditions.max() + 1)
+    seeds = np.random.default_rng(0).permutation(len(means))[:_COHORT]
+    cosines = means[seeds] @ means.T
+    cosines[people[seeds, np.newaxis] == people] = -1
+    alike = np.argsort(-cosines, axis=1)[:, : _BLENDED - 1]
+    return unit(means[seeds] + means[alike].sum(axis=1))
+
+
+def _quality_axis(faces: TrainingFaces) -> np.ndarray:
+    """Least squares from the vector to its quality.
+
+    Where none was measured, a face in a poor condition has its cosine with the photo as it was.
+    """
+    vectors, qualities = faces.features.astype(float), faces.qualities
+    if np.isnan(qualities).any():
+        plain = np.flatnonzero(faces.conditions == 0)
+        original = plain[np.searchsorted(faces.photos[plain], faces.photos)]
+        is_varied = np.isin(faces.photos, faces.photos[faces.conditions > 0])
+        stranger = np.median(np.einsum("ij,ij->i", vectors[plain], vectors[plain[::-1]]))
+        kept = (np.einsum("ij,ij->i", vectors, vectors[original]) - stranger) / (1 - stranger)
+        vectors, qualities = vectors[is_varied], kept[is_varied]
+    terms = np.column_stack([vectors, np.ones(len(vectors))])
+    ridge = (1 if np.isnan(faces.qualities).any() else 1e-6) * np.eye(terms.shape[1])
+    return np.linalg.solve(terms.T @ terms + ridge, terms.T @ qualities).astype(np.float32)
 
 
 def _draft(fold: Fold) -> Calibration:
     """A fold's cohort and levels, with no weights yet."""
-    sample = np.argsort(fold.people, kind="stable")[:3000]
-    vectors, people = fold.vectors[sample], fold.people[sample]
-    pairs = np.triu_indices(len(vectors), 1)
-    cosines, is_same = (vectors @ vectors.T)[pairs], (people[:, np.newaxis] == people)[pairs]
+    plain = fold.held[fold.held.are_plain]
+    plain = plain[np.argsort(plain.people, kind="stable")[:3000]]
+    pairs = np.triu_indices(len(plain.people), 1)
+    cosines = (plain.features @ plain.features.T)[pairs]
+    is_same = (plain.people[:, np.newaxis] == plain.people)[pairs]
     closest = float(np.quantile(cosines[is_same], 0.999))
-    draft = Calibration(
-        _cohort(fold.known_vectors, fold.known_people),
-        usual_crowding=0,
+    draft = replace(
+        Calibration.untrained(plain.features.shape[1]),
+        cohort=_cohort(fold.known),
+        quality_axis=_quality_axis(fold.known),
         far=float(np.quantile(cosines[~is_same], FAR_SHARE)),
-        copy=min((2 * closest + 1) / 3, 0.995),
-        pair=np.zeros(PAIR_TERMS),
-        group=np.zeros(GROUP_TERMS),
-        cautions=np.zeros(2),
-        anchors=np.zeros(2),
+        copy=min((3 * closest + 1) / 4, 0.995),
     )
-    return replace(draft, usual_crowding=float(draft.crowding(vectors).mean()))
+    return _with_usual(draft, fold.held)
+
+
+def _with_usual(draft: Calibration, faces: TrainingFaces) -> Calibration:
+    plain = faces.features[faces.are_plain]
+    usual = draft.penalties(plain[spread_sample(len(plain), 3000)]).mean()
+    return replace(draft, usual_penalty=float(usual))
 
 
 def _queries(
@@ -191,53 +239,95 @@ def _queries(
         (True, 1 / photos),
         (False, (photos > 1) / np.maximum(photos / 10, 1)),
     ):
-        for face in rng.choice(len(people), min(count // 2, len(people)), p=odds / odds.sum()):
-            yield int(face), is_stranger
+        if odds.any():
+            for face in rng.choice(len(people), min(count // 2, len(people)), p=odds / odds.sum()):
+                yield int(face), is_stranger
 
 
-def _trials(fold: Fold, draft: Calibration, rng: np.random.Generator) -> Iterator[_Trial]:
-    for face, is_stranger in _queries(fold.people, _QUERIES, rng):
-        is_own = fold.people == fold.people[face]
+def _trials(fold: Fold, rng: np.random.Generator) -> Iterator[_Trial]:
+    faces = fold.held
+    named = faces.sources != UNNAMED
+    for source in np.unique(faces.sources[named]):
+        count = _QUERIES if source == 0 else _OTHER_QUERIES
+        own = faces[faces.are_plain & (faces.sources == source)]
+        yield from _searches(f"set {source}", own, count, rng)
+    first = faces[faces.sources == 0]  # one person may be in two sets, under two names
+    for condition in range(1, faces.conditions.max() + 1):
+        own = first[first.conditions == condition]
+        yield from _searches(f"condition {condition}", own, _OTHER_QUERIES, rng)
+    varied = first[np.isin(first.photos, first.photos[first.conditions > 0])]
+    chosen = rng.integers(faces.conditions.max() + 1, size=faces.photos.max() + 1)
+    yield from _searches(
+        "mixed", varied[varied.conditions == chosen[varied.photos]], _OTHER_QUERIES, rng
+    )
+
+    # Unnamed faces can show one person twice. Those as alike as a person's photos are left out.
+    plain, unnamed = first[first.are_plain], faces[~named]
+    is_same = np.triu(plain.people[:, np.newaxis] == plain.people, 1)
+    usual = np.quantile((plain.features @ plain.features.T)[is_same], 0.25)
+    cosines = unnamed.features @ unnamed.features.T
+    unnamed = unnamed[~np.tril(cosines > usual, -1).any(axis=1)]
+    yield from _searches("unnamed", unnamed, _OTHER_QUERIES, rng)
+    for seed in rng.permutation(unnamed.features)[: _OTHER_QUERIES // 20]:
+        centre = unnamed.features[np.argsort(-unnamed.features @ seed)[1:_LOOK_ALIKES]].mean(axis=0)
+        alike = unnamed[np.argsort(-unnamed.features @ centre)[:_LOOK_ALIKES]]
+        yield from _searches("look-alikes", alike, 20, rng)
+
+
+def _searches(
+    kind: str, faces: TrainingFaces, count: int, rng: np.random.Generator
+) -> Iterator[_Trial]:
+    people = np.unique(faces.people, return_inverse=True)[1]
+    for face, is_stranger in _queries(people, count, rng):
+        is_own = people == people[face]
         spare = rng.permutation(np.setdiff1d(np.flatnonzero(is_own), face))[not is_stranger :]
         examples = [face, *spare[: rng.choice(_EXAMPLE_COUNTS) - 1]]
-        kept = (rng.random(fold.people.max() + 1) < rng.choice(_GALLERY_SHARES))[fold.people]
+        kept = (rng.random(people.max() + 1) < rng.choice(_GALLERY_SHARES))[people]
         kept[is_own], kept[examples] = not is_stranger, False
-        if not kept.any():
-            continue
-        gallery = ArrayGallery(fold.vectors, np.flatnonzero(kept))
-        evidence = gather_evidence(gallery, fold.vectors[examples], fold.vectors[:0], draft, True)
-        hits, _ = gallery.nearest(evidence.query, NEIGHBOURS)
-        yield _Trial(evidence, fold.vectors[hits], is_own[hits], is_stranger)
+        if kept.any():
+            gallery = ArrayGallery(faces.features, np.flatnonzero(kept))
+            hits, _ = gallery.nearest(faces.features[examples].sum(axis=0), NEIGHBOURS)
+            yield _Trial(kind, gallery, faces.features[examples], hits, is_own[hits], is_stranger)
 
 
-def _plain_terms(trial: _Trial) -> np.ndarray:
-    evidence = trial.evidence
-    crowding = evidence.calibration.crowding(trial.hits) + evidence.query_crowding
-    return pair_evidence(trial.hits @ evidence.query, crowding, len(evidence.examples))
+def _evidence(trial: _Trial, draft: Calibration, expand: bool) -> Evidence:
+    return gather_evidence(trial.gallery, trial.examples, trial.examples[:0], draft, expand)
 
 
-def _outcomes(trials: Sequence[_Trial]) -> tuple[list[np.ndarray], list[int], list[bool]]:
-    return (
-        [trial.is_same for trial in trials],
-        [trial.evidence.size for trial in trials],
-        [trial.is_stranger for trial in trials],
-    )
+def _plain_terms(trial: _Trial, draft: Calibration, apart: bool = False) -> np.ndarray:
+    """`PairTerms`, then the collection's likeness; or, `apart`, the two faces' lack of quality."""
+    evidence, hits = _evidence(trial, draft, expand=False), trial.gallery.faces[trial.hits]
+    query, ones = evidence.query, np.ones(len(hits))
+    if apart:
+        last = 2 - draft.qualities(hits) - draft.qualities(query)
+    else:
+        last = ones * draft.likeness(trial.gallery.sample(), query)
+    penalties = draft.penalties(hits) + evidence.query_penalty
+    return np.column_stack([hits @ query, penalties, ones / len(evidence.examples), ones, last])
+
+
+def _priors(outcomes: Sequence[_Outcome], losses: Sequence[float] | None) -> np.ndarray:
+    return np.array([size_logit(each.size) for each in outcomes]) - np.array(losses or 0)
 
 
 def _fit(
-    terms: Sequence[np.ndarray],
-    same: Sequence[np.ndarray],
-    sizes: Sequence[int],
-    strangers: Sequence[bool],
-) -> _Fit:
+    terms: Sequence[np.ndarray], outcomes: Sequence[_Outcome], losses: Sequence[float] | None = None
+) -> np.ndarray:
     """Each argument has an entry for each search."""
-    offsets = [size_logit(size) for size in sizes]
-    each_hit = np.repeat(offsets, [len(rows) for rows in terms])
-    weights = fit_logistic(np.concatenate(terms), np.concatenate(same), each_hit, ridge=1e-3)
-    best_for_strangers = [
-        (rows @ weights).max() + offset
-        for rows, offset, is_stranger in zip(terms, offsets, strangers, strict=True)
-        if is_stranger and len(rows)
-    ]
-    caution = max(float(np.quantile(best_for_strangers, 1 - STRANGERS_MATCHED)), 0)
-    return _Fit(weights.astype(np.float32), caution)
+    each_hit = np.repeat(_priors(outcomes, losses), [len(rows) for rows in terms])
+    is_same = np.concatenate([each.is_same for each in outcomes])
+    return fit_logistic(np.concatenate(terms), is_same, each_hit, ridge=1e-3).astype(np.float32)
+
+
+def _offset(
+    terms: Sequence[np.ndarray],
+    weights: ArrayLike,
+    outcomes: Sequence[_Outcome],
+    losses: Sequence[float] | None = None,
+) -> float:
+    """What keeps strangers' matches rare in every kind of collection."""
+    best: dict[str, list[float]] = {}
+    for rows, prior, outcome in zip(terms, _priors(outcomes, losses), outcomes, strict=True):
+        if outcome.is_stranger and len(rows):
+            best.setdefault(outcome.kind, []).append((rows @ weights).max() + prior)
+    return max(0.0, *(float(np.quantile(each, 1 - STRANGERS_MATCHED)) for each in best.values()))

@@ -1,6 +1,8 @@
 """Train identity-PRESET.npz: a preset's projection, and its chances of a match."""
 
 import os
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,17 +11,23 @@ from numpy.typing import ArrayLike
 from asc_index.descriptors.subspaces import principal_axes
 from asc_index.errors import InputError
 from asc_index.evaluation import read_dataset
-from asc_index.evaluation.datasets import Dataset
 from asc_index.modelstore.archive import ModelArrays, pack_arrays
 from asc_index.modelstore.arrays import dequantised, quantised
 from asc_index.pipeline import Pipeline, Settings, gather_models
-from asc_index.pipeline.embedder import ProjectedEmbedder
+from asc_index.pipeline.embedder import Linear, ProjectedEmbedder
 from asc_index.pipeline.models import ModelsDir
 from asc_index.pipeline.records import FoundFace
 from asc_index.ranking.expansion import unit
 from asc_index.training.calibration import Fold, calibrate, calibrate_codewords
+from asc_index.training.identity_faces import UNNAMED, TrainingFaces, measure_faces
 from asc_index.training.landmarks_labels import write_model
-from asc_index.training.sampling import Progress, folds_of, measure_photos, spread_sample
+from asc_index.training.sampling import (
+    Progress,
+    folds_of,
+    list_photos,
+    measure_photos,
+    spread_sample,
+)
 
 FEWEST_PEOPLE = 15  # with two photos or more
 _KEPT_OF_PATCH = 32
@@ -33,69 +41,82 @@ def train_identity(
     settings: Settings | None = None,
     *,
     labels: str | os.PathLike[str] | None = None,
+    also: Sequence[str | os.PathLike[str]] = (),
+    strangers: str | os.PathLike[str] | None = None,
+    keep_projection: bool = False,
     models_dir: ModelsDir = None,
     progress: Progress | None = None,
 ) -> Path:
     """Write a preset's identity model into `out`, from photos of named people.
 
-    `photos` has a subfolder for each person, unless the table `labels` names them.
+    `photos` has a subfolder for each person, unless the table `labels` names them; `also` has more
+    such folders. `strangers` has photos of unnamed people of all ages. With `keep_projection`, only
+    the probabilities are fitted again, so that indexes of the old model stay comparable.
     """
     settings = settings or Settings()
-    dataset = read_dataset(photos, labels)
-    people = np.unique(dataset.people, return_inverse=True)[1]
-    _check_enough(people, dataset.folder)
+    datasets = [read_dataset(photos, labels), *map(read_dataset, also)]
+    named = [np.unique(each.people, return_inverse=True)[1] for each in datasets]
+    _check_enough(named[0], datasets[0].folder)
     pipeline = Pipeline(settings, gather_models(settings, models_dir, missing_ok=True), models_dir)
-
-    if isinstance(pipeline.embedder, ProjectedEmbedder):
-        arrays = _train_projection(pipeline, pipeline.embedder, dataset, people, progress)
-    else:
+    embedder, name = pipeline.embedder, pipeline.preset.identity_file
+    if not isinstance(embedder, ProjectedEmbedder):
+        dataset, people = datasets[0], named[0]
         places, records = measure_photos(pipeline, dataset.paths, pipeline.describe_face, progress)
         _check_enough(people[places], dataset.folder)
         arrays = calibrate_codewords(pipeline, records, people[places])
-    return write_model(Path(out), pipeline.preset.identity_file, pack_arrays(arrays))
+        return write_model(Path(out), name, pack_arrays(arrays))
 
+    kept = pipeline.setup.arrays(name) if keep_projection else ModelArrays(name, {})
+    if embedder.grid is not None and not kept:
+        learned = _learn_patch_axes(pipeline, embedder, datasets[0].paths, progress)
+        kept |= quantised("patch_axes", learned) | {"descriptor": np.array([settings.descriptor])}
+    patch_axes = dequantised(kept, "patch_axes", None, None, None) if embedder.grid else None
 
-def _train_projection(
-    pipeline: Pipeline,
-    embedder: ProjectedEmbedder,
-    dataset: Dataset,
-    people: np.ndarray,
-    progress: Progress | None,
-) -> dict[str, ArrayLike]:
-    arrays: dict[str, ArrayLike] = {}
-    patch_axes = None
-    if embedder.grid is not None:
-        learned = _learn_patch_axes(pipeline, embedder, dataset.paths, progress)
-        stored = quantised("patch_axes", learned)
-        patch_axes = dequantised(ModelArrays("", stored), "patch_axes", None, None, None)
-        arrays |= {**stored, "descriptor": [pipeline.settings.descriptor]}
+    def measure(face: FoundFace) -> tuple[np.ndarray, float]:
+        measured = embedder.measure([face])[0]
+        return measured.identity.reduced(patch_axes), measured.quality
 
-    def measure(face: FoundFace) -> np.ndarray:
-        return embedder.measure([face])[0].identity.reduced(patch_axes)
-
-    places, features = measure_photos(pipeline, dataset.paths, measure, progress)
-    _check_enough(people[places], dataset.folder)
-    return arrays | learn_identity(np.array(features), people[places], embedder)
+    unnamed = list_photos(strangers) if strangers else []
+    groups = [*named, np.arange(len(unnamed))]
+    starts = np.cumsum([0, *(each.max() + 1 for each in named)])
+    faces = measure_faces(
+        pipeline,
+        [*(path for each in datasets for path in each.paths), *unnamed],
+        np.concatenate([each + start for each, start in zip(groups, starts, strict=True)]),
+        np.repeat([*range(len(named)), UNNAMED], list(map(len, groups))),
+        measure,
+        progress,
+    )
+    _check_enough(faces.people[faces.are_plain], datasets[0].folder)
+    return write_model(Path(out), name, pack_arrays(learn_identity(faces, embedder, kept)))
 
 
 def learn_identity(
-    features: np.ndarray, people: np.ndarray, embedder: ProjectedEmbedder
+    faces: TrainingFaces, embedder: ProjectedEmbedder, kept: ModelArrays
 ) -> dict[str, ArrayLike]:
-    """The projection learned from everyone, calibrated on projections that left people out."""
-    folds, held_out = folds_of(people, _FOLDS), []
+    """A projection unless `kept` has one, calibrated on projections that left people out."""
+
+    def learn(some: TrainingFaces) -> Linear:
+        some = some if embedder.learns_from_poor_faces else some[some.are_plain]
+        return embedder.learn_projection(some.features, some.people)
+
+    def projected(axes: np.ndarray, offset: np.ndarray) -> TrainingFaces:
+        vectors = embedder.finish(unit(faces.features @ axes + offset), faces.qualities)
+        return replace(faces, features=vectors)
+
+    folds, held_out = folds_of(faces.people, _FOLDS), []
     for fold in range(_FOLDS):
-        held = folds == fold
-        axes, offset = embedder.learn_projection(features[~held], people[~held])
-        vectors = unit(features @ axes + offset)
-        held_out.append(Fold(vectors[held], people[held], vectors[~held], people[~held]))
-    axes, offset = embedder.learn_projection(features, people)
-    stored = {"axes": axes}
-    if embedder.grid is not None:  # so many features need the smaller file
-        stored = quantised("axes", axes)
-        axes = dequantised(ModelArrays("", stored), "axes", None, None)
-        offset = -features.mean(axis=0) @ axes
-    calibration = calibrate(held_out, unit(features @ axes + offset), people)
-    return {**stored, "offset": offset, **calibration.to_arrays()}
+        vectors = projected(*learn(faces[folds != fold]))
+        held_out.append(Fold(vectors[folds == fold], vectors[folds != fold]))
+    arrays = ModelArrays(kept.name, kept)
+    if "axes" not in kept:
+        axes, offset = learn(faces)
+        # Patches have so many features that their axes need the smaller file.
+        arrays |= (quantised("axes", axes) if embedder.grid else {"axes": axes}) | {
+            "offset": offset
+        }
+    axes = dequantised(arrays, "axes", None, None) if embedder.grid else arrays["axes"]
+    return {**arrays, **calibrate(held_out, projected(axes, arrays["offset"])).to_arrays()}
 
 
 def _learn_patch_axes(

@@ -11,12 +11,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from asc_index.errors import ImageError, InputError
+from asc_index.geometry import Box, central_face
 from asc_index.imaging import is_photo_name, open_pages
 from asc_index.machine import usable_cores
 from asc_index.pipeline import Pipeline
 from asc_index.pipeline.records import FoundFace
 
 Progress = Callable[[int, int], None]
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
@@ -38,32 +40,37 @@ def measure_photos(
     pipeline.check_ready()
 
     def measure_photo(photo: Path) -> Result | None:
-        face = central_face(pipeline, photo)
+        face = labelled_face(pipeline, photo)
         return None if face is None else measure(pipeline.prepare(face))
 
-    places, results = [], []
+    results = on_every_core(measure_photo, photos, progress)
+    places = [place for place, result in enumerate(results) if result is not None]
+    return np.array(places, int), [result for result in results if result is not None]
+
+
+def on_every_core(
+    function: Callable[[Item], Result], items: Sequence[Item], progress: Progress | None = None
+) -> list[Result]:
+    results = []
     with threadpool_limits(1), ThreadPoolExecutor(usable_cores()) as pool:
-        for place, result in enumerate(pool.map(measure_photo, photos)):
-            if result is not None:
-                places.append(place)
-                results.append(result)
+        for result in pool.map(function, items):
+            results.append(result)
             if progress:
-                progress(place + 1, len(photos))
-    return np.array(places, int), results
+                progress(len(results), len(items))
+    return results
 
 
-def central_face(pipeline: Pipeline, photo: Path) -> FoundFace | None:
-    """The face nearest the centre. One far from it is a bystander, whom no label describes."""
+def labelled_face(pipeline: Pipeline, photo: Path) -> FoundFace | None:
+    """The central face, unless it is far enough out to be a bystander, whom no label describes."""
     try:
         page = next(open_pages(photo))
         faces = pipeline.finder.find(page)
     except ImageError:
         return None
-    centre = page.size[0] / 2, page.size[1] / 2
-    face = min(faces, key=lambda face: math.dist(face.box.centre, centre), default=None)
-    if face is None or math.dist(face.box.centre, centre) > math.hypot(*page.size) / 4:
+    if (place := central_face([face.box for face in faces], page.size)) is None:
         return None
-    return face
+    offset = math.dist(faces[place].box.centre, Box(0, 0, *page.size).centre)
+    return faces[place] if offset <= math.hypot(*page.size) / 4 else None
 
 
 def spread_sample(count: int, most: int) -> np.ndarray:

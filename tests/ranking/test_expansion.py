@@ -6,7 +6,7 @@ import pytest
 
 from asc_index.imaging import open_pages
 from asc_index.pipeline import Pipeline, Settings, gather_models
-from asc_index.ranking.calibration import MATCH, SAMPLE
+from asc_index.ranking.calibration import MATCH, SAMPLE, Sample
 from asc_index.ranking.expansion import refine_query, unit
 from asc_index.training.calibration import ArrayGallery
 
@@ -32,11 +32,19 @@ def calibration_of(preset):
 RESNET = calibration_of("resnet")
 
 
+def sample_of(faces):
+    return Sample(faces, np.zeros_like(faces))
+
+
 def judged(models, faces, examples, negatives=(), expand=True, size=None):
     """The score and chance of each of `faces`."""
     gallery = real = ArrayGallery(faces, np.arange(len(faces)))
     if size:  # an ordinary index of that size
-        methods = {"nearest": real.nearest, "vectors": real.vectors, "sample": lambda: faces[:0]}
+        methods = {
+            "nearest": real.nearest,
+            "vectors": real.vectors,
+            "sample": lambda: sample_of(faces[:0]),
+        }
         gallery = SimpleNamespace(size=size, **methods)
     examples, negatives = (np.reshape(each, (-1, 128)) for each in (examples, negatives))
     query = refine_query(gallery, examples, negatives, RESNET, expand)
@@ -128,10 +136,15 @@ def test_only_many_people_under_shared_conditions_need_more_evidence():
     portraits = unit(faces + 0.4 * studio)
     album = unit(faces + 0.8 * studio)  # as alike as the photos of one person
 
-    assert calibration.sameness(portraits[1:], portraits[0]) > 3
-    assert calibration.sameness(portraits, stranger) == 0
-    for sample in (np.array(faces), album, portraits[:1], portraits[:0]):
-        assert calibration.sameness(sample) == 0
+    def offset(faces, query=None):
+        return calibration.collection_offset(sample_of(faces), query)
+
+    assert offset(portraits[1:], portraits[0]) > 3
+    assert offset(portraits, stranger) < 0.1
+    for faces_of_few in (album, portraits[:1], portraits[:0]):
+        assert offset(faces_of_few) == 0
+    burst = unit(stranger + 0.1 * np.array(faces))
+    assert offset(np.vstack([burst, portraits])) == pytest.approx(offset(portraits), rel=0.1)
 
 
 def test_a_score_does_not_depend_on_its_row(models, orl):

@@ -5,10 +5,11 @@ from operator import methodcaller
 
 import numpy as np
 
+from asc_index.collection.search.candidates import best_first
 from asc_index.collection.search.query import Query
-from asc_index.collection.search.shard import Gather, Survey, best_first
-from asc_index.engine import tie_order
-from asc_index.ranking.calibration import SAMPLE
+from asc_index.collection.search.sample import ShardSample, merged_sample
+from asc_index.collection.search.shard import Gather, Survey
+from asc_index.ranking.calibration import Sample
 
 
 class MergedGallery:
@@ -29,9 +30,10 @@ class MergedGallery:
         best = distinct[best_first(ids[distinct], cosines[distinct])[:top]]
         return ids[best], cosines[best]
 
-    def sample(self) -> np.ndarray:
-        ids, vectors = (np.concatenate(parts) for parts in zip(*self._samples, strict=True))
-        return vectors[np.unique(tie_order(ids), return_index=True)[1][:SAMPLE]]
+    def sample(self) -> Sample:
+        if not isinstance(self._samples[0], ShardSample):  # SHIM
+            self._samples = [ShardSample(i, Sample(v, 0 * v)) for i, v in self._samples]  # SHIM
+        return merged_sample(self._samples)
 
     def vectors(self, ids: np.ndarray) -> np.ndarray:
         """The vectors of faces that `nearest` has returned."""

@@ -8,7 +8,8 @@ from asc_index.errors import ModelError
 from asc_index.modelstore.arrays import texts
 from asc_index.modelstore.cache import remembered
 from asc_index.pipeline.preset import Detector, Embedder, Fitter, Preset, Setup, identity_file
-from asc_index.presets.projected import projection_arrays, vector_ranker
+from asc_index.presets.projected import projection_arrays, trained_calibration
+from asc_index.ranking.vector import VectorRanker
 
 if TYPE_CHECKING:
     from asc_index.faces.hog import HogFilters
@@ -79,7 +80,7 @@ PRESET = Preset(
     hog_detector,
     _embedder,
     ATTRIBUTES_FILE,
-    lambda setup: vector_ranker(setup, preference_step=0.06, sameness_gain=3.0),
+    lambda setup: VectorRanker(lambda: trained_calibration(setup), preference_step=0.06),
     (DETECTOR_FILE, LANDMARKS_FILE, _IDENTITY_FILE),
     fitter=regression_fitter,
     options=("descriptor",),

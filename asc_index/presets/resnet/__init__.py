@@ -8,8 +8,9 @@ from asc_index.presets.lop import (
     hog_detector,
     regression_fitter,
 )
-from asc_index.presets.projected import vector_ranker
+from asc_index.presets.projected import trained_calibration
 from asc_index.presets.resnet.recipe import FIRST_RECIPE, NETWORK
+from asc_index.ranking.vector import VectorRanker
 
 
 def _embedder(setup: Setup) -> Embedder:
@@ -23,7 +24,7 @@ PRESET = Preset(
     hog_detector,
     _embedder,
     "attributes-resnet.npz",
-    lambda setup: vector_ranker(setup, preference_step=0.03),
+    lambda setup: VectorRanker(lambda: trained_calibration(setup), preference_step=0.03),
     (DETECTOR_FILE, LANDMARKS_FILE, identity_file("resnet"), NETWORK),
     fitter=regression_fitter,
     recipe=FIRST_RECIPE,

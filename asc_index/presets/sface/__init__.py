@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from asc_index.modelstore.sessions import open_session
 from asc_index.pipeline.preset import Detector, Embedder, Fitter, Preset, Setup, identity_file
-from asc_index.presets.projected import projection_arrays, vector_ranker
+from asc_index.presets.projected import projection_arrays, trained_calibration
 from asc_index.presets.sface.recipe import RECIPE, SFACE, YUNET
+from asc_index.ranking.vector import VectorRanker
 
 if TYPE_CHECKING:
     from asc_index.faces.yunet import YuNet
@@ -43,7 +44,7 @@ PRESET = Preset(
     _detector,
     _embedder,
     "attributes-sface.npz",
-    lambda setup: vector_ranker(setup, preference_step=0.06),
+    lambda setup: VectorRanker(lambda: trained_calibration(setup, spare=1), preference_step=0.06),
     (identity_file("sface"), YUNET, SFACE),
     fitter=_fitter,
     options=("recognizer",),

@@ -29,9 +29,19 @@ POINTS = np.array(
         (70.7299, 92.2041),
     ]
 )
+CARRIED = 0.05  # the scale of a vector's last number, which moves a cosine by 0.0025 at most
+_SHRINKAGE = 3
+
+
+def carrying(vectors: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Vectors with one more number, so that whatever stores or sends one has its quality too."""
+    last = CARRIED * values[:, np.newaxis]
+    return np.hstack([vectors * np.sqrt(1 - last**2), last]).astype(np.float32)
 
 
 class SFaceEmbedder(ProjectedEmbedder):
+    learns_from_poor_faces = True
+
     def aligned(self, face: FoundFace) -> np.ndarray:
         return framed(face, POINTS, SIDE, blank=0)  # such networks are trained on black borders
 
@@ -59,7 +69,16 @@ class SFaceEmbedder(ProjectedEmbedder):
         return vectors, inner
 
     def learn_projection(self, features: np.ndarray, people: np.ndarray) -> Linear:
-        return np.eye(features.shape[1], dtype=np.float32), -features.mean(axis=0)
+        from asc_index.descriptors.subspaces import identity_axes
+
+        mean, length = features.mean(axis=0), features.shape[1]
+        axes = np.zeros((length, length - 1), np.float32)
+        learned = identity_axes(features - mean, people, length - 1, length, _SHRINKAGE)
+        axes[:, : learned.shape[1]] = learned
+        return axes, -mean @ axes
+
+    def finish(self, projected: np.ndarray, qualities: np.ndarray) -> np.ndarray:
+        return carrying(projected, 1 - qualities)
 
     @cached_property
     def _session(self) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.profile import Profile
-from asc_index.collection.search.hits import FaceLookup
+from asc_index.collection.search.sample import draw_sample
 from asc_index.ranking.calibration import size_logit
 from asc_index.ranking.vector import VectorRanker
 
@@ -17,27 +17,32 @@ _LOG_ODDS_A_STEP = 3.0  # of strictness
 _FEWEST_PEOPLE = 1000  # a few people are often relatives, so their clusters merge no more readily
 
 
-class Standard:
+class ClusterThreshold:
     def __init__(self, catalog: Catalog, profile: Profile, strictness: float) -> None:
         ranker = profile.pipeline.ranker
         assert isinstance(ranker, VectorRanker)
+        self.calibration = calibration = ranker.calibration
+        self._slope, self._by_penalty = calibration.pair[:2].tolist()
         chance = 1 / (1 + math.exp(_ALLOWANCE - _LOG_ODDS_A_STEP * strictness))
-        self._calibration = ranker.calibration
-        self._slope, self._by_crowding = self._calibration.pair[:2].tolist()
-        sameness = self._calibration.sameness(FaceLookup().sample(catalog)[1])
-        self._least = self._calibration.cosine_at(chance, _FEWEST_PEOPLE) + sameness / self._slope
+        offset = calibration.collection_offset(draw_sample(catalog).sample)
+        self._least = calibration.cosine_at(chance, _FEWEST_PEOPLE) + offset / self._slope
 
     def threshold(self, people: int) -> float:
         """The least mean likeness of two clusters. More people means more look-alikes."""
         longer_odds = max(size_logit(_FEWEST_PEOPLE) - size_logit(people), 0)
         return self._least + longer_odds / self._slope
 
-    def caution(self, faces: int) -> float:
+    def lone_margin(self, faces: int) -> float:
         """What two lone faces need above the threshold, in an index of so many."""
         shorter_odds = max(size_logit(faces) - size_logit(_FEWEST_PEOPLE), 0)
         return (_ALLOWANCE - shorter_odds) / self._slope
 
-    def handicaps(self, vectors: np.ndarray) -> np.ndarray:
-        """What is taken off each cosine of a face that is like many other people's."""
-        excess = self._calibration.crowding(vectors) - self._calibration.usual_crowding
-        return excess * -self._by_crowding / self._slope
+    def penalties(self, vectors: np.ndarray) -> np.ndarray:
+        """What is taken off each cosine of a face that is poor, or like many other people's."""
+        excess = self.calibration.penalties(vectors) - self.calibration.usual_penalty
+        return excess * -self._by_penalty / self._slope
+
+    caution, handicaps = lone_margin, penalties  # SHIM
+
+
+Standard = ClusterThreshold  # SHIM
