@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from asc_index.collection.search.hits import Face, Hit
     from asc_index.collection.search.query import Companion
     from asc_index.collection.search.results import Hits
+    from asc_index.collection.unindexed import Comparison, DescribedFace, compare, describe
     from asc_index.evaluation.results import Evaluation
     from asc_index.evaluation.run import evaluate
     from asc_index.pipeline import Settings
@@ -36,13 +37,17 @@ if TYPE_CHECKING:
 _LAZY = {
     "BuildReport": "collection.build.report",
     "Companion": "collection.search.query",
+    "Comparison": "collection.unindexed",
+    "DescribedFace": "collection.unindexed",
     "Evaluation": "evaluation.results",
     "Face": "collection.search.hits",
     "Hit": "collection.search.hits",
     "Hits": "collection.search.results",
     "Index": "collection.index",
     "Settings": "pipeline",
+    "compare": "collection.unindexed",
     "copy_photos": "collection.search.album",
+    "describe": "collection.unindexed",
     "evaluate": "evaluation.run",
     "link_photos": "collection.search.album",
     "zip_photos": "collection.search.album",
@@ -55,7 +60,9 @@ __all__ = [
     "BuildReport",
     "ClusterError",
     "Companion",
+    "Comparison",
     "DamagedIndexError",
+    "DescribedFace",
     "DifferentPeopleError",
     "Evaluation",
     "Face",
@@ -73,7 +80,9 @@ __all__ = [
     "Settings",
     "StoreError",
     "UnknownAttributeError",
+    "compare",
     "copy_photos",
+    "describe",
     "evaluate",
     "link_photos",
     "search_indexes",

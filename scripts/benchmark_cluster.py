@@ -209,8 +209,8 @@ def shards(bench):
     print("photos in each shard:", [bench.build(folder)["added"] for folder in folders])
     rules = [{}, {"require": {"smiling": True}}, {"prefer": {"eyeglasses": 1}}, {"expand": False}]
     with bench.cluster(0) as cluster, Index.open(whole) as index:
-        holdings = [{"ASC_INDEX": str(each)} for each in folders]
-        workers = [cluster.start_worker(nanny=True, environment=each) for each in holdings]
+        shards = [{"ASC_INDEX": str(each)} for each in folders]
+        workers = [cluster.start_worker(nanny=True, environment=each) for each in shards]
         cluster.await_workers(*workers)
         paths = [path for path in paths if index.file_status(path).faces][: bench.options.queries]
         with ShardedIndex(cluster.address, models=bench.options.models) as sharded:

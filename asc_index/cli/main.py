@@ -13,6 +13,7 @@ import typer
 from asc_index.cli import (
     attributes,
     build,
+    compare,
     demo,
     evaluate,
     maintain,
@@ -66,6 +67,7 @@ def _global_options(
 for command in (
     build.build,
     search.search,
+    compare.compare,
     serve.serve,
     status.status,
     evaluate.evaluate,

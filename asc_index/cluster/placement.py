@@ -4,38 +4,38 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from asc_index.cluster.shard_server import Holding
+from asc_index.cluster.shard_server import ShardInfo
 from asc_index.errors import ClusterError
 
 _WHOLE = "the collection"
 _FAULTS_SHOWN = 3
 
 
-class Holder(NamedTuple):
+class ShardServer(NamedTuple):
     worker: str
-    holding: Holding
+    shard: ShardInfo
 
 
 class Placement(NamedTuple):
     """Both are by the shard's name: "shard 2/4", or the folder of an index that is no shard."""
 
-    holders: dict[str, Holder]
+    servers: dict[str, ShardServer]
     missing: dict[str, str]  # with the reason
 
 
 def place(
-    folders: Sequence[str], holdings: Mapping[str, Sequence[Holding]], faults: Sequence[str]
+    folders: Sequence[str], shards: Mapping[str, Sequence[ShardInfo]], faults: Sequence[str]
 ) -> Placement:
-    """`holdings` is by worker. `faults` says why some workers or folders gave none.
+    """`shards` is by worker. `faults` says why some workers or folders gave none.
 
     Each of `folders` must be somewhere, and so must every shard of the set that any belongs to.
     """
-    offers: dict[str, list[Holder]] = defaultdict(list)
-    for worker in sorted(holdings):
-        for holding in holdings[worker]:
-            offers[_name(holding, was_named=bool(folders))].append(Holder(worker, holding))
-    offered = [holder.holding for holders in offers.values() for holder in holders]
-    counts = sorted({holding.share[1] for holding in offered if holding.share})
+    offers: dict[str, list[ShardServer]] = defaultdict(list)
+    for worker in sorted(shards):
+        for shard in shards[worker]:
+            offers[_name(shard, was_named=bool(folders))].append(ShardServer(worker, shard))
+    offered = [server.shard for servers in offers.values() for server in servers]
+    counts = sorted({shard.share[1] for shard in offered if shard.share})
     if len(counts) > 1:
         raise ClusterError(
             f"the workers hold shards of {counts[0]} and shards of {counts[1]}, "
@@ -52,19 +52,17 @@ def place(
     reason = "no worker holds it" + (f" ({_summary(faults)})" if faults else "")
     missing = dict.fromkeys(absent or unfound, reason)
 
-    holders = {}
+    servers = {}
     load: Counter[str] = Counter()
     for name in sorted(offers, key=lambda name: (len(offers[name]), name)):
         first = offers[name][0]
-        rival = next(
-            (o for o in offers[name] if o.holding.identity != first.holding.identity), None
-        )
+        rival = next((o for o in offers[name] if o.shard.identity != first.shard.identity), None)
         if rival is not None:  # two copies may differ, and nothing says which is the fresher
             missing[name] = f"it is held twice, {_where(first)} and {_where(rival)}"
             continue
-        holders[name] = min(offers[name], key=lambda holder: load[holder.worker])
-        load[holders[name].worker] += 1
-    return Placement(dict(sorted(holders.items())), missing)
+        servers[name] = min(offers[name], key=lambda server: load[server.worker])
+        load[servers[name].worker] += 1
+    return Placement(dict(sorted(servers.items())), missing)
 
 
 def list_missing(missing: Mapping[str, str]) -> str:
@@ -75,19 +73,19 @@ def list_missing(missing: Mapping[str, str]) -> str:
     return "; ".join(f"{', '.join(each)}: {reason}" for reason, each in names.items())
 
 
-def _name(holding: Holding, was_named: bool) -> str:
-    if holding.share:
-        return _shard_name(*holding.share)
+def _name(shard: ShardInfo, was_named: bool) -> str:
+    if shard.share:
+        return _shard_name(*shard.share)
     # Unnamed, nobody could tell that one of several whole indexes is absent, so one is allowed.
-    return holding.folder if was_named else _WHOLE
+    return shard.folder if was_named else _WHOLE
 
 
 def _shard_name(number: int, count: int) -> str:
     return f"shard {number}/{count}"
 
 
-def _where(holder: Holder) -> str:
-    return f"in {holder.holding.folder} on {holder.worker}"
+def _where(server: ShardServer) -> str:
+    return f"in {server.shard.folder} on {server.worker}"
 
 
 def _summary(faults: Sequence[str]) -> str:

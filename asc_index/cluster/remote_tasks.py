@@ -6,7 +6,7 @@ file that crashes or hangs its reader is found out as in a local build, and Dask
 
 from collections.abc import Mapping, Sequence
 
-from asc_index.cluster.worker_cache import Keeper
+from asc_index.cluster.worker_cache import WorkerCache
 from asc_index.collection.build.describe import Outcome, Task
 from asc_index.collection.build.hashes import Unreadable, installed_decoders
 from asc_index.collection.build.worker_pool import LocalRunner
@@ -15,21 +15,21 @@ from asc_index.modelstore.cache import cache_folder, replacing
 from asc_index.modelstore.fetched import FetchedFile
 from asc_index.pipeline import Pipeline, Settings
 
-_runners: Keeper[LocalRunner] = Keeper(idle_seconds=300)
+_runners: WorkerCache[LocalRunner] = WorkerCache(idle_seconds=300)
 
 
-class _NotEquippedError(Exception):
+class _NotSetUpError(Exception):
     pass
 
 
 def lacking_files(build: str, files: Sequence[FetchedFile]) -> list[FetchedFile] | None:
-    """The fetched files that this machine's cache lacks; None if the worker is equipped."""
+    """The fetched files that this machine's cache lacks; None if the worker is set up."""
     if build in _runners:
         return None
     return [file for file in files if not file.is_at(cache_folder() / file.name)]
 
 
-def equip(
+def set_up(
     build: str,
     threads: int,
     settings: Settings,
@@ -57,16 +57,16 @@ def equip(
 
 
 def describe(build: str, tasks: Sequence[Task], decoders: str) -> list[Outcome] | None:
-    """An outcome for each task; None if the worker must be equipped first."""
+    """An outcome for each task; None if the worker must be set up first."""
 
     def refuse() -> LocalRunner:
-        raise _NotEquippedError
+        raise _NotSetUpError
 
     try:
         with _runners.using(build, refuse) as runner:
             futures = [runner.submit(task) for task in tasks]
             outcomes = [future.result() for future in futures]
-    except _NotEquippedError:
+    except _NotSetUpError:
         return None
     if decoders == installed_decoders():
         return outcomes
@@ -77,5 +77,5 @@ def describe(build: str, tasks: Sequence[Task], decoders: str) -> list[Outcome] 
     ]
 
 
-def dismiss(build: str) -> None:
+def release(build: str) -> None:
     _runners.discard(build)

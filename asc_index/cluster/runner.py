@@ -14,8 +14,8 @@ from asc_index.cluster.connection import (
     SchedulerLostError,
     check_cluster,
 )
-from asc_index.cluster.delivery import BATCH_PHOTOS, BATCHES_PER_THREAD, Delivery, Parcel
-from asc_index.cluster.workers import Crew
+from asc_index.cluster.delivery import BATCH_PHOTOS, BATCHES_PER_THREAD, Delivery, PendingTask
+from asc_index.cluster.workers import Workers
 from asc_index.collection.build.describe import Outcome, Task
 from asc_index.errors import ClusterError, InputError
 from asc_index.pipeline import Pipeline
@@ -56,10 +56,10 @@ class DaskRunner:
         if self._build is not None:
             raise InputError("a DaskRunner serves one build at a time")
         connection = self._connect()
-        crew = Crew(connection, pipeline, self._notify)
-        self._build = _Build(connection, crew, Delivery(crew, self._bytes_in_flight))
-        self._build.assembled.result()
-        return 2 * BATCH_PHOTOS * BATCHES_PER_THREAD * max(crew.threads, _LEAST_THREADS_PLANNED)
+        workers = Workers(connection, pipeline, self._notify)
+        self._build = _Build(connection, workers, Delivery(workers, self._bytes_in_flight))
+        self._build.ready.result()
+        return 2 * BATCH_PHOTOS * BATCHES_PER_THREAD * max(workers.threads, _LEAST_THREADS_PLANNED)
 
     def submit(self, task: Task) -> Future[Outcome]:
         assert self._build is not None
@@ -74,13 +74,13 @@ class DaskRunner:
 class _Build:
     """The bridge between the writer's thread and the event loop. One failure fails every task."""
 
-    def __init__(self, connection: Connection, crew: Crew, delivery: Delivery) -> None:
+    def __init__(self, connection: Connection, workers: Workers, delivery: Delivery) -> None:
         self._connection = connection
-        self._crew = crew
+        self._workers = workers
         self._delivery = delivery
         self._lock = threading.Lock()
-        self.assembled: Future[None] = Future()
-        self._unfinished: set[Future] = {self.assembled}
+        self.ready: Future[None] = Future()
+        self._unfinished: set[Future] = {self.ready}
         self._failure: BaseException | None = None
         self._stopping = asyncio.Event()
         self._running = connection.start(self._run())
@@ -95,7 +95,7 @@ class _Build:
                 raise self._failure
             self._unfinished.add(outcome)
         outcome.add_done_callback(self._forget)
-        self._connection.call_soon(self._delivery.add, Parcel(task, size, outcome))
+        self._connection.call_soon(self._delivery.add, PendingTask(task, size, outcome))
         return outcome
 
     def close(self) -> None:
@@ -113,13 +113,13 @@ class _Build:
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._stop_when_asked())
-                await self._crew.assemble()
-                self.assembled.set_result(None)
-                group.create_task(self._crew.watch())
+                await self._workers.start()
+                self.ready.set_result(None)
+                group.create_task(self._workers.watch())
                 group.create_task(self._delivery.run())
         except ExceptionGroup as errors:
             self._fail(errors)
-        await self._crew.dismiss()
+        await self._workers.release()
 
     async def _stop_when_asked(self) -> None:
         await self._stopping.wait()

@@ -7,17 +7,17 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, NamedTuple
 
-from asc_index.cluster.worker_cache import Keeper
+from asc_index.cluster.worker_cache import WorkerCache
 from asc_index.collection.index import Index
 from asc_index.collection.profile import stored_signature
 from asc_index.collection.search.shard import Shard
 from asc_index.errors import NotAnIndexError, NotFoundError, StoreError
 from asc_index.pipeline import Settings
 
-_indexes: Keeper[Index] = Keeper(idle_seconds=600)
+_indexes: WorkerCache[Index] = WorkerCache(idle_seconds=600)
 
 
-class Holding(NamedTuple):
+class ShardInfo(NamedTuple):
     """An index that a worker can open."""
 
     folder: str
@@ -26,29 +26,29 @@ class Holding(NamedTuple):
     signature: str
 
 
-def list_holdings(folders: Sequence[str]) -> tuple[list[Holding], list[str]]:
+def list_shards(folders: Sequence[str]) -> tuple[list[ShardInfo], list[str]]:
     """Those of the folders that hold an index here, and why any of them cannot be used.
 
     With no folders, the worker's own `$ASC_INDEX` names them.
     """
     own = filter(None, os.environ.get("ASC_INDEX", "").split(os.pathsep))
-    holdings, faults = [], []
+    shards, faults = [], []
     for folder in folders or own:
         try:
             with _opened(folder) as index:
-                holdings.append(_holding(folder, index))
+                shards.append(_info_of(folder, index))
         except NotAnIndexError:
             _indexes.discard(folder)
         except StoreError as error:
             _indexes.discard(folder)
             faults.append(str(error))
-    return holdings, faults
+    return shards, faults
 
 
-def on_index(holding: Holding, call: Callable[[Index], Any]) -> Any:
-    with _opened(holding.folder) as index:
-        if _holding(holding.folder, index) != holding:
-            raise StoreError(f"{holding.folder} was replaced or rebuilt during the search")
+def on_index(shard: ShardInfo, call: Callable[[Index], Any]) -> Any:
+    with _opened(shard.folder) as index:
+        if _info_of(shard.folder, index) != shard:
+            raise StoreError(f"{shard.folder} was replaced or rebuilt during the search")
         return call(index)
 
 
@@ -72,11 +72,11 @@ def _opened(folder: str) -> AbstractContextManager[Index]:
     return _indexes.using(folder, partial(Index.open, os.path.expanduser(folder)))
 
 
-def _holding(folder: str, index: Index) -> Holding:
+def _info_of(folder: str, index: Index) -> ShardInfo:
     with index.catalog() as catalog:
         share, signature = catalog.share(), stored_signature(catalog)
     if signature is None:
         raise StoreError(f"{folder} holds vectors, not photos")
     status = index.folder.stat()
     identity = (socket.gethostname(), status.st_dev, status.st_ino)
-    return Holding(folder, share if share[1] > 1 else None, identity, signature)
+    return ShardInfo(folder, share if share[1] > 1 else None, identity, signature)

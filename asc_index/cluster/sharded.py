@@ -19,7 +19,7 @@ from asc_index.cluster.connection import (
     WorkerSilentError,
     check_cluster,
 )
-from asc_index.cluster.placement import Holder, Placement, list_missing, place
+from asc_index.cluster.placement import Placement, ShardServer, list_missing, place
 from asc_index.collection.build.roots import PathLike
 from asc_index.collection.index import Index, describe_in_words
 from asc_index.collection.profile import Profile, new_profile
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from asc_index.collection.search.query import Images
 
 _DESCRIBED_A_CALL = 32
-_Holders = dict[str, Holder]
+_Servers = dict[str, ShardServer]
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,10 @@ class ShardedResult:
 
 
 class _ShardsFailedError(ClusterError):
-    def __init__(self, holders: _Holders, errors: Mapping[str, Exception]) -> None:
+    def __init__(self, servers: _Servers, errors: Mapping[str, Exception]) -> None:
         self.reasons = {name: str(error) for name, error in errors.items()}
         self.silent = {  # the workers not to wait for a second time
-            holders[name].worker: str(error)
+            servers[name].worker: str(error)
             for name, error in errors.items()
             if isinstance(error, WorkerSilentError)
         }
@@ -107,7 +107,7 @@ class ShardedIndex:
         self._device = check_device(device)
         self._profile: Profile | None = None
         self._whole: tuple[set[str], Placement] | None = None  # and the workers that it is for
-        self._searched: _Holders = {}
+        self._searched: _Servers = {}
         self._connection = Connection(address, timeout, security)
 
     def close(self) -> None:
@@ -123,55 +123,55 @@ class ShardedIndex:
         self, image: "Images" = None, *, partial: bool = False, **options: Any
     ) -> ShardedResult:
         """As `Index.search`. A missing shard is a ClusterError, unless `partial` is true."""
-        holders, missing = self._connection.wait(self._place({}))
+        servers, missing = self._connection.wait(self._place({}))
         may_look_again = True
         while True:
-            if missing and not (partial and holders):
+            if missing and not (partial and servers):
                 raise ClusterError(f"cannot search the whole collection: {list_missing(missing)}")
             try:
-                hits = self._search(holders, image, options)
+                hits = self._search(servers, image, options)
             except _ShardsFailedError as error:
                 # Start over, so that expansion and chances come from the shards that give the hits.
                 self._whole = None
                 if may_look_again:
-                    holders, missing = self._connection.wait(self._place(error.silent))
+                    servers, missing = self._connection.wait(self._place(error.silent))
                     may_look_again = False
                 else:
-                    holders = {n: each for n, each in holders.items() if n not in error.reasons}
+                    servers = {n: each for n, each in servers.items() if n not in error.reasons}
                     missing = missing | error.reasons
             except NotFoundError as error:
                 if not missing:
                     raise
                 raise NotFoundError(f"{error} (left out: {', '.join(missing)})") from None
             else:
-                self._searched = holders
+                self._searched = servers
                 return ShardedResult(hits, missing)
 
     def crop(self, face: int) -> bytes:
         """As `Index.crop`. It asks the shards that answered the last search."""
-        holders = self._searched or self._connection.wait(self._place({})).holders
-        for crop in self._on_each(holders, partial(shard_server.crop_if_here, face)):
+        servers = self._searched or self._connection.wait(self._place({})).servers
+        for crop in self._on_each(servers, partial(shard_server.crop_if_here, face)):
             if crop is not None:
                 return crop
         raise NotFoundError(f"no shard within reach has a face {face}")
 
-    def _search(self, holders: _Holders, image: "Images", options: Mapping[str, Any]) -> Hits:
-        name, first = next(iter(holders.items()))
+    def _search(self, servers: _Servers, image: "Images", options: Mapping[str, Any]) -> Hits:
+        name, first = next(iter(servers.items()))
         profile = self._profile
-        if profile is None or profile.signature != first.holding.signature:
+        if profile is None or profile.signature != first.shard.signature:
             [(settings, models)] = self._on_each({name: first}, shard_server.settings_and_models)
             profile = self._profile = new_profile(settings, models, self._models, 0, self._device)
-        shards = _RemoteShards(partial(self._on_each, holders))
+        shards = _RemoteShards(partial(self._on_each, servers))
         return run_search(shards, profile, image, options).hits()
 
-    def _on_each(self, holders: _Holders, call: Callable[[Index], Any]) -> list[Any]:
+    def _on_each(self, servers: _Servers, call: Callable[[Index], Any]) -> list[Any]:
         calls = [
-            (h.worker, partial(shard_server.on_index, h.holding, call)) for h in holders.values()
+            (h.worker, partial(shard_server.on_index, h.shard, call)) for h in servers.values()
         ]
         answers = self._connection.wait(self._ask_all(calls))
-        named = zip(holders, answers, strict=True)
+        named = zip(servers, answers, strict=True)
         if errors := {name: each for name, each in named if isinstance(each, Exception)}:
-            raise _ShardsFailedError(holders, errors)
+            raise _ShardsFailedError(servers, errors)
         return answers
 
     async def _ask_all(self, calls: Iterable[tuple[str, Callable[[], Any]]]) -> list[Any]:
@@ -191,17 +191,17 @@ class ShardedIndex:
         if (whole := self._whole) and whole[0] == workers.keys():
             return whole[1]
         asked = sorted(workers.keys() - silent.keys())
-        call = partial(shard_server.list_holdings, self._folders)
+        call = partial(shard_server.list_shards, self._folders)
         answers = await self._ask_all((worker, call) for worker in asked)
-        holdings = {}
+        shards = {}
         faults = list(silent.values()) if workers or silent else ["the scheduler has no worker"]
         for worker, answer in zip(asked, answers, strict=True):
             if isinstance(answer, Exception):
                 faults.append(str(answer))
             else:
-                holdings[worker] = answer[0]
+                shards[worker] = answer[0]
                 faults += [f"on {worker}, {fault}" for fault in answer[1]]
-        placement = place(self._folders, holdings, faults)
+        placement = place(self._folders, shards, faults)
         self._whole = None if placement.missing else (set(workers), placement)
         return placement
 

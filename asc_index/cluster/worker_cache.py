@@ -12,61 +12,61 @@ class Closable(Protocol):
     def close(self) -> None: ...
 
 
-Thing = TypeVar("Thing", bound=Closable)
+Resource = TypeVar("Resource", bound=Closable)
 
 
 @dataclass
-class _Kept(Generic[Thing]):
-    thing: Thing
+class _Entry(Generic[Resource]):
+    resource: Resource
     users: int = 0
     last_used: float = field(default_factory=time.monotonic)
 
 
-class Keeper(Generic[Thing]):
-    """Open things by name. An idle one is closed, since a killed client says no goodbye."""
+class WorkerCache(Generic[Resource]):
+    """Open resources by name. An idle one is closed, since a killed client says no goodbye."""
 
     def __init__(self, idle_seconds: float) -> None:
         self._idle_seconds = idle_seconds
-        self._kept: dict[str, _Kept[Thing]] = {}
+        self._entries: dict[str, _Entry[Resource]] = {}
         self._lock = threading.Lock()
 
     def __contains__(self, name: str) -> bool:
-        return name in self._kept
+        return name in self._entries
 
     @contextmanager
-    def using(self, name: str, make: Callable[[], Thing]) -> Iterator[Thing]:
-        """Lend the thing of this name, calling `make` if none is kept."""
+    def using(self, name: str, make: Callable[[], Resource]) -> Iterator[Resource]:
+        """Lend the resource of this name, calling `make` if none is kept."""
         with self._lock:
-            if name not in self._kept:
-                self._kept[name] = _Kept(make())
-                self._close_when_idle(name, self._kept[name], self._idle_seconds)
-            kept = self._kept[name]
-            kept.users += 1
+            if name not in self._entries:
+                self._entries[name] = _Entry(make())
+                self._close_when_idle(name, self._entries[name], self._idle_seconds)
+            entry = self._entries[name]
+            entry.users += 1
         try:
-            yield kept.thing
+            yield entry.resource
         finally:
             with self._lock:
-                kept.users -= 1
-                kept.last_used = time.monotonic()
+                entry.users -= 1
+                entry.last_used = time.monotonic()
 
     def discard(self, name: str) -> None:
-        """Close a thing now, even if it is in use."""
+        """Close a resource now, even if it is in use."""
         with self._lock:
-            kept = self._kept.pop(name, None)
-        if kept is not None:
-            kept.thing.close()
+            entry = self._entries.pop(name, None)
+        if entry is not None:
+            entry.resource.close()
 
-    def _close_when_idle(self, name: str, kept: _Kept[Thing], delay: float) -> None:
+    def _close_when_idle(self, name: str, entry: _Entry[Resource], delay: float) -> None:
         def look() -> None:
             with self._lock:
-                if self._kept.get(name) is not kept:
+                if self._entries.get(name) is not entry:
                     return
-                idle = 0.0 if kept.users else time.monotonic() - kept.last_used
+                idle = 0.0 if entry.users else time.monotonic() - entry.last_used
                 if idle < self._idle_seconds:
-                    self._close_when_idle(name, kept, self._idle_seconds - idle)
+                    self._close_when_idle(name, entry, self._idle_seconds - idle)
                     return
-                del self._kept[name]
-            kept.thing.close()
+                del self._entries[name]
+            entry.resource.close()
 
         timer = threading.Timer(delay, look)
         timer.daemon = True

@@ -14,14 +14,14 @@ from asc_index.errors import ClusterError
 from asc_index.pipeline import Pipeline
 from asc_index.pipeline.models import models_folder
 
-_ROLL_CALL_SECONDS = 0.5
-_FIRST_EQUIPPING_SECONDS = 10.0  # after this, work starts without the slow workers
-_EQUIPPING_AT_ONCE = 4
-_EQUIPPING_ATTEMPTS = 3
-_DISMISSAL_SECONDS = 2.0
+_POLL_SECONDS = 0.5
+_FIRST_SETUP_SECONDS = 10.0  # after this, work starts without the slow workers
+_SETUPS_AT_ONCE = 4
+_SETUP_ATTEMPTS = 3
+_RELEASE_SECONDS = 2.0
 
 
-class Crew:
+class Workers:
     """Lives on the connection's event loop."""
 
     def __init__(
@@ -32,25 +32,25 @@ class Crew:
         self._notify = notify
         self._build = uuid.uuid4().hex
         self._threads: dict[str, int] = {}
-        self._equipping: dict[str, asyncio.Task[None]] = {}
-        self._sending = asyncio.Semaphore(_EQUIPPING_AT_ONCE)
+        self._setups: dict[str, asyncio.Task[None]] = {}
+        self._sending = asyncio.Semaphore(_SETUPS_AT_ONCE)
 
     @property
     def threads(self) -> int:
         return max(1, sum(self._threads.values()))
 
-    async def assemble(self) -> None:
-        """Wait for a worker, and refuse an unfit one before any photo is sent."""
+    async def start(self) -> None:
+        """Wait for a worker, and refuse an incompatible one before any photo is sent."""
         await self._await_workers()
-        await asyncio.wait(self._equipping.values(), timeout=_FIRST_EQUIPPING_SECONDS)
-        self._raise_if_unfit()
+        await asyncio.wait(self._setups.values(), timeout=_FIRST_SETUP_SECONDS)
+        self._raise_setup_error()
 
     async def watch(self) -> None:
         """Follow the workers as they come and go. Ends only by raising why the build must stop."""
         while True:
-            await asyncio.sleep(_ROLL_CALL_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
             await self._await_workers()
-            self._raise_if_unfit()
+            self._raise_setup_error()
 
     async def describe(self, tasks: Sequence[Task], priority: int = 0) -> list[Outcome]:
         call = partial(remote_tasks.describe, self._build, tasks, installed_decoders())
@@ -59,22 +59,22 @@ class Crew:
             worker, outcomes = await self._connection.compute(call, priority)
             if outcomes is not None:
                 return outcomes
-            await self._take_roll()
-            self._raise_if_unfit()
-            if worker in self._equipping:
-                if self._equipping[worker].done():  # it has since restarted, or been idle for long
-                    self._equipping[worker] = asyncio.create_task(self._equip(worker))
-                await asyncio.wait([self._equipping[worker]])
+            await self._poll()
+            self._raise_setup_error()
+            if worker in self._setups:
+                if self._setups[worker].done():  # it has since restarted, or been idle for long
+                    self._setups[worker] = asyncio.create_task(self._set_up(worker))
+                await asyncio.wait([self._setups[worker]])
 
-    async def dismiss(self) -> None:
-        for task in self._equipping.values():
+    async def release(self) -> None:
+        for task in self._setups.values():
             task.cancel()
-        call = partial(remote_tasks.dismiss, self._build)
-        goodbyes = [self._connection.ask(each, call, _DISMISSAL_SECONDS) for each in self._threads]
-        await asyncio.gather(*self._equipping.values(), *goodbyes, return_exceptions=True)
+        call = partial(remote_tasks.release, self._build)
+        goodbyes = [self._connection.ask(each, call, _RELEASE_SECONDS) for each in self._threads]
+        await asyncio.gather(*self._setups.values(), *goodbyes, return_exceptions=True)
 
     async def _await_workers(self) -> None:
-        await self._take_roll()
+        await self._poll()
         if self._threads:
             return
         address, timeout = self._connection.address, self._connection.timeout
@@ -86,31 +86,31 @@ class Crew:
                     f"the scheduler {address} has had no worker for {timeout:g} seconds: "
                     f"start one with 'dask worker {address}'"
                 )
-            await asyncio.sleep(_ROLL_CALL_SECONDS)
-            await self._take_roll()
+            await asyncio.sleep(_POLL_SECONDS)
+            await self._poll()
 
-    async def _take_roll(self) -> None:
+    async def _poll(self) -> None:
         self._threads = await self._connection.workers()
-        for worker in self._equipping.keys() - self._threads.keys():
-            self._equipping.pop(worker).cancel()
+        for worker in self._setups.keys() - self._threads.keys():
+            self._setups.pop(worker).cancel()
             self._notify(f"The worker {worker} has left; its photos go to others.")
-        for worker in self._threads.keys() - self._equipping.keys():
-            self._equipping[worker] = asyncio.create_task(self._equip(worker))
+        for worker in self._threads.keys() - self._setups.keys():
+            self._setups[worker] = asyncio.create_task(self._set_up(worker))
 
-    def _raise_if_unfit(self) -> None:
-        for task in self._equipping.values():
+    def _raise_setup_error(self) -> None:
+        for task in self._setups.values():
             if task.done():
                 task.result()
 
-    async def _equip(self, worker: str) -> None:
+    async def _set_up(self, worker: str) -> None:
         """No time limit: a link may be slow, and a worker that leaves has this cancelled."""
-        for attempts_left in reversed(range(_EQUIPPING_ATTEMPTS)):
+        for attempts_left in reversed(range(_SETUP_ATTEMPTS)):
             try:
                 return await self._send_models(worker)
             except WorkerSilentError:
                 if not attempts_left:
                     raise
-                await asyncio.sleep(4 * _ROLL_CALL_SECONDS)
+                await asyncio.sleep(4 * _POLL_SECONDS)
 
     async def _send_models(self, worker: str) -> None:
         pipeline, ask, threads = self._pipeline, self._connection.ask, self._threads[worker]
@@ -122,4 +122,4 @@ class Crew:
             folder = models_folder(pipeline.models_dir)
             files = {file.name: file.verified_path(folder).read_bytes() for file in lacking}
             kit = (threads, pipeline.settings, dict(pipeline.models), files)
-            await ask(worker, partial(remote_tasks.equip, self._build, *kit), None)
+            await ask(worker, partial(remote_tasks.set_up, self._build, *kit), None)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -35,12 +35,13 @@ from asc_index.collection.status import (
     index_status,
     photo_status,
 )
+from asc_index.collection.unindexed import settings_for
 from asc_index.collection.vectors import VectorAccess
 from asc_index.collection.words import choose_words, second_pass
-from asc_index.engine import Engine, EngineSpec
+from asc_index.engine import Engine, EngineSpec, is_index
 from asc_index.errors import DamagedIndexError, InputError, NotFoundError
 from asc_index.modelstore.sessions import CPU, check_device
-from asc_index.pipeline import Pipeline, Settings, default_preset, gather_models
+from asc_index.pipeline import Pipeline, Settings, gather_models
 from asc_index.pipeline.models import models_folder
 
 if TYPE_CHECKING:
@@ -76,8 +77,7 @@ class Index(VectorAccess):
         the index takes only its share of the photos that it is given; numbers start at 0.
         """
         device = check_device(device)
-        settings = settings or Settings(preset or default_preset(models))
-        settings = replace(settings, preset=preset or settings.preset)
+        settings = settings_for(preset, settings, models)
         profile = new_profile(settings, gather_models(settings, models), models_folder(models), 1)
         profile.pipeline.check_ready()
         tables = profile.tables()
@@ -111,6 +111,27 @@ class Index(VectorAccess):
         """`device` runs the networks: `cpu`, or an accelerator that ONNX Runtime offers."""
         device = check_device(device)
         return cls(Engine.open(folder), models, device)
+
+    @classmethod
+    def open_or_create(
+        cls,
+        folder: PathLike,
+        preset: str | None = None,
+        *,
+        models: PathLike | None = None,
+        device: str | None = None,
+    ) -> Self:
+        """For code that runs again and again. An index of another preset is refused."""
+        if not is_index(folder):
+            return cls.create(folder, preset, models=models, device=device)
+        index = cls.open(folder, models=models, device=device)
+        if preset and (own := getattr(index.settings, "preset", "vectors")) != preset:
+            index.close()
+            raise InputError(f"{folder} is an index of {own}, not of {preset}")
+        return index
+
+    def __repr__(self) -> str:
+        return f"Index({str(self.folder)!r})"
 
     def close(self) -> None:
         self.engine.close()

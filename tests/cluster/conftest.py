@@ -11,12 +11,12 @@ NOTING_MODELS = """
 from functools import partial
 from asc_index.cluster import remote_tasks
 
-def noting(equip, build, threads, settings, models, files):
-    print("equipped with", len(files), "fetched files", flush=True)
-    equip(build, threads, settings, models, files)
+def noting(set_up, build, threads, settings, models, files):
+    print("set up with", len(files), "fetched files", flush=True)
+    set_up(build, threads, settings, models, files)
 
 def dask_setup(worker):
-    remote_tasks.equip = partial(noting, remote_tasks.equip)
+    remote_tasks.set_up = partial(noting, remote_tasks.set_up)
 """
 
 

@@ -1,4 +1,4 @@
-"""Batching, limits and blame, with a crew that echoes each task in place of a cluster."""
+"""Batching, limits and blame, with workers that echo each task in place of a cluster."""
 
 import asyncio
 import os
@@ -12,7 +12,7 @@ from asc_index.collection.build.describe import Task
 from asc_index.collection.build.hashes import CHANGED_WHILE_READ, Unreadable
 
 
-class EchoCrew:
+class EchoWorkers:
     threads = 2
 
     def __init__(self, sees=lambda path: True, deadly=None):
@@ -34,16 +34,16 @@ class EchoCrew:
         return [task if task.data is not None or self.sees(task.path) else unseen for task in tasks]
 
 
-def deliver(crew, sizes, bytes_in_flight=1 << 30):
+def deliver(workers, sizes, bytes_in_flight=1 << 30):
     """The outcome for each path of `sizes`."""
-    parcels = [delivery.Parcel(Task(path, b""), size, Future()) for path, size in sizes.items()]
+    tasks = [delivery.PendingTask(Task(path, b""), size, Future()) for path, size in sizes.items()]
 
     async def run():
-        under_test = delivery.Delivery(crew, bytes_in_flight)
-        for parcel in parcels:
-            under_test.add(parcel)
+        under_test = delivery.Delivery(workers, bytes_in_flight)
+        for pending in tasks:
+            under_test.add(pending)
         running = asyncio.create_task(under_test.run())
-        outcomes = asyncio.gather(*(asyncio.wrap_future(parcel.outcome) for parcel in parcels))
+        outcomes = asyncio.gather(*(asyncio.wrap_future(pending.outcome) for pending in tasks))
         await asyncio.wait_for(outcomes, 30)
         running.cancel()
         return outcomes.result()
@@ -58,39 +58,39 @@ def files(tmp_path):
 
 
 def test_small_photos_go_in_a_bounded_number_of_batches():
-    crew = EchoCrew()
-    outcomes = deliver(crew, {f"{n}.jpg": 10 for n in range(1000)})
+    workers = EchoWorkers()
+    outcomes = deliver(workers, {f"{n}.jpg": 10 for n in range(1000)})
     assert all(outcome.path == path for path, outcome in outcomes.items())
-    assert crew.most_batches == delivery.BATCHES_PER_THREAD * crew.threads
-    assert crew.most_photos == crew.most_batches * delivery.BATCH_PHOTOS
+    assert workers.most_batches == delivery.BATCHES_PER_THREAD * workers.threads
+    assert workers.most_photos == workers.most_batches * delivery.BATCH_PHOTOS
 
 
 def test_large_photos_go_alone():
-    crew = EchoCrew()
-    deliver(crew, {f"{n}.jpg": delivery.BATCH_BYTES for n in range(100)})
-    assert crew.most_photos == crew.most_batches
+    workers = EchoWorkers()
+    deliver(workers, {f"{n}.jpg": delivery.BATCH_BYTES for n in range(100)})
+    assert workers.most_photos == workers.most_batches
 
 
 def test_content_is_sent_only_for_the_files_that_a_worker_cannot_see(files):
     seen = set(list(files)[::2])
-    for path, outcome in deliver(EchoCrew(seen.__contains__), files).items():
+    for path, outcome in deliver(EchoWorkers(seen.__contains__), files).items():
         with open(path, "rb") as file:
             assert outcome.data == (None if path in seen else file.read())
 
 
 @pytest.mark.parametrize("allowance", [1, 700, 2000])
 def test_bytes_in_flight_stay_within_the_allowance_or_one_file(files, allowance):
-    crew = EchoCrew(lambda path: False)
-    outcomes = deliver(crew, files, allowance)
+    workers = EchoWorkers(lambda path: False)
+    outcomes = deliver(workers, files, allowance)
     assert {path: len(outcome.data) for path, outcome in outcomes.items()} == files
-    assert crew.most_bytes <= max(allowance, *files.values())
+    assert workers.most_bytes <= max(allowance, *files.values())
 
 
 def test_a_file_that_cannot_be_sent_fails_alone(files):
     gone, grown, huge, sound = list(files)[:4]
     os.remove(gone)
     sizes = files | {grown: 5, huge: delivery.LARGEST_SENT + 1}
-    outcomes = deliver(EchoCrew(lambda path: False), sizes)
+    outcomes = deliver(EchoWorkers(lambda path: False), sizes)
     assert not outcomes[gone].lasting
     assert outcomes[grown] == CHANGED_WHILE_READ
     assert "over 1 GB is not sent" in outcomes[huge].reason
@@ -98,6 +98,6 @@ def test_a_file_that_cannot_be_sent_fails_alone(files):
 
 
 def test_of_the_files_on_dying_workers_only_the_cause_is_blamed():
-    outcomes = deliver(EchoCrew(deadly="7.jpg"), {f"{n}.jpg": 10 for n in range(50)})
+    outcomes = deliver(EchoWorkers(deadly="7.jpg"), {f"{n}.jpg": 10 for n in range(50)})
     blamed = {path: each for path, each in outcomes.items() if isinstance(each, Unreadable)}
     assert blamed == {"7.jpg": Unreadable("4 workers died while reading it", lasting=False)}

@@ -4,30 +4,30 @@ import pytest
 
 from asc_index import ClusterError
 from asc_index.cluster.placement import list_missing, place
-from asc_index.cluster.shard_server import Holding
+from asc_index.cluster.shard_server import ShardInfo
 
 
 def held(folder, share, machine="here"):
-    return Holding(folder, share, (machine, 0, hash(folder)), "signature")
+    return ShardInfo(folder, share, (machine, 0, hash(folder)), "signature")
 
 
 def test_workers_that_see_the_same_folders_share_them_evenly():
     shards = [held(f"/s{n}", (n, 4)) for n in range(4)]
-    holders, missing = place([each.folder for each in shards], {"a": shards, "b": shards}, [])
+    servers, missing = place([each.folder for each in shards], {"a": shards, "b": shards}, [])
     assert missing == {}
-    assert sorted(holder.worker for holder in holders.values()) == ["a", "a", "b", "b"]
+    assert sorted(server.worker for server in servers.values()) == ["a", "a", "b", "b"]
 
 
 def test_two_copies_of_a_shard_are_not_trusted():
-    holdings = {"a": [held("/s", (0, 2), "a")], "b": [held("/s", (0, 2), "b")]}
-    holders, missing = place(["/s"], holdings | {"c": [held("/s", (1, 2), "c")]}, [])
-    assert list(holders) == ["shard 1/2"]
+    shards = {"a": [held("/s", (0, 2), "a")], "b": [held("/s", (0, 2), "b")]}
+    servers, missing = place(["/s"], shards | {"c": [held("/s", (1, 2), "c")]}, [])
+    assert list(servers) == ["shard 1/2"]
     assert missing == {"shard 0/2": "it is held twice, in /s on a and in /s on b"}
 
 
 def test_a_named_folder_that_nobody_has_is_missing_with_the_likely_cause():
-    holders, missing = place(["/x", "/y"], {"a": [held("/x", None)]}, ["b is silent", *"cde"])
-    assert list(holders) == ["/x"]
+    servers, missing = place(["/x", "/y"], {"a": [held("/x", None)]}, ["b is silent", *"cde"])
+    assert list(servers) == ["/x"]
     assert missing == {"/y": "no worker holds it (b is silent; c; d; and 1 more)"}
 
 
@@ -37,8 +37,8 @@ def test_an_absent_shard_and_its_folder_count_once():
 
 
 def test_unnamed_whole_indexes_cannot_pass_for_a_set():
-    holdings = {"a": [held("/x", None)], "b": [held("/y", None)]}
-    assert "held twice" in place([], holdings, []).missing["the collection"]
+    shards = {"a": [held("/x", None)], "b": [held("/y", None)]}
+    assert "held twice" in place([], shards, []).missing["the collection"]
     assert "ASC_INDEX" in place([], {"a": []}, []).missing["the collection"]
 
 
@@ -52,10 +52,10 @@ def test_every_shard_is_searched_once_or_named_as_missing(seed):
     rng = random.Random(seed)
     count = rng.randint(2, 6)
     numbers = [rng.randrange(count) for _ in range(rng.randint(1, 8))]
-    holdings = {f"w{n}": [held("/s", (each, count), f"w{n}")] for n, each in enumerate(numbers)}
-    holders, missing = place(["/s"], holdings, [])
-    assert set(holders) == {f"shard {n}/{count}" for n in numbers if numbers.count(n) == 1}
-    assert sorted([*holders, *missing]) == [f"shard {n}/{count}" for n in range(count)]
+    shards = {f"w{n}": [held("/s", (each, count), f"w{n}")] for n, each in enumerate(numbers)}
+    servers, missing = place(["/s"], shards, [])
+    assert set(servers) == {f"shard {n}/{count}" for n in numbers if numbers.count(n) == 1}
+    assert sorted([*servers, *missing]) == [f"shard {n}/{count}" for n in range(count)]
 
 
 def test_shards_with_one_reason_share_a_clause():

@@ -33,7 +33,7 @@ def assert_same_faces(one, other):
 
 def equippings(cluster):
     logs = (worker.log.read_text().splitlines() for worker in cluster.workers)
-    return [[line for line in log if line.startswith("equipped")] for log in logs]
+    return [[line for line in log if line.startswith("set up")] for log in logs]
 
 
 def test_a_build_equals_a_local_one_and_leaves_nothing_running(cluster, index, whole, photos):
