@@ -118,8 +118,9 @@ def time_zone_at(latitude: float, longitude: float) -> tzinfo:
 def _nearest_town(latitude: float, longitude: float) -> np.void | None:
     towns, latitudes, longitudes = _towns()
     for km in (5, 40, _FARTHEST_TOWN_KM):
-        band = np.float32([latitude - km / _KM_PER_DEGREE, latitude + km / _KM_PER_DEGREE])
-        first, last = latitudes.searchsorted(band)
+        reach = km / _KM_PER_DEGREE
+        band = np.array([latitude - reach, latitude + reach], latitudes.dtype)
+        first, last = latitudes.searchsorted(band).tolist()
         distances = _km_apart((latitude, longitude), latitudes[first:last], longitudes[first:last])
         if first < last and distances[nearest := distances.argmin()] <= km:
             return towns[first + nearest]

@@ -36,7 +36,8 @@ def psd_picture(opener: Opener) -> StoredPicture:
                 data = file.read(size if packing == 0 else 0)
         samples = np.moveaxis(np.frombuffer(data, ">u2").reshape(len(mode), height, width), 0, 2)
         if mode == "LAB":
-            return Raster(samples[..., None].view(np.uint8)[..., 0] ^ np.uint8([0, 128, 128]), mode)
+            high_bytes = samples[..., None].view(np.uint8)[..., 0]
+            return Raster(high_bytes ^ np.array([0, 128, 128], np.uint8), mode)  # a and b, signed
         return Raster(~samples if mode == "CMYK" else samples, mode)
 
     return StoredPicture((width, height), 1, {1: 2 * size}, decode)

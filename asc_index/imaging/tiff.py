@@ -22,6 +22,7 @@ from asc_index.imaging.source import Opener
 _BAND_PIXELS = 250_000
 _SAMPLED_PIECES = 64
 _SENSOR_DATA = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
+_JPEG_XL = (COMPRESSION.JPEGXL, COMPRESSION.JPEGXL_DNG)
 _MODES: dict[int, str] = {
     PHOTOMETRIC.MINISWHITE: "L",
     PHOTOMETRIC.MINISBLACK: "L",
@@ -45,7 +46,8 @@ def tiff_pictures(opener: Opener, name: str) -> Iterator[StoredPicture]:
         if raw := _of_camera(opener, name, first):
             yield raw
             return
-        seen, found = set(), False
+        seen: set[int] = set()
+        found = False
         for page in tiff.pages:
             if page.offset in seen:
                 break
@@ -73,11 +75,12 @@ def _of_camera(opener: Opener, name: str, first: TiffPage) -> StoredPicture | No
     """The picture of a camera's RAW file, whose first page is only a preview."""
     if suffix_of(name) in RAW_SUFFIXES and Tag.Make in first.tags and not first.is_dng:
         return raw_picture(opener, name)  # some makers hide the data in their own tags
-    pages = [first, *(page.aspage() for page in (first.pages or [])[:16])]
+    others = [*(first.pages or [])[:16], *(first.parent.pages[1:16] if first.is_dng else [])]
+    pages = [first, *(page.aspage() for page in others)]
     sensor = [page for page in pages if page.photometric in _SENSOR_DATA]
     if not sensor and not first.is_dng:
         return None
-    if all(page.compression != COMPRESSION.JPEGXL_DNG for page in sensor):
+    if not any(page.compression in _JPEG_XL and not page.is_reduced for page in sensor):
         return raw_picture(opener, name)
     previews = [page for page in pages if page.photometric in _MODES and page.subfiletype <= 1]
     if not previews:
@@ -100,13 +103,14 @@ def _picture(opener: Opener, page: TiffPage, orientation: object) -> StoredPictu
         raise ValueError(f"{page.samplesperpixel} samples a pixel are too few for {mode}")
     bands = colours + (mode[-1] in "aA")
     # tifffile reads these at their first use, which must come while its file is open.
-    palette, profile, _ = page.colormap if mode[0] == "P" else None, page.iccprofile, page.decode
+    profile, colormap, _ = page.iccprofile, page.colormap, page.decode
+    palette = colormap.T >> 8 if mode[0] == "P" and colormap is not None else None
 
     def decode(reduction: int) -> Raster:
         pixels = np.zeros((size[1], size[0], bands), np.uint8)
         with opener() as file:
             _fill(pixels, colours, page, *_pieces(file, page))
-        return Raster(pixels, mode, profile, None if palette is None else (palette.T >> 8))
+        return Raster(pixels, mode, profile, palette)
 
     piece = math.prod(page.chunks) * page.dtype.itemsize
     copies = 1 if page.parent.byteorder == "<" or page.dtype.itemsize == 1 else 2

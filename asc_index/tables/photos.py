@@ -148,16 +148,16 @@ def _file_columns(row: Row) -> list[int]:
 def _by_file_names(file: TableFile) -> Table | None:
     """A table whose photo column has an unusual title or none, found by what its cells hold."""
     starts = [
-        (layout, head, first)
+        (layout, number)
         for layout in file.layouts
-        for head in [file.head(layout)]
-        for first, row in enumerate(head)
+        for number, row in enumerate(file.head(layout))
         if row.cells[1:] and _file_columns(row)
     ]
     if not starts:
         return None
-    file.refuse_several_sheets([layout for layout, _, _ in starts])
-    layout, head, first = starts[0]
+    file.refuse_several_sheets([layout for layout, _ in starts])
+    layout, first = starts[0]
+    head = file.head(layout)
     row = head[first]
     place = _file_columns(row)[0]
     header = head[first - 1] if first else Row(0, [])
