@@ -1,5 +1,6 @@
 """`asc-index people`."""
 
+import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -95,6 +96,9 @@ def name(
     face: Annotated[
         list[int] | None, typer.Option(metavar="ID", help="Name this face, not a whole person.")
     ] = None,
+    photo: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Name this photo's only or main face.")
+    ] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Take PERSON's name back.")] = False,
     index: IndexOption = DEFAULT_INDEX,
     as_json: JsonOption = False,
@@ -105,17 +109,21 @@ def name(
     Examples:
       asc-index people name 12 "Grace Hopper"
       asc-index people name --face 4417726283751092 "Grace Hopper"
+      asc-index people name --photo scans/0412.tif "Grace Hopper"
       asc-index people name "Grace Hopper" --remove
     """
-    if (face and remove) or len(words) != (1 if face or remove else 2):
+    if len(words) + sum(map(bool, (face, photo, remove))) != 2:
         raise typer.BadParameter(
-            "give PERSON NAME, or --face ID NAME, or PERSON --remove; quote a name that has spaces"
+            "give PERSON NAME, --face ID NAME, --photo FILE NAME or PERSON --remove; "
+            "quote a name that has spaces"
         )
     from asc_index import Index
 
     with Index.open(index) as opened:
         if face:
             person = opened.people.name_faces(face, words[0])
+        elif photo:
+            person = opened.people.name_photo(photo, words[0])
         elif remove:
             person = opened.people.name(parse_person(words[0]), None)
         else:
@@ -331,6 +339,8 @@ def _name_person(index: "Index", who: int | str, name: str) -> "Person":
     """A merge is asked about where someone can answer, and always reported."""
     from asc_index.collection.people import Merged
 
+    if isinstance(who, str) and os.path.isfile(who) and not index.people.find(who):
+        return index.people.name_photo(who, name)
     owner = index.people.find(name)
     if owner and sys.stdin.isatty() and owner.person != index.people.get(who).person:
         question = f"{owner.name} has {count_of(owner.faces, 'face')} already. Merge the two?"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -22,33 +22,35 @@ from asc_index.errors import InputError
 
 if TYPE_CHECKING:
     from asc_index.collection.build.report import Failure
+    from asc_index.collection.people import Exported, Imported
 
 _FAILURES_SHOWN = 20
+_TEXT_TABLES = (".csv", ".tsv", ".txt", ".tab")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def export(
     target: Annotated[
         Path,
         typer.Argument(
-            metavar="FOLDER|FILE.json", help="A folder for sidecars, or a file for everything."
+            metavar="FOLDER|FILE",
+            help="A folder for sidecars, a .csv for names, or a .json for all.",
         ),
     ],
     unconfirmed: Annotated[
-        bool, typer.Option("--unconfirmed", help="Sidecars get the suggested names too.")
+        bool, typer.Option("--unconfirmed", help="Write the suggested names too.")
     ] = False,
     short_names: Annotated[
         bool, typer.Option("--short-names", help="Write a.xmp, as Lightroom does, not a.nef.xmp.")
     ] = False,
     overwrite: Annotated[
         bool,
-        typer.Option(
-            "--overwrite", help="Replace FILE.json, or another program's name for a face."
-        ),
+        typer.Option("--overwrite", help="Replace FILE, or another program's name for a face."),
     ] = False,
     index: IndexOption = DEFAULT_INDEX,
     as_json: JsonOption = False,
 ) -> None:
-    """Write names as XMP sidecars, or everything that was typed as one JSON file.
+    """Write names as XMP sidecars or as a table, or all annotations as one JSON file.
 
     The folder mirrors the collection. If it is a photo folder, the sidecars go beside its photos.
     A sidecar that is there keeps its other data. The photos themselves are never changed.
@@ -57,31 +59,41 @@ def export(
     Examples:
       asc-index people export ~/sidecars
       asc-index people export ~/Pictures --short-names
-      asc-index people export typed.json
+      asc-index people export names.csv
+      asc-index people export annotations.json
     """
     from asc_index import Index
     from asc_index.modelstore.cache import replacing
 
-    if _is_json(target):
-        if target.exists() and not overwrite:
-            raise InputError(f"{target} exists: choose another name, or give --overwrite")
+    suffix = _suffix(target)
+    if suffix in (*_TEXT_TABLES, *_WORKBOOKS) and suffix != ".csv":
+        raise InputError(f"{target}: a table is written as .csv, which spreadsheets open")
+    if suffix in (".json", ".csv") and target.exists() and not overwrite:
+        raise InputError(f"{target} exists: choose another name, or give --overwrite")
+    if suffix == ".json":
         with Index.open(index) as opened, replacing(target.resolve()) as file:
             file.write(opened.people.export_typed())
         if as_json:
             print_json({"file": str(target.absolute())})
         else:
-            print(printable(f"Wrote everything that was typed to {target}."))
+            print(printable(f"Wrote all annotations to {target}."))
         return
     with Index.open(index) as opened, progress_bar("Exporting") as progress:
-        result = opened.people.export_xmp(
-            target,
-            unconfirmed=unconfirmed,
-            short_names=short_names,
-            overwrite=overwrite,
-            progress=progress,
-        )
-    names, written = count_of(result.faces, "named face"), count_of(result.written, "sidecar")
-    summary = f"Wrote {written}, and {result.unchanged:,} needed no change. They hold {names}."
+        if suffix == ".csv":
+            result = opened.people.export_table(target, unconfirmed=unconfirmed)
+            summary = f"Wrote {count_of(result.faces, 'named face')} to {target}."
+        else:
+            result = opened.people.export_xmp(
+                target,
+                unconfirmed=unconfirmed,
+                short_names=short_names,
+                overwrite=overwrite,
+                progress=progress,
+            )
+            summary = (
+                f"Wrote {count_of(result.written, 'sidecar')}, and {result.unchanged:,} needed no "
+                f"change. They hold {count_of(result.faces, 'named face')}."
+            )
     _report(result, result.failed, summary, as_json)
     if result.unconfirmed:
         suggestions = count_of(result.unconfirmed, "suggested name")
@@ -95,11 +107,11 @@ def import_(
         Path | None,
         typer.Argument(
             metavar="FOLDER|FILE",
-            help="Sidecars, photos, or a JSON file from export.  [default: all indexed folders]",
+            help="Sidecars, photos, a table, or JSON from export.  [default: all indexed folders]",
         ),
     ] = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Let it overrule what was typed into this index.")
+        bool, typer.Option("--overwrite", help="Let it overrule this index's annotations.")
     ] = False,
     no_forget: Annotated[
         bool, typer.Option("--no-forget", help="Don't erase what a JSON file says to forget.")
@@ -108,18 +120,23 @@ def import_(
     models: ModelsOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Read names from XMP face regions, in sidecars or in the photos, or a JSON file from export.
+    """Read names from XMP face regions, from a spreadsheet, or from a JSON file of export.
+
+    A spreadsheet has the columns photo and person, and may add left, top, width and height.
 
     \b
     Examples:
       asc-index people import
       asc-index people import ~/sidecars
-      asc-index people import typed.json --index new.asc
+      asc-index people import names.xlsx
+      asc-index people import annotations.json --index new.asc
     """
     from asc_index import Index
 
     with Index.open(index, models=models) as opened, progress_bar("Importing") as progress:
-        if source is not None and _is_json(source):
+        if source is not None and _suffix(source) in (*_TEXT_TABLES, *_WORKBOOKS):
+            result = opened.people.import_table(source, overwrite=overwrite, progress=progress)
+        elif source is not None and _suffix(source) == ".json":
             from asc_index.collection.people.exchange.json_format import LARGEST_FILE
 
             if source.stat().st_size > LARGEST_FILE:
@@ -144,16 +161,22 @@ def import_(
         raise typer.Exit(1)
 
 
-def _is_json(path: Path) -> bool:
-    return path.suffix.lower() == ".json" and not path.is_dir()
+def _suffix(path: Path) -> str:
+    return "" if path.is_dir() else path.suffix.lower()
 
 
-def _report(result: Any, failures: Sequence["Failure"], summary: str, as_json: bool) -> None:
-    if as_json:
-        print_json(asdict(result))
-        return
+def say_failures(failures: Sequence["Failure"]) -> None:
     for failure in failures[:_FAILURES_SHOWN]:
         say(f"{failure.path}: {failure.reason}")
     if len(failures) > _FAILURES_SHOWN:
         say(f"... and {len(failures) - _FAILURES_SHOWN:,} more; --json lists them all.")
-    print(summary)
+
+
+def _report(
+    result: "Exported | Imported", failures: Sequence["Failure"], summary: str, as_json: bool
+) -> None:
+    if as_json:
+        print_json(asdict(result))
+    else:
+        say_failures(failures)
+        print(printable(summary))

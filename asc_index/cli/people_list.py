@@ -1,6 +1,9 @@
 """`asc-index people list`."""
 
-from dataclasses import asdict
+import io
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,13 +21,17 @@ from asc_index.cli.options import (
 
 if TYPE_CHECKING:
     from asc_index import Index
+    from asc_index.collection.people import MemberList, PersonList, RejectedList
 
 ROWS = 50
 
 TopOption = Annotated[
     int | None,
-    typer.Option(min=1, metavar="N", help=f"How many.  [default: {ROWS}; all with --json]"),
+    typer.Option(
+        min=1, metavar="N", help=f"How many.  [default: {ROWS}; all with --json or --csv]"
+    ),
 ]
+CsvOption = Annotated[bool, typer.Option("--csv", help="Print the result as CSV.")]
 OffsetOption = Annotated[int, typer.Option(min=0, metavar="N", help="Skip the first N.")]
 
 
@@ -40,12 +47,20 @@ def list_(
     named: Annotated[
         bool | None, typer.Option("--named/--unnamed", help="Only people with a name, or without.")
     ] = None,
+    rejected: Annotated[
+        bool, typer.Option("--rejected", help="The rejected faces: PERSON's, or all.")
+    ] = False,
+    ungrouped: Annotated[
+        bool,
+        typer.Option("--ungrouped", help="The faces in no group: PERSON's likely ones, or all."),
+    ] = False,
     top: TopOption = None,
     offset: OffsetOption = 0,
     sheet: Annotated[
         Path | None, typer.Option(metavar="OUT.png", help="Draw them on a contact sheet.")
     ] = None,
     index: IndexOption = DEFAULT_INDEX,
+    as_csv: CsvOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """List the people, or one person's faces with the most doubtful last.
@@ -53,18 +68,31 @@ def list_(
     \b
     Examples:
       asc-index people list --unnamed --sheet groups.png
-      asc-index people list "Grace Hopper"
+      asc-index people list "Grace Hopper" --csv
     """
-    if person is not None and named is not None:
-        raise typer.BadParameter("--named and --unnamed choose among people: give no PERSON")
+    of_faces = person is not None or rejected or ungrouped
+    if of_faces and named is not None:
+        raise typer.BadParameter("--named and --unnamed choose among people, not among faces")
+    if (as_csv and as_json) or (rejected and ungrouped):
+        raise typer.BadParameter(
+            "choose one of --csv and --json, and of --rejected and --ungrouped"
+        )
     from asc_index import Index
 
-    limit = top or (None if as_json and not sheet else ROWS)
+    form = "json" if as_json else "csv" if as_csv else "table"
+    limit = top or (ROWS if sheet or form == "table" else None)
+    who = None if person is None else parse_person(person)
     with Index.open(index) as opened:
-        if person is None:
-            total, captions = _list_people(opened, named, offset, limit, as_json)
+        people = opened.people
+        if rejected:
+            total, captions = _list_faces(opened, people.rejected(offset, limit, who=who), form)
+        elif who is not None:
+            page = (people.likely if ungrouped else people.faces)(who, offset, limit)
+            total, captions = _list_faces(opened, page, form, is_grouped=not ungrouped)
+        elif ungrouped:
+            total, captions = _list_faces(opened, people.ungrouped(offset, limit), form)
         else:
-            total, captions = _list_faces(opened, parse_person(person), offset, limit, as_json)
+            total, captions = _list_people(people.list(offset, limit, named=named), form)
         if sheet and captions:
             _save_sheet(opened, captions, sheet)
     say_how_many_remain(total, total if limit is None else offset + limit)
@@ -75,12 +103,20 @@ def say_how_many_remain(total: int, shown: int) -> None:
         say(f"{total - shown:,} more: see them with --offset {shown} or --top")
 
 
-def _list_people(
-    index: "Index", named: bool | None, offset: int, limit: int | None, as_json: bool
-) -> tuple[int, dict[int, str]]:
-    page = index.people.list(offset, limit, named=named)
-    if as_json:
+def print_csv(header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    from asc_index.tables import write_csv
+
+    text = io.StringIO()
+    write_csv(text, header, rows)
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.getvalue().encode())  # UTF-8, whatever the terminal's encoding
+
+
+def _list_people(page: "PersonList", form: str) -> tuple[int, dict[int, str]]:
+    if form == "json":
         print_json(asdict(page))
+    elif form == "csv":
+        print_csv(["person", "name", "faces", "confirmed", "cover"], map(astuple, page))
     elif page.people:
         rows: list[list[object]] = [
             [p.person, p.name or "", p.faces, p.confirmed, p.cover or ""] for p in page.people
@@ -96,18 +132,62 @@ def _list_people(
 
 
 def _list_faces(
-    index: "Index", who: int | str, offset: int, limit: int | None, as_json: bool
+    index: "Index", page: "MemberList | RejectedList", form: str, is_grouped: bool = False
 ) -> tuple[int, dict[int, str]]:
-    page = index.people.faces(who, offset, limit)
-    faces = [(index.face(each.face), each.confirmed) for each in page.faces]
-    states = {True: "confirmed", False: "suggested"}
-    if as_json:
-        listed = [face.to_dict() | {"confirmed": confirmed} for face, confirmed in faces]
-        print_json({"total": page.total, "faces": listed})
+    from asc_index.collection.people import Rejected
+    from asc_index.collection.search.hits import FaceLookup
+
+    with index.catalog() as catalog:
+        faces = FaceLookup().look_up(catalog, [each.face for each in page])
+    records, states = [], []
+    for face, each in zip(faces, page, strict=True):
+        if isinstance(each, Rejected):
+            records.append(face.to_dict() | {"rejected": each.person})
+            states.append(f"not {each.name or f'person {each.person}'}")
+        else:
+            records.append(face.to_dict() | {"confirmed": each.confirmed, "chance": each.chance})
+            state = "confirmed" if each.confirmed else "suggested" if is_grouped else "ungrouped"
+            states.append(state if each.chance is None else f"{state} {each.chance:.0%}")
+    if form == "json":
+        print_json({"total": page.total, "faces": records})
+    elif form == "csv":
+        extra = ["rejected"] if records and "rejected" in records[0] else ["chance"]
+        print_csv(
+            [
+                "path",
+                "person",
+                "left",
+                "top",
+                "width",
+                "height",
+                "page",
+                "face",
+                "confirmed",
+                *extra,
+            ],
+            (
+                [
+                    path,
+                    f.person,
+                    *f.box,
+                    f.page,
+                    f.face,
+                    "yes" if r["confirmed"] else "no",
+                    r[extra[0]],
+                ]
+                for f, r in zip(faces, records, strict=True)
+                for path in f.paths
+            ),
+        )
     else:
-        rows = [[f.face, states[flag], ",".join(map(str, f.box)), f.path] for f, flag in faces]
+        rows: list[list[object]] = [
+            [face.face, state, ",".join(map(str, face.box)), face.path]
+            for face, state in zip(faces, states, strict=True)
+        ]
         print_table(["face", "state", "box", "path"], rows)
-    return page.total, {face.face: f"{face.face}\n{states[flag]}" for face, flag in faces}
+    return page.total, {
+        f.face: f"{f.face}\n{state}" for f, state in zip(faces, states, strict=True)
+    }
 
 
 def _save_sheet(index: "Index", captions: dict[int, str], path: Path) -> None:

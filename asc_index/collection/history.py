@@ -122,6 +122,7 @@ class Recording:
             record.append(raw_record(catalog, record[0], bytes.fromhex(record[1])))
         changes.kept = [record for record in changes.kept if record[2] != record[3]]
         if changes:
+            note_lost_names(catalog, changes, undone=False)
             self._store(changes)
 
     def keep(self, table: Table[Key, Any], key: Key) -> None:
@@ -135,6 +136,7 @@ class Recording:
         catalog = self._catalog
         digest = catalog.faces[face].photo
         photo = catalog.photos.get(digest)
+        _note_lost_name(catalog, face)
         store.shelve(face)  # which turns the engine's row into a record
         names = (table.name for table in catalog.face_tables if face in table)
         self._changes.removed[face] = {
@@ -181,6 +183,31 @@ def drop(catalog: Catalog, number: int) -> None:
         catalog.changes.discard(key)
 
 
+def note_lost_names(catalog: Catalog, changes: Changes, undone: bool) -> None:
+    """Remember where an edit, or its undoing, may take a name away.
+
+    An export removes only those of its earlier names. That the index lacks a name proves nothing:
+    it may be a new one, which has yet to import the sidecars.
+    """
+    old, new = (1, 0) if undone else (0, 1)
+    named = {person: pair[new] for person, pair in changes.names.items() if pair[old]}
+    faces = {
+        face
+        for face, tags in changes.tags.items()
+        if tags[old].person in named and tags[old].person != tags[new].person
+    }
+    faces.update(f for person, name in named.items() if not name for f in catalog.faces_of(person))
+    for face in faces:
+        _note_lost_name(catalog, face)
+
+
+def _note_lost_name(catalog: Catalog, face: int) -> None:
+    if (entry := catalog.faces.get(face)) and entry.page == 0:
+        boxes = catalog.retracted.get(entry.photo) or []
+        if list(entry.box) not in boxes:
+            catalog.retracted[entry.photo] = [*boxes, list(entry.box)]
+
+
 def raw_record(catalog: Catalog, table: str, key: bytes) -> str | None:
     data = catalog.transaction.get(table, key)
     return None if data is None else b64encode(data).decode()
@@ -194,6 +221,8 @@ def wipe(
 ) -> None:
     """Take what was just erased out of the history. The rest of each edit can still be undone."""
     faces, people, digests = set(faces), set(people), {photo.hex() for photo in photos}
+    for digest in digests:
+        catalog.retracted.discard(bytes.fromhex(digest))
     edits = [(number, entry, changes_of(catalog, number)) for number, entry in entries(catalog)]
     for _, _, changes in edits:
         people |= _former_selves(changes, people)

@@ -77,6 +77,31 @@ def test_boxes_and_files(ask, built):
         assert faces_of(ask, "Ghost") == [drawn["face"]]
 
 
+def test_undo_history_and_a_merge_by_name(ask):
+    ask("people group")
+    ask("people name 1 Grace")
+    assert "person 2 was merged into Grace" in ask("people name 2 grace")
+    assert "Merged 3 faces: Grace" in ask("people history")
+    assert ask("people undo") == "Undid edit 3: Merged 3 faces: Grace.\n"
+    assert ask("people name 2 grace --json")["merged"] == [1, 2]
+    assert [each["edit"] for each in ask("people history --json")["edits"]] == [4, 2, 1]
+    face = faces_of(ask, "Grace")[0]
+    ask(f"people reject {face}")
+    assert "not Grace" in ask("people list --rejected")
+    assert [each["face"] for each in ask("people list --ungrouped --json")["faces"]] == [face]
+
+
+def test_names_by_file_and_by_table(ask, built):
+    photo = shlex.quote(str(built / "photos" / "hopper0.jpg"))
+    assert ask(f"people name --photo {photo} Grace --json")["faces"] == 1
+    Path("in.csv").write_text("file,name\ncollins1.jpg,Eileen\nlost.jpg,Nobody\n")
+    assert "in.csv, line 3: lost.jpg: that photo is not" in ask("people import in.csv")
+    assert ask("people export names.csv") == "Wrote 2 named faces to names.csv.\n"
+    assert ask("people import names.csv --json")["faces"] == 2
+    assert ask("people list --csv").splitlines()[1].startswith("2,Eileen,1,1,")
+    assert ask("people list Grace --csv").splitlines()[1].split(",")[1] == "Grace"
+
+
 def test_attributes(ask):
     ask("people group")
     yes, no = (",".join(map(str, faces_of(ask, person))) for person in (1, 2))

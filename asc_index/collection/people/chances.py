@@ -3,7 +3,6 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -11,54 +10,51 @@ from asc_index.collection.catalog.face_store import stored_descriptions
 from asc_index.collection.catalog.records import key_number, number_key
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.profile import Profile
-from asc_index.ranking.calibration import SAMPLE
+from asc_index.collection.search.sample import draw_sample
+from asc_index.ranking.calibration import Sample
 from asc_index.ranking.ranker import Example, Ranking
 
 _EXAMPLES = 16  # faces that stand for a person
 _SCORES_FOR_CHANCE = 200
 
 
-class _Gallery:
-    def __init__(self, catalog: Catalog) -> None:
-        self._reader = catalog.reader
+class Judge:
+    """Compares faces with examples of a person, in one snapshot, which is its `Gallery` too."""
+
+    def __init__(self, catalog: Catalog, profile: Profile, sample: Sample | None = None) -> None:
+        self._catalog = catalog
+        self._ranker = profile.pipeline.ranker
+        self._sample = sample or draw_sample(catalog).sample
         self.size = catalog.reader.size
 
     def nearest(self, vector: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
-        return self._reader.search(vector, top)
+        return self._catalog.reader.search(vector, top)
 
     def vectors(self, ids: np.ndarray) -> np.ndarray:
-        return self._reader.vectors(ids)
+        return self._catalog.reader.vectors(ids)
 
-    def sample(self) -> np.ndarray:
+    def sample(self) -> Sample:
         return self._sample
 
-    @cached_property
-    def _sample(self) -> np.ndarray:
-        return self.vectors(self._reader.rank_by_attributes(SAMPLE)[0])
+    def ranking(self, examples: Sequence[Example], expand: bool = True) -> Ranking:
+        return self._ranker.by_examples(examples, [], {}, self, expand)
 
-
-class Judge:
-    """Compares faces with examples of a person, in one snapshot."""
-
-    def __init__(self, catalog: Catalog, profile: Profile) -> None:
-        self._catalog = catalog
-        self._ranker = profile.pipeline.ranker
-        self._gallery = _Gallery(catalog)
-
-    def ranking(self, examples: Sequence[Example]) -> Ranking:
-        return self._ranker.by_examples(examples, [], {}, self._gallery, True)
-
-    def ranking_by(self, faces: Sequence[int]) -> Ranking:
+    def ranking_by(self, faces: Sequence[int], expand: bool = True) -> Ranking:
         catalog = self._catalog
         pairs = zip(faces, stored_descriptions(catalog.reader, faces), strict=True)
-        return self.ranking([Example(each, catalog.faces[f].probabilities) for f, each in pairs])
+        return self.ranking(
+            [Example(each, catalog.faces[f].probabilities) for f, each in pairs], expand
+        )
 
     def chances(self, ranking: Ranking, among: np.ndarray, top: int = 0) -> dict[int, float]:
         """Of the faces `among`, or of the `top` likest of them; the likeliest first."""
         reader = self._catalog.reader
         if not len(among):
             return {}
-        ids, scores = ranking.candidates(reader, top or len(among), {"within": among}, {})
+        if isinstance(ranking.asked, np.ndarray) and len(among) <= (top or len(among)):
+            ids, scores = among, reader.vectors(among) @ ranking.asked
+        else:
+            ids, scores = ranking.candidates(reader, top or len(among), {"within": among}, {})
         chances = ranking.judge(reader, ids, scores)
         if chances is None:
             assert ranking.late_chances is not None
@@ -72,15 +68,20 @@ class Judge:
         return self._some(person, True) or self._some(person, False)
 
     def suggestions(self, person: int, faces: Sequence[int]) -> dict[int, float]:
-        """The chances of a person's suggested faces. None of them vouches for itself."""
+        """The chances of a person's suggested faces. None of them vouches for itself.
+
+        Every listed hit needs this, so it does without expansion, and so without a search.
+        """
         examples, ids = self.examples_of(person), self._catalog.searchable(faces)
-        is_example = np.isin(ids, examples)
-        if not is_example.any():
-            return self.chances(self.ranking_by(examples), ids) if examples else {}
-        first, second = examples[::2], examples[1::2]
-        is_first = np.isin(ids, first)
-        chances = self.chances(self.ranking_by(second), ids[is_first]) if second else {}
-        return chances | self.chances(self.ranking_by(first), ids[~is_first])
+        folds = [(examples, ids)]
+        if np.isin(ids, examples).any():
+            is_even = np.isin(ids, examples[::2])
+            folds = [(examples[1::2], ids[is_even]), (examples[::2], ids[~is_even])]
+        chances: dict[int, float] = {}
+        for others, judged in folds:
+            if others:
+                chances |= self.chances(self.ranking_by(others, expand=False), judged)
+        return chances
 
     def _some(self, person: int, confirmed: bool) -> list[int]:
         members = self._catalog.members.items(number_key(person))

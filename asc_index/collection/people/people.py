@@ -4,6 +4,7 @@ import numbers
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import TYPE_CHECKING, TextIO
 
 from asc_index.collection.build.roots import PathLike
 from asc_index.collection.catalog.face_store import FaceStore
@@ -15,6 +16,8 @@ from asc_index.collection.people.chances import suggestion_chances
 from asc_index.collection.people.cluster import groups
 from asc_index.collection.people.commit import EDIT_PATIENCE, Result, commit, commit_part
 from asc_index.collection.people.edit import clean_name
+from asc_index.collection.people.exchange import name_table
+from asc_index.collection.people.exchange.claims import Claims
 from asc_index.collection.people.pages import Listing, member_page, membership
 from asc_index.collection.people.results import (
     Edit,
@@ -35,6 +38,10 @@ from asc_index.collection.people.results import (
 from asc_index.collection.profile import Profile
 from asc_index.engine import Engine
 from asc_index.errors import InputError, NotFoundError
+from asc_index.modelstore.sessions import check_device
+
+if TYPE_CHECKING:
+    from asc_index.collection.people.identify import Identification, Photo
 
 Who = int | str  # a person's id or name
 FaceIds = int | Iterable[int]
@@ -157,6 +164,15 @@ class People:
         ids, name = _ids(faces), clean_name(name)
         return self._edit("name", lambda c: _shown(c, edit.name_faces(c, _faces(c, ids), name)))
 
+    def name_photo(self, photo: PathLike, name: str) -> Person:
+        """Confirm the only or clearly main face of an indexed photo as the person of that name."""
+        with self._read() as catalog:
+            try:
+                face = name_table.main_face(catalog, drawn_boxes.find_photo(catalog, photo))
+            except InputError as error:
+                raise InputError(f"{photo}: {error}") from None
+        return self.name_faces(face, name)
+
     def merge(self, whos: Iterable[Who]) -> Person:
         """Make people one: the first that has a name, else the first."""
         chosen = [whos] if isinstance(whos, int | str) else [*whos]
@@ -245,6 +261,21 @@ class People:
         """
         return groups.group(self._engine, self._profile(), strictness, progress or no_progress)
 
+    def identify(
+        self,
+        photos: "Photo | Iterable[Photo]",
+        *,
+        workers: int | None = None,
+        device: str | None = None,
+        progress: Progress | None = None,
+    ) -> "Identification":
+        """The likeliest named people for each face in files, folders or bytes. Stores nothing."""
+        from asc_index.collection.people.identify import identify
+
+        profile = self._profile()
+        profile = profile if device is None else profile.on_device(check_device(device))
+        return identify(self._engine, profile, photos, workers, progress or no_progress)
+
     def export_xmp(
         self,
         folder: PathLike,
@@ -278,12 +309,27 @@ class People:
         """
         from asc_index.collection.people.exchange.xmp_import import XmpImport
 
-        return XmpImport(self._engine, self._profile(), overwrite).run(
-            source, progress or no_progress
-        )
+        claims = Claims(self._engine, self._profile(), overwrite)
+        return XmpImport(claims).run(source, progress or no_progress)
+
+    def export_table(self, file: PathLike | TextIO, *, unconfirmed: bool = False) -> Exported:
+        """Write the confirmed names as CSV, a row a face and file. `unconfirmed` adds the rest."""
+        profile = self._profile()
+        with self._read() as catalog:
+            return name_table.export_table(catalog, profile, file, unconfirmed)
+
+    def import_table(
+        self, path: PathLike, *, overwrite: bool = False, progress: Progress | None = None
+    ) -> Imported:
+        """Take names from a spreadsheet of photo and person, with optional box columns.
+
+        A row that is in any doubt is not guessed, but listed in the result's `skipped`.
+        """
+        claims = Claims(self._engine, self._profile(), overwrite)
+        return name_table.import_table(claims, path, progress or no_progress)
 
     def export_typed(self) -> bytes:
-        """Everything that users typed, as JSON."""
+        """All annotations, as JSON."""
         from asc_index.collection.people.exchange.json_export import export_typed
 
         self._profile()  # refuses an index of vectors

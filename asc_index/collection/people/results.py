@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from asc_index.collection.build.report import Failure
+from asc_index.display import ROWS_SHOWN, html_table
 
 Progress = Callable[[int, int], None]
 Item = TypeVar("Item")
@@ -29,6 +30,10 @@ class _Page(Generic[Item]):
 
     def __getitem__(self, position: int) -> Item:
         return self._items()[position]
+
+    def _repr_html_(self) -> str:
+        rows = [vars(each) for each in self._items()[:ROWS_SHOWN]]
+        return html_table(f"{len(rows)} of {vars(self)['total']:,}", rows)
 
 
 @dataclass(frozen=True)
@@ -130,7 +135,7 @@ class Grouping:
 
 @dataclass(frozen=True)
 class Exported:
-    written: int  # sidecars
+    written: int  # files
     unchanged: int
     faces: int  # the names that those hold
     unconfirmed: int  # suggestions that were left out

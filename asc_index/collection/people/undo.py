@@ -44,6 +44,8 @@ def undo(catalog: Catalog, expected: int | None) -> tuple[Edit, list[int]]:
         raise InputError(f"edit {expected} is not the latest, which is {number}: {latest}")
     changes = history.changes_of(catalog, number)
     history.drop(catalog, number)
+    if entry.action != "import":  # the files that it read keep their names
+        history.note_lost_names(catalog, changes, undone=True)
     for table, key, before, after in reversed(changes.kept):
         if history.raw_record(catalog, table, bytes.fromhex(key)) != after:
             continue  # a build has changed it since

@@ -22,7 +22,7 @@ def cluster(
     faces: Snapshot,
     neighbours: Neighbours,
     threshold: Threshold,
-    caution: float,
+    lone_margin: float,
     on_step: Callable[[], None],
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each face's cluster, and the person whom that cluster is, or NOBODY.
@@ -31,7 +31,7 @@ def cluster(
     people, and none gives a person a face that was rejected or a second face in one picture.
     """
     forest = _plant(faces)
-    clustering = _Clustering(forest, neighbours, threshold, caution, on_step)
+    clustering = _Clustering(forest, neighbours, threshold, lone_margin, on_step)
     is_held_back = _doubles(faces, forest.next_companion, threshold(1))
     is_held_back[list(faces.rejections)] = True
     is_held_back &= faces.fixed == NOBODY
@@ -60,13 +60,13 @@ class _Clustering:
         forest: Forest,
         neighbours: Neighbours,
         threshold: Threshold,
-        caution: float,
+        lone_margin: float,
         on_step: Callable[[], None],
     ) -> None:
         self._forest = forest
         self._neighbours = neighbours
         self._threshold = threshold
-        self._caution = caution
+        self._lone_margin = lone_margin
         self._on_step = on_step
         self._count = len(forest.size)
 
@@ -79,7 +79,7 @@ class _Clustering:
             means = self._forest.mean[batch].astype(np.float32)
             means[~means.any(axis=1), 0] = 1  # any direction will do for opposites that cancel
             found, cosines = self._neighbours(means, among)
-            likeness = cosines - self._forest.handicap[batch, None] - self._forest.handicap[found]
+            likeness = cosines - self._forest.penalty[batch, None] - self._forest.penalty[found]
             is_link = (found >= 0) & (found != batch[:, None]) & (likeness >= self._threshold(1))
             ends = np.broadcast_to(batch[:, None], found.shape)[is_link], found[is_link]
             pairs.append(np.stack(ends, axis=1).astype(np.int32))
@@ -94,7 +94,7 @@ class _Clustering:
             if len(chosen := np.flatnonzero(scores >= level)):
                 chosen = chosen[np.argsort(-scores[chosen], kind="stable")]
                 self._count -= link(
-                    self._forest, pairs, scores, chosen, level, least, self._caution
+                    self._forest, pairs, scores, chosen, level, least, self._lone_margin
                 )
                 self._on_step()
             if level == least and self._threshold(self._count) > least - 0.001:
@@ -126,7 +126,7 @@ def _plant(faces: Snapshot) -> Forest:
         parent=np.arange(count),
         size=np.ones(count, np.int64),
         mean=faces.vectors,
-        handicap=faces.handicaps.copy(),
+        penalty=faces.penalties.copy(),
         person=faces.fixed.astype(np.int64),
         refused=np.full(count, -1),
         next_member=np.arange(count),
@@ -156,7 +156,7 @@ def _doubles(faces: Snapshot, next_companion: np.ndarray, least: float) -> np.nd
         others = next_companion[own]
         while len(own):
             products = np.einsum("ij,ij->i", faces.vectors[own], faces.vectors[others], dtype="f4")
-            likeness = products / MEAN_SCALE**2 - faces.handicaps[own] - faces.handicaps[others]
+            likeness = products / MEAN_SCALE**2 - faces.penalties[own] - faces.penalties[others]
             gives_way = (others < own) | (faces.fixed[others] != NOBODY)
             is_double[own[gives_way & (likeness >= least)]] = True
             others = next_companion[others]

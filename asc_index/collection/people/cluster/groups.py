@@ -17,7 +17,7 @@ from asc_index.collection.catalog.records import PersonEntry, Tag
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.history import Recording
 from asc_index.collection.people.cluster.snapshot import NOBODY, Snapshot, take_snapshot
-from asc_index.collection.people.cluster.threshold import Standard
+from asc_index.collection.people.cluster.threshold import ClusterThreshold
 from asc_index.collection.people.commit import (
     JOB_PATIENCE,
     commit,
@@ -49,12 +49,12 @@ def group(engine: Engine, profile: Profile, strictness: float, progress: Progres
     with engine.read() as reader:
         catalog = Catalog(reader)
         _require_epoch(catalog, profile)
-        standard = Standard(catalog, profile, strictness)
+        threshold = ClusterThreshold(catalog, profile, strictness)
         unsorted = list(catalog.unsorted.keys())
-        snapshot = take_snapshot(catalog, standard, None, lambda: progress(0, reader.size))
+        snapshot = take_snapshot(catalog, threshold, None, lambda: progress(0, reader.size))
     recording = Recording("group")
     run = _Run(engine, profile, snapshot, progress, recording)
-    changed = run.apply(run.choose_people(standard, 0, may_found=True))
+    changed = run.apply(run.choose_people(threshold, 0, may_found=True))
     _mark_sorted(engine, unsorted)
 
     def finish(catalog: Catalog) -> Grouping:
@@ -96,21 +96,23 @@ def sort_faces(
             catalog = Catalog(reader)
             _require_epoch(catalog, profile)
             grouped = catalog.meta.get("grouped")
-            standard = Standard(catalog, profile, grouped["strictness"] if grouped else 0.0)
-        near = _surroundings(engine, faces, standard, progress)
+            threshold = ClusterThreshold(
+                catalog, profile, grouped["strictness"] if grouped else 0.0
+            )
+        near = _surroundings(engine, faces, threshold, progress)
         with engine.read() as reader:
             catalog = Catalog(reader)
             _require_epoch(catalog, profile)
-            snapshot = take_snapshot(catalog, standard, near, partial(progress, 0, len(near)))
+            snapshot = take_snapshot(catalog, threshold, near, partial(progress, 0, len(near)))
             everyone = len(catalog.people) + max(reader.size - len(catalog.members), 0)
         elsewhere = max(everyone - int((snapshot.before == NOBODY).sum()), 0)
         run = _Run(engine, profile, snapshot, progress, recording)
-        run.apply(run.choose_people(standard, elsewhere, may_found=bool(grouped)))
+        run.apply(run.choose_people(threshold, elsewhere, may_found=bool(grouped)))
     _mark_sorted(engine, faces)
 
 
 def _surroundings(
-    engine: Engine, faces: Sequence[int], standard: Standard, progress: Progress
+    engine: Engine, faces: Sequence[int], threshold: ClusterThreshold, progress: Progress
 ) -> np.ndarray:
     """The faces, their neighbours, a sample of those ones' people, and whoever shares a picture."""
     near: set[int] = set()
@@ -120,8 +122,8 @@ def _surroundings(
             if len(ids := Catalog(reader).searchable(batch)):
                 vectors = reader.vectors(ids)
                 found, cosines = reader.search_many(vectors, _NEIGHBOURS + 1)
-                # Faces that are alike have much the same handicap.
-                least = standard.threshold(1) + 2 * standard.handicaps(vectors)[:, None]
+                # Faces that are alike have much the same penalty.
+                least = threshold.threshold(1) + 2 * threshold.penalties(vectors)[:, None]
                 near.update(ids.tolist(), found[cosines >= least].tolist())
     with engine.read() as reader:
         catalog = Catalog(reader)
@@ -142,7 +144,9 @@ class _Run:
     recording: Recording | None = None  # sorting after a build is no edit of the user's
     searched: int = 0
 
-    def choose_people(self, standard: Standard, elsewhere: int, may_found: bool) -> np.ndarray:
+    def choose_people(
+        self, threshold: ClusterThreshold, elsewhere: int, may_found: bool
+    ) -> np.ndarray:
         """Each face's person: a known id, NOBODY, or a lower number for each new group.
 
         `elsewhere` counts the index's other people and lone faces, for which the threshold allows.
@@ -155,8 +159,8 @@ class _Run:
         clusters, people = cluster(
             snapshot,
             self._neighbours,
-            lambda count: standard.threshold(count + elsewhere),
-            standard.caution(len(snapshot.ids) + elsewhere),
+            lambda count: threshold.threshold(count + elsewhere),
+            threshold.lone_margin(len(snapshot.ids) + elsewhere),
             self._report,
         )
         _scatter_dissolved(snapshot, clusters, people)

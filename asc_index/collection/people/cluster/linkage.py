@@ -1,6 +1,6 @@
 """Average-linkage merging of faces along the links that a neighbour search found.
 
-The likeness of two faces is their cosine less a handicap for each. Its mean over all the pairs
+The likeness of two faces is their cosine less a penalty for each. Its mean over all the pairs
 between two clusters follows from the clusters' means, so it costs the same for clusters of any
 size, and pairs that no search found count too.
 """
@@ -19,7 +19,7 @@ class Forest(NamedTuple):
     parent: np.ndarray
     size: np.ndarray
     mean: np.ndarray
-    handicap: np.ndarray  # the mean of its faces' handicaps
+    penalty: np.ndarray  # the mean of its faces' penalties
     person: np.ndarray  # whose confirmed faces it holds, or NOBODY
     refused: np.ndarray  # the last cluster that it could not join, which it never will
     next_member: np.ndarray  # a ring through each cluster
@@ -36,11 +36,11 @@ def link(
     chosen: np.ndarray,
     level: float,
     threshold: float,
-    caution: float,
+    lone_margin: float,
 ) -> int:
     """Merge along the chosen links wherever the likeness reaches `level`; returns how often.
 
-    A mean of few pairs is noisy, so it must also pass `threshold` by `caution` over the root of
+    A mean of few pairs is noisy, so it must also pass `threshold` by `lone_margin` over the root of
     their number. A link that falls short gets its present score, and a spent one minus infinity.
     """
     merges = 0
@@ -52,8 +52,8 @@ def link(
         product = 0
         for axis in range(forest.mean.shape[1]):
             product += np.int64(forest.mean[one, axis]) * forest.mean[other, axis]
-        likeness = product / MEAN_SCALE**2 - forest.handicap[one] - forest.handicap[other]
-        margin = caution / np.sqrt(forest.size[one] * forest.size[other])
+        likeness = product / MEAN_SCALE**2 - forest.penalty[one] - forest.penalty[other]
+        margin = lone_margin / np.sqrt(forest.size[one] * forest.size[other])
         if likeness < max(level, threshold + margin):
             scores[number] = likeness
         elif _may_merge(forest, one, other):
@@ -105,7 +105,7 @@ def _merge(forest: Forest, one: int, other: int) -> None:
     mean, ring = forest.mean, forest.next_member
     for axis in range(mean.shape[1]):
         mean[one, axis] = np.rint((1 - share) * mean[one, axis] + share * mean[other, axis])
-    forest.handicap[one] += share * (forest.handicap[other] - forest.handicap[one])
+    forest.penalty[one] += share * (forest.penalty[other] - forest.penalty[one])
     forest.parent[other] = one
     forest.person[one] = max(forest.person[one], forest.person[other])
     ring[one], ring[other] = ring[other], ring[one]

@@ -8,7 +8,7 @@ import numpy as np
 
 from asc_index.collection.catalog.records import PersonEntry, key_number
 from asc_index.collection.catalog.tables import Catalog, Table
-from asc_index.collection.people.cluster.threshold import Standard
+from asc_index.collection.people.cluster.threshold import ClusterThreshold
 
 Value = TypeVar("Value")
 
@@ -23,7 +23,7 @@ class Snapshot:
 
     ids: np.ndarray  # ascending
     vectors: np.ndarray  # from `quantise`; clustering overwrites them
-    handicaps: np.ndarray  # see `Standard.handicaps`
+    penalties: np.ndarray  # see `ClusterThreshold.penalties`
     pictures: np.ndarray  # equal for faces on one page of one photo
     before: np.ndarray  # the person that each has now, or NOBODY
     fixed: np.ndarray  # the person that each must keep, or NOBODY
@@ -49,18 +49,21 @@ def judged_people(catalog: Catalog) -> set[int]:
 
 
 def take_snapshot(
-    catalog: Catalog, standard: Standard, some: np.ndarray | None, on_step: Callable[[], None]
+    catalog: Catalog,
+    threshold: ClusterThreshold,
+    some: np.ndarray | None,
+    on_step: Callable[[], None],
 ) -> Snapshot:
     """Of all faces, of which only the user's are fixed; or of `some`, which keep their people."""
     reader = catalog.transaction
     is_whole = some is None
     ids = reader.ids() if some is None else some[reader.contains(some)]
     vectors = np.empty((len(ids), reader.spec.dim), np.int16)
-    handicaps = np.empty(len(ids), np.float32)
+    penalties = np.empty(len(ids), np.float32)
     for start in range(0, len(ids), _FACES_AT_ONCE):
         part = slice(start, start + _FACES_AT_ONCE)
         exact = reader.vectors(ids[part])
-        vectors[part], handicaps[part] = quantise(exact), standard.handicaps(exact)
+        vectors[part], penalties[part] = quantise(exact), threshold.penalties(exact)
         on_step()
 
     def records(table: Table[int, Value]) -> Iterator[tuple[int, Value]]:
@@ -82,7 +85,7 @@ def take_snapshot(
     refused = set().union(*rejections.values())
     dissolved = frozenset(each for each in refused if catalog.people.get(each) == PersonEntry())
     facts = Snapshot(
-        ids, vectors, handicaps, pictures, before, before, rejections, dissolved=dissolved
+        ids, vectors, penalties, pictures, before, before, rejections, dissolved=dissolved
     )
     if not is_whole:
         return replace(facts, is_whole=False)

@@ -71,9 +71,7 @@ class TypedImport:
         report = partial(progress, total, total)
         missed = [each for each, _ in self._missed]
         recording = Recording("import")
-        drawn = draw_missed(
-            self.engine, self.profile, recording, missed, self._skipped, lambda _: report()
-        )
+        drawn = draw_missed(self.engine, self.profile, recording, missed, self._skipped, report)
         self._claims += [_Claim(missed[n].source, f, self._missed[n][1]) for n, f in drawn.items()]
 
         people: dict[int, int] = {}

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from asc_index.collection.build.describe import SAME_SPOT
+from asc_index.collection.build.face_pairs import pair_best_first
 from asc_index.collection.build.report import Failure
 from asc_index.collection.catalog.face_store import FaceStore
 from asc_index.collection.catalog.tables import Catalog
@@ -17,6 +19,8 @@ from asc_index.geometry import Box
 from asc_index.pipeline.records import FaceRecord
 
 _BOXES_A_COMMIT = 64
+# Some programs frame the whole head: their box holds most of ours, and is a few times as large.
+_HELD_SHARE, _LEAST_OVERLAP = 0.8, 0.12
 
 
 class MissedFace(NamedTuple):
@@ -26,13 +30,27 @@ class MissedFace(NamedTuple):
     box: Box
 
 
+def match_boxes(boxes: Sequence[Box], faces: Sequence[Box]) -> dict[int, int]:
+    """Pair boxes with the faces that they frame, by their positions in the two lists."""
+    return pair_best_first(
+        (overlap, number, place)
+        for number, box in enumerate(boxes)
+        for place, face in enumerate(faces)
+        if (overlap := box.overlap(face)) >= SAME_SPOT
+        or (
+            overlap >= _LEAST_OVERLAP
+            and box.intersection(face).area >= _HELD_SHARE * min(box.area, face.area)
+        )
+    )
+
+
 def draw_missed(
     engine: Engine,
     profile: Profile,
     recording: Recording,
     missed: Sequence[MissedFace],
     skipped: list[Failure],
-    on_box: Callable[[int], None],
+    on_box: Callable[[], None],
 ) -> dict[int, int]:
     """The new face of each box, by its position. Those that cannot be drawn go to `skipped`."""
     faces: dict[int, int] = {}
@@ -41,7 +59,7 @@ def draw_missed(
         for number, (source, photo, page, box) in enumerate(
             missed[start : start + _BOXES_A_COMMIT], start
         ):
-            on_box(number)
+            on_box()
             try:
                 with engine.read() as reader:
                     catalog = Catalog(reader)

@@ -1,18 +1,31 @@
 """Between the regions of a packet and the boxes of a photo as displayed."""
 
+import math
 from collections.abc import Sequence
+from statistics import fmean
 
-from asc_index.collection.build.describe import SAME_SPOT
-from asc_index.collection.build.face_pairs import pair_best_first
+from asc_index.collection.build.hashes import open_regular
+from asc_index.collection.catalog.records import PhotoEntry
+from asc_index.collection.people.exchange.placement import match_boxes
 from asc_index.collection.people.exchange.xmp import Area, Packet, Region
-from asc_index.errors import InputError
+from asc_index.errors import ImageError, InputError
 from asc_index.geometry import Box
+from asc_index.imaging import open_pages
+from asc_index.imaging.page import blaming
 
 Size = tuple[int, int]
 
 _SAME_SHAPE = 0.04  # RAW converters disagree about a few rows at the sensor's edge
-# Some programs frame the whole head: their box holds most of ours, and is a few times as large.
-_HELD_SHARE, _LEAST_OVERLAP = 0.8, 0.12
+_FACE_SHAPE, _CLEARLY_ODDER = 1.15, 0.2  # a region's usual height over width; a log of such ratios
+
+
+def orientation_of(path: str, entry: PhotoEntry) -> int:
+    """That of an indexed photo, whose size must not have changed."""
+    with blaming(path), open_regular(path) as file:
+        page = next(open_pages(file, path, entry.orientation))
+    if page.size != entry.sizes[0]:
+        raise ImageError(path, "it has changed since it was indexed: run build first")
+    return page.orientation
 
 
 def stored_size(displayed: Size, orientation: int) -> Size:
@@ -46,50 +59,63 @@ def _transposed(area: Area, orientation: int) -> Area:
     return Area(area.y, area.x, area.h, area.w) if orientation > 4 else area
 
 
-def match_boxes(boxes: Sequence[Box], faces: Sequence[Box]) -> dict[int, int]:
-    """Pair boxes with the faces that they frame, by their positions in the two lists."""
-    return pair_best_first(
-        (overlap, number, place)
-        for number, box in enumerate(boxes)
-        for place, face in enumerate(faces)
-        if (overlap := box.overlap(face)) >= SAME_SPOT
-        or (
-            overlap >= _LEAST_OVERLAP
-            and box.intersection(face).area >= _HELD_SHARE * min(box.area, face.area)
-        )
-    )
-
-
 def place_regions(
     packet: Packet, displayed: Size, orientation: int, faces: Sequence[Box]
 ) -> tuple[list[tuple[Region, Box]], int]:
-    """The box of each face region, and the orientation that they turn out to be measured in.
+    """The box of each MWG face region, and the orientation that they turn out to be measured in.
 
-    Some programs measure on the picture as displayed, against the standard, and the stated size
-    does not tell reliably. That reading is taken only where it finds more of the known faces, or
-    where nothing but the stated size speaks.
+    The standard measures on the stored pixels, and some programs on the picture as displayed. The
+    stated size does not tell: Lightroom gives the displayed size with stored coordinates.
     """
-    regions = [(region, region.area) for region in packet.faces() if region.area]
+    regions = [region for region in packet.faces() if region.area]
     stored, stated = stored_size(displayed, orientation), packet.size
-    readings = {
-        turn: [(region, box_of(area, displayed, turn)) for region, area in regions]
-        for turn in (orientation, 1)
-    }
-    hits = {
-        turn: len(match_boxes([box for _, box in reading], faces))
-        for turn, reading in readings.items()
-    }
     fits_as_stored = stated is None or _same_shape(stated, stored)
-    is_upright = hits[1] > hits[orientation] or (not hits[orientation] and not fits_as_stored)
-    turn = 1 if is_upright else orientation
+    turn = orientation
+    if not (orientation > 4 and any(region.is_sideways for region in regions)):
+        turn = _best_turn(regions, displayed, (orientation, 1), faces, by_shape=not fits_as_stored)
+    placed = _placed(regions, displayed, turn)
     if stated and regions and not fits_as_stored:
-        is_explained = orientation > 4 or hits[turn] == len(regions)
+        is_explained = max(orientation, packet.orientation) > 4
+        is_explained |= len(match_boxes([box for _, box in placed], faces)) == len(regions)
         if not (is_explained and _same_shape(stated, stored[::-1])):
             raise InputError(
                 f"its regions were measured on {stated[0]:g} x {stated[1]:g} pixels, and the "
                 f"photo has {stored[0]} x {stored[1]}: it was cropped or turned since"
             )
-    return readings[turn], turn
+    return placed, turn
+
+
+def place_microsoft_regions(
+    packet: Packet, displayed: Size, orientation: int, faces: Sequence[Box]
+) -> list[tuple[Region, Box]]:
+    """They state no size, and are mostly measured on the picture as displayed."""
+    regions = [region for region in packet.microsoft_faces() if region.area]
+    turn = _best_turn(regions, displayed, (1, orientation), faces, by_shape=True)
+    return _placed(regions, displayed, turn)
+
+
+def _placed(regions: Sequence[Region], displayed: Size, turn: int) -> list[tuple[Region, Box]]:
+    return [(region, box_of(region.area, displayed, turn)) for region in regions if region.area]
+
+
+def _best_turn(
+    regions: Sequence[Region],
+    displayed: Size,
+    turns: tuple[int, int],
+    faces: Sequence[Box],
+    by_shape: bool,
+) -> int:
+    """The first, unless the second frames more faces or, failing any, gives far likelier shapes."""
+    readings = [[box for _, box in _placed(regions, displayed, turn)] for turn in turns]
+    usual, other = (len(match_boxes(boxes, faces)) for boxes in readings)
+    if usual or other or not (by_shape and regions):
+        return turns[other > usual]
+    odd, other_odd = (fmean(map(_oddness, boxes)) for boxes in readings)
+    return turns[other_odd + _CLEARLY_ODDER < odd]
+
+
+def _oddness(box: Box) -> float:
+    return abs(math.log(max(box.height, 1) / max(box.width, 1) / _FACE_SHAPE))
 
 
 def _same_shape(one: tuple[float, float], other: tuple[float, float]) -> bool:

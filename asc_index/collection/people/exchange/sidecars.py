@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import NamedTuple
 
-from asc_index.collection.build.hashes import open_regular
 from asc_index.collection.catalog.records import FileState, Root, file_key
 from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.people.exchange.xmp import LARGEST_PACKET, Packet
 from asc_index.imaging.formats import RAW_SUFFIXES, suffix_of
 
 SUFFIX = ".xmp"
@@ -103,8 +101,3 @@ def sidecars_in(folder: str) -> Iterator[str]:
     except (FileNotFoundError, NotADirectoryError):
         return
     yield from (n for n in sorted(names) if suffix_of(n) == SUFFIX and not n.startswith("._"))
-
-
-def read_sidecar(path: str) -> Packet:
-    with open_regular(path) as file:
-        return Packet(file.read(LARGEST_PACKET + 1))

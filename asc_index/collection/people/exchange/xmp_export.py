@@ -12,13 +12,15 @@ from asc_index.collection.build.report import Failure
 from asc_index.collection.build.roots import PathLike
 from asc_index.collection.build.walk import cause_of, relative_to
 from asc_index.collection.catalog.names import comparable_name
+from asc_index.collection.catalog.records import PhotoEntry
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.people.edit import tag_of
-from asc_index.collection.people.exchange.embedded import orientation_of
+from asc_index.collection.people.exchange.placement import match_boxes
 from asc_index.collection.people.exchange.regions import (
     Size,
     area_of,
-    match_boxes,
+    orientation_of,
+    place_microsoft_regions,
     place_regions,
     stored_size,
 )
@@ -29,16 +31,18 @@ from asc_index.collection.people.exchange.sidecars import (
     by_stem,
     owner_of_short_name,
     photo_folders,
-    read_sidecar,
     sidecars_in,
     stem_of,
 )
-from asc_index.collection.people.exchange.xmp import Packet
+from asc_index.collection.people.exchange.xmp import Packet, Region
 from asc_index.collection.people.results import Exported, Progress
 from asc_index.engine import Engine
 from asc_index.errors import ImageError, InputError
 from asc_index.geometry import Box
+from asc_index.imaging.sidecars import read_sidecar
 from asc_index.modelstore.cache import replacing
+
+_ADOPTED = "+"  # after the seal of another program's region, of which only the name is ours
 
 
 class _Spot(NamedTuple):
@@ -49,13 +53,14 @@ class _Spot(NamedTuple):
     suggested: str | None = None
     is_not: frozenset[str] = frozenset()  # comparable names; empty text for an unnamed group
     is_forgotten: bool = False
+    is_retracted: bool = False  # the user took a name from it, or removed its box
 
     def contradicts(self, name: str, is_ours: bool) -> bool:
         """Whether a region's name must give way. Ours may be one that the person no longer has."""
         key = comparable_name(name)
         if self.name:
             return name != self.name if is_ours else key != comparable_name(self.name)
-        is_disowned = is_ours and self.is_not and name != self.suggested
+        is_disowned = is_ours and (self.is_not or self.is_retracted) and name != self.suggested
         return bool(name and (self.is_forgotten or key in self.is_not or is_disowned))
 
 
@@ -114,28 +119,31 @@ class XmpExport:
 
     def _export(self, path: str, photo: bytes, sidecar: str) -> None:
         with self.engine.read() as reader:
-            size, spots = self._spots(Catalog(reader), photo, path)
+            catalog = Catalog(reader)
+            if not (entry := catalog.photos.get(photo)) or not entry.sizes:
+                return
+            spots = self._spots(catalog, photo, entry, path)
         exists = os.path.lexists(sidecar)
-        if not any(s.name or (exists and (s.is_not or s.is_forgotten)) for s in spots):
+        if not any(
+            s.name or (exists and (s.is_not or s.is_forgotten or s.is_retracted)) for s in spots
+        ):
             return
         try:
-            packet = read_sidecar(sidecar) if exists and os.path.getsize(sidecar) else Packet()
-            if self._update(packet, photo, spots, size, orientation_of(path, size), sidecar):
+            data = read_sidecar(sidecar) if exists else b""
+            packet, turn = Packet(data) if data else Packet(), orientation_of(path, entry)
+            has_changed, faces = self._update(packet, photo, spots, entry.sizes[0], turn, sidecar)
+            if has_changed:
                 _save(Path(os.path.realpath(sidecar)), packet.to_bytes())
-                self._counts["written"] += 1
-            else:
-                self._counts["unchanged"] += 1
+            self._counts.update({"written" if has_changed else "unchanged": 1, "faces": faces})
         except ImageError as error:
-            self._failed.append(Failure(path, f"its orientation cannot be read: {error.reason}"))
+            cause = "" if error.name == sidecar else "its orientation cannot be read: "
+            self._failed.append(Failure(error.name, cause + error.reason))
         except InputError as error:
             self._failed.append(Failure(sidecar, f"left as it is, since {error}"))
         except OSError as error:
             self._failed.append(Failure(sidecar, cause_of(error)))
 
-    def _spots(self, catalog: Catalog, photo: bytes, path: str) -> tuple[Size, list[_Spot]]:
-        entry = catalog.photos.get(photo)
-        if entry is None or not entry.sizes:
-            return (0, 0), []
+    def _spots(self, catalog: Catalog, photo: bytes, entry: PhotoEntry, path: str) -> list[_Spot]:
         spots = [_Spot(each.box, is_forgotten=True) for each in entry.tombstones if each.page == 0]
         for face in entry.faces:
             place, tag = catalog.faces[face], tag_of(catalog, face)
@@ -149,43 +157,59 @@ class XmpExport:
             elif name:
                 reason = f"{name} is on page {place.page}, and XMP has regions only for page 0"
                 self._failed.append(Failure(path, reason))
-        return entry.sizes[0], spots
+        for box in (Box(*each) for each in catalog.retracted.get(photo) or ()):
+            if (place := match_boxes([box], [spot.box for spot in spots]).get(0)) is None:
+                spots.append(_Spot(box, is_retracted=True))
+            else:
+                spots[place] = spots[place]._replace(is_retracted=True)
+        return spots
 
     def _update(
         self, packet: Packet, photo: bytes, spots: list[_Spot], size: Size, turn: int, sidecar: str
-    ) -> bool:
-        """Bring a packet up to date, and say whether that changed it."""
+    ) -> tuple[bool, int]:
+        """Bring a packet up to date. Returns whether that changed it, and our names in it."""
         boxes = [spot.box for spot in spots]
-        placed, turn = place_regions(packet, size, turn, boxes)
-        matches = match_boxes([box for _, box in placed], boxes)
-        regions = {place: placed[number][0] for number, place in matches.items()}
-        seals = packet.seals & {region.seal for region, _ in placed}
-        has_changed = False
+        placed, measured_in = place_regions(packet, size, turn, boxes)
+        twins = place_microsoft_regions(packet, size, turn, boxes + [box for _, box in placed])
+        regions, microsoft = _by_spot(placed, boxes), _by_spot(twins, boxes)
+        present = {region.seal for region, _ in (*placed, *twins)}
+        seals = {seal for seal in packet.seals if seal.removesuffix(_ADOPTED) in present}
+        has_changed, faces = False, 0
         for place, spot in enumerate(spots):
             region = regions.get(place)
-            theirs = region.name if region else ""
-            is_ours = region is not None and region.seal in seals
-            is_due = spot.contradicts(theirs, is_ours)
-            if is_due and theirs and not (is_ours or self.overwrite):
-                ours = repr(spot.name) if spot.name else "otherwise"
-                reason = f"it calls a face {theirs!r}, and the index says {ours}; that was kept"
+            there = [each for each in (region, microsoft.get(place)) if each]
+            # Other programs copy our names into Microsoft's regions.
+            ours = {each.name for each in there if {each.seal, each.seal + _ADOPTED} & seals}
+            due = [each for each in there if spot.contradicts(each.name, each.name in ours)]
+            if not self.overwrite and (theirs := {each.name for each in due} - ours - {""}):
+                said = repr(spot.name) if spot.name else "otherwise"
+                reason = (
+                    f"it calls a face {min(theirs)!r}, and the index says {said}; that was kept"
+                )
                 self._failed.append(Failure(sidecar, reason))
                 continue
-            self._counts["faces"] += bool(spot.name)
-            if not is_due:
-                continue
-            has_changed = True
-            seals.discard(region.seal if region else "")
-            if spot.name and region:
-                seals.add(packet.rename(region, spot.name).seal)
-            elif spot.name:
-                area = area_of(spot.box, size, turn)
-                seals.add(packet.add(spot.name, area, stored_size(size, turn)).seal)
-            elif region:
-                packet.remove(region)
+            faces += bool(spot.name)
+            for each in due:
+                was_added = each.seal in seals and each.is_bare
+                seals -= {each.seal, each.seal + _ADOPTED}
+                if spot.name:
+                    seals.add(packet.rename(each, spot.name).seal + ("" if was_added else _ADOPTED))
+                elif was_added:
+                    packet.remove(each)
+                else:
+                    packet.rename(each, "")
+            if is_added := spot.name and region is None:
+                area = area_of(spot.box, size, measured_in)
+                seals.add(packet.add(str(spot.name), area, stored_size(size, measured_in)).seal)
+            has_changed |= bool(due or is_added)
         if has_changed:
             packet.sign(photo.hex(), seals)
-        return has_changed
+        return has_changed, faces
+
+
+def _by_spot(placed: list[tuple[Region, Box]], spots: list[Box]) -> dict[int, Region]:
+    matches = match_boxes([box for _, box in placed], spots)
+    return {place: placed[number][0] for number, place in matches.items()}
 
 
 def _destinations(
@@ -212,14 +236,10 @@ def _destinations(
 
 
 def _save(path: Path, data: bytes) -> None:
-    """Replace a sidecar in one durable step. A new one holds nothing that is not in the index."""
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("xb") as new:
-            new.write(data)
-    elif os.access(path, os.W_OK):
-        with replacing(path) as file:
-            file.write(data)
-            shutil.copymode(path, file.name)
-    else:
+    """Write a sidecar in one durable step, or not at all."""
+    if (exists := path.exists()) and not os.access(path, os.W_OK):
         raise InputError("it is read-only")
+    with replacing(path) as file:
+        file.write(data)
+        if exists:
+            shutil.copymode(path, file.name)

@@ -2,23 +2,25 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import PurePath
-from typing import NamedTuple
 
+from asc_index.collection.build.hashes import open_regular
 from asc_index.collection.build.report import Failure
 from asc_index.collection.build.roots import PathLike
 from asc_index.collection.build.walk import cause_of, relative_to
 from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.history import Recording
-from asc_index.collection.people.commit import commit_part, in_turns, require_writable
-from asc_index.collection.people.edit import Names, clean_name, confirm, tag_of
-from asc_index.collection.people.exchange.embedded import orientation_of, packets_with_regions
-from asc_index.collection.people.exchange.placement import MissedFace, draw_missed
-from asc_index.collection.people.exchange.regions import match_boxes, place_regions
+from asc_index.collection.people.commit import require_writable
+from asc_index.collection.people.edit import clean_name
+from asc_index.collection.people.exchange.claims import Claims, NamedBox, faces_on
+from asc_index.collection.people.exchange.placement import match_boxes
+from asc_index.collection.people.exchange.regions import (
+    orientation_of,
+    place_microsoft_regions,
+    place_regions,
+)
 from asc_index.collection.people.exchange.sidecars import (
     SUFFIX,
     Folder,
@@ -26,39 +28,27 @@ from asc_index.collection.people.exchange.sidecars import (
     by_stem,
     owner_of_short_name,
     photo_folders,
-    read_sidecar,
     sidecars_in,
     stem_of,
 )
-from asc_index.collection.people.exchange.xmp import Packet
+from asc_index.collection.people.exchange.xmp import REGION_NAMESPACES, Packet, Region
 from asc_index.collection.people.results import Imported, Progress
-from asc_index.collection.profile import Profile
-from asc_index.engine import Engine
 from asc_index.errors import ImageError, InputError
+from asc_index.imaging.embedded import xmp_packets
 from asc_index.imaging.formats import suffix_of
-
-
-class _Claim(NamedTuple):
-    source: str
-    face: int
-    name: str
+from asc_index.imaging.sidecars import read_sidecar
 
 
 @dataclass
 class XmpImport:
-    engine: Engine
-    profile: Profile
-    overwrite: bool
-    _claims: list[_Claim] = field(default_factory=list)
-    _missed: dict[MissedFace, str] = field(default_factory=dict)  # with its name
-    _skipped: list[Failure] = field(default_factory=list)
+    claims: Claims
     _served: set[bytes] = field(default_factory=set)  # photos whose sidecar has regions
 
     def run(self, source: PathLike | None, progress: Progress) -> Imported:
         if source is not None and not os.path.exists(source):
             raise InputError(f"{source}: no such folder or file")
-        require_writable(self.engine)
-        with self.engine.read() as reader:
+        require_writable(self.claims.engine)
+        with self.claims.engine.read() as reader:
             folders = photo_folders(Catalog(reader))
         top = None if source is None else os.path.realpath(source)
         sidecars, photos = self._gather(folders, top)
@@ -70,26 +60,12 @@ class XmpImport:
                 self._read_sidecar(path, owners)
         for done, (path, photo) in enumerate(photos, len(sidecars)):
             progress(done, total)
-            with self._blaming(path):
-                for data in () if photo in self._served else packets_with_regions(path):
-                    self._read_packet(Packet(data), photo, path)
-
-        missed = list(self._missed)
-        report = partial(progress, total, total)
-        recording = Recording("import")
-        drawn = draw_missed(
-            self.engine, self.profile, recording, missed, self._skipped, lambda _: report()
-        )
-        self._claims += [
-            _Claim(missed[n].source, f, self._missed[missed[n]]) for n, f in drawn.items()
-        ]
-        named: set[int] = set()
-        for batch in in_turns(self._claims):
-            report()
-            faces, refused = commit_part(self.engine, recording, partial(self._name, batch, named))
-            named |= faces
-            self._skipped += refused
-        return Imported(len(named), len(drawn), skipped=tuple(self._skipped))
+            if photo not in self._served:
+                with self._blaming(path), open_regular(path) as file:
+                    for data in xmp_packets(file):
+                        if any(namespace in data for namespace in REGION_NAMESPACES):
+                            self._read_packet(Packet(data), photo, path)
+        return self.claims.commit(lambda: progress(total, total))
 
     def _gather(
         self, folders: list[Folder], top: str | None
@@ -123,77 +99,54 @@ class XmpImport:
         return sidecars, photos
 
     def _note(self, error: OSError) -> None:
-        self._skipped.append(Failure(os.fsdecode(error.filename), cause_of(error)))
+        self.claims.skipped.append(Failure(os.fsdecode(error.filename), cause_of(error)))
 
     @contextmanager
     def _blaming(self, path: str) -> Iterator[None]:
         try:
             yield
         except ImageError as error:
-            self._skipped.append(Failure(error.name, error.reason))
+            self.claims.skipped.append(Failure(error.name, error.reason))
         except InputError as error:
-            self._skipped.append(Failure(path, str(error)))
+            self.claims.skipped.append(Failure(path, str(error)))
         except OSError as error:
-            self._skipped.append(Failure(path, cause_of(error)))
+            self.claims.skipped.append(Failure(path, cause_of(error)))
 
     def _read_sidecar(self, path: str, owners: "_Owners") -> None:
-        packet = read_sidecar(path)
-        if any(region.name for region in packet.faces()):
+        packet = Packet(read_sidecar(path))
+        if _named(packet):
             photo = owners.photo_of(path, packet)
             self._served.add(photo)
             self._read_packet(packet, photo, path)
 
     def _read_packet(self, packet: Packet, photo: bytes, source: str) -> None:
-        named = [region for region in packet.faces() if region.name]
-        with self.engine.read() as reader:
+        with self.claims.engine.read() as reader:
             catalog = Catalog(reader)
             entry, paths = catalog.photos.get(photo), catalog.paths_of(photo)
-            if not (named and entry and entry.sizes and paths):
+            if not ((named := _named(packet)) and entry and entry.sizes and paths):
                 return
-            places = {face: catalog.faces[face] for face in entry.faces}
-        faces = [face for face, place in places.items() if place.page == 0]
-        boxes = [places[face].box for face in faces]
-        boxes += [each.box for each in entry.tombstones if each.page == 0]
-        size = entry.sizes[0]
-        orientation = orientation_of(next(filter(os.path.exists, paths), paths[0]), size)
-        placed = [
-            each for each in place_regions(packet, size, orientation, boxes)[0] if each[0].name
-        ]
-        for region in named:
-            if region.area is None:
-                reason = f"the region of {region.name!r} is no rectangle on the photo"
-                self._skipped.append(Failure(source, reason))
-        matches = match_boxes([box for _, box in placed], boxes)
-        for number, (region, box) in enumerate(placed):
-            with self._blaming(source):
-                name = clean_name(region.name)
-                if number not in matches:
-                    self._missed.setdefault(MissedFace(paths[0], photo, 0, box), name)
-                elif matches[number] < len(faces):
-                    self._claims.append(_Claim(source, faces[matches[number]], name))
-                else:
-                    raise InputError("it names a face that was erased with forget")
+            faces, size = [box for _, box in faces_on(catalog, photo, 0)], entry.sizes[0]
+            turn = orientation_of(next(filter(os.path.exists, paths), paths[0]), entry)
+            placed = [each for each in place_regions(packet, size, turn, faces)[0] if each[0].name]
+            # Programs that write both kinds say everything twice.
+            names, boxes = {region.name for region, _ in placed}, [box for _, box in placed]
+            placed += [
+                (region, box)
+                for region, box in place_microsoft_regions(packet, size, turn, faces + boxes)
+                if region.name and region.name not in names and not match_boxes([box], boxes)
+            ]
+            for name in dict.fromkeys(r.name for r in named if not r.area and r.name not in names):
+                reason = f"the region of {name!r} is no rectangle on the photo"
+                self.claims.skipped.append(Failure(source, reason))
+            claimed = []
+            for region, box in placed:
+                with self._blaming(source):
+                    claimed.append(NamedBox(source, box, clean_name(region.name)))
+            self.claims.add_boxes(catalog, photo, 0, claimed)
 
-    def _name(
-        self, claims: Sequence[_Claim], earlier: set[int], catalog: Catalog
-    ) -> tuple[set[int], list[Failure]]:
-        names, refused = Names(catalog), []
-        people: dict[int, int] = {}
-        for source, face, name in claims:
-            if face not in catalog.faces:
-                continue
-            tag, person = tag_of(catalog, face), names.find(name)
-            holder = people.get(face, tag.person if tag.confirmed else None)
-            other = None if holder in (None, person) else catalog.named.get(holder)
-            may_change = self.overwrite and face not in people and face not in earlier
-            if (other or person in tag.rejected) and not may_change:
-                ours = f"it is {other!r}" if other else "it is not"
-                reason = f"it calls face {face} {name!r}, but the index says {ours}; that was kept"
-                refused.append(Failure(source, reason))
-            else:
-                people[face] = names.find_or_make(name)
-        confirm(catalog, people)
-        return set(people), refused
+
+def _named(packet: Packet) -> list[Region]:
+    return [region for region in (*packet.faces(), *packet.microsoft_faces()) if region.name]
 
 
 class _Owners:

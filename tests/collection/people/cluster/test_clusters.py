@@ -22,11 +22,11 @@ def run(
     fixed=None,
     rejections=None,
     threshold=lambda count: 0.5,
-    handicaps=0,
-    caution=0.0,
+    penalties=0,
+    lone_margin=0.0,
 ):
     ids = np.arange(len(vectors))
-    handicaps = np.zeros(len(ids), np.float32) + np.float32(handicaps)
+    penalties = np.zeros(len(ids), np.float32) + np.float32(penalties)
     fixed = np.full(len(ids), NOBODY) if fixed is None else fixed
 
     def neighbours(queries, among):
@@ -36,8 +36,8 @@ def run(
         return among[nearest], np.take_along_axis(cosines, nearest, 1)
 
     pictures = ids if pictures is None else pictures
-    faces = Snapshot(ids, quantise(vectors), handicaps, pictures, fixed, fixed, rejections or {})
-    return cluster(faces, neighbours, threshold, caution, lambda: None)
+    faces = Snapshot(ids, quantise(vectors), penalties, pictures, fixed, fixed, rejections or {})
+    return cluster(faces, neighbours, threshold, lone_margin, lambda: None)
 
 
 def together(labels):
@@ -55,14 +55,14 @@ def test_it_agrees_with_exact_average_linkage(seed):
 
 def test_a_handicap_asks_for_a_closer_match():
     people = np.repeat([0, 1], 10)
-    clusters, _ = run(crowd(np.random.default_rng(0), people), handicaps=0.25 * people)
+    clusters, _ = run(crowd(np.random.default_rng(0), people), penalties=0.25 * people)
     assert (len(set(clusters[:10])), len(set(clusters[10:]))) == (1, 10)
 
 
 def test_two_lone_faces_need_more_than_two_crowds():
     one, other = [1.0, 0.0], [0.6, 0.8]
-    assert len(set(run(np.array([one, other]), caution=0.3)[0])) == 2
-    assert len(set(run(np.array([one, other] * 4), caution=0.3)[0])) == 1
+    assert len(set(run(np.array([one, other]), lone_margin=0.3)[0])) == 2
+    assert len(set(run(np.array([one, other] * 4), lone_margin=0.3)[0])) == 1
 
 
 def test_bursts_longer_than_the_neighbour_list_are_joined():

@@ -1,5 +1,6 @@
 """XMP export and import of whole collections, with exiftool as the judge where it is installed."""
 
+import errno
 import json
 import os
 import shutil
@@ -166,6 +167,69 @@ def test_a_later_export_follows_renaming_rejecting_and_forgetting(grouped, tmp_p
     people.name("B", "Bee")
     people.export_xmp(out)
     assert [names_in(out / f"b{n}.jpg.xmp") for n in range(3)] == [[], [], ["Bee"]]
+
+
+def test_a_later_export_drops_names_that_were_removed_or_undone(grouped, tmp_path):
+    out, people = tmp_path / "out", grouped.people
+    people.name(2, "B")
+    ghost = people.draw(grouped.photos / "c0.jpg", (300, 200, 90, 90), name="Ghost")
+    people.name_faces(grouped.face("a0.jpg"), "A")
+    people.export_xmp(out)
+    fresh = grouped.rebuilt()
+    fresh.people.import_xmp(out)
+    fresh.people.undo()
+    assert fresh.people.export_xmp(out).written == 0
+    people.undo()
+    people.name("B", None)
+    people.erase_box(ghost)
+    assert people.export_xmp(out).written == 5
+    assert not any(map(names_in, out.iterdir()))
+
+
+@needs_exiftool
+def test_anothers_unnamed_region_outlives_the_name_that_we_gave_it(grouped):
+    sidecar, people = grouped.photos / "a0.xmp", grouped.people
+    exiftool(region_info("").replace("Name=,", "Description=a note,"), "-o", sidecar)
+    before = exiftool("-json", "-struct", "-RegionInfo", sidecar)
+    people.name_faces(grouped.face("a0.jpg"), "A")
+    people.export_xmp(grouped.photos)
+    assert names_in(sidecar) == ["A"]
+    people.reject(grouped.face("a0.jpg"))
+    people.export_xmp(grouped.photos)
+    assert exiftool("-json", "-struct", "-RegionInfo", sidecar) == before
+
+
+@needs_exiftool
+def test_microsofts_regions_are_read_renamed_and_forgotten(studio):
+    photo, people = studio.shoot("a.jpg", "a", "b", orientation=6), studio.people
+    studio.build()
+    sidecar = photo.with_suffix(".xmp")
+    regions = ",".join(
+        f"{{PersonDisplayName={name},Rectangle={left}|, 0.1|, 0.133|, 0.25}}"
+        for name, left in (("Ann", 0.05), ("Bob", 0.25))
+    )
+    exiftool(f"-RegionInfoMP={{Regions=[{regions},{{PersonDisplayName=Cy}}]}}", "-o", sidecar)
+    (skipped,) = people.import_xmp().skipped
+    assert (studio.names(photo), "'Cy' is no rectangle" in skipped.reason) == (["Ann", "Bob"], True)
+    people.name("Ann", "Anna")
+    studio.index.forget(person="Bob")
+    assert len(people.export_xmp(studio.photos).failed) == 2
+    people.export_xmp(studio.photos, overwrite=True)
+    people.name("Anna", "Anne")
+    people.export_xmp(studio.photos)
+    (after,) = json.loads(exiftool("-json", "-xmp:all", sidecar))
+    assert (after["RegionName"], after["RegionPersonDisplayName"]) == ("Anne", ["Anne", "Cy"])
+
+
+def test_a_full_disk_leaves_no_half_sidecar_and_counts_no_names(grouped, tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    grouped.people.name(2, "B")
+    monkeypatch.setattr(os, "fsync", full)
+    result = grouped.people.export_xmp(tmp_path / "out")
+    assert (result.written, result.faces, len(result.failed)) == (0, 0, 3)
+    assert tree(tmp_path / "out") == []
 
 
 def test_anothers_name_or_a_broken_sidecar_is_reported_and_kept(grouped, tmp_path):

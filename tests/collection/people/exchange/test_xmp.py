@@ -87,6 +87,15 @@ def test_regions_measured_on_the_upright_picture_are_recognised(stated, faces, e
     assert placed[0][1] == expected
 
 
+@pytest.mark.parametrize("rotation", ['r:Rotation="-1.57080"', ""])
+def test_lightrooms_stored_coordinates_under_an_upright_size_need_no_face(rotation):
+    area = '<r:Area a:h="0.10246" a:w="0.07377" a:x="0.64208" a:y="0.55943"/>'
+    item = f'<rdf:li><rdf:Description {rotation} r:Name="Joe">{area}</rdf:Description></rdf:li>'
+    packet = Packet(document(item, (1200, 1800)).encode())
+    ((_, box),), measured_in = place_regions(packet, (1200, 1800), 6, [])
+    assert (box, measured_in) == ((467, 1089, 123, 133), 6)
+
+
 @pytest.mark.parametrize("stated", [(500, 500), (400, 600)])
 def test_regions_from_before_a_crop_or_a_turn_are_refused(stated):
     with pytest.raises(InputError, match="cropped or turned"):

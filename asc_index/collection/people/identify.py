@@ -1,0 +1,236 @@
+"""Say who is in photos that need not be in the index. Nothing is stored."""
+
+import io
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
+from dataclasses import asdict, dataclass, field
+from html import escape
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from asc_index.collection.build import hashes
+from asc_index.collection.build.describe import SAME_SPOT, Outcome, Task, run_task
+from asc_index.collection.build.report import Failure
+from asc_index.collection.build.roots import PathLike
+from asc_index.collection.build.walk import join, walk
+from asc_index.collection.build.worker_pool import LocalRunner
+from asc_index.collection.catalog.records import Root, key_number, number_key
+from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.people.chances import Judge
+from asc_index.collection.people.edit import tag_of
+from asc_index.collection.people.results import Progress
+from asc_index.collection.profile import Profile
+from asc_index.collection.search.sample import draw_sample
+from asc_index.display import FACES_SHOWN, html_faces
+from asc_index.engine import Engine
+from asc_index.errors import InputError
+from asc_index.geometry import Box
+from asc_index.imaging import is_photo_name
+from asc_index.pipeline import Pipeline
+from asc_index.pipeline.records import FaceRecord
+from asc_index.ranking.calibration import MATCH
+
+Photo = PathLike | bytes | BinaryIO
+
+CANDIDATES = 3
+_FACES_JUDGED = 64
+_FEWEST_FOR_WORKERS = 4  # fewer photos are read sooner than a worker starts
+_SURE = 1 - 1e-6
+
+
+@dataclass(frozen=True)
+class Candidate:
+    person: str
+    chance: float
+    id: int  # the person's
+    face: int  # the likest of the person's faces
+    crop: bytes = field(repr=False)  # of that face
+
+
+@dataclass(frozen=True)
+class Identified:
+    path: str
+    page: int
+    box: Box
+    person: str | None  # None unless the first candidate is a match
+    chance: float  # the first candidate's
+    candidates: tuple[Candidate, ...]  # the likeliest first
+    crop: bytes = field(repr=False)  # a small upright JPEG
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if k != "crop"})
+
+
+@dataclass(frozen=True)
+class Identification:
+    faces: tuple[Identified, ...]
+    faceless: tuple[str, ...]  # photos in which no face was found
+    failed: tuple[Failure, ...]
+
+    def __iter__(self) -> Iterator[Identified]:
+        return iter(self.faces)
+
+    def __len__(self) -> int:
+        return len(self.faces)
+
+    def to_dict(self) -> dict[str, Any]:
+        faces, failed = [each.to_dict() for each in self], list(map(asdict, self.failed))
+        return {"faces": faces, "faceless": list(self.faceless), "failed": failed}
+
+    def to_html(self, limit: int | None = None) -> str:
+        """Each face beside its candidates."""
+        named = sum(each.person is not None for each in self)
+        parts = [f"<p>Faces: {len(self):,}. With a suggested name: {named:,}.</p>"]
+        for face in self.faces[:limit]:
+            verdict = f"Suggested: {face.person}\n{face.chance:.0%}" if face.person else "No match"
+            others = ((each.crop, f"{each.person}\n{each.chance:.0%}") for each in face.candidates)
+            place = f"{face.path}, page {face.page}" if face.page else face.path
+            parts.append("<hr>" + html_faces(place, [(face.crop, verdict), *others]))
+        notes = [f"{path}: no face found" for path in self.faceless]
+        notes += [f"{each.path}: {each.reason}" for each in self.failed]
+        if limit is not None and len(self) > limit:
+            notes.insert(0, f"{len(self) - limit:,} more faces are not shown.")
+        return "\n".join(parts + [f"<p>{escape(note)}</p>" for note in notes[:limit]])
+
+    def _repr_html_(self) -> str:
+        return self.to_html(FACES_SHOWN)
+
+
+def identify(
+    engine: Engine,
+    profile: Profile,
+    photos: Photo | Iterable[Photo],
+    workers: int | None,
+    progress: Progress,
+) -> Identification:
+    with engine.read() as reader:
+        known, sample = _Known(Catalog(reader)), draw_sample(Catalog(reader)).sample
+    profile.pipeline.check_ready()
+    faces, faceless, failed = [], [], []
+    is_one = isinstance(photos, str | os.PathLike | bytes | io.IOBase)
+    given: Any = photos if isinstance(photos, Iterable) and not is_one else [photos]
+    files = [file for photo in given for file in _files(photo, failed)]
+    if not files and not failed:
+        raise InputError("no photos were found there")
+    for done, (task, outcome) in enumerate(_described(profile.pipeline, files, workers), 1):
+        if isinstance(outcome, hashes.Unreadable):
+            failed.append(Failure(task.path, outcome.reason))
+        elif not outcome.record.faces:
+            faceless.append(task.path)
+        else:
+            with engine.read() as reader:
+                catalog = Catalog(reader)
+                if catalog.meta["epoch"] != profile.epoch:
+                    raise InputError("the index's settings changed meanwhile: identify again")
+                judge = Judge(catalog, profile, sample)
+                faces += [known.identified(catalog, judge, task, f) for f in outcome.record.faces]
+        progress(done, len(files))
+    return Identification(tuple(faces), tuple(faceless), tuple(failed))
+
+
+class _Known:
+    """The faces that the named people are known by: the confirmed ones, if they have any."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._names = dict(catalog.named.items())
+        self._owners: dict[int, int] = {}
+        for person in self._names:
+            members = list(catalog.members.items(number_key(person)))
+            best = any(flag for _, flag in members)
+            self._owners |= {key_number(key): person for key, flag in members if flag == best}
+        self._faces = catalog.searchable(sorted(self._owners))
+        self._people = np.array([self._owners[face] for face in self._faces.tolist()])
+        if not len(self._faces):
+            raise InputError("nobody in the index has a name yet: see 'asc-index people name'")
+
+    def identified(
+        self, catalog: Catalog, judge: Judge, task: Task, face: FaceRecord
+    ) -> Identified:
+        ranking = judge.ranking([face.example])
+        refused = _rejections(catalog, task.photo, face)
+        best: dict[int, tuple[int, float]] = {}
+        while len(best) < CANDIDATES:  # one person's faces may fill a whole search
+            done = [*best, *refused]
+            among = self._faces[~np.isin(self._people, done)] if done else self._faces
+            if not (chances := judge.chances(ranking, among, _FACES_JUDGED)):
+                break
+            for known, chance in chances.items():
+                best.setdefault(self._owners[known], (known, min(chance, _SURE)))
+        # A face is at most one of them, so two likely people share the probability.
+        odds = {person: chance / (1 - chance) for person, (_, chance) in best.items()}
+        total = 1 + sum(odds.values())
+        candidates = tuple(
+            Candidate(self._names[p], odds[p] / total, p, best[p][0], catalog.crops[best[p][0]])
+            for p in sorted(odds, key=odds.__getitem__, reverse=True)[:CANDIDATES]
+        )
+        chance = candidates[0].chance if candidates else 0.0
+        name = candidates[0].person if chance >= MATCH else None
+        return Identified(task.path, face.page, face.box, name, chance, candidates, face.crop)
+
+
+def _rejections(catalog: Catalog, photo: bytes, face: FaceRecord) -> tuple[int, ...]:
+    """Whom the user has said that this very face is not, if its photo is in the index."""
+    entry = catalog.photos.get(photo)
+    for other in entry.faces if entry else ():
+        there = catalog.faces[other]
+        if there.page == face.page and there.box.overlap(face.box) >= SAME_SPOT:
+            return tag_of(catalog, other).rejected
+    return ()
+
+
+def _files(photo: object, failed: list[Failure]) -> Iterator[str | Task]:
+    """The paths of the photos that an argument stands for, or its content as a task."""
+    if isinstance(photo, bytes | io.IOBase):
+        data = photo if isinstance(photo, bytes) else photo.read()
+        name = str(getattr(photo, "name", "the picture"))
+        yield Task(name, hashes.digest_of(io.BytesIO(data)), data=data)
+    elif not isinstance(photo, str | os.PathLike):
+        raise InputError(f"a photo is a path, bytes or an open file, not {type(photo).__name__}")
+    elif os.path.isdir(photo):
+        root = Root(0, os.path.abspath(photo))
+        for listing in walk(root, b"", epoch=0):
+            failed += [Failure(root.locate(path), cause) for path, cause in listing.errors]
+            paths = (root.locate(join(listing.folder, name)) for name, _ in listing.files)
+            yield from filter(is_photo_name, paths)
+    elif os.path.lexists(photo):
+        yield os.path.abspath(photo)
+    else:
+        raise InputError(f"{os.fspath(photo)}: no such folder or file")
+
+
+def _described(
+    pipeline: Pipeline, files: list[str | Task], workers: int | None
+) -> Iterator[tuple[Task, Outcome]]:
+    """Each photo's faces in order, from the workers of a build."""
+    runner = LocalRunner(workers)
+    pending: deque[tuple[Task, Outcome | Future[Outcome]]] = deque()
+
+    def first() -> tuple[Task, Outcome]:
+        task, outcome = pending.popleft()
+        return task, outcome.result() if isinstance(outcome, Future) else outcome
+
+    try:
+        in_flight = runner.start(pipeline)
+        for file in files:
+            task, failure = (file, None) if isinstance(file, Task) else _task(file)
+            if failure or len(files) < _FEWEST_FOR_WORKERS:
+                yield from (first() for _ in range(len(pending)))
+                yield task, failure or run_task(pipeline, task)
+                continue
+            pending.append((task, runner.submit(task)))
+            if len(pending) >= in_flight:
+                yield first()
+        while pending:
+            yield first()
+    finally:
+        runner.close()
+
+
+def _task(path: str) -> tuple[Task, hashes.Unreadable | None]:
+    photo = hashes.identify(path, epoch=0).photo
+    if isinstance(photo, bytes):
+        return Task(path, photo), None
+    return Task(path, b""), photo or hashes.Unreadable("it is not a photo")

@@ -1,0 +1,84 @@
+import shutil
+from dataclasses import astuple, replace
+
+import pytest
+
+from asc_index.errors import InputError
+from asc_index.geometry import Box
+
+
+@pytest.fixture
+def archive(studio):
+    studio.shoot("pair.jpg", "x", "y")
+    for name, boxes in (("main.jpg", (200, 100, 180, 220)), ("near.jpg", (400, 40, 110, 130))):
+        record = studio.records[path := str(studio.shoot(name, "x", "y"))]
+        faces = record.faces[0], replace(record.faces[1], box=Box(*boxes))
+        studio.records[path] = replace(record, faces=faces)
+    studio.shoot("1950/1.jpg", "x")
+    studio.shoot("1960/1.jpg", "y")
+    studio.shoot("empty.jpg")
+    studio.add(a=3)
+    return studio
+
+
+def imported(studio, text, **options):
+    (studio.folder / "names.csv").write_text(text, "utf-8")
+    return studio.people.import_table(studio.folder / "names.csv", **options)
+
+
+def test_a_name_goes_to_the_only_or_main_face_or_to_its_box(archive):
+    result = imported(
+        archive,
+        "Scans\n\nFile;Name;X;Y;W;H\nA0.JPG;Hopper, Grace\nmain;Zoë\n1950\\1.jpg;Zoë\n"
+        "pair.jpg;Right;150,0;38;82;104\nempty.jpg;Ghost;10;10;50;50\n",
+    )
+    assert astuple(result) == (5, 1, 0, 0, ())
+    names = [archive.names(f"{each}.jpg") for each in ("a0", "main", "1950/1", "pair", "empty")]
+    assert names == [["Hopper, Grace"], [None, "Zoë"], ["Zoë"], [None, "Right"], ["Ghost"]]
+    assert len(archive.people.history()) == 1
+
+
+def test_a_row_in_doubt_is_reported_with_its_line_and_cause(archive):
+    rows = {
+        "pair.jpg,A": "2 faces and no clearly main one",
+        "near.jpg,A": "no clearly main one",
+        "empty.jpg,A": "no face was found",
+        "1.jpg,A": "could be",
+        "lost.jpg,A": "not in the index",
+        ",A": "names no photo",
+        "a0.jpg,?": "names nobody",
+        "a0.jpg,Ann and Bob": "several names",
+        "a0.jpg,A,no": "not confirmed",
+        'a0.jpg,A,,"0.1,0.1,0.4,0.5"': "in pixels",
+        'a0.jpg,A,,"1,2,3"': "four numbers",
+        "a0.jpg,A,,1.200 40 80 100": "thousands",
+        'a0.jpg,A,,"900,900,50,50"': "600 x 400",
+        "a1.jpg,A": "another name",
+        "a1.jpg,B": "another name",
+    }
+    result = imported(archive, "\n".join(["photo,person,confirmed,box", *rows, "a2.jpg,Fine"]))
+    reasons = {int(each.path.split()[-1]): each.reason for each in result.skipped}
+    assert [cause for n, cause in enumerate(rows.values(), 2) if cause not in reasons[n]] == []
+    assert [each.name for each in archive.people.list()] == ["Fine"]
+    assert "was kept" in imported(archive, "photo,person\na2.jpg,Other").skipped[0].reason
+    assert imported(archive, "photo,person\na2.jpg,Other", overwrite=True).faces == 1
+    with pytest.raises(InputError, match="left, top, width and height"):
+        imported(archive, "photo,person,left,top\na2.jpg,Other,1,1")
+
+
+def test_an_exported_table_lists_every_copy_and_is_read_back(archive):
+    archive.records[str(archive.photos / "copy.jpg")] = archive.records[
+        str(archive.photos / "a0.jpg")
+    ]
+    shutil.copy(archive.photos / "a0.jpg", archive.photos / "copy.jpg")
+    archive.build()
+    archive.people.name_faces([archive.face("a0.jpg"), archive.face("pair.jpg", 1)], "=Zoë; B")
+    archive.people.group()
+    table = archive.folder / "out.csv"
+    assert archive.people.export_table(table).faces == 2
+    assert len(table.read_text("utf-8-sig").splitlines()) == 4
+    suggested = archive.people.export_table(table, unconfirmed=True).faces - 2
+    fresh = archive.rebuilt()
+    result = fresh.people.import_table(table)
+    assert (result.faces, result.drawn, len(result.skipped)) == (2, 0, suggested)
+    assert archive.names("pair.jpg", fresh) == [None, "=Zoë; B"]
