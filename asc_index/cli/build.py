@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,7 +21,7 @@ from asc_index.cli.options import (
     count_of,
     print_json,
     printable,
-    progress_bar,
+    progress_bars,
     say,
 )
 from asc_index.cli.settings import (
@@ -73,6 +74,12 @@ def build(
     upgrade: Annotated[
         bool, typer.Option("--upgrade", help="Move the index to this release's models.")
     ] = False,
+    words: Annotated[
+        bool | None,
+        typer.Option(
+            "--words/--no-words", help="Also make every face searchable in words, now and later."
+        ),
+    ] = None,
     scheduler: SchedulerOption = None,
     timeout: TimeoutOption = 60,
     shard: Annotated[
@@ -131,11 +138,15 @@ def build(
                 raise InputError(f"{folder} was not made as shard {shard}: name a new index")
         else:
             check_new_index(index, photos or [])
+            if words and not dry_run:
+                from asc_index.pipeline.inventory import require_words
+
+                require_words(models)
             settings = with_options(Settings(first_preset(preset, models, may_ask=not dry_run)))
             if dry_run:
                 folder = Path(stack.enter_context(tempfile.TemporaryDirectory()), "faces.asc")
             opened = stack.enter_context(create_index(folder, settings, models, dry_run, share))
-        with progress_bar("Indexing") as progress:
+        with progress_bars() as bar:
             report = opened.add(
                 photos or [],
                 workers=workers,
@@ -147,7 +158,9 @@ def build(
                 upgrade=upgrade,
                 device=device,
                 runner=runner,
-                progress=progress,
+                words=words,
+                progress=partial(bar, "Indexing"),
+                words_progress=partial(bar, "Faces are searchable. Describing them for words"),
             )
     if report.excluded and not exclude:
         say(f"Left out, as before: {' '.join(report.excluded)}. To lift that: --exclude ''")
@@ -223,6 +236,9 @@ def _show(report: "BuildReport", dry_run: bool, as_json: bool) -> None:
         say(f"Skipped {failure.path}: {failure.reason}")
     for path in report.offline:
         say(f"Offline: {path} is missing or empty. Its photos stay in the index.")
+    if report.undescribed:
+        faces = count_of(report.undescribed, "face")
+        say(f"Not searchable in words until their photos are back: {faces}.")
     if as_json:
         print_json(report.to_dict())
         return
@@ -236,4 +252,6 @@ def _show(report: "BuildReport", dry_run: bool, as_json: bool) -> None:
         line += f" Found {count_of(report.faces, 'face')}."
     if report.faceless:
         line += f" No face in {count_of(report.faceless, 'photo')}."
+    if report.described:
+        line += f" Made {count_of(report.described, 'face')} searchable in words."
     print(printable(line))
