@@ -161,6 +161,15 @@ def identity(
     descriptor: DescriptorOption = None,
     assignments: SetOption = None,
     labels: LabelsOption = None,
+    also: Annotated[
+        list[Path] | None, typer.Option(metavar="PHOTOS", help="A further folder of named people.")
+    ] = None,
+    strangers: Annotated[
+        Path | None, typer.Option(metavar="PHOTOS", help="Faces of unnamed people, of all ages.")
+    ] = None,
+    keep_projection: Annotated[
+        bool, typer.Option("--keep-projection", help="Fit only the match probabilities again.")
+    ] = False,
     models: ModelsOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -170,7 +179,15 @@ def identity(
     settings = _settings(preset, descriptor, assignments)
     with progress_bar("Training") as progress:
         path = train_identity(
-            photos, _ready(out), settings, labels=labels, models_dir=models, progress=progress
+            photos,
+            _ready(out),
+            settings,
+            labels=labels,
+            also=also or (),
+            strangers=strangers,
+            keep_projection=keep_projection,
+            models_dir=models,
+            progress=progress,
         )
     _report(path, as_json)
 
