@@ -164,6 +164,8 @@ class Catalog:
         self.unsorted: Table[int, bytes] = table("unsorted", _NUMBER, _RAW)
         self.marks: Table[int, dict[str, bool]] = table("marks", _NUMBER, _JSON)
         self.taught: Table[bytes, TaughtEntry] = table("taught", _RAW, _record(TaughtEntry))
+        self.phrases: Table[bytes, Any] = table("phrases", _RAW, _JSON)  # of taught attributes
+        self.adjustments: Table[bytes, bytes] = table("adjustments", _RAW, _RAW)  # name + epoch
         self.history: Table[int, Any] = table("history", _NUMBER, _JSON)  # see collection/history
         self.changes: Table[bytes, Any] = table("changes", _RAW, _JSON)  # edit + part
         # The latest edit at the time that a build suggested a face's person.
