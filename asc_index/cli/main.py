@@ -16,6 +16,7 @@ from asc_index.cli import (
     compare,
     demo,
     evaluate,
+    identify,
     maintain,
     models,
     people,
@@ -67,6 +68,7 @@ def _global_options(
 for command in (
     build.build,
     search.search,
+    identify.identify,
     compare.compare,
     serve.serve,
     status.status,

@@ -10,9 +10,10 @@ from asc_index.cluster.worker_cache import WorkerCache
 from asc_index.collection.build.describe import Outcome, Task
 from asc_index.collection.build.hashes import Unreadable, installed_decoders
 from asc_index.collection.build.worker_pool import LocalRunner
-from asc_index.errors import ClusterError
+from asc_index.errors import ClusterError, InputError
 from asc_index.modelstore.cache import cache_folder, replacing
 from asc_index.modelstore.fetched import FetchedFile
+from asc_index.modelstore.sessions import check_device
 from asc_index.pipeline import Pipeline, Settings
 
 _runners: WorkerCache[LocalRunner] = WorkerCache(idle_seconds=300)
@@ -26,7 +27,7 @@ def lacking_files(build: str, files: Sequence[FetchedFile]) -> list[FetchedFile]
     """The fetched files that this machine's cache lacks; None if the worker is set up."""
     if build in _runners:
         return None
-    return [file for file in files if not file.is_at(cache_folder() / file.name)]
+    return [file for file in files if not file.is_at(file.within(cache_folder()))]
 
 
 def set_up(
@@ -34,14 +35,18 @@ def set_up(
     threads: int,
     settings: Settings,
     models: Mapping[str, bytes],
-    files: Mapping[str, bytes],
+    device: str,
+    files: Mapping[FetchedFile, bytes],
 ) -> None:
     """Take the index's models, and the fetched files that were lacking."""
     folder = cache_folder()
     try:
-        for name, data in files.items():
-            with replacing(folder / name) as output:
+        check_device(device)
+        for file, data in files.items():
+            with replacing(file.within(folder)) as output:
                 output.write(data)
+    except InputError as error:
+        raise ClusterError(str(error)) from None  # so that the message names this worker
     except OSError as error:
         raise ClusterError(
             f"cannot keep the network in {folder} ({error.strerror}): set ASC_INDEX_CACHE there"
@@ -49,7 +54,7 @@ def set_up(
 
     def new_runner() -> LocalRunner:
         runner = LocalRunner(threads)
-        runner.start(Pipeline(settings, models, folder))
+        runner.start(Pipeline(settings, models, folder, device))
         return runner
 
     with _runners.using(build, new_runner):

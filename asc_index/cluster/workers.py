@@ -120,6 +120,6 @@ class Workers:
             return
         async with self._sending:
             folder = models_folder(pipeline.models_dir)
-            files = {file.name: file.verified_path(folder).read_bytes() for file in lacking}
-            kit = (threads, pipeline.settings, dict(pipeline.models), files)
-            await ask(worker, partial(remote_tasks.set_up, self._build, *kit), None)
+            files = {file: file.verified_path(folder).read_bytes() for file in lacking}
+            arguments = (threads, pipeline.settings, dict(pipeline.models), pipeline.device, files)
+            await ask(worker, partial(remote_tasks.set_up, self._build, *arguments), None)

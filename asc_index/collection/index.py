@@ -59,6 +59,7 @@ class Index(VectorAccess):
         self._profile: Profile | None = None
         self._lookup = FaceLookup()
         self.people = People(engine, lambda: self.profile)
+        self.identify = self.people.identify
 
     @classmethod
     def create(
@@ -230,9 +231,11 @@ class Index(VectorAccess):
         named = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
         patterns = [exclude] if isinstance(exclude, str) else exclude
         options = BuildOptions(prune, dry_run, retry_failed, progress, upgrade)
-        runner = runner or LocalRunner(workers)
+        device = device or self._device
+        if runner is None:  # another runner's workers may offer a device that this machine lacks
+            runner, device = LocalRunner(workers), check_device(device)
         with only_build(self.engine):
-            profile = self.profile.on_device(check_device(device or self._device))
+            profile = self.profile.on_device(device.lower())
             if words is not None and not dry_run:
                 choose_words(self.engine, profile, words)
             report = update(self.engine, profile, named, patterns, settings, runner, options)

@@ -11,9 +11,9 @@ NOTING_MODELS = """
 from functools import partial
 from asc_index.cluster import remote_tasks
 
-def noting(set_up, build, threads, settings, models, files):
+def noting(set_up, build, threads, settings, models, device, files):
     print("set up with", len(files), "fetched files", flush=True)
-    set_up(build, threads, settings, models, files)
+    set_up(build, threads, settings, models, device, files)
 
 def dask_setup(worker):
     remote_tasks.set_up = partial(noting, remote_tasks.set_up)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 _SCORES_FOR_CHANCE = 200
 _POSSIBLE = 0.1  # where filters leave no match, only such faces are listed unasked
-_PLAINLY_DIFFERENT = 0.002  # two examples' chance of being one person
+_PLAINLY_DIFFERENT = 0.005  # an example's median chance of being the others' person
 _EXAMPLES_COMPARED = 40
 
 
@@ -229,9 +229,8 @@ def _refuse_different_people(ranker: Ranker, named: Sequence[tuple[str, Example]
     """Their mean would be nobody. One odd pair among many is no proof, as people age and turn."""
     names, examples = zip(*named[:: -(-len(named) // _EXAMPLES_COMPARED)], strict=True)
     chances = ranker.compare(examples)[1]
-    differences = (chances < _PLAINLY_DIFFERENT).sum(axis=1) / (len(names) - 1)
-    if differences.max() >= 1 or differences.mean() >= 0.5:
-        odd = int(differences.argmax())
+    medians = np.median(np.sort(chances, axis=1)[:, :-1], axis=1)  # without each one's own
+    if medians[odd := int(medians.argmin())] < _PLAINLY_DIFFERENT:
         first, second = (names[each] for each in sorted((odd, int(chances[odd].argmin()))))
         raise DifferentPeopleError(
             f"{first} and {second} show different people: 'search A --and B' finds people "

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from asc_index.collection.search.hits import Hit
 from asc_index.collection.search.results import Hits
-from asc_index.errors import ImageError, InputError, NotFoundError
+from asc_index.errors import InputError, NotFoundError
 from asc_index.geometry import Box
 from asc_index.tables import write_csv
 
@@ -43,7 +43,7 @@ def save_sheet(
 
     _check_sheet(path, len(hits))
     tiles = [
-        Tile((whole_photos and _framed_photo(hit)) or _crop(hit, crops), caption)
+        (whole_photos and _photo_tile(hit, caption)) or Tile(_crop(hit, crops), caption)
         for hit, caption in zip(hits, hits.captions(), strict=True)
     ]
     save_tiles(path, tiles, _PHOTO_SIDE if whole_photos else _FACE_SIDE)
@@ -100,21 +100,12 @@ def _crop(hit: Hit, crops: Sequence[Callable[[int], bytes]]) -> bytes | None:
     return None
 
 
-def _framed_photo(hit: Hit) -> "Image | None":
-    """None if no copy of the photo can be read now."""
-    from PIL import Image, ImageDraw
-
-    from asc_index.imaging import open_pages
+def _photo_tile(hit: Hit, caption: str) -> "Tile | None":
+    """None if the photo is offline."""
     from asc_index.imaging.metadata import sidecar_orientation
+    from asc_index.imaging.sheet import Tile
 
-    for path in hit.paths:
-        with suppress(ImageError, StopIteration):
-            pages = open_pages(path, orientation=sidecar_orientation(path))
-            page = next(each for each in pages if each.number == hit.page)
-            scale = _PHOTO_SIDE / max(page.size)
-            picture = Image.fromarray(page.view(scale))
-            for box in (each.box.scaled(scale) for each in (hit, *hit.together)):
-                corners = (box.left - 2, box.top - 2, box.right + 2, box.bottom + 2)
-                ImageDraw.Draw(picture).rectangle(corners, outline="#ffd400", width=2)
-            return picture
-    return None
+    if (path := next(filter(os.path.isfile, hit.paths), None)) is None:
+        return None
+    boxes = [each.box for each in (hit, *hit.together)]
+    return Tile(path, caption, boxes=boxes, page=hit.page, orientation=sidecar_orientation(path))

@@ -12,8 +12,9 @@ import numpy as np
 from asc_index.collection.catalog.face_store import LATITUDE, LONGITUDE, TAKEN
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.profile import Profile, stored_profile
+from asc_index.collection.search.sample import ShardSample, draw_sample
 from asc_index.geometry import Box
-from asc_index.ranking.calibration import MATCH, SAMPLE
+from asc_index.ranking.calibration import MATCH
 
 _EPOCH = datetime(1970, 1, 1)
 
@@ -110,7 +111,7 @@ class FaceLookup:
         # These are replaced when full, not cleared: other threads may be reading them.
         self._known: dict[int, Face] = {}
         self._arrays: dict[str, np.ndarray] = {}
-        self._sample: tuple[np.ndarray, np.ndarray] | None = None
+        self._sample: ShardSample | None = None
 
     def remembered(self, key: str, make: Callable[[], np.ndarray]) -> np.ndarray:
         """What takes a pass over many faces, and the next search may well need again."""
@@ -121,15 +122,9 @@ class FaceLookup:
             arrays[key] = make()
         return arrays[key]
 
-    def sample(self, catalog: Catalog) -> tuple[np.ndarray, np.ndarray]:
-        """The ids and vectors of the faces that stand for the index. Codewords have none."""
+    def sample(self, catalog: Catalog) -> ShardSample:
         if self._sample is None:
-            reader = catalog.reader
-            if reader.spec.holds_vectors:
-                ids, _ = reader.rank_by_attributes(SAMPLE)  # all tie, and ties break by a hash
-                self._sample = ids, reader.vectors(ids)
-            else:
-                self._sample = np.empty(0, np.int64), np.empty((0, 0), np.float32)
+            self._sample = draw_sample(catalog)
         return self._sample
 
     def faces(self, catalog: Catalog, ids: Sequence[int]) -> list[SimpleNamespace]:

@@ -11,9 +11,10 @@ from asc_index.collection.catalog.face_store import TAKEN, stored_descriptions
 from asc_index.collection.catalog.names import named_people
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.profile import stored_signature
-from asc_index.collection.search.candidates import Candidates, best_first  # noqa: F401
+from asc_index.collection.search.candidates import Candidates
 from asc_index.collection.search.hits import Face, FaceLookup
 from asc_index.collection.search.query import Query
+from asc_index.collection.search.sample import NO_SAMPLE, ShardSample
 from asc_index.collection.search.scope import Scope
 from asc_index.collection.search.together import together
 from asc_index.ranking.ranker import Example, Ranking
@@ -35,7 +36,7 @@ class Survey(NamedTuple):
     examples: dict[int, Example]  # those of the query's faces that are here
     names: list[str]
     knows_folder: bool
-    sample: tuple[np.ndarray, np.ndarray]  # see `FaceLookup.sample`
+    sample: ShardSample
 
 
 class Subject(NamedTuple):
@@ -80,7 +81,7 @@ class Shard:
             },
             list(named_people(catalog)) if any(each.person for each in queries) else [],
             bool(under and parts_under(catalog, under)),
-            self._lookup.sample(catalog) if has_examples else (np.empty(0), np.empty(0)),
+            self._lookup.sample(catalog) if has_examples else NO_SAMPLE,
         )
 
     def nearest(self, vector: np.ndarray, top: int, query: Query) -> tuple[np.ndarray, ...]:

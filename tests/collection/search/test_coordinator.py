@@ -15,13 +15,6 @@ from asc_index import (
 )
 
 
-@pytest.fixture(scope="module")
-def gallery(tmp_path_factory, portraits, new_runner):
-    with Index.create(tmp_path_factory.mktemp("gallery") / "faces.asc", "lop") as index:
-        index.add(portraits["pair.jpg"].parent, runner=new_runner())
-        yield index
-
-
 def names(hits):
     return [hit.path.replace("\\", "/").rpartition("/")[2] for hit in hits]
 

@@ -1,0 +1,56 @@
+import io
+import os
+import zipfile
+
+import pytest
+
+from asc_index import Box, Face, copy_photos, link_photos, zip_photos
+
+
+@pytest.fixture
+def hits(tmp_path):
+    """Three photos of one name and size, and one that is gone. The first has two faces."""
+    paths = [tmp_path / folder / "IMG.jpg" for folder in "abcd"]
+    for path in paths[:3]:
+        path.parent.mkdir()
+        path.write_text(path.parent.name)
+    copies = [(paths[0],), (paths[0],), (paths[1],), (paths[3], paths[2]), (paths[3],)]
+    copies = [tuple(map(str, each)) for each in copies]
+    return [Face(n, each[0], each, 0, Box(0, 0, 1, 1), None, {}) for n, each in enumerate(copies)]
+
+
+def contents(folder):
+    return {path.name: path.read_text() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize("fill", [copy_photos, link_photos])
+def test_nothing_is_overwritten_and_a_second_run_adds_only_what_is_new(fill, hits, tmp_path):
+    (album := tmp_path / "album").mkdir()
+    (album / "IMG.jpg").write_text("z")
+    assert len(fill(hits[:3], album).added) == 2
+    (album / "IMG (2).jpg").rename(album / "first.jpg")
+    again = fill(hits, album)
+    assert (len(again.added), again.present) == (1, 2)
+    assert [each.path for each in again.failed] == [hits[-1].path]
+    expected = {"IMG.jpg": "z", "first.jpg": "a", "IMG (3).jpg": "b", "IMG (2).jpg": "c"}
+    assert contents(album) == expected
+    assert (album / "first.jpg").is_symlink() == (fill is link_photos)
+    assert (album / "first.jpg").stat().st_mtime_ns == os.stat(hits[0].path).st_mtime_ns
+
+
+def test_an_interrupted_copy_leaves_nothing(hits, tmp_path, monkeypatch):
+    def interrupted(source, target):
+        target.write_text("half")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("shutil.copyfile", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        copy_photos(hits, tmp_path / "album")
+    assert contents(tmp_path / "album") == {}
+
+
+def test_a_zip_holds_each_photo_once_and_names_the_missing(hits):
+    archive = zipfile.ZipFile(io.BytesIO(b"".join(zip_photos(hits))))
+    files = {name: archive.read(name).decode() for name in archive.namelist()}
+    assert hits[-1].path in files.pop("missing photos.txt")
+    assert files == {"IMG.jpg": "a", "IMG (2).jpg": "b", "IMG (3).jpg": "c"}
