@@ -105,8 +105,8 @@ def test_groups_are_searched_by_id_and_suggestions_told_apart(index, build, port
     )
     [hit] = index.search(person=grace, together=Companion(person=str(eileen)))
     assert hit.path.endswith("pair.jpg") and hit.chance is None
-    index.people.name(grace, "Grace Chávez")
-    index.people.confirm([hit.face], grace)
+    index.people.name_faces([hit.face], "Grace Chávez")
+    index.people.group()
     other, same = sorted(index.search(person="grace chavez"), key=lambda each: each.confirmed)
     assert (same.face, same.label, same.person_chance) == (hit.face, "Grace Chávez", None)
     assert not other.confirmed and other.person_chance > 0.5
