@@ -13,14 +13,15 @@ from asc_index.errors import InputError
 
 
 @pytest.fixture(scope="module")
-def built(tmp_path_factory, astronaut, hopper):
-    """An index of four prints of one portrait and three of another."""
+def built(tmp_path_factory, orl_faces):
+    """An index of four portraits of one person and three of another."""
     top = tmp_path_factory.mktemp("people").resolve()
     (top / "photos").mkdir()
-    for name, source, count in (("hopper", hopper, 4), ("collins", astronaut, 3)):
-        picture = Image.open(source).convert("RGB").crop((100, 0, 420, 340))
-        for number in range(count):
-            picture.save(top / "photos" / f"{name}{number}.jpg", quality=70 + 5 * number)
+    for name, who, count in (("hopper", "s2", 4), ("collins", "s22", 3)):
+        for number, source in enumerate(orl_faces[who][:count]):
+            picture = Image.new("L", (320, 340))
+            picture.paste(Image.open(source).resize((184, 224)), (40, 20))
+            picture.save(top / "photos" / f"{name}{number}.jpg")
     with Index.create(top / "faces.asc", "lop") as index:
         index.add(top / "photos", workers=1)
     return top

@@ -12,11 +12,11 @@ from asc_index.errors import InputError
 LONGEST_NAME = 200
 
 
-def clean_name(typed: object) -> str:
+def clean_name(text: object) -> str:
     """A name as it is stored: one line of text that XML can hold too."""
-    if not isinstance(typed, str):
-        raise InputError(f"a name is text, not {type(typed).__name__}")
-    name = " ".join(unicodedata.normalize("NFC", typed).split())
+    if not isinstance(text, str):
+        raise InputError(f"a name is text, not {type(text).__name__}")
+    name = " ".join(unicodedata.normalize("NFC", text).split())
     if not name:
         raise InputError("a name cannot be empty")
     if len(name) > LONGEST_NAME:

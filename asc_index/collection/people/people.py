@@ -1,10 +1,9 @@
 """`People`, which an index offers as `index.people`."""
 
 import numbers
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING
 
 from asc_index.collection.build.roots import PathLike
 from asc_index.collection.catalog.face_store import FaceStore
@@ -16,15 +15,12 @@ from asc_index.collection.people.chances import suggestion_chances
 from asc_index.collection.people.cluster import groups
 from asc_index.collection.people.commit import EDIT_PATIENCE, Result, commit, commit_part
 from asc_index.collection.people.edit import clean_name
-from asc_index.collection.people.exchange import name_table
-from asc_index.collection.people.exchange.claims import Claims
+from asc_index.collection.people.exchange.methods import Exchange
 from asc_index.collection.people.pages import Listing, member_page, membership
 from asc_index.collection.people.results import (
     Edit,
-    Exported,
     Grouping,
     History,
-    Imported,
     MemberList,
     Membership,
     Merged,
@@ -35,8 +31,6 @@ from asc_index.collection.people.results import (
     RejectedList,
     no_progress,
 )
-from asc_index.collection.profile import Profile
-from asc_index.engine import Engine
 from asc_index.errors import InputError, NotFoundError
 from asc_index.modelstore.sessions import check_device
 
@@ -47,16 +41,12 @@ Who = int | str  # a person's id or name
 FaceIds = int | Iterable[int]
 
 
-class People:
+class People(Exchange):
     """Threads may share one. Each edit survives builds and regrouping, and can be undone.
 
     A face that the user has judged is confirmed. Any other is a suggestion, which `group` may
     revise. Long jobs call `progress(done, total)`; an exception from it stops the job.
     """
-
-    def __init__(self, engine: Engine, profile: Callable[[], Profile]) -> None:
-        self._engine = engine
-        self._profile = profile
 
     def list(
         self,
@@ -166,9 +156,11 @@ class People:
 
     def name_photo(self, photo: PathLike, name: str) -> Person:
         """Confirm the only or clearly main face of an indexed photo as the person of that name."""
+        from asc_index.collection.people.exchange.name_table import main_face
+
         with self._read() as catalog:
             try:
-                face = name_table.main_face(catalog, drawn_boxes.find_photo(catalog, photo))
+                face = main_face(catalog, drawn_boxes.find_photo(catalog, photo))
             except InputError as error:
                 raise InputError(f"{photo}: {error}") from None
         return self.name_faces(face, name)
@@ -275,87 +267,6 @@ class People:
         profile = self._profile()
         profile = profile if device is None else profile.on_device(check_device(device))
         return identify(self._engine, profile, photos, workers, progress or no_progress)
-
-    def export_xmp(
-        self,
-        folder: PathLike,
-        *,
-        unconfirmed: bool = False,
-        short_names: bool = False,
-        overwrite: bool = False,
-        progress: Progress | None = None,
-    ) -> Exported:
-        """Write confirmed names as MWG face regions, into new sidecars or those that are there.
-
-        `unconfirmed` adds the suggestions. `short_names` writes `a.xmp` and not `a.jpg.xmp`.
-        `overwrite` replaces a name that another program gave to the same face.
-        """
-        from asc_index.collection.people.exchange.xmp_export import XmpExport
-
-        self._profile()  # refuses an index of vectors
-        job = XmpExport(self._engine, unconfirmed, short_names, overwrite)
-        return job.run(folder, progress or no_progress)
-
-    def import_xmp(
-        self,
-        source: PathLike | None = None,
-        *,
-        overwrite: bool = False,
-        progress: Progress | None = None,
-    ) -> Imported:
-        """Take names from the sidecars and photos at `source`, or else of the whole collection.
-
-        Where the user has said otherwise of a face in this index, that stays, unless `overwrite`.
-        """
-        from asc_index.collection.people.exchange.xmp_import import XmpImport
-
-        claims = Claims(self._engine, self._profile(), overwrite)
-        return XmpImport(claims).run(source, progress or no_progress)
-
-    def export_table(self, file: PathLike | TextIO, *, unconfirmed: bool = False) -> Exported:
-        """Write the confirmed names as CSV, a row a face and file. `unconfirmed` adds the rest."""
-        profile = self._profile()
-        with self._read() as catalog:
-            return name_table.export_table(catalog, profile, file, unconfirmed)
-
-    def import_table(
-        self, path: PathLike, *, overwrite: bool = False, progress: Progress | None = None
-    ) -> Imported:
-        """Take names from a spreadsheet of photo and person, with optional box columns.
-
-        A row that is in any doubt is not guessed, but listed in the result's `skipped`.
-        """
-        claims = Claims(self._engine, self._profile(), overwrite)
-        return name_table.import_table(claims, path, progress or no_progress)
-
-    def export_typed(self) -> bytes:
-        """All annotations, as JSON."""
-        from asc_index.collection.people.exchange.json_export import export_typed
-
-        self._profile()  # refuses an index of vectors
-        with self._read() as catalog:
-            return export_typed(catalog)
-
-    def import_typed(
-        self,
-        data: bytes,
-        *,
-        name: str = "the file",
-        forget: bool = True,
-        overwrite: bool = False,
-        progress: Progress | None = None,
-    ) -> Imported:
-        """Add what `export_typed` gave, and with `forget`, erase what was forgotten there."""
-        from asc_index.collection.people.exchange.json_format import parse_typed
-        from asc_index.collection.people.exchange.json_import import TypedImport
-
-        job = TypedImport(self._engine, self._profile(), parse_typed(data, name), overwrite)
-        return job.run(forget, progress or no_progress)
-
-    @contextmanager
-    def _read(self) -> Iterator[Catalog]:
-        with self._engine.read() as reader:
-            yield Catalog(reader)
 
     def _edit(self, action: str, change: Callable[[Catalog], Result]) -> Result:
         return commit_part(self._engine, Recording(action), change, EDIT_PATIENCE)

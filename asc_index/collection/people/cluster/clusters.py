@@ -1,10 +1,11 @@
 """Cluster faces, given their vectors and a way to find neighbours."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from asc_index.collection.people.cluster.linkage import Forest, link
+from asc_index.collection.people.cluster.linkage import Forest, link, link_copies
 from asc_index.collection.people.cluster.snapshot import MEAN_SCALE, NOBODY, Snapshot
 
 _LEVELS = np.linspace(1, 0, 201)[1:]
@@ -14,30 +15,32 @@ _QUERIES_AT_ONCE = 8192
 # Given query vectors and the faces to look among (None: all), it returns each query's nearest
 # faces, -1 where there is none, and their cosines.
 Neighbours = Callable[[np.ndarray, np.ndarray | None], tuple[np.ndarray, np.ndarray]]
-# The least mean likeness of one person's faces, given how many people there seem to be.
-Threshold = Callable[[int], float]
+
+
+class Limits(NamedTuple):
+    # The least mean likeness of one person's faces, given how many people there seem to be.
+    threshold: Callable[[int], float]
+    lone_margin: float  # what two lone faces need above that
+    copy: float  # above this cosine, two faces are copies of one picture
 
 
 def cluster(
-    faces: Snapshot,
-    neighbours: Neighbours,
-    threshold: Threshold,
-    lone_margin: float,
-    on_step: Callable[[], None],
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each face's cluster, and the person whom that cluster is, or NOBODY.
+    faces: Snapshot, neighbours: Neighbours, limits: Limits, on_step: Callable[[], None]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each face's cluster, the person whom that is or NOBODY, and how many distinct faces it has.
 
     One person may have several clusters, such as a child's and an adult's. No cluster holds two
     people, and none gives a person a face that was rejected or a second face in one picture.
     """
     forest = _plant(faces)
-    clustering = _Clustering(forest, neighbours, threshold, lone_margin, on_step)
-    is_held_back = _doubles(faces, forest.next_companion, threshold(1))
+    clustering = _Clustering(forest, neighbours, limits, on_step)
+    is_held_back = _doubles(faces, forest.next_companion, limits.threshold(1))
     is_held_back[list(faces.rejections)] = True
     is_held_back &= faces.fixed == NOBODY
 
     # A face that cannot join its likes must not draw half of them away, so such faces come last.
-    pairs, scores = clustering.find_links(np.arange(len(is_held_back)), None)
+    pairs, scores, copies = clustering.find_links(np.arange(len(is_held_back)), None)
+    clustering.merge_copies(copies[~is_held_back[copies].any(axis=1)])
     is_late = is_held_back[pairs].any(axis=1)
     late = pairs[is_late], scores[is_late]
     scores[is_late] = -np.inf
@@ -51,7 +54,7 @@ def cluster(
     roots = forest.parent
     while ((above := roots[roots]) != roots).any():
         roots = above
-    return roots, forest.person[roots]
+    return roots, forest.person[roots], forest.weight[roots]
 
 
 class _Clustering:
@@ -59,32 +62,37 @@ class _Clustering:
         self,
         forest: Forest,
         neighbours: Neighbours,
-        threshold: Threshold,
-        lone_margin: float,
+        limits: Limits,
         on_step: Callable[[], None],
     ) -> None:
         self._forest = forest
         self._neighbours = neighbours
-        self._threshold = threshold
-        self._lone_margin = lone_margin
+        self._threshold, self._lone_margin, self._copy = limits
         self._on_step = on_step
         self._count = len(forest.size)
 
     def find_links(
         self, roots: np.ndarray, among: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The pairs that may be one person with their likeness, and the pairs of near-copies."""
         pairs, scores = [np.empty((0, 2), np.int32)], [np.empty(0, np.float32)]
+        copies = pairs.copy()
         for start in range(0, len(roots), _QUERIES_AT_ONCE):
             batch = roots[start : start + _QUERIES_AT_ONCE]
             means = self._forest.mean[batch].astype(np.float32)
             means[~means.any(axis=1), 0] = 1  # any direction will do for opposites that cancel
             found, cosines = self._neighbours(means, among)
             likeness = cosines - self._forest.penalty[batch, None] - self._forest.penalty[found]
-            is_link = (found >= 0) & (found != batch[:, None]) & (likeness >= self._threshold(1))
-            ends = np.broadcast_to(batch[:, None], found.shape)[is_link], found[is_link]
-            pairs.append(np.stack(ends, axis=1).astype(np.int32))
+            ends = np.stack(np.broadcast_arrays(batch[:, None], found), axis=-1).astype(np.int32)
+            is_other = (found >= 0) & (found != batch[:, None])
+            is_link = is_other & (likeness >= self._threshold(1))
+            pairs.append(ends[is_link])
             scores.append(likeness[is_link].astype(np.float32))
-        return np.concatenate(pairs), np.concatenate(scores)
+            copies.append(ends[is_other & (cosines > self._copy)])
+        return np.concatenate(pairs), np.concatenate(scores), np.concatenate(copies)
+
+    def merge_copies(self, pairs: np.ndarray) -> None:
+        self._count -= link_copies(self._forest, pairs)
 
     def merge(self, pairs: np.ndarray, scores: np.ndarray) -> None:
         """Merge the likest clusters first, in steps so fine that the order within one is moot."""
@@ -94,7 +102,7 @@ class _Clustering:
             if len(chosen := np.flatnonzero(scores >= level)):
                 chosen = chosen[np.argsort(-scores[chosen], kind="stable")]
                 self._count -= link(
-                    self._forest, pairs, scores, chosen, level, least, self._lone_margin
+                    self._forest, pairs, scores, chosen, level, least, self._lone_margin, self._copy
                 )
                 self._on_step()
             if level == least and self._threshold(self._count) > least - 0.001:
@@ -113,7 +121,7 @@ class _Clustering:
             if not len(grown):
                 break
             sizes = forest.size.copy()
-            self.merge(*self.find_links(grown, roots))
+            self.merge(*self.find_links(grown, roots)[:2])
 
 
 def _plant(faces: Snapshot) -> Forest:
@@ -125,6 +133,7 @@ def _plant(faces: Snapshot) -> Forest:
     return Forest(
         parent=np.arange(count),
         size=np.ones(count, np.int64),
+        weight=np.ones(count, np.int64),
         mean=faces.vectors,
         penalty=faces.penalties.copy(),
         person=faces.fixed.astype(np.int64),

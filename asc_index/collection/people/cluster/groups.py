@@ -154,18 +154,19 @@ class _Run:
         snapshot = self.snapshot
         if not len(snapshot.ids):
             return snapshot.before
-        from asc_index.collection.people.cluster.clusters import cluster  # numba is slow to import
+        from asc_index.collection.people.cluster import clusters as clustering  # loads numba
 
-        clusters, people = cluster(
-            snapshot,
-            self._neighbours,
+        limits = clustering.Limits(
             lambda count: threshold.threshold(count + elsewhere),
             threshold.lone_margin(len(snapshot.ids) + elsewhere),
-            self._report,
+            threshold.calibration.copy,
         )
-        _scatter_dissolved(snapshot, clusters, people)
+        clusters, people, weights = clustering.cluster(
+            snapshot, self._neighbours, limits, self._report
+        )
         if may_found:
-            is_free = (people == NOBODY) & (np.bincount(clusters)[clusters] > 1)
+            _scatter_dissolved(snapshot, clusters, people)
+            is_free = (people == NOBODY) & (weights > 1) & (np.bincount(clusters)[clusters] > 1)
             people[is_free] = _group_ids(clusters[is_free], snapshot.inheritable()[is_free])
         return people
 

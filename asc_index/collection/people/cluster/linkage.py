@@ -2,7 +2,7 @@
 
 The likeness of two faces is their cosine less a penalty for each. Its mean over all the pairs
 between two clusters follows from the clusters' means, so it costs the same for clusters of any
-size, and pairs that no search found count too.
+size, and pairs that no search found count too. Near-copies of one picture weigh as one face.
 """
 
 from typing import NamedTuple
@@ -18,6 +18,7 @@ class Forest(NamedTuple):
 
     parent: np.ndarray
     size: np.ndarray
+    weight: np.ndarray  # its faces, with near-copies counted once
     mean: np.ndarray
     penalty: np.ndarray  # the mean of its faces' penalties
     person: np.ndarray  # whose confirmed faces it holds, or NOBODY
@@ -37,6 +38,7 @@ def link(
     level: float,
     threshold: float,
     lone_margin: float,
+    copy: float,
 ) -> int:
     """Merge along the chosen links wherever the likeness reaches `level`; returns how often.
 
@@ -52,15 +54,28 @@ def link(
         product = 0
         for axis in range(forest.mean.shape[1]):
             product += np.int64(forest.mean[one, axis]) * forest.mean[other, axis]
-        likeness = product / MEAN_SCALE**2 - forest.penalty[one] - forest.penalty[other]
-        margin = lone_margin / np.sqrt(forest.size[one] * forest.size[other])
+        cosine, pairs_between = product / MEAN_SCALE**2, forest.weight[one] * forest.weight[other]
+        likeness = cosine - forest.penalty[one] - forest.penalty[other]
+        margin = lone_margin / np.sqrt(pairs_between)
         if likeness < max(level, threshold + margin):
             scores[number] = likeness
         elif _may_merge(forest, one, other):
-            _merge(forest, one, other)
+            _merge(forest, one, other, pairs_between == 1 and cosine > copy)
             merges += 1
         else:
             forest.refused[one], forest.refused[other] = other, one
+    return merges
+
+
+@kernel()
+def link_copies(forest: Forest, pairs: np.ndarray) -> int:
+    """Merge near-copies, however poor they are as faces; returns how often."""
+    merges = 0
+    for pair in pairs:
+        one, other = _root(forest.parent, pair[0]), _root(forest.parent, pair[1])
+        if one != other and _may_merge(forest, one, other):
+            _merge(forest, one, other, True)
+            merges += 1
     return merges
 
 
@@ -97,11 +112,15 @@ def _may_merge(forest: Forest, one: int, other: int) -> bool:
 
 
 @kernel()
-def _merge(forest: Forest, one: int, other: int) -> None:
+def _merge(forest: Forest, one: int, other: int, are_copies: bool) -> None:
     if forest.size[one] < forest.size[other]:
         one, other = other, one
     forest.size[one] += forest.size[other]
-    share = forest.size[other] / forest.size[one]
+    if are_copies:
+        share = forest.size[other] / forest.size[one]
+    else:
+        forest.weight[one] += forest.weight[other]
+        share = forest.weight[other] / forest.weight[one]
     mean, ring = forest.mean, forest.next_member
     for axis in range(mean.shape[1]):
         mean[one, axis] = np.rint((1 - share) * mean[one, axis] + share * mean[other, axis])

@@ -1,4 +1,4 @@
-"""Write out everything that users typed, and nothing that a build can compute."""
+"""Write out all annotations, and nothing that a build can compute."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from asc_index.collection.people.edit import tag_of
 from asc_index.collection.people.exchange.json_format import FORMAT, VERSION
 
 
-def export_typed(catalog: Catalog) -> bytes:
+def export_annotations(catalog: Catalog) -> bytes:
     """UTF-8 JSON with a line for each person and each photo, so that two exports diff well."""
     people = judged_people(catalog)
     faces = {face for person in people for face in catalog.faces_of(person)}
@@ -40,11 +40,11 @@ def _photo(
         os.fsdecode(catalog.files[key].path) or os.path.basename(catalog.roots[key_root(key)].path)
         for key in catalog.copies_of(digest)
     )
-    typed = [_face(catalog, face, people) for face in entry.faces if face in faces]
+    annotated = [_face(catalog, face, people) for face in entry.faces if face in faces]
     return _filled(
         digest=digest.hex(),
         paths=sorted(paths),
-        faces=typed,
+        faces=annotated,
         forgotten=entry.forgotten,
         forgotten_faces=list(map(_place, entry.tombstones)),
     )

@@ -1,4 +1,4 @@
-"""The JSON file that holds everything that users typed. docs/people.md describes it."""
+"""The JSON file that holds all annotations. docs/people.md describes it."""
 
 import json
 from typing import Annotated, Literal
@@ -22,18 +22,18 @@ class _Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
-class TypedPerson(_Record):
+class SavedPerson(_Record):
     id: int  # means something only inside the file
     name: Annotated[str, AfterValidator(clean_name)] | None = None
 
 
-class TypedPlace(_Record):
+class SavedPlace(_Record):
     page: _Count = 0
     box: tuple[_Offset, _Offset, _Side, _Side]
     fingerprint: Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
 
 
-class TypedFace(TypedPlace):
+class SavedFace(SavedPlace):
     drawn: bool = False
     person: int | None = None
     confirmed: bool = False
@@ -41,23 +41,23 @@ class TypedFace(TypedPlace):
     marks: dict[_Attribute, bool] = {}
 
 
-class TypedPhoto(_Record):
+class SavedPhoto(_Record):
     digest: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
     paths: tuple[str, ...] = ()  # under their roots; none for a forgotten photo
-    faces: tuple[TypedFace, ...] = ()
+    faces: tuple[SavedFace, ...] = ()
     forgotten: bool = False
-    forgotten_faces: tuple[TypedPlace, ...] = ()
+    forgotten_faces: tuple[SavedPlace, ...] = ()
 
 
-class Typed(_Record):
+class Annotations(_Record):
     format: Literal["asc-index people"]
     version: int
-    people: tuple[TypedPerson, ...] = ()
+    people: tuple[SavedPerson, ...] = ()
     taught: tuple[_Attribute, ...] = ()
-    photos: tuple[TypedPhoto, ...] = ()
+    photos: tuple[SavedPhoto, ...] = ()
 
 
-def parse_typed(data: bytes, name: str) -> Typed:
+def parse_annotations(data: bytes, name: str) -> Annotations:
     try:
         content = json.loads(data)
     except (ValueError, RecursionError) as error:
@@ -67,15 +67,15 @@ def parse_typed(data: bytes, name: str) -> Typed:
     if content.get("version") != VERSION:
         raise InputError(f"{name}: not of version {VERSION}; a newer asc-index may read it")
     try:
-        typed = Typed.model_validate(content)
+        saved = Annotations.model_validate(content)
     except ValidationError as error:
         first = error.errors()[0]
         place = " ".join(".".join(map(str, first["loc"])).split())[:100]
         raise InputError(f"{name}: {place}: {first['msg']}") from None
-    known = {person.id for person in typed.people}
-    if len(known) < len(typed.people):
+    known = {person.id for person in saved.people}
+    if len(known) < len(saved.people):
         raise InputError(f"{name}: two people have the same id")
-    for face in (face for photo in typed.photos for face in photo.faces):
+    for face in (face for photo in saved.photos for face in photo.faces):
         if unknown := {face.person, *face.rejected} - known - {None}:
             raise InputError(f"{name}: a face refers to person {unknown.pop()}, who is not listed")
-    return typed
+    return saved

@@ -1,4 +1,4 @@
-"""Bring what users typed into an index of the same photos, whatever its preset."""
+"""Bring annotations into an index of the same photos, whatever its preset."""
 
 import os
 from collections import defaultdict
@@ -25,10 +25,10 @@ from asc_index.collection.people.commit import (
 )
 from asc_index.collection.people.edit import Names, confirm, drop_if_empty, new_person, tag_of
 from asc_index.collection.people.exchange.json_format import (
-    Typed,
-    TypedFace,
-    TypedPhoto,
-    TypedPlace,
+    Annotations,
+    SavedFace,
+    SavedPhoto,
+    SavedPlace,
 )
 from asc_index.collection.people.exchange.placement import MissedFace, draw_missed
 from asc_index.collection.people.results import Imported, Progress
@@ -44,25 +44,25 @@ _NOTHING = np.empty(0, np.float32)
 class _Claim(NamedTuple):
     source: str
     face: int
-    typed: TypedFace
+    saved: SavedFace
 
 
 @dataclass
-class TypedImport:
+class JsonImport:
     engine: Engine
     profile: Profile
-    typed: Typed
+    saved: Annotations
     overwrite: bool
     _claims: list[_Claim] = field(default_factory=list)
-    _missed: list[tuple[MissedFace, TypedFace]] = field(default_factory=list)
+    _missed: list[tuple[MissedFace, SavedFace]] = field(default_factory=list)
     _skipped: list[Failure] = field(default_factory=list)
 
     def run(self, forget: bool, progress: Progress) -> Imported:
         require_writable(self.engine)
-        total = len(self.typed.photos)
+        total = len(self.saved.photos)
         forgotten = self._forget() if forget else 0
         done = 0
-        for photos in in_turns(self.typed.photos):
+        for photos in in_turns(self.saved.photos):
             with self.engine.read() as reader:
                 for photo in photos:
                     progress(done, total)
@@ -95,7 +95,7 @@ class TypedImport:
         return photos
 
     def _match(
-        self, catalog: Catalog, photo: TypedPhoto, places: Sequence[TypedPlace]
+        self, catalog: Catalog, photo: SavedPhoto, places: Sequence[SavedPlace]
     ) -> dict[int, int]:
         """The face at each place. A photo that was rewritten is known by its path and its faces."""
         digest = bytes.fromhex(photo.digest)
@@ -110,7 +110,7 @@ class TypedImport:
         matches = match(traces, [_record(catalog, face) for face in faces])
         return {place: faces[number] for number, place in matches.items()}
 
-    def _find_faces(self, catalog: Catalog, photo: TypedPhoto) -> None:
+    def _find_faces(self, catalog: Catalog, photo: SavedPhoto) -> None:
         digest = bytes.fromhex(photo.digest)
         source = photo.paths[0] if photo.paths else f"photo {photo.digest}"
         faces = self._match(catalog, photo, photo.faces) if photo.faces else {}
@@ -123,7 +123,7 @@ class TypedImport:
 
     def _forget(self) -> int:
         """Erase what the file says to forget, and keep it out of later builds too."""
-        photos = [each for each in self.typed.photos if each.forgotten or each.forgotten_faces]
+        photos = [each for each in self.saved.photos if each.forgotten or each.forgotten_faces]
 
         def choose(catalog: Catalog) -> erase.Target:
             faces: set[int] = set()
@@ -147,7 +147,7 @@ class TypedImport:
     def _members(self) -> dict[int | None, list[_Claim]]:
         members = defaultdict(list)
         for claim in self._claims:
-            members[claim.typed.person].append(claim)
+            members[claim.saved.person].append(claim)
         return members
 
     def _find_people(
@@ -158,7 +158,7 @@ class TypedImport:
         people = {theirs: ours for theirs, ours in known.items() if ours in catalog.people}
         needed = {each for _, _, face in claims for each in (face.person, *face.rejected)}
         taken = set(people.values())
-        for person in self.typed.people:
+        for person in self.saved.people:
             if person.id not in needed or person.id in people:
                 continue
             if person.name:
@@ -177,14 +177,14 @@ class TypedImport:
     ) -> tuple[dict[int, int], int, list[Failure]]:
         people = self._find_people(catalog, claims, known)
         tags, confirmed, refused, count = {}, {}, [], 0
-        for source, face, typed in claims:
+        for source, face, saved in claims:
             if face not in catalog.faces:
                 continue
             tag = tag_of(catalog, face)
-            person = None if typed.person is None else people.get(typed.person)
-            rejected = {people[each] for each in typed.rejected if each in people} - {person}
+            person = None if saved.person is None else people.get(saved.person)
+            rejected = {people[each] for each in saved.rejected if each in people} - {person}
             disagrees = tag.confirmed and tag.person in rejected
-            if person is not None and typed.confirmed:
+            if person is not None and saved.confirmed:
                 disagrees |= person in tag.rejected or (tag.confirmed and tag.person != person)
             if disagrees and not self.overwrite:
                 refused.append(
@@ -194,7 +194,7 @@ class TypedImport:
             rejected.update(tag.rejected)
             if tag.person in rejected:
                 tag = Tag()
-            if person is not None and typed.confirmed:
+            if person is not None and saved.confirmed:
                 confirmed[face] = person
             elif person is not None and not tag.confirmed and person not in rejected:
                 tag = Tag(person)
@@ -210,8 +210,8 @@ class TypedImport:
 
     def _mark(self, catalog: Catalog) -> tuple[int, list[Failure]]:
         marked, refused = defaultdict(list), []
-        for source, face, typed in self._claims:
-            for name, value in typed.marks.items() if face in catalog.faces else ():
+        for source, face, saved in self._claims:
+            for name, value in saved.marks.items() if face in catalog.faces else ():
                 if (catalog.marks.get(face) or {}).get(name, value) == value or self.overwrite:
                     set_mark(catalog, face, name, value)
                     marked[name].append(face)
@@ -220,7 +220,7 @@ class TypedImport:
                     refused.append(Failure(source, reason))
         bundled = set(self.profile.pipeline.attribute_names)
         taught = {entry.name for entry in catalog.taught.values()} & marked.keys()
-        for name in sorted(taught.union(self.typed.taught) - bundled):
+        for name in sorted(taught.union(self.saved.taught) - bundled):
             train(catalog, name)
         for name in bundled & marked.keys():
             refresh_column(catalog, name, sorted(set(marked[name])))
@@ -229,9 +229,9 @@ class TypedImport:
 
 def _same_group(catalog: Catalog, claims: Sequence[_Claim]) -> int | None:
     """The person that an unnamed group of the file already is here, as after an earlier import."""
-    for _, face, typed in sorted(claims, key=lambda claim: not claim.typed.confirmed):
+    for _, face, saved in sorted(claims, key=lambda claim: not claim.saved.confirmed):
         tag = tag_of(catalog, face)
-        is_alike = tag.person is not None and tag.confirmed == typed.confirmed
+        is_alike = tag.person is not None and tag.confirmed == saved.confirmed
         if is_alike and (tag.confirmed or not catalog.name_of(face)):
             return tag.person
     return None
@@ -243,7 +243,7 @@ def _same_dissolved(catalog: Catalog, claims: Sequence[_Claim]) -> int | None:
     return next((each for each in rejected if catalog.people.get(each) == PersonEntry()), None)
 
 
-def _keep_out(photos: Sequence[TypedPhoto], catalog: Catalog) -> None:
+def _keep_out(photos: Sequence[SavedPhoto], catalog: Catalog) -> None:
     """Leave tombstones where there was no face to erase: another preset may find one there."""
     for photo in photos:
         digest = bytes.fromhex(photo.digest)
@@ -260,7 +260,7 @@ def _keep_out(photos: Sequence[TypedPhoto], catalog: Catalog) -> None:
             catalog.photos[digest] = replace(entry, tombstones=(*entry.tombstones, *new))
 
 
-def _tombstone(place: TypedPlace) -> Tombstone:
+def _tombstone(place: SavedPlace) -> Tombstone:
     return Tombstone(place.page, Box(*place.box), int(place.fingerprint, 16))
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from asc_index.collection.people.cluster.clusters import cluster
+from asc_index.collection.people.cluster.clusters import Limits, cluster
 from asc_index.collection.people.cluster.snapshot import NOBODY, Snapshot, quantise
 
 
@@ -24,6 +24,7 @@ def run(
     threshold=lambda count: 0.5,
     penalties=0,
     lone_margin=0.0,
+    copy=1.1,
 ):
     ids = np.arange(len(vectors))
     penalties = np.zeros(len(ids), np.float32) + np.float32(penalties)
@@ -37,7 +38,7 @@ def run(
 
     pictures = ids if pictures is None else pictures
     faces = Snapshot(ids, quantise(vectors), penalties, pictures, fixed, fixed, rejections or {})
-    return cluster(faces, neighbours, threshold, lone_margin, lambda: None)
+    return cluster(faces, neighbours, Limits(threshold, lone_margin, copy), lambda: None)[:2]
 
 
 def together(labels):
@@ -53,7 +54,7 @@ def test_it_agrees_with_exact_average_linkage(seed):
     assert (ours & exact).sum() / (ours | exact).sum() > 0.97
 
 
-def test_a_handicap_asks_for_a_closer_match():
+def test_a_penalty_asks_for_a_closer_match():
     people = np.repeat([0, 1], 10)
     clusters, _ = run(crowd(np.random.default_rng(0), people), penalties=0.25 * people)
     assert (len(set(clusters[:10])), len(set(clusters[10:]))) == (1, 10)
@@ -70,6 +71,15 @@ def test_bursts_longer_than_the_neighbour_list_are_joined():
     people = np.repeat([0, 1], 20)
     shots = unit(np.repeat(crowd(rng, people), 30, axis=0) + rng.normal(0, 0.01, (1200, 64)))
     assert (together(run(shots)[0]) == together(np.repeat(people, 30))).all()
+
+
+def test_a_burst_is_no_more_evidence_than_one_of_its_shots():
+    shots = np.array([[1.0, 0.0], [0.6, 0.8]] * 20)
+    assert len(set(run(shots, lone_margin=0.3, copy=0.98)[0])) == 2
+    # Nor does it outvote the others of its cluster, to draw in one who is like it alone.
+    angles = np.radians([0] * 30 + [25, 40, -52])
+    clusters, _ = run(np.column_stack([np.cos(angles), np.sin(angles)]), copy=0.98)
+    assert (len(set(clusters[:-1])), clusters[-1] in clusters[:-1]) == (1, False)
 
 
 def test_a_person_seen_twice_in_one_picture_stays_one_person():

@@ -21,6 +21,17 @@ def test_faces_fall_into_people_and_a_lone_face_into_none(studio):
     assert studio.people.list().is_grouped
 
 
+def test_near_copies_alone_make_no_person_and_follow_their_original(studio):
+    original = studio.records[str(studio.shoot("a0.jpg", "a"))]
+    for number in range(1, 20):
+        studio.records[str(studio.shoot(f"a{number}.jpg", "a"))] = original
+    studio.add(b=2)
+    assert astuple(studio.people.group()) == (22, 2, 1, 2)
+    studio.add(a=1)
+    studio.people.group()
+    assert listed(studio.people) == [(2, None, 21), (1, None, 2)]
+
+
 def test_an_empty_index_has_no_people(studio):
     assert astuple(studio.people.group()) == (0, 0, 0, 0)
 

@@ -278,7 +278,7 @@ def test_a_photo_that_is_offline_is_reported(grouped, tmp_path):
     assert (result.written, blamed(result.failed)) == (2, ["b0.jpg"])
 
 
-def test_import_keeps_what_was_typed_and_forgotten_and_draws_what_was_missed(grouped):
+def test_import_keeps_what_was_entered_and_forgotten_and_draws_what_was_missed(grouped):
     people, head = grouped.people, FIRST._replace(w=FIRST.w * 2, h=FIRST.h * 1.8)
     people.name_faces(grouped.face("a0.jpg"), "Ours")
     grouped.index.forget(face=grouped.face("a1.jpg"))
