@@ -61,3 +61,9 @@ def orl_faces():
 def dlib_models():
     """A folder with dlib's network and shape predictors."""
     return samples.package_folder("face_recognition_models") / "models"
+
+
+@pytest.fixture(scope="session")
+def sface_models(shared_data):
+    """A folder with YuNet and SFace."""
+    return shared_data / "models"

@@ -33,7 +33,9 @@ DescriptorOption = Annotated[
 ]
 RecognizerOption = Annotated[
     Path | None,
-    typer.Option("--recognizer", metavar="FILE.onnx", help="Your own face network, for sface."),
+    typer.Option(
+        "--recognizer", metavar="FILE.onnx", help="Your own face network for sface, or none."
+    ),
 ]
 SetOption = Annotated[
     list[str] | None,
@@ -59,6 +61,8 @@ def chosen_settings(
     for name, word in (("preset", preset), ("binning", binning), ("descriptor", descriptor)):
         given[name] = word if word is None else word.lower()
     settings = replace(base, **{name: value for name, value in given.items() if value is not None})
+    if str(recognizer).lower() == "none" or (settings.preset != base.preset and not recognizer):
+        settings = replace(settings, recognizer=None)
     for option, flag, is_given in (
         ("descriptor", "--descriptor", descriptor is not None),
         ("paper", "--set", assignments),

@@ -1,16 +1,20 @@
 """The settings and models that an index describes its faces with."""
 
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
+from zlib import crc32
 
 from asc_index.collection.catalog.records import pack_json
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.engine import Engine, Writer
-from asc_index.errors import InputError, ModelError
+from asc_index.errors import InputError
 from asc_index.pipeline import Pipeline, Settings, gather_models
-from asc_index.pipeline.models import RECIPE_FILE, setup_of
+from asc_index.pipeline.models import RECIPE_FILE, locate_model, setup_of
+from asc_index.pipeline.preset import find_preset
 
 _signatures: dict[str, str] = {}
 
@@ -45,6 +49,7 @@ class Profile:
             b"settings": self.settings.to_dict(),
             b"epoch": self.epoch,
             b"recipe": self.signature,
+            b"models": _checksums(self.models),
             b"models_folder": self.models_folder and str(self.models_folder),
         }
         return {
@@ -84,17 +89,32 @@ def stored_signature(catalog: Catalog) -> str | None:
 
 
 def has_newer_models(catalog: Catalog, folder: Path | None) -> bool:
-    """Whether `build --upgrade` would change the index's models."""
-    settings = stored_settings(catalog)
-    if settings is None:
+    """Whether this release has other models for the index's preset. Quick: `status` asks."""
+    if (settings := stored_settings(catalog)) is None:
         return False
-    try:
-        return is_outdated(stored_profile(catalog, folder))
-    except ModelError:
-        return False  # there are no others to move to
+    preset, folder = find_preset(settings.preset), _folder_of(catalog, folder)
+    pinned = catalog.models.get(RECIPE_FILE)
+    recipe = json.loads(pinned or json.dumps(preset.format1_recipe))
+    if not json.loads(json.dumps(preset.recipe)).items() <= recipe.items():
+        return True
+    if folder is not None and not folder.is_dir():
+        return False
+    checksums = catalog.meta.get("models") or _checksums(dict(catalog.models.items()))
+    paths = {name: path for name in preset.model_names if (path := locate_model(name, folder))}
+    differing = {
+        name
+        for name, path in paths.items()
+        if checksums.get(name) != _file_checksum(path, path.stat().st_mtime_ns)
+    }
+    if differing:  # a file that was learned from the index's own photos differs by right
+        bundled = {name: path.read_bytes() for name, path in paths.items()}
+        learner = Pipeline(settings, bundled | ({RECIPE_FILE: pinned} if pinned else {})).learner
+        differing.discard(learner.learned_file if learner else "")
+    return bool(differing)
 
 
 def is_outdated(profile: Profile) -> bool:
+    """Whether `build --upgrade` has anything to do."""
     newest = newest_models(profile)
     recipe = setup_of(profile.settings, newest).recipe
     files = (name for name in newest if name != RECIPE_FILE)
@@ -105,23 +125,34 @@ def is_outdated(profile: Profile) -> bool:
 def newest_models(profile: Profile) -> dict[str, bytes]:
     """This release's models for an index's settings. What it learned from its own photos stays."""
     newest = gather_models(profile.settings, profile.models_folder)
-    coder = Pipeline(profile.settings, newest).coder
-    if coder and coder.needs_learning and coder.learned_file in profile.models:
-        newest[coder.learned_file] = profile.models[coder.learned_file]
+    pipeline = Pipeline(profile.settings, newest)
+    name = pipeline.learner and pipeline.learner.learned_file
+    if name and name in profile.models and pipeline.setup.recipe == profile.pipeline.setup.recipe:
+        newest[name] = profile.models[name]
     return newest
+
+
+def _checksums(models: Mapping[str, bytes]) -> dict[str, int]:
+    return {name: crc32(data) for name, data in models.items()}
+
+
+@lru_cache(maxsize=32)
+def _file_checksum(path: Path, changed: int) -> int:
+    return crc32(path.read_bytes())
+
+
+def _folder_of(catalog: Catalog, named: Path | None) -> Path | None:
+    """The folder that held the fetched files at first need not be named again."""
+    remembered = catalog.meta.get("models_folder")
+    return named or (Path(remembered) if remembered and os.path.isdir(remembered) else None)
 
 
 def stored_profile(catalog: Catalog, folder: Path | None, device: str = "cpu") -> Profile:
     settings = stored_settings(catalog)
     if settings is None:
         raise InputError("this index holds vectors, not photos: use add_vectors and search_vector")
-    models = dict(catalog.models.items())
-    meta = catalog.meta
-    # The folder that held the fetched files at first need not be named again.
-    if folder is None and (remembered := meta.get("models_folder")) and os.path.isdir(remembered):
-        folder = Path(remembered)
-    pipeline = Pipeline(settings, models, folder, device)
-    return Profile(pipeline, meta["epoch"], str(stored_signature(catalog)))
+    pipeline = Pipeline(settings, dict(catalog.models.items()), _folder_of(catalog, folder), device)
+    return Profile(pipeline, catalog.meta["epoch"], str(stored_signature(catalog)))
 
 
 def adopt_profile(engine: Engine, old: Profile, new: Profile) -> None:

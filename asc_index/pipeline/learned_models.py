@@ -20,9 +20,8 @@ _SAMPLED_PHOTOS = 3000
 
 
 def needs_fitting(settings: Settings, models: Mapping[str, bytes]) -> bool:
-    """Whether these settings need dictionaries that must first be learned from some photos."""
-    coder = Pipeline(settings, models).coder
-    return coder is not None and coder.needs_learning
+    """Whether these settings need a model that must first be learned from some photos."""
+    return Pipeline(settings, models).learner is not None
 
 
 def fit_models(
@@ -33,11 +32,11 @@ def fit_models(
 ) -> dict[str, bytes]:
     """Return `models` with those that the settings lack learned from a sample of `photos`."""
     pipeline = Pipeline(settings, models, models_dir)
-    if pipeline.coder is None or not pipeline.coder.needs_learning:
+    if pipeline.learner is None:
         return dict(models)
     sample = random.Random(0).sample(sorted(photos, key=str), min(len(photos), _SAMPLED_PHOTOS))
     faces = _faces_with_attributes(pipeline, sample)
-    return {**models, **pipeline.coder.learn(faces)}
+    return {**models, **pipeline.learner.learn(faces)}
 
 
 def _faces_with_attributes(

@@ -11,7 +11,7 @@ import numpy as np
 from asc_index.errors import ModelError
 from asc_index.modelstore.archive import bundled_models_folder, unpack_arrays
 from asc_index.modelstore.fetched import FetchedFile
-from asc_index.pipeline.preset import Setup, find_preset, missing_model
+from asc_index.pipeline.preset import Setup, find_preset, missing_model, require_option
 from asc_index.pipeline.registry import BEST_FIRST, preset_names
 from asc_index.pipeline.settings import Settings
 
@@ -67,6 +67,8 @@ def gather_models(
 ) -> dict[str, bytes]:
     """The preset's own files and its recipe. Training, which makes them, passes `missing_ok`."""
     preset, models = find_preset(settings.preset), {}
+    if settings.recognizer:
+        require_option(preset.name, "recognizer", "--recognizer")
     for name in preset.model_names:
         if path := locate_model(name, models_dir):
             models[name] = path.read_bytes()

@@ -78,17 +78,19 @@ class Coder(Protocol):
     @property
     def codeword_count(self) -> int: ...
 
-    @property
-    def learned_file(self) -> str:
-        """The name of the model file that `learn` makes."""
-
-    @property
-    def needs_learning(self) -> bool:
-        """Whether the settings need dictionaries that no model file holds yet."""
-
     def codewords(self, face: FoundFace, probabilities: np.ndarray) -> np.ndarray: ...
 
     def patches_of(self, words: np.ndarray) -> np.ndarray: ...
+
+
+class Learner(Protocol):
+    """Makes from a collection's own photos what no bundled model holds for its settings."""
+
+    @property
+    def learned_file(self) -> str: ...
+
+    @property
+    def needs_learning(self) -> bool: ...
 
     def learn(self, faces: Iterable[tuple[FoundFace, np.ndarray]]) -> dict[str, bytes]:
         """Model files, from prepared faces with their attribute probabilities."""
@@ -125,12 +127,14 @@ class Preset:
     files: tuple[str | FetchedFile, ...] = ()  # ours by name, and others' by hash
     fitter: Callable[[Setup], Fitter] | None = None  # without one, the five points are enough
     coder: Callable[[Setup], Coder] | None = None
+    learner: Callable[[Setup], Learner | None] = lambda setup: None
     options: tuple[str, ...] = ()  # the fields of `Settings` that only some presets read
     # Numbers that decide its vectors. An index keeps a copy, so a release may change these.
     recipe: Mapping[str, Any] = field(default_factory=dict)
     format1_recipe: Mapping[str, Any] = field(default_factory=dict)  # those kept no copy
     # Adds to the recipe what depends on the settings, and refuses models that do not suit them.
     pin: Callable[[Setup], Mapping[str, Any]] = lambda setup: {}
+    pinned_files: Callable[[Setup], tuple[FetchedFile, ...]] = lambda setup: ()  # the user's own
     # What else decides its vectors: bytes, arrays and JSON values. Equal in comparable indexes.
     decisive: Callable[[Setup], Iterable[object]] = lambda setup: ()
 

@@ -14,7 +14,7 @@ from asc_index.errors import InputError, NoFaceError, NotFoundError
 from asc_index.geometry import Box
 from asc_index.modelstore.fetched import FetchedFile
 from asc_index.pipeline.models import ModelsDir, setup_of, signature_of
-from asc_index.pipeline.preset import Coder, Embedder, Preset, find_preset
+from asc_index.pipeline.preset import Coder, Embedder, Learner, Preset, find_preset
 from asc_index.pipeline.records import FaceRecord, FoundFace, PhotoRecord
 from asc_index.pipeline.registry import module_of, register_preset
 from asc_index.pipeline.settings import Settings
@@ -79,7 +79,7 @@ class Pipeline:
     @property
     def fetched_files(self) -> tuple[FetchedFile, ...]:
         """The files that this preset needs and the index does not hold."""
-        return self.preset.fetched_files
+        return self.preset.fetched_files + self.preset.pinned_files(self.setup)
 
     def check_ready(self) -> None:
         """Raise ModelError, saying how to get the file, if a fetched one is missing or wrong."""
@@ -206,6 +206,12 @@ class Pipeline:
     @cached_property
     def coder(self) -> Coder | None:
         return self.preset.coder(self.setup) if self.preset.coder else None
+
+    @cached_property
+    def learner(self) -> Learner | None:
+        """The learner, if these settings need a model that must come from the collection."""
+        learner = self.preset.learner(self.setup)
+        return learner if learner and learner.needs_learning else None
 
     @cached_property
     def ranker(self) -> Ranker:

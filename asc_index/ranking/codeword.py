@@ -83,6 +83,16 @@ class CodewordRanker:
     def by_attributes(self, prefer: Mapping[str, float]) -> Ranking:
         return Ranking(self.weigher.attribute_weights(None, prefer))
 
+    def compare(self, faces: Sequence[Example]) -> tuple[np.ndarray, np.ndarray]:
+        scores = np.empty((len(faces), len(faces)))
+        for row, face in zip(scores, faces, strict=True):
+            asked = self.weigher.query([face.description], face.probabilities, {})
+            shared = (np.isin(asked.words, other.description, kind="table") for other in faces)
+            row[:] = [asked.word_weights[each].sum() for each in shared]
+        scores = (scores + scores.T) / 2
+        chances = self.calibration.chances(scores.ravel(), np.empty(0), 1)
+        return scores, chances.reshape(scores.shape)
+
     def by_examples(
         self,
         examples: Sequence[Example],

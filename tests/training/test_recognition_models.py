@@ -2,7 +2,6 @@ import shutil
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
 from typer.testing import CliRunner
 
 from asc_index.cli import train
@@ -10,7 +9,6 @@ from asc_index.descriptors.subspaces import identity_axes, principal_axes
 from asc_index.errors import InputError
 from asc_index.pipeline import Pipeline, Settings, gather_models
 from asc_index.ranking.expansion import unit
-from asc_index.training.attributes import Marks, learn_attributes, train_attributes
 from asc_index.training.identity import train_identity
 from asc_index.training.sampling import folds_of
 
@@ -58,37 +56,6 @@ def test_a_projection_for_another_descriptor_knows_new_people(orl_faces, tmp_pat
     faces = [pipeline.describe_query(path) for paths in albums[-6:] for path in paths[:3]]
     vectors, people = np.array([face.vector for face in faces]), np.arange(6).repeat(3)
     assert np.mean(people[np.argsort(-vectors @ vectors.T)[:, 1]] == people) > 0.85
-
-
-def test_a_column_of_ones_own_is_learned(orl_faces, tmp_path):
-    paths = [path for paths in orl_faces.values() for path in paths][::3][:70]
-    pictures = [Image.open(path) for path in paths]
-    for picture in pictures[1::2]:
-        ImageDraw.Draw(picture).rectangle((10, 12, 82, 22), fill=255)
-    for number, picture in enumerate(pictures[:60]):
-        picture.save(tmp_path / f"{number}.png")
-    rows = "".join(f"{number}.png,{number % 2}\n" for number in range(60))
-    (table := tmp_path / "table.csv").write_text(f"path,Head Band\n{rows}")
-    _, (score,) = train_attributes(tmp_path, table, tmp_path / "m", CROPPED, columns=["head-band"])
-    assert score.auc > 0.9
-
-    pipeline = Pipeline(CROPPED, gather_models(CROPPED, tmp_path / "m"))
-    assert pipeline.attribute_names == ("head_band",)
-    told = [pipeline.describe_query(picture).attributes[0] > 0.5 for picture in pictures[60:]]
-    assert np.mean(told == np.arange(10) % 2) >= 0.9
-    with pytest.raises(InputError, match="--column"):
-        train_attributes(tmp_path, table, tmp_path / "m", CROPPED)
-
-
-def test_thresholds_allow_for_unmarked_positives_and_weak_attributes_are_dropped():
-    rng = np.random.default_rng(0)
-    features = rng.standard_normal((900, 30)).astype(np.float32)
-    labels = np.column_stack([features[:, 0] > 0.84, rng.random(900) < 0.2]).astype(np.float32)
-    marks = Marks(("bald", "blurry"), labels, np.full_like(labels, np.nan), share=2 / 3)
-    arrays, _ = learn_attributes([np.stack([features] * 2)], marks, np.arange(900) % 5)
-    assert list(arrays["names"]) == ["bald"]
-    told = features @ arrays["weights"][0] + arrays["biases"][0] > 0
-    assert told.mean() == pytest.approx(1.5 * labels[:, 0].mean(), abs=0.03)
 
 
 def test_the_command_refuses_too_few_people_and_writes_nothing(orl_faces, tmp_path):

@@ -7,7 +7,7 @@ import numpy as np
 
 from asc_index.collection.search.candidates import best_first
 from asc_index.collection.search.query import Query
-from asc_index.collection.search.sample import ShardSample, merged_sample
+from asc_index.collection.search.sample import merged_sample
 from asc_index.collection.search.shard import Gather, Survey
 from asc_index.ranking.calibration import Sample
 
@@ -31,8 +31,6 @@ class MergedGallery:
         return ids[best], cosines[best]
 
     def sample(self) -> Sample:
-        if not isinstance(self._samples[0], ShardSample):  # SHIM
-            self._samples = [ShardSample(i, Sample(v, 0 * v)) for i, v in self._samples]  # SHIM
         return merged_sample(self._samples)
 
     def vectors(self, ids: np.ndarray) -> np.ndarray:

@@ -53,6 +53,7 @@ PRESET = Preset(
     (ASM_FILE, _IDENTITY_FILE, DICTIONARIES_FILE),
     fitter=_fitter,
     coder=_describer,
+    learner=_describer,
     options=("descriptor", "paper"),
     decisive=_decisive,
 )

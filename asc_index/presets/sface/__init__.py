@@ -1,5 +1,6 @@
 """The `sface` preset: YuNet finds the faces, and SFace describes them."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,10 +9,13 @@ from asc_index.modelstore.sessions import open_session
 from asc_index.pipeline.preset import Detector, Embedder, Fitter, Preset, Setup, identity_file
 from asc_index.presets.projected import projection_arrays, trained_calibration
 from asc_index.presets.sface.recipe import RECIPE, SFACE, YUNET
+from asc_index.presets.sface.recognizer_file import pin_recognizer, pinned_file
+from asc_index.ranking.calibration import Calibration
 from asc_index.ranking.vector import VectorRanker
 
 if TYPE_CHECKING:
     from asc_index.faces.yunet import YuNet
+    from asc_index.presets.sface.recognizer import RecognizerEmbedder
 
 
 def _detector(setup: Setup) -> Detector:
@@ -36,7 +40,30 @@ def _yunet(path: Path, device: str) -> "YuNet":
 def _embedder(setup: Setup) -> Embedder:
     from asc_index.presets.sface.embedder import SFaceEmbedder
 
-    return SFaceEmbedder(setup)
+    return _recognizer(setup) or SFaceEmbedder(setup)
+
+
+def _recognizer(setup: Setup) -> "RecognizerEmbedder | None":
+    if setup.settings.recognizer is None:
+        return None
+    from asc_index.presets.sface.recognizer import RecognizerEmbedder
+
+    return RecognizerEmbedder(setup)
+
+
+def _ranker(setup: Setup) -> VectorRanker:
+    def calibration() -> Calibration:
+        own = _recognizer(setup)
+        return own.calibration if own else trained_calibration(setup, spare=1)
+
+    return VectorRanker(calibration, preference_step=0.06)
+
+
+def _decisive(setup: Setup) -> Iterable[object]:
+    """A recognizer's vector carries a penalty, which SFace's calibration decides."""
+    if setup.settings.recognizer:
+        return [setup.model_bytes(identity_file("sface"))]
+    return projection_arrays(setup)
 
 
 PRESET = Preset(
@@ -44,10 +71,13 @@ PRESET = Preset(
     _detector,
     _embedder,
     "attributes-sface.npz",
-    lambda setup: VectorRanker(lambda: trained_calibration(setup, spare=1), preference_step=0.06),
+    _ranker,
     (identity_file("sface"), YUNET, SFACE),
     fitter=_fitter,
+    learner=_recognizer,
     options=("recognizer",),
     recipe=RECIPE,
-    decisive=projection_arrays,
+    pin=pin_recognizer,
+    pinned_files=pinned_file,
+    decisive=_decisive,
 )

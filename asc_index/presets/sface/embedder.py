@@ -14,11 +14,10 @@ from asc_index.modelstore.sessions import CPU, open_session
 from asc_index.pipeline.embedder import Linear, Measurements, ProjectedEmbedder
 from asc_index.pipeline.face_views import framed
 from asc_index.pipeline.records import FoundFace
-from asc_index.presets.sface.recipe import SFACE
+from asc_index.presets.sface.recipe import SFACE, SIDE
 from asc_index.presets.sface.regions import INNER_LAYERS, sface_regions
 from asc_index.ranking.expansion import unit
 
-SIDE = 112
 # Where ArcFace-style networks expect the eyes, the nose tip and the corners of the mouth.
 POINTS = np.array(
     [

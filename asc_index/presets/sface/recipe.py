@@ -17,6 +17,8 @@ SFACE = FetchedFile(
     "3d7082438a6e4551e840c9b2bb60b71e8da4b524/face_recognition_sface_2021dec_int8bq.onnx",
 )
 
+SIDE = 112  # of an aligned face
+
 RECIPE = {
     "detector": YUNET.sha256,
     "network": SFACE.sha256,
