@@ -23,11 +23,13 @@ from asc_index.engine.storage.folder import (
     WriterLock,
     clear_leftovers,
     create_folder,
+    damage_to,
     generation_path,
     publish_generation,
     read_pointer,
     write_pointer,
 )
+from asc_index.engine.storage.forking import guard_forks
 from asc_index.engine.storage.manifest import Manifest
 from asc_index.engine.storage.records import Records
 from asc_index.engine.storage.writer import Writer
@@ -37,6 +39,10 @@ from asc_index.errors import DamagedIndexError, StoreError
 
 Result = TypeVar("Result")
 Stamp = tuple[int, int] | None
+_MAX_FREE_SHARE = 0.15
+_NEGLIGIBLE_BYTES = 1 << 20
+
+guard_forks()
 
 
 class _Generation:
@@ -62,7 +68,6 @@ class Engine:
         self.folder = Path(folder).absolute()
         self._pointer = os.fsencode(self.folder / POINTER)
         self._writer_lock = WriterLock.of(self.folder)
-        self._switching = threading.Lock()
         self._closed = False
         self._generation: _Generation | None = None
 
@@ -90,7 +95,7 @@ class Engine:
 
     def close(self) -> None:
         """Reads that other threads have begun still finish."""
-        with self._switching:
+        with self._writer_lock.switching:
             self._closed = True
             if self._generation:
                 self._generation.release()
@@ -109,7 +114,7 @@ class Engine:
             generation = self._generation
             if generation and generation.stamp == stamp and not generation.environment.closed:
                 return generation
-            with self._switching:
+            with self._writer_lock.switching:
                 if self._closed:
                     raise StoreError(f"the index {self.folder} is closed")
                 if self._generation is generation:
@@ -131,7 +136,7 @@ class Engine:
             if read_pointer(self.folder) != number:  # replaced while we were opening it
                 return
             if isinstance(error, FileNotFoundError):
-                raise DamagedIndexError(f"{self.folder} is damaged: its data is missing") from None
+                raise damage_to(self.folder, "its data is missing") from None
             if isinstance(error, OSError):
                 raise StoreError(f"cannot open {self.folder}: {error.strerror}") from error
             raise
@@ -251,6 +256,13 @@ class Engine:
                 )
         return results[-1]
 
+    def reclaim(self) -> None:
+        """Rewrite the index if changes have left much of its file free, and the disk allows."""
+        free, size = self._current().environment.free_share()
+        if free > max(_MAX_FREE_SHARE * size, _NEGLIGIBLE_BYTES):
+            with contextlib.suppress(StoreError):  # the index is whole either way
+                self.rewrite()
+
     def check(self) -> list[str]:
         """Verify every page, checksum and reference. Returns a line for each fault."""
         try:
@@ -263,10 +275,17 @@ class Engine:
         except DamagedIndexError as error:
             return [str(error)]
 
-    def backup(self, folder: str | os.PathLike[str]) -> None:
-        """Copy the latest commit, verified, to a new index in `folder`. Writers go on meanwhile."""
+    def backup(self, folder: str | os.PathLike[str]) -> list[str]:
+        """Copy the latest commit, verified, to a new index in `folder`. Writers go on meanwhile.
+
+        Returns a line for each record of a table without a mirror that is damaged in both.
+        """
         target = Path(folder).absolute()
         if target.resolve().is_relative_to(self.folder.resolve()):
             raise StoreError(f"{target} is inside the index: choose another folder for the backup")
+        holes: list[str] = []
         with self.read() as reader:
-            create_folder(target, functools.partial(copies.fill_backup, reader), reader.format)
+            create_folder(
+                target, lambda path: holes.extend(copies.fill_backup(reader, path)), reader.format
+            )
+        return holes

@@ -291,3 +291,41 @@ def test_searches_leave_no_memory_behind(coded):
     grown = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert grown < 20_000
+
+
+FORKED_WHILE_COMPACTING = """
+import os, signal, sys, threading
+from asc_index.engine import Engine
+
+engine, stop = Engine.open(sys.argv[1]), threading.Event()
+def compact():
+    while not stop.is_set():
+        engine.rewrite()
+
+(thread := threading.Thread(target=compact)).start()
+for _ in range(20):
+    stop.wait(0.003)
+    if not os.fork():
+        signal.alarm(20)
+        with Engine.open(sys.argv[1]) as own, own.read() as reader, engine.read() as inherited:
+            os._exit(0 if reader.size == inherited.size == 300 else 1)
+    print(os.wait()[1])
+stop.set()
+"""
+
+
+@posix_only
+def test_a_child_forked_during_a_compaction_opens_the_index(small, kit):
+    child = kit.run_python(FORKED_WHILE_COMPACTING, small.engine.folder)
+    assert child.communicate()[0].split() == ["0"] * 20
+
+
+def test_reclaim_rewrites_only_a_file_with_much_free_space(small):
+    engine = small.engine
+    engine.write(lambda writer: [writer.put("t", key, bytes(2 << 20)) for key in (b"a", b"b")])
+    engine.reclaim()
+    assert len(all_bytes(engine.folder)) > 4 << 20
+    assert (engine.folder / "generation-1").exists()
+    engine.write(lambda writer: writer.delete("t", b"a"))
+    engine.reclaim()
+    assert len(all_bytes(engine.folder)) < 3 << 20

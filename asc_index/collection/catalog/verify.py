@@ -15,6 +15,19 @@ from asc_index.collection.catalog.records import (
     number_key,
 )
 from asc_index.collection.catalog.tables import Catalog
+from asc_index.engine import Engine
+from asc_index.errors import DamagedIndexError
+
+
+def index_problems(engine: Engine) -> list[str]:
+    """A line for each fault. Cross-references are followed only once the engine finds none."""
+    if faults := engine.check():
+        return faults
+    try:
+        with engine.read() as reader:
+            return list(cross_reference_problems(Catalog(reader)))
+    except DamagedIndexError as error:
+        return [str(error)]
 
 
 def cross_reference_problems(catalog: Catalog) -> Iterator[str]:
@@ -22,6 +35,8 @@ def cross_reference_problems(catalog: Catalog) -> Iterator[str]:
         yield from _file_problems(catalog)
         yield from _face_problems(catalog)
         yield from _people_problems(catalog)
+        if not catalog.census.is_right():
+            yield "the counts of files and photos are wrong"
 
 
 def _file_problems(catalog: Catalog) -> Iterator[str]:
@@ -56,11 +71,12 @@ def _face_problems(catalog: Catalog) -> Iterator[str]:
                 yield f"face {face} has lost its description"
             searchable.discard(face)
     yield from (f"the engine's face {face} belongs to no photo" for face in sorted(searchable))
-    for table in (catalog.faces, catalog.crops, catalog.appearance):
+    described = catalog.faces, catalog.crops, catalog.appearance
+    for table in described:
         if len(table) != listed:
             yield f"the '{table.name}' table has {len(table)} records for {listed} faces"
-    for extra in (catalog.shelved, catalog.tags, catalog.marks, catalog.unsorted):
-        for face in extra.keys():
+    for extra in (catalog.tags, *catalog.face_tables):
+        for face in () if extra in described else extra.keys():
             if face not in catalog.faces:
                 yield f"the '{extra.name}' table refers to face {face}, which does not exist"
 

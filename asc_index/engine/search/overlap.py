@@ -1,40 +1,61 @@
-"""Kernels for codeword overlap: making a segment's inverted lists, and summing over them.
+"""Kernels that sum the weights of a query's codewords: over bitmaps, or over inverted lists.
 
-Codewords that differ only in their low `shift` bits share a bucket, which keeps the table of
-buckets small in a small segment. An entry holds those bits above its row's 16.
+Scores are float64, in which sums of float32 weights seldom round, so both give the same.
 """
 
 import numpy as np
 
 from asc_index.compiled import kernel
-from asc_index.engine.intrinsics import pointer, prefetch
-from asc_index.engine.storage.segment import PIECE_SHIFT, PIECE_WORDS
+from asc_index.engine.search.intrinsics import count_sixteen, pointer, prefetch
+from asc_index.engine.storage.segment import CHUNK_ROWS, PIECE_SHIFT, PIECE_WORDS
 
 _LOOKAHEAD = 4
 _FETCHED_ENTRIES = 1024  # in a longer list, the processor's own prefetching takes over
 
 
-@kernel()
-def invert_codewords(
-    words: np.ndarray, starts: np.ndarray, shift: int, bucket_count: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Where each bucket starts, and the entries. Row r has `words[starts[r] : starts[r + 1]]`."""
-    buckets = np.zeros(bucket_count + 1, np.uint32)
-    for word in words:
-        buckets[word >> shift] += 1
-    for bucket in range(bucket_count):
-        buckets[bucket + 1] += buckets[bucket]
-    entries = np.empty(len(words), np.uint32)
-    for row in range(len(starts) - 2, -1, -1):
-        for index in range(starts[row], starts[row + 1]):
-            bucket = words[index] >> shift
-            buckets[bucket] -= 1
-            entries[buckets[bucket]] = (words[index] - (bucket << shift)) << 16 | row
-    return buckets, entries
+def group_words(
+    words: np.ndarray, weights: np.ndarray, blank: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The words of each distinct weight, padded with `blank` to sixteens; the bounds; the weights.
+
+    Words of one weight need only be counted, and a query seldom has more than a few weights.
+    """
+    order = np.lexsort((words, weights))
+    distinct, firsts, sizes = np.unique(weights[order], return_index=True, return_counts=True)
+    bounds = np.cumsum([0, *(sizes + -sizes % 16)])
+    grouped = np.full(bounds[-1] + 16, blank, np.int64)
+    grouped[np.arange(len(words)) + np.repeat(bounds[:-1] - firsts, sizes)] = words[order]
+    return grouped, bounds, distinct.astype(np.float64)
 
 
 @kernel()
-def add_overlap(
+def add_tile_overlap(
+    scores: np.ndarray, tile: int, words: np.ndarray, bounds: np.ndarray, weights: np.ndarray
+) -> None:
+    """Score the rows of the tile at address `tile`, for the result of `group_words`."""
+    lanes = (len(scores) + 63) // 64
+    planes = np.empty((64, CHUNK_ROWS // 64), np.uint64)  # plane p has bit p of each row's count
+    counts = np.empty(64, np.uint64)
+    for group in range(len(weights)):
+        depth = 5
+        while (bounds[group + 1] - bounds[group]) >> depth:
+            depth += 1
+        planes[:depth] = 0
+        for first in range(bounds[group], bounds[group + 1], 16):
+            count_sixteen(planes, depth, tile, 8 * lanes, words, first)
+        for lane in range(lanes):
+            counts[:] = 0
+            for plane in range(depth):
+                bits = planes[plane, lane]
+                for row in range(64 if bits else 0):
+                    counts[row] |= (bits >> np.uint64(row) & np.uint64(1)) << np.uint64(plane)
+            own = scores[64 * lane : 64 * lane + 64]
+            for row in range(len(own)):
+                own[row] += weights[group] * np.int32(counts[row])
+
+
+@kernel()
+def add_list_overlap(
     scores: np.ndarray,
     pieces: np.ndarray,
     starts: np.ndarray,

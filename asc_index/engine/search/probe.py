@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from asc_index.compiled import kernel
-from asc_index.engine.intrinsics import (
+from asc_index.engine.search.intrinsics import (
     dot_atoms,
     dot_atoms_twice,
     estimate_block,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from asc_index.compiled import kernel
-from asc_index.engine.intrinsics import dot_bytes, pointer, prefetch, trailing_zeros
+from asc_index.engine.search.intrinsics import dot_bytes, pointer, prefetch, trailing_zeros
 from asc_index.engine.storage.rows import EVEN_ODDS, UNKNOWN
 from asc_index.engine.storage.segment import CHUNK_ROWS, CHUNK_SHIFT
 from asc_index.engine.ties import tie_order

@@ -3,7 +3,7 @@
 import numpy as np
 
 from asc_index.engine.search.lists import InvertedLists, Probe
-from asc_index.engine.search.overlap import add_overlap
+from asc_index.engine.search.overlap import add_list_overlap, add_tile_overlap, group_words
 from asc_index.engine.search.planner import plan_probe
 from asc_index.engine.search.rowspace import (
     NO_VALUES,
@@ -25,7 +25,7 @@ from asc_index.engine.spec import CodewordQuery
 from asc_index.engine.storage.contents import Contents
 from asc_index.engine.storage.manifest import Manifest
 from asc_index.engine.storage.rows import checked_codewords
-from asc_index.engine.storage.segment import CHUNK_ROWS, CHUNK_SHIFT, PIECE_SHIFT, Segment
+from asc_index.engine.storage.segment import CHUNK_ROWS, CHUNK_SHIFT, PIECE_SHIFT, Segment, slices
 from asc_index.errors import InputError, NotFoundError
 
 _DEPTH_WITH_WEIGHTS = 4
@@ -188,27 +188,37 @@ class Searcher(RowSpace):
         weights = np.array(query.word_weights, np.float32)
         if weights.shape != words.shape or not np.isfinite(weights).all():
             raise InputError("a query needs one finite weight for each of its codewords")
-        scores = np.zeros(self.extent, np.float32)
+        scores = np.zeros(self.extent)
+        groups = group_words(words, weights, self.manifest.spec.codeword_count)
         for segment, span in self.segments(contents):
-            if span.start not in self._word_lists:
-                addresses = np.zeros(segment.piece_count + 1, np.int64)
-                self._word_lists[span.start] = segment.buckets(), addresses
-            buckets, pieces = self._word_lists[span.start]
-            shift = segment.bucket_shift
-            starts, stops = buckets.take(words >> shift), buckets[1:].take(words >> shift)
-            if not pieces[:-1].all():
-                edges = np.zeros(len(pieces) + 1, np.int64)
-                np.add.at(edges, starts >> PIECE_SHIFT, 1)
-                np.add.at(edges, (stops >> PIECE_SHIFT) + 1, -1)
-                for piece in np.flatnonzero(
-                    (edges.cumsum()[:-2] > 0) & (pieces[:-1] == 0)
-                ).tolist():
-                    entries = segment.word_piece("entries", piece)
-                    pieces[piece] = self.pin(("entries", span.start, piece), entries)
-            add_overlap(scores[span], pieces, starts, stops, words & ((1 << shift) - 1), weights)
+            if not segment.info.bitmaps:
+                self._add_list_overlap(scores[span], segment, words, weights)
+                continue
+            for chunk, part in enumerate(slices(segment.info.rows, CHUNK_ROWS)):
+                key = ("tile", segment.info.number, chunk)
+                tile = self._arrays[key] if key in self._arrays else segment.tile(chunk)
+                add_tile_overlap(scores[span][part], self.pin(key, tile), *groups)
         if query.max_hamming is not None and query.max_hamming < len(query.signature):
             distances = np.zeros(self.extent, np.uint16)
             for name, value in query.signature.items():
                 distances += unpack_bits(self.attribute_bitmap(contents, name, not value))
             scores[distances > query.max_hamming] = 0
-        return scores
+        return scores.astype(np.float32)
+
+    def _add_list_overlap(
+        self, scores: np.ndarray, segment: Segment, words: np.ndarray, weights: np.ndarray
+    ) -> None:
+        number, shift = segment.info.number, segment.bucket_shift
+        if number not in self._word_lists:
+            addresses = np.zeros(segment.piece_count + 1, np.int64)
+            self._word_lists[number] = segment.buckets(), addresses
+        buckets, pieces = self._word_lists[number]
+        starts, stops = buckets.take(words >> shift), buckets[1:].take(words >> shift)
+        if not pieces[:-1].all():
+            edges = np.zeros(len(pieces) + 1, np.int64)
+            np.add.at(edges, starts >> PIECE_SHIFT, 1)
+            np.add.at(edges, (stops >> PIECE_SHIFT) + 1, -1)
+            for piece in np.flatnonzero((edges.cumsum()[:-2] > 0) & (pieces[:-1] == 0)).tolist():
+                entries = segment.word_piece("entries", piece)
+                pieces[piece] = self.pin(("entries", number, piece), entries)
+        add_list_overlap(scores, pieces, starts, stops, words & ((1 << shift) - 1), weights)

@@ -1,6 +1,8 @@
 """Looking things up in a transaction: the tables, and rows by id."""
 
+import contextlib
 import difflib
+import operator
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from asc_index.engine.spec import EngineSpec
 from asc_index.engine.storage.manifest import Manifest, count_key, table_key
-from asc_index.engine.storage.records import Records
+from asc_index.engine.storage.records import MAX_KEY_BYTES, Records, mirror_key
 from asc_index.engine.storage.rows import checked_ids, decode_probabilities, decode_vectors
 from asc_index.engine.storage.segment import Segment, group_by
-from asc_index.errors import InputError, NotFoundError, UnknownAttributeError
+from asc_index.errors import DamagedIndexError, InputError, NotFoundError, UnknownAttributeError
 
 
 def column_number(manifest: Manifest, name: str) -> int:
@@ -30,20 +32,43 @@ class Contents:
         self.manifest = manifest
 
     def get(self, table: str, key: bytes) -> bytes | None:
-        return self.records.get(table_key(table, key))
+        try:
+            return self.records.get(table_key(table, key))
+        except DamagedIndexError:
+            if table not in self.manifest.mirrored:
+                raise
+            return self.records.get(mirror_key(table_key(table, key)))
 
     def scan(
         self, table: str, prefix: bytes = b"", after: bytes | None = None
     ) -> Iterator[tuple[bytes, bytes]]:
         """The records whose keys start with `prefix` and sort after `after`, in key order."""
-        start = table_key(table, max(prefix, after or b""))
-        skipped = len(table_key(table, b""))
-        for key, value in self.records.scan(table_key(table, prefix), start):
-            if (own_key := key[skipped:]) != after:
-                yield own_key, value
+        head = table_key(table, b"")
+        skipped = len(head)
+        for copy in (head, mirror_key(head)):
+            start = copy + max(prefix, b"" if after is None else after + b"\0")
+            try:
+                for key, value in self.records.scan(copy + prefix, start[:MAX_KEY_BYTES]):
+                    if (own_key := key[skipped:]) != after:
+                        yield (after := own_key), value
+                return
+            except DamagedIndexError:
+                if copy != head or table not in self.manifest.mirrored:
+                    raise
+
+    def keys(self, table: str) -> list[bytes]:
+        """All keys, in order. Several times as fast as `scan` for a mirrored table."""
+        head = table_key(table, b"")
+        if table in self.manifest.mirrored:  # two equal copies vouch for each other
+            with contextlib.suppress(DamagedIndexError):
+                own = operator.itemgetter(slice(len(head), None))
+                keys, again = ([*map(own, self.records.keys(k))] for k in (head, mirror_key(head)))
+                if keys == again:
+                    return keys
+        return [key for key, _ in self.scan(table)]
 
     def count(self, table: str) -> int:
-        return int.from_bytes(self.records.get(count_key(table)) or b"", "little")
+        return int.from_bytes(self.records.get_either(count_key(table)) or b"", "little")
 
     @property
     def spec(self) -> EngineSpec:

@@ -1,7 +1,8 @@
 """One generation's LMDB environment, shared by all its users in this process.
 
 This module keeps LMDB from ending the process: a cut file is refused before it is read, and the
-map is replaced or closed only while no transaction, and so no view, is alive.
+map is replaced or closed only while no transaction, and so no view, is alive. pages.py does the
+same for damaged pages.
 """
 
 import contextlib
@@ -9,21 +10,26 @@ import os
 import shutil
 import sys
 import threading
+import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
 import lmdb
 
-from asc_index.engine.storage.folder import write_private_file
+from asc_index.engine.storage.folder import damage_to, write_private_file
+from asc_index.engine.storage.pages import PageGuard
 from asc_index.errors import DamagedIndexError, StoreError
 
 Result = TypeVar("Result")
 Transaction = lmdb.Transaction
 
+HEAD_COPY = "head"
 _MAX_READERS = 1022
 _LOCK_FILE_BYTES = 65536 + 4096
-_GROWTH_PATIENCE_S = 120.0
+PATIENCE_S = 120.0
+# There LMDB makes the file as long as the map, and cannot shorten one that others have mapped.
+_FILE_IS_MAP = sys.platform == "win32"
 _DAMAGE = (
     lmdb.CorruptedError,
     lmdb.PageNotFoundError,
@@ -35,93 +41,109 @@ _DAMAGE = (
     lmdb.CursorFullError,
 )
 
-_registry: dict[tuple[int, int], "Environment"] = {}
-_registry_guard = threading.RLock()
+registry: dict[tuple[int, int], "Environment"] = {}
+registry_guard = threading.RLock()
+fork_gate = threading.Lock()  # holds new transactions back: see forking.py
 
 
 def headroom() -> int:
     """How far the map reaches past the file. It costs address space and nothing else."""
-    if sys.platform == "win32":  # there the file grows with the map
-        return 256 << 20
+    if _FILE_IS_MAP:
+        return 8 << 20
     import resource
 
     limit, _ = resource.getrlimit(resource.RLIMIT_AS)
     return 8 << 30 if limit == resource.RLIM_INFINITY else min(limit // 32, 8 << 30)
 
 
-def _map_size(wanted: int) -> int:
-    return -(-wanted // 65536) * 65536
-
-
 class Environment:
     """Use `attach` and `detach`: LMDB allows a process one handle on each environment."""
 
-    def __init__(self, path: Path, identity: tuple[int, int], size: int) -> None:
+    def __init__(self, path: Path, identity: tuple[int, int]) -> None:
         self.path = path
         self.name = str(path.parent)
         self.epoch = 0  # counts replacements of the map, each of which moves every view
         self.verified: dict[bytes, bytes] = {}  # the checksums of arrays that were found sound
-        self.closed = False
+        self.closed = self.inherited = False
         self._identity = identity
         self._users = 0
-        self._transactions: dict[int, int] = {}  # how many each thread has open
+        self.transactions: dict[int, int] = {}  # how many each thread has open
         self._writer: int | None = None
         self._resizing = 0
-        self._mutex = threading.RLock()
-        self._changed = threading.Condition(self._mutex)
+        self.mutex = threading.RLock()
+        self._changed = threading.Condition(self.mutex)
         self._whole_size = sys.maxsize
         self._whole_version = -1
         locking = self._prepare_lock_file()
         self.writable = locking and os.access(path / "data.mdb", os.W_OK)
         self._file = open(path / "data.mdb", "rb", buffering=0)  # noqa: SIM115
         try:
-            self._lmdb = lmdb.open(
-                os.fsencode(path),
-                map_size=_map_size(size + headroom()),
-                readonly=not self.writable,
-                lock=locking,
-                create=False,
-                mode=0o700,
-                max_readers=_MAX_READERS,
-                lib_version=0,
-            )
+            with self._sizing(0 if _FILE_IS_MAP else self._length() + headroom()) as size:
+                self._lmdb = lmdb.open(
+                    os.fsencode(path),
+                    map_size=size,
+                    readonly=not self.writable,
+                    lock=locking,
+                    create=False,
+                    mode=0o700,
+                    max_readers=_MAX_READERS,
+                    lib_version=0,
+                )
         except lmdb.Error as error:
             self._file.close()
             raise self.explain(error, "open") from error
-        self._page_size = self._lmdb.stat()["psize"]
+        self.page_size = self._lmdb.stat()["psize"]
         self._lmdb.reader_check()
+        self._guarded_file = open(path / "data.mdb", "rb", buffering=0)  # noqa: SIM115
+        self.guard = PageGuard(self._guarded_file, self.page_size, self.damaged)
+
+    def _length(self) -> int:
+        return self._file.seek(0, os.SEEK_END)
+
+    @contextlib.contextmanager
+    def _sizing(self, wanted: int) -> Iterator[int]:
+        """The size of a map that covers `wanted` bytes, to be made inside the block."""
+        size = max(-(-wanted // 65536), 1) * 65536
+        if _FILE_IS_MAP and self.writable:
+            import filelock
+
+            with filelock.FileLock(self.path / "size.lock"):
+                yield max(size, self._length())
+        else:
+            yield size
 
     @classmethod
     def attach(cls, path: Path, *, new: bool = False) -> "Environment":
         """Raises FileNotFoundError if the generation is gone."""
-        with _registry_guard:
+        with registry_guard:
             if new:
                 write_private_file(path / "data.mdb", b"")
             status = os.stat(path / "data.mdb")
             identity = (status.st_dev, status.st_ino)
-            if identity not in _registry:
+            if identity not in registry:
                 if status.st_size < 8192 and not new:  # LMDB would take an empty file for new
-                    raise DamagedIndexError(f"{path.parent} is damaged: its data file is cut short")
-                _registry[identity] = cls(path, identity, status.st_size)
-            _registry[identity]._users += 1
-            return _registry[identity]
+                    raise damage_to(path.parent, "its data file is cut short")
+                registry[identity] = cls(path, identity)
+            registry[identity]._users += 1
+            return registry[identity]
 
     def detach(self) -> None:
-        with _registry_guard:
+        with registry_guard:
             self._users -= 1
         self._close_if_unused()
 
     def _close_if_unused(self) -> None:
-        with _registry_guard, self._mutex:
+        with registry_guard, self.mutex:
             if not self._users:
                 self.close_if_idle()
 
     def close_if_idle(self) -> None:
-        if not self._transactions and not self.closed:
+        if not self.transactions and not self.closed:
             self.closed = True
-            del _registry[self._identity]
+            del registry[self._identity]
             self._lmdb.close()
             self._file.close()
+            self._guarded_file.close()
 
     def _prepare_lock_file(self) -> bool:
         """Whether LMDB can lock. Its own lock file is sparse, which is SIGBUS on a full disk."""
@@ -137,17 +159,22 @@ class Environment:
 
     def begin(self, thread: int, write: bool = False) -> Transaction | None:
         """A transaction, to be passed to `end`; None if the last user has detached meanwhile."""
+        if self.inherited:
+            raise StoreError(f"{self.name} was in use when this process was forked: use spawn")
         while True:
-            with self._mutex:
-                while self._resizing and thread not in self._transactions:
+            if fork_gate.locked() and not _has_transaction(thread):
+                with fork_gate:
+                    pass
+            with self.mutex:
+                while self._resizing and thread not in self.transactions:
                     self._changed.wait()
                 if self.closed:
                     return None
-                self._transactions[thread] = self._transactions.get(thread, 0) + 1
+                self.transactions[thread] = self.transactions.get(thread, 0) + 1
             transaction = None
             try:
-                size = self._file.seek(0, os.SEEK_END)
-                if size < 2 * self._page_size:
+                size = self._length()
+                if size < 2 * self.page_size:
                     raise self._cut_short()
                 transaction = self._lmdb.begin(write=write, buffers=True)
                 if write or size < self._whole_size or transaction.id() != self._whole_version:
@@ -158,7 +185,7 @@ class Environment:
             except BaseException as error:
                 self.end(thread, transaction)
                 if isinstance(error, lmdb.MapResizedError):  # another process wrote past our map
-                    self._resize(headroom())
+                    self._resize(0 if _FILE_IS_MAP else headroom())
                 elif isinstance(error, lmdb.ReadersFullError) and self._lmdb.reader_check():
                     continue
                 elif isinstance(error, lmdb.Error):
@@ -169,9 +196,9 @@ class Environment:
     def end(self, thread: int, transaction: Transaction | None) -> None:
         if transaction is not None:
             transaction.abort()
-        with self._mutex:
-            if still_open := self._transactions.pop(thread) - 1:
-                self._transactions[thread] = still_open
+        with self.mutex:
+            if still_open := self.transactions.pop(thread) - 1:
+                self.transactions[thread] = still_open
             if self._resizing:
                 self._changed.notify_all()
         if not self._users:
@@ -187,16 +214,19 @@ class Environment:
             raise StoreError(f"cannot write to {self.name} from inside another write")
         while True:
             try:
-                self._lmdb.reader_check()  # a killed reader's slot would keep pages from reuse
                 self._resize_if_idle(room)
                 with self._writing(thread) as transaction:
+                    self._lmdb.reader_check()  # a killed reader's slot would keep pages from reuse
+                    self.guard.verify_free_list()
                     result = work(transaction)
                     if commit:
                         transaction.commit()
                         self._pad_file()
+                        self._copy_head()
                     return result
             except lmdb.MapFullError:
-                room = max(room, self._lmdb.info()["map_size"] - self._used()) * 2
+                with self.mutex:
+                    room = max(room, self._lmdb.info()["map_size"] - self._used()) * 2
                 self._resize(room)
             except lmdb.Error as error:
                 raise self.explain(error, "write to") from error
@@ -214,33 +244,34 @@ class Environment:
             self.end(thread, transaction)
 
     def _used(self) -> int:
-        return (self._lmdb.info()["last_pgno"] + 1) * self._page_size
+        return (self._lmdb.info()["last_pgno"] + 1) * self.page_size
 
     def _resize_if_idle(self, room: int) -> None:
-        with self._mutex:
-            if self._transactions or self._is_short():
+        with self.mutex:
+            if self.transactions or self.closed or self._is_short():
                 return
             if self._lmdb.info()["map_size"] - self._used() < room // 2:
                 self._resize(room)
 
     def _resize(self, room: int) -> None:
-        with self._mutex:
-            if threading.get_ident() in self._transactions:
+        with self.mutex:
+            if threading.get_ident() in self.transactions:
                 raise StoreError(f"{self.name} must grow, and cannot while this thread reads it")
             self._resizing += 1
             try:
-                if not self._changed.wait_for(lambda: not self._transactions, _GROWTH_PATIENCE_S):
+                if not self._changed.wait_for(lambda: not self.transactions, PATIENCE_S):
                     raise StoreError(f"{self.name} must grow, and cannot while a thread reads it")
                 if not self.closed:
-                    self._remap(_map_size(self._used() + room))
+                    with self._sizing(self._used() + room) as size:
+                        self._remap(size)
             finally:
                 self._resizing -= 1
                 self._changed.notify_all()
 
     def _remap(self, size: int) -> None:
-        if self._used() > 2 * self._file.seek(0, os.SEEK_END) + (1 << 30):
+        if self._used() > 2 * self._length() + (1 << 30):
             raise self._cut_short()
-        if sys.platform != "win32":
+        if not _FILE_IS_MAP:
             import mmap
 
             # LMDB unmaps before it maps, and a failure would leave it with no map at all.
@@ -254,8 +285,8 @@ class Environment:
 
     def _is_short(self) -> bool:
         # The file's size is read last: a writer extends the file before it announces the pages.
-        size = self._file.seek(0, os.SEEK_END)
-        return size < 2 * self._page_size or self._used() > self._file.seek(0, os.SEEK_END)
+        size = self._length()
+        return size < 2 * self.page_size or self._used() > self._length()
 
     def _require_whole(self) -> None:
         """LMDB omits free pages at the end, so only a walk can tell a short file from a cut one.
@@ -269,6 +300,21 @@ class Environment:
         with contextlib.suppress(OSError):  # the commit stands, and a short file is legal
             if self._is_short():
                 os.truncate(self.path / "data.mdb", self._used())
+
+    def _copy_head(self) -> None:
+        """With this, a repair needs neither meta page to find the latest commit."""
+        head = self.guard.heads()[-1]
+        with contextlib.suppress(OSError):
+            descriptor = os.open(self.path / HEAD_COPY, os.O_WRONLY | os.O_CREAT, 0o600)
+            with open(descriptor, "wb") as file:
+                file.write(head + zlib.crc32(head).to_bytes(4, "little"))
+
+    def free_share(self) -> tuple[int, int]:
+        """The bytes of the file that hold nothing, and all its bytes."""
+        with self.mutex:
+            counts, used = self._lmdb.stat(), self._used()
+        pages = sum(counts[f"{kind}_pages"] for kind in ("branch", "leaf", "overflow"))
+        return used - pages * self.page_size, used
 
     def structure_problems(self) -> list[str]:
         """Walk LMDB's own pages without mapping them. Says nothing if a commit got in the way."""
@@ -287,7 +333,7 @@ class Environment:
         return self.damaged("its data file is cut short")
 
     def damaged(self, cause: str) -> DamagedIndexError:
-        return DamagedIndexError(f"{self.name} is damaged: {cause}")
+        return damage_to(self.name, cause)
 
     def explain(self, error: lmdb.Error, action: str) -> StoreError:
         cause = str(error).rpartition(": ")[2]
@@ -302,6 +348,10 @@ class Environment:
         return StoreError(f"cannot {action} {self.name}: {cause}")
 
 
+def _has_transaction(thread: int) -> bool:
+    return any(thread in environment.transactions for environment in list(registry.values()))
+
+
 @contextlib.contextmanager
 def new_environment(path: Path) -> Iterator[Environment]:
     environment = Environment.attach(path, new=True)
@@ -309,13 +359,3 @@ def new_environment(path: Path) -> Iterator[Environment]:
         yield environment
     finally:
         environment.detach()
-
-
-def _close_inherited() -> None:
-    """A forked child must not use its parent's handles. Its engines open their own."""
-    for environment in list(_registry.values()):
-        environment.close_if_idle()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_close_inherited)

@@ -25,8 +25,12 @@ POINTER = "current.json"
 _NEXT_POINTER = "current.json.next"
 _LOCK = "writer.lock"
 _GENERATION = "generation-"
-_TRASH = "trash-"
+TRASH = "trash-"
 _LEFT_BY_FILE_MANAGERS = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
+
+
+def damage_to(folder: object, cause: str) -> DamagedIndexError:
+    return DamagedIndexError(f"{folder} is damaged: {cause}; run 'asc-index repair'")
 
 
 def generation_path(folder: Path, generation: int) -> Path:
@@ -49,7 +53,7 @@ def read_pointer(folder: Path) -> int:
                 f"there is no index at {folder}: name one with --index, or build one"
             ) from None
         if any(folder.glob(f"{_GENERATION}*/data.mdb")) and not _is_vacant(folder):
-            raise DamagedIndexError(f"{folder} is damaged: {POINTER} is missing") from None
+            raise damage_to(folder, f"{POINTER} is missing") from None
         raise NotAnIndexError(f"{folder} is not an index") from None
     except OSError as error:
         raise StoreError(f"cannot read the index {folder}: {error.strerror}") from error
@@ -64,7 +68,25 @@ def read_pointer(folder: Path) -> int:
             return pointer["generation"]
     except (ValueError, KeyError, TypeError, RecursionError):
         pass
-    raise DamagedIndexError(f"{folder} is damaged: {POINTER} cannot be understood")
+    raise damage_to(folder, f"{POINTER} cannot be understood")
+
+
+def surviving_generation(folder: Path) -> int | None:
+    """The current generation, even if the pointer is damaged."""
+    names = (path.parent.name.removeprefix(_GENERATION) for path in folder.glob("*/data.mdb"))
+    present = [int(name) for name in names if name.isdecimal()]
+    with contextlib.suppress(DamagedIndexError):
+        if (named := read_pointer(folder)) in present:
+            return named
+    unfinished = (folder / _NEXT_POINTER).exists()
+    return (min if unfinished else max)(present, default=None)
+
+
+def restore_pointer(folder: Path, generation: int) -> None:
+    with contextlib.suppress(DamagedIndexError):
+        if read_pointer(folder) == generation:
+            return
+    write_pointer(folder, generation)
 
 
 def _stage_pointer(folder: Path, generation: int, format: int) -> None:
@@ -111,11 +133,11 @@ def clear_leftovers(folder: Path, current: int | None) -> list[str]:
         if current is None or path != generation_path(folder, current):
             # A reader about to open it must find it whole or gone, or LMDB would make new files.
             with contextlib.suppress(OSError):
-                path.rename(folder / f"{_TRASH}{os.urandom(4).hex()}")
-    for path in folder.glob(f"{_TRASH}*"):
+                path.rename(folder / f"{TRASH}{os.urandom(4).hex()}")
+    for path in folder.glob(f"{TRASH}*"):
         shutil.rmtree(path, ignore_errors=True)
     (folder / _NEXT_POINTER).unlink(missing_ok=True)
-    left = {name for name in os.listdir(folder) if name.startswith((_GENERATION, _TRASH))}
+    left = {name for name in os.listdir(folder) if name.startswith((_GENERATION, TRASH))}
     return sorted(left - {f"{_GENERATION}{current}"})
 
 
@@ -150,7 +172,7 @@ def _is_vacant(folder: Path) -> bool:
     names = set(os.listdir(folder)) - _LEFT_BY_FILE_MANAGERS - {_LOCK}
     if _NEXT_POINTER in names:
         names -= {_NEXT_POINTER, f"{_GENERATION}1"}
-    return all(name.startswith(_TRASH) and (folder / _LOCK).exists() for name in names)
+    return all(name.startswith(TRASH) and (folder / _LOCK).exists() for name in names)
 
 
 def _require_vacant(folder: Path) -> None:
@@ -186,7 +208,7 @@ class WriterLock:
         self.turn = threading.RLock()
         self._folder = folder
         self._holders = 0
-        self._process = os.getpid()
+        self.switching = threading.Lock()  # for engines that follow the pointer
         self._file: BaseFileLock | None = None
 
     @classmethod
@@ -195,23 +217,30 @@ class WriterLock:
         with cls._guard:
             return cls._locks.setdefault(real, cls(Path(real)))
 
+    @classmethod
+    def disown_all(cls) -> None:
+        """A forked child has neither its parent's locks, nor the threads that held them."""
+        cls._guard = threading.Lock()
+        for lock in cls._locks.values():
+            lock._holders, lock.turn, lock.switching = 0, threading.RLock(), threading.Lock()
+
     @contextlib.contextmanager
     def held(self) -> Iterator[bool]:
         """Hold the lock. Yields True if this process did not have it already."""
         with self._guard:
-            if self._process != os.getpid():  # a forked child does not hold its parent's lock
-                self._process, self._holders, self.turn = os.getpid(), 0, threading.RLock()
             fresh = not self._holders
             if fresh:
                 self._file = self._acquire()
             self._holders += 1
+        process = os.getpid()
         try:
             yield fresh
         finally:
             with self._guard:
-                self._holders -= 1
-                if not self._holders and self._file:
-                    self._file.release()
+                if os.getpid() == process:
+                    self._holders -= 1
+                    if not self._holders and self._file:
+                        self._file.release()
 
     def _acquire(self) -> "BaseFileLock":
         import filelock  # slow to import, and only writers need it

@@ -8,7 +8,7 @@ from typing import Any
 
 from asc_index.engine.spec import EngineSpec
 from asc_index.engine.storage.folder import FORMAT
-from asc_index.engine.storage.records import MAX_KEY_BYTES, Records
+from asc_index.engine.storage.records import MAX_KEY_BYTES, Records, mirror_key
 from asc_index.errors import InputError, StoreError
 
 MAX_ATOMS = 1 << 14
@@ -21,7 +21,8 @@ FIRST_SIDE_NUMBER = 1 << 40  # the segments of side vectors are numbered apart f
 MANIFEST_KEY = b"m"
 ARRAYS = b"a"
 COUNTS = b"c"
-TABLES = b"t"  # sorts last, so that a copy can append to it
+TABLES = b"t"
+SPACERS = b"Z"
 
 
 def array_prefix(owner: int, part: str = "") -> bytes:
@@ -45,6 +46,17 @@ def table_key(table: str, key: bytes) -> bytes:
     return whole
 
 
+def put_spacers(records: Records) -> None:
+    """They fill more than a page, so that no record shares one with its mirror."""
+    if not records.keys(SPACERS):
+        for number in (b"0", b"1", b"2"):
+            records.put(SPACERS + number, bytes(records.environment.page_size * 2 // 5))
+
+
+def table_of(key: bytes) -> str:
+    return key[1:].partition(b"\0")[0].decode(errors="replace")
+
+
 @dataclass
 class SegmentInfo:
     number: int
@@ -52,6 +64,7 @@ class SegmentInfo:
     live: int
     dictionary: int = 0  # the one that its vectors are posted under; 0 for none
     postings: int = 0
+    bitmaps: bool = False  # whether its codewords are bitmaps, and not lists
 
 
 @dataclass
@@ -109,6 +122,7 @@ class Manifest:
     always_code: bool = False  # a dictionary was asked for, whatever the size
     number_columns: dict[str, int] = field(default_factory=dict)
     side: "Manifest | None" = None  # side vectors are rows of their own, with the same ids
+    mirrored: list[str] = field(default_factory=list)  # tables
     format: int = 1
 
     @classmethod
@@ -119,7 +133,7 @@ class Manifest:
     @classmethod
     def load(cls, records: Records) -> "Manifest":
         try:
-            manifest = cls._parse(json.loads(records.get(MANIFEST_KEY) or b""))
+            manifest = cls._parse(json.loads(records.get_either(MANIFEST_KEY) or b""))
             if manifest._is_sound():
                 return manifest
         except (ValueError, KeyError, TypeError, AttributeError):
@@ -157,6 +171,8 @@ class Manifest:
             sound &= all(type(name) is str for name in info.partition)
             if measured := info.calibration:
                 sound &= _well_typed(measured) and measured.size > 0 and measured.exponent <= 1
+        sound &= type(self.mirrored) is list and all(type(name) is str for name in self.mirrored)
+        sound &= 1 <= self.format <= FORMAT
         if side := self.side:
             sound &= side._is_sound() and side.spec.holds_vectors
             sound &= not (side.side or side.dictionary or side.columns or side.number_columns)
@@ -166,8 +182,11 @@ class Manifest:
     def save(self, records: Records) -> None:
         if not self._is_sound():  # failing the commit is better than an index that cannot open
             raise StoreError(f"cannot write to {records.environment.name}: {self} is not sound")
+        put_spacers(records)
         self.format = FORMAT
-        records.put(MANIFEST_KEY, json.dumps(asdict(self), separators=(",", ":")).encode())
+        text = json.dumps(asdict(self), separators=(",", ":")).encode()
+        records.put(MANIFEST_KEY, text)
+        records.put(mirror_key(MANIFEST_KEY), text)
 
     def take_number(self) -> int:
         self.next_number += 1

@@ -91,7 +91,7 @@ def make_rows(
             fine[part, : spec.dim] = components.astype(np.int8)
     else:
         words = [
-            np.unique(checked_codewords(each, spec, f"row {row}"))
+            _ascending(checked_codewords(each, spec, f"row {row}"))
             for row, each in enumerate([] if codewords is None else codewords)
         ]
         _require_count(len(words), count, "sets of codewords")
@@ -100,6 +100,10 @@ def make_rows(
     else:
         columns = encode_probabilities(probabilities, attributes, count)
     return Rows(ids, columns, np.empty((count, 0)), coarse, fine, scales, words)
+
+
+def _ascending(words: np.ndarray) -> np.ndarray:
+    return words if (words[:-1] < words[1:]).all() else np.unique(words)
 
 
 def checked_numbers(name: str, values: ArrayLike, count: int) -> np.ndarray:

@@ -14,18 +14,22 @@ from asc_index.engine.storage.manifest import (
     array_prefix,
     max_rows,
 )
-from asc_index.engine.storage.records import Records
+from asc_index.engine.storage.records import Records, mirror_key
 from asc_index.engine.storage.rows import UNKNOWN, Rows
 
 CHUNK_SHIFT = 10
 CHUNK_ROWS = 1 << CHUNK_SHIFT  # vectors in one record
 PIECE_SHIFT = 16
 PIECE_WORDS = 1 << PIECE_SHIFT  # codewords in one record
+_MIRRORED_PARTS = ("ids", "live", "word_starts")  # small, and no row is of use without them
+_BLANK_BITMAP = np.zeros(CHUNK_ROWS // 64, np.uint64)  # ends each tile; searches pad with it
 
 
 def fullness(spec: EngineSpec, rows: float, postings: float) -> float:
     """The share of the largest allowed segment that so much would take."""
-    return max(rows / max_rows(spec), 0 if spec.dim else 8 * postings / MAX_SEGMENT_BYTES)
+    # A merge holds the codewords of bitmaps as numbers, so those count too.
+    codeword_bytes = min(8 * postings, max(rows * spec.codeword_count / 8, 2 * postings))
+    return max(rows / max_rows(spec), 0 if spec.dim else codeword_bytes / MAX_SEGMENT_BYTES)
 
 
 class Segment:
@@ -57,26 +61,40 @@ class Segment:
         return segment
 
     def _put_codewords(self, codewords: list[np.ndarray]) -> None:
-        from asc_index.engine.search.overlap import invert_codewords
+        """In whichever form is smaller."""
+        from asc_index.engine.storage.codewords import fill_tile, invert_codewords
 
+        starts = np.cumsum([0, *map(len, codewords)])
+        self.put("word_starts", starts.astype(np.uint32))
+        self.info.postings, count = int(starts[-1]), self.spec.codeword_count
+        self.info.bitmaps = count * -(-len(codewords) // 64) < self.info.postings
+        if self.info.bitmaps:
+            for chunk, part in enumerate(slices(len(codewords), CHUNK_ROWS)):
+                tile = np.zeros((count, -(-len(codewords[part]) // 64)), np.uint64)
+                own = starts[part.start : part.stop + 1]
+                fill_tile(tile, np.concatenate(codewords[part]), own - own[0])
+                self.put("bitmaps", tile, _BLANK_BITMAP, piece=chunk)
+            return
         words = np.concatenate(codewords)
-        starts = np.cumsum([0, *map(len, codewords)]).astype(np.uint32)
-        self.info.postings = len(words)
         buckets, entries = invert_codewords(words, starts, self.bucket_shift, self.bucket_count)
-        self.put("word_starts", starts)
         self.put("buckets", buckets)
         for piece, part in enumerate(slices(len(words), PIECE_WORDS)):
             self.put("words", words[part], piece=piece)
             self.put("entries", entries[part], piece=piece)
 
     def put(self, part: str, *arrays: np.ndarray, piece: int = 0) -> None:
-        self.records.put_array(array_key(self.info.number, part, piece), *arrays)
+        key = array_key(self.info.number, part, piece)
+        self.records.put_array(key, *arrays)
+        if part in _MIRRORED_PARTS:
+            self.records.put_array(mirror_key(key), *arrays)
 
     def get(self, part: str, dtype: DTypeLike, count: int, piece: int = 0) -> np.ndarray:
         return self.records.array(array_key(self.info.number, part, piece), dtype, count)
 
     def delete(self, part: str = "") -> None:
-        self.records.delete_all(array_prefix(self.info.number, part))
+        prefix = array_prefix(self.info.number, part)
+        self.records.delete_all(prefix)
+        self.records.delete_all(mirror_key(prefix))
 
     def starts(self, part: str, count: int) -> np.ndarray:
         """Where each of `count` runs of postings starts, and the last ends. Kernels trust these."""
@@ -173,9 +191,33 @@ class Segment:
     def buckets(self) -> np.ndarray:
         return self.starts("buckets", self.bucket_count)
 
+    def tile(self, chunk: int) -> np.ndarray:
+        """For each codeword, a bit for each of up to CHUNK_ROWS rows."""
+        lanes = -(-min(CHUNK_ROWS, self.info.rows - chunk * CHUNK_ROWS) // 64)
+        size = self.spec.codeword_count * lanes
+        data = self.get("bitmaps", np.uint64, size + len(_BLANK_BITMAP), chunk)
+        return data[:size].reshape(-1, lanes)
+
+    def _codewords_in_bitmaps(self, rows: np.ndarray) -> list[np.ndarray]:
+        from asc_index.engine.storage.codewords import read_tile
+
+        sizes, found = np.diff(self.word_starts()), {}
+        self.require(sizes.max() <= self.spec.codeword_count)
+        for chunk, places in group_by(rows >> CHUNK_SHIFT):
+            tile, own = self.tile(chunk), rows[places]
+            within, room = own & (CHUNK_ROWS - 1), np.zeros(64 * tile.shape[1] + 1, np.int64)
+            room[within + 1] = sizes[own]
+            words, fits = read_tile(tile, starts := room.cumsum())
+            self.require(fits)
+            for place, row in zip(places.tolist(), within.tolist(), strict=True):
+                found[place] = words[starts[row] : starts[row + 1]]
+        return [found[place] for place in range(len(rows))]
+
     def codewords(self, rows: np.ndarray) -> list[np.ndarray]:
         if self.spec.dim:
             return []
+        if self.info.bitmaps:
+            return self._codewords_in_bitmaps(rows)
         starts = self.word_starts()
         pieces: dict[int, np.ndarray] = {}
         codewords = []

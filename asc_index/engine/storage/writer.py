@@ -17,7 +17,7 @@ from asc_index.engine.storage.manifest import (
     table_key,
 )
 from asc_index.engine.storage.postings import delete_postings
-from asc_index.engine.storage.records import Records
+from asc_index.engine.storage.records import Records, mirror_key
 from asc_index.engine.storage.rows import (
     UNKNOWN,
     Rows,
@@ -41,13 +41,26 @@ class Writer(Contents):
         self._waiting_ids = np.empty(0, np.int64)
 
     def put(self, table: str, key: bytes, value: bytes) -> None:
-        self._count_changes[table] += self.records.put(table_key(table, key), value)
+        key = table_key(table, key)
+        self._count_changes[table] += self.records.put(key, value)
+        if table in self.manifest.mirrored:
+            self.records.put(mirror_key(key), value)
 
     def delete(self, table: str, key: bytes) -> bool:
         """Say whether the key was there."""
-        existed = self.records.delete(table_key(table, key))
+        key = table_key(table, key)
+        existed = self.records.delete(key)
         self._count_changes[table] -= existed
+        if table in self.manifest.mirrored:
+            self.records.delete(mirror_key(key))
         return existed
+
+    def mirror(self, table: str) -> None:
+        """From now on keep a second copy of a table, which is read where the first is damaged."""
+        if table not in self.manifest.mirrored:
+            for key, value in list(self.scan(table)):
+                self.records.put(mirror_key(table_key(table, key)), value)
+            self.manifest.mirrored.append(table)
 
     def count(self, table: str) -> int:
         return super().count(table) + self._count_changes[table]
@@ -194,6 +207,14 @@ class Writer(Contents):
             self.records.delete_all(array_prefix(self.manifest.dictionary.number))
             self.manifest.dictionary = None
 
+    def reset(self, spec: EngineSpec) -> None:
+        """Drop all rows and columns, and go on with another spec. Tables stay."""
+        self.remove(self.ids())
+        self.drop_dictionary()
+        manifest = self.manifest
+        manifest.spec, manifest.number_columns = spec, {}
+        manifest.columns = {name: manifest.take_number() for name in spec.attributes}
+
     def _store_waiting(self) -> None:
         if not self._waiting:
             return
@@ -203,15 +224,19 @@ class Writer(Contents):
         for part in np.array_split(np.argsort(rows.ids), min(shares, len(rows))):
             Segment.create(self.records, self.manifest, rows.take(part))
 
+    def store_count(self, table: str, count: int) -> None:
+        for key in (count_key(table), mirror_key(count_key(table))):
+            if count:
+                self.records.put(key, count.to_bytes(8, "little"))
+            else:
+                self.records.delete(key)
+
     def finish(self) -> None:
         """Write out what was held back. The engine calls this before it commits."""
         self._store_waiting()
         for table, change in self._count_changes.items():
             if change:
-                if count := self.count(table):
-                    self.records.put(count_key(table), count.to_bytes(8, "little"))
-                else:
-                    self.records.delete(count_key(table))
+                self.store_count(table, self.count(table))
         self._count_changes.clear()
         if not self.manifest.segments:
             self.drop_dictionary()

@@ -2,26 +2,30 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from asc_index.engine.spec import EngineSpec
 from asc_index.engine.storage.contents import Contents
 from asc_index.engine.storage.environment import Environment, Transaction, new_environment
 from asc_index.engine.storage.manifest import (
+    ARRAYS,
     COUNTS,
     FIRST_SIDE_NUMBER,
-    TABLES,
+    MANIFEST_KEY,
     Manifest,
     array_prefix,
+    put_spacers,
+    table_key,
 )
-from asc_index.engine.storage.records import Records
+from asc_index.engine.storage.records import Records, hole_for, is_sound, make_record, mirror_key
 from asc_index.engine.storage.segment import Segment
 from asc_index.engine.storage.writer import Writer
 from asc_index.engine.upkeep.maintenance import take_step, write_to
 from asc_index.engine.upkeep.merge import fewest_groups, merge_segments
 
 _COMMIT_BYTES = 32 << 20
+Record = tuple[bytes, bytes]  # a key, and a value with its checksums
 
 
 def fill_new(spec: EngineSpec, tables: Mapping[str, Mapping[bytes, bytes]], path: Path) -> None:
@@ -35,21 +39,32 @@ def fill_new(spec: EngineSpec, tables: Mapping[str, Mapping[bytes, bytes]], path
         write_to(target, put_tables)
 
 
-def fill_backup(source: Contents, path: Path) -> None:
+def fill_backup(source: Contents, path: Path) -> list[str]:
+    """Returns a line for each record that is damaged, in the copy as in the source."""
+    holes: list[str] = []
     with new_environment(path) as target:
-        _copy_records(source, b"", target)
+        store_all(target, _tables(source, holes, mirrors=True))
+        for prefix in (ARRAYS, COUNTS, MANIFEST_KEY):
+            store_all(target, _verified(source, mirror_key(prefix)))
+            store_all(target, _verified(source, prefix))
+        if source.format > 1:
+            target.transact(lambda transaction: put_spacers(Records(target, transaction)))
+        store_all(target, _tables(source, holes))
+    return holes
 
 
 def fill_rewritten(source: Writer, spec: EngineSpec | None, path: Path) -> None:
     """Copy the tables and, unless `spec` is new, the live rows in as few segments as hold them."""
     source.finish()
     with new_environment(path) as target:
+        store_all(target, _tables(source, [], mirrors=True))
         if spec is None:
             _copy_rows(source, target)
         else:
-            _start(target, Manifest.empty(spec))
-        _copy_records(source, COUNTS, target)
-        _copy_records(source, TABLES, target)
+            mirrored = source.manifest.mirrored
+            _start(target, dataclasses.replace(Manifest.empty(spec), mirrored=mirrored))
+        store_all(target, [*_verified(source, mirror_key(COUNTS)), *_verified(source, COUNTS)])
+        store_all(target, _tables(source, []))
 
 
 def _start(target: Environment, manifest: Manifest) -> None:
@@ -62,7 +77,7 @@ def _copy_rows(source: Writer, target: Environment) -> None:
         info = None
     _start(target, dataclasses.replace(source.manifest, segments=[], dictionary=info, side=None))
     if info:
-        _copy_records(source, array_prefix(info.number), target)
+        store_all(target, _verified(source, array_prefix(info.number)))
     for group in fewest_groups(source.segments()):
         write_to(target, functools.partial(merge_segments, group))
     for group in fewest_groups(source.side.segments() if source.side else []):
@@ -77,18 +92,46 @@ def _copy_side_vectors(sources: list[Segment], writer: Writer) -> None:
     merge_segments(sources, Writer(writer.records, side))
 
 
-def _copy_records(source: Contents, prefix: bytes, target: Environment) -> None:
-    """Copy and verify the records under `prefix`, in commits of bounded size."""
+def _verified(source: Contents, prefix: bytes) -> Iterator[Record]:
+    """The records under `prefix`. A damaged one is taken from its other copy."""
+    for key, record in source.records.scan_unverified(prefix, prefix):
+        if not is_sound(key, record):
+            if (other := source.records.get(key[:1].swapcase() + key[1:])) is None:
+                raise source.records.failure(key)
+            record = make_record(key, other)
+        yield key, record
 
-    def copy_from(start: bytes, transaction: Transaction) -> bytes | None:
-        records, copied = Records(target, transaction), 0
-        for key, payload in source.records.scan(prefix, start):
-            if copied > _COMMIT_BYTES:
-                return key
-            records.put(key, payload, last=key.startswith(TABLES))
-            copied += len(key) + len(payload)
-        return None
 
-    start: bytes | None = prefix or b"\0"
-    while start is not None:
-        start = target.transact(functools.partial(copy_from, start))
+def _tables(source: Contents, holes: list[str], mirrors: bool = False) -> Iterator[Record]:
+    """A damaged record that has no mirror stays damaged, for `repair`, and is named in `holes`."""
+    for table in [key[1:].decode() for key, _ in _verified(source, COUNTS)]:
+        head = table_key(table, b"")
+        if table in source.manifest.mirrored:
+            head = mirror_key(head) if mirrors else head
+            for key, value in source.scan(table):
+                yield head + key, make_record(head + key, value)
+        elif not mirrors:
+            for key, record in source.records.scan_unverified(head, head):
+                if not is_sound(key, record):
+                    holes.append(str(source.records.failure(key)))
+                    record = hole_for(record)
+                yield key, record
+
+
+def store_all(target: Environment, records: Iterable[Record]) -> None:
+    """In commits of bounded size. Of two records with one key, the first stays."""
+
+    def commit(transaction: Transaction) -> None:
+        for key, record in batch:
+            # Appending fills the pages, and is refused for a key that is not the last.
+            if not transaction.put(key, record, append=True):
+                transaction.put(key, record, overwrite=False)
+
+    batch, size = [], 0
+    for each in records:
+        batch.append(each)
+        if (size := size + len(each[1]) + 200) > _COMMIT_BYTES:
+            target.transact(commit)
+            batch, size = [], 0
+    if batch:
+        target.transact(commit)

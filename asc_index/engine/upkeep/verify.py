@@ -2,18 +2,28 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import zip_longest
 
 import numpy as np
 
 from asc_index.engine.storage.contents import Contents
 from asc_index.engine.storage.dictionary import StoredDictionary
-from asc_index.engine.storage.manifest import ARRAYS, COUNTS, TABLES, array_prefix
+from asc_index.engine.storage.manifest import (
+    ARRAYS,
+    COUNTS,
+    TABLES,
+    array_prefix,
+    table_key,
+    table_of,
+)
 from asc_index.engine.storage.postings import read_postings
+from asc_index.engine.storage.records import mirror_key
 from asc_index.engine.storage.rows import decode_vectors
-from asc_index.engine.storage.segment import Segment
+from asc_index.engine.storage.segment import CHUNK_ROWS, Segment, slices
 from asc_index.errors import DamagedIndexError
 
 _MAX_PROBLEMS = 100
+_END = (b"", b"")
 
 
 def find_problems(contents: Contents) -> list[str]:
@@ -29,7 +39,7 @@ def find_problems(contents: Contents) -> list[str]:
             if len(problems) == _MAX_PROBLEMS:
                 break
         if key.startswith(TABLES):
-            tables[key[1:].partition(b"\0")[0].decode(errors="replace")] += 1
+            tables[table_of(key)] += 1
         elif key.startswith(ARRAYS):
             owners.add(key[: len(array_prefix(0))])
     if not problems:
@@ -48,6 +58,13 @@ def _broken_references(
     for table in {*tables, *(key[1:].decode() for key in contents.records.keys(COUNTS))}:
         if contents.count(table) != tables[table]:
             yield f"the table '{table}' has {tables[table]} records, not {contents.count(table)}"
+    for table in manifest.mirrored:
+        head = table_key(table, b"")
+        copies = (contents.records.scan(each, each) for each in (head, mirror_key(head)))
+        if any(
+            a[1] != b[1] or a[0][1:] != b[0][1:] for a, b in zip_longest(*copies, fillvalue=_END)
+        ):
+            yield f"the table '{table}' differs from its mirror"
     parts = [contents, contents.side] if contents.side else [contents]
     listed = [each.number for part in parts for each in part.manifest.segments]
     if manifest.dictionary:
@@ -81,17 +98,20 @@ def _segment_faults(contents: Contents, segment: Segment) -> Iterator[str]:
             posted = np.bincount(read_postings(segment, contents.manifest.dictionary).rows)
             if len(posted) != segment.info.rows or not posted.all():
                 yield "has postings that are not of exactly its rows"
+    elif segment.info.bitmaps:
+        for part in slices(segment.info.rows, CHUNK_ROWS):
+            segment.codewords(np.arange(segment.info.rows)[part])
     elif not _postings_match_codewords(segment):
         yield "has postings that differ from its rows' codewords"
 
 
 def _postings_match_codewords(segment: Segment) -> bool:
-    from asc_index.engine.search.overlap import invert_codewords
+    from asc_index.engine.storage.codewords import invert_codewords
 
     def whole(part: str) -> np.ndarray:
         pieces = (segment.word_piece(part, piece) for piece in range(segment.piece_count))
         return np.concatenate([np.empty(0, np.uint32), *pieces])
 
-    words, starts = whole("words"), segment.word_starts().copy()
+    words, starts = whole("words"), segment.word_starts().astype(np.int64)
     buckets, entries = invert_codewords(words, starts, segment.bucket_shift, segment.bucket_count)
     return np.array_equal(buckets, segment.buckets()) and np.array_equal(entries, whole("entries"))

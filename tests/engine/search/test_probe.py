@@ -115,12 +115,13 @@ def test_small_adds_and_removals_keep_recall(tmp_path, kit, monkeypatch):
 
 
 def test_rows_of_a_new_kind_bring_a_new_dictionary(coded):
-    strangers = np.random.default_rng(0).normal(size=(610, 48))
+    strangers = np.random.default_rng(0).normal(size=(700, 48))
     before = manifest_of(coded.engine).dictionary.number
     coded.engine.write(lambda writer: writer.add(np.arange(6000, 6600), strangers[:600]))
     coded.engine.maintain()
     assert manifest_of(coded.engine).dictionary.number != before
-    assert recall(coded.engine, np.vstack([coded.queries, strangers[600:]])) >= 0.95
+    assert recall(coded.engine, strangers[600:]) >= 0.95
+    assert recall(coded.engine, coded.queries) >= 0.95
 
 
 def test_the_planner_probes_only_where_it_pays(coded):
@@ -174,7 +175,7 @@ def test_merging_carries_postings_over_unchanged(coded):
 
 BLOCK_CHECK = """
 import numba, numpy as np
-from asc_index.engine.intrinsics import estimate_block
+from asc_index.engine.search.intrinsics import estimate_block
 from asc_index.engine.storage.postings import Postings
 
 rng = np.random.default_rng(0)

@@ -160,3 +160,20 @@ def test_overlap_equals_reference(tmp_path, codeword_count, used):
             assert [list(each) for each in stored] == [sorted(words[row]) for row in (77, 0, 119)]
             assert engine.check() == []
             engine.rewrite()
+
+
+def test_bitmaps_and_lists_give_the_same_scores(tmp_path):
+    rng = np.random.default_rng(0)
+    has = rng.random((2100, 700)) < rng.random(700) ** 2
+    has[5] = True
+    words = [np.flatnonzero(row) for row in has]
+    weights = rng.choice(np.float32([0.3, 0.007, -1.1]), 700, p=[0.8, 0.19, 0.01])
+    for count in (700, 2**20):
+        with Engine.create(tmp_path / str(count), EngineSpec(codeword_count=count)) as engine:
+            engine.write(lambda writer: writer.add(range(2100), codewords=words))
+            with engine.read() as reader:
+                assert reader.manifest.segments[0].bitmaps == (count == 700)
+                ids, scores = reader.search_codewords(CodewordQuery(np.arange(700), weights), 9999)
+                stored = reader.codewords([2099, 5, 1024, 5])
+        np.testing.assert_array_equal(scores, np.float32(has[ids] @ np.float64(weights)))
+        assert [list(each) for each in stored] == [list(words[row]) for row in (2099, 5, 1024, 5)]

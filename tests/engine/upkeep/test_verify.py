@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import random
+import shutil
 
 import numpy as np
 import pytest
@@ -35,13 +36,15 @@ def answers(engine):
     return [each.tobytes() if isinstance(each, np.ndarray) else each for each in results]
 
 
-@pytest.fixture(params=["vectors", "codewords"])
+@pytest.fixture(params=["vectors", "bitmaps", "lists"])
 def folder(request, tmp_path, kit):
     """A closed, compact index."""
     if request.param == "vectors":
         engine = kit.fill(tmp_path / "index", *kit.make_people(200), coded=True)
     else:
-        spec = EngineSpec(codeword_count=900, attributes=("half",))
+        spec = EngineSpec(
+            codeword_count=900 if request.param == "bitmaps" else 9000, attributes=("half",)
+        )
         engine = Engine.create(tmp_path / "index", spec, {"notes": {b"first": b"kept"}})
         words = np.random.default_rng(0).integers(900, size=(60, 30))
         engine.write(lambda writer: writer.add(range(60), codewords=words))
@@ -100,7 +103,7 @@ def test_a_damaged_pointer_is_refused(small, text):
 
 
 def test_an_altered_byte_in_any_record_or_key_is_noticed(folder):
-    rng, path = random.Random(0), data_file(folder)
+    rng, path, backup = random.Random(0), data_file(folder), folder.with_name("backup")
     whole = path.read_bytes()
     with Engine.open(folder) as engine:
         expected = answers(engine)
@@ -112,9 +115,12 @@ def test_an_altered_byte_in_any_record_or_key_is_noticed(folder):
             path.write_bytes(whole.replace(text, flipped))
             with contextlib.suppress(DamagedIndexError), Engine.open(folder) as engine:
                 assert engine.check()
-                with pytest.raises(DamagedIndexError):
-                    engine.backup(folder.with_name("backup"))
-                assert answers(engine) == expected
+                with contextlib.suppress(DamagedIndexError):
+                    assert answers(engine) == expected
+                shutil.rmtree(backup, ignore_errors=True)
+                holes = engine.backup(backup)
+                with Engine.open(backup) as copy:
+                    assert copy.check() if holes else answers(copy) == expected
 
 
 def forge(folder, key, payload):

@@ -246,3 +246,44 @@ def estimate_block(
 
     real = types.float32
     return types.uint64(types.int64, types.int64, tables, real, real, real, out), generate
+
+
+@intrinsic
+def count_sixteen(
+    typing: Any, planes: Any, depth: Any, tile: Any, stride: Any, words: Any, first: Any
+) -> Any:
+    """Add the 1,024-bit maps of `words[first : first + 16]` into `depth` planes of counters.
+
+    It is Harley and Seal's tree of carry-save adders. The next sixteen are fetched meanwhile.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        planes, words = (
+            _span(context, builder, signature.args[i], arguments[i])[0] for i in (0, 4)
+        )
+        depth, tile, stride, first = (arguments[i] for i in (1, 2, 3, 5))
+        words = builder.add(words, builder.mul(first, _I64(8)))
+        offsets = [builder.mul(_load(builder, words, _I64(8 * i), _I64), stride) for i in range(32)]
+        kind = ir.VectorType(_I64, 8)
+        for half in (0, 64):
+            own, bitmaps = builder.add(planes, _I64(half)), builder.add(tile, _I64(half))
+            for offset in offsets[16:]:
+                _prefetch(builder, bitmaps, offset)
+            carries = [_load(builder, bitmaps, offset, kind) for offset in offsets[:16]]
+            for plane in range(4):
+                total, pairs = _load(builder, own, _I64(128 * plane), kind), iter(carries)
+                carries = []
+                for left, right in zip(pairs, pairs, strict=True):
+                    odd = builder.xor(left, right)
+                    carries.append(builder.or_(builder.and_(left, right), builder.and_(odd, total)))
+                    total = builder.xor(odd, total)
+                _store(builder, total, own, _I64(128 * plane))
+            carry = cgutils.alloca_once_value(builder, carries[0])
+            end = builder.mul(depth, _I64(128))
+            with cgutils.for_range_slice(builder, _I64(4 * 128), end, _I64(128)) as (at, _):
+                total, added = _load(builder, own, at, kind), builder.load(carry)
+                _store(builder, builder.xor(total, added), own, at)
+                builder.store(builder.and_(total, added), carry)
+        return context.get_dummy_value()
+
+    return types.void(planes, types.int64, types.int64, types.int64, words, types.int64), generate

@@ -1,0 +1,120 @@
+"""Repair an index in place: keep what is sound, and leave to the next build what it can remake."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from asc_index.collection.catalog import census
+from asc_index.collection.catalog.columns import attribute_probabilities
+from asc_index.collection.catalog.face_store import FaceStore
+from asc_index.collection.catalog.repair import CatalogMender
+from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.verify import index_problems
+from asc_index.collection.profile import new_profile, stored_settings
+from asc_index.engine import Engine, Losses, Writer, repair_folder, unrepairable
+from asc_index.errors import DamagedIndexError
+from asc_index.pipeline import Settings, gather_models
+from asc_index.pipeline.models import RECIPE_FILE
+
+# The tables whose records nothing can replace, and what a record of each is.
+_ANNOTATIONS = {
+    "tags": "faces' names or rejections",
+    "marks": "faces' marked attributes",
+    "taught": "taught attributes' settings",
+    "photos": "photos' notes of what was forgotten in them, if anything was",
+    "faces": "faces' boxes, of which those drawn by hand do not come back",
+    "retracted": "photos' notes of names to take out of their sidecars",
+    "meta": "settings of the index",
+}
+
+
+@dataclass(frozen=True)
+class RepairReport:
+    faults: list[str] = field(default_factory=list)  # as `check` gives them; none if it was whole
+    lost: list[str] = field(default_factory=list)  # what no build can make again
+    to_describe: int = 0  # photos that the next build describes again
+    lost_ids: list[int] = field(default_factory=list)  # in an index of vectors
+
+
+def repair(folder: Path, models: Path | None = None, dry_run: bool = False) -> RepairReport:
+    """It needs no open index, since a damaged one may not open."""
+    try:
+        with Engine.open(folder) as engine:
+            faults = index_problems(engine)
+    except DamagedIndexError as error:
+        faults = [str(error)]
+    if not faults:
+        return RepairReport()
+    report = repair_folder(folder.absolute(), partial(_mend, folder, models), dry_run)
+    return replace(report, faults=faults)
+
+
+def _mend(folder: Path, models: Path | None, writer: Writer, losses: Losses) -> RepairReport:
+    for key in writer.keys(census.TABLE):
+        writer.delete(census.TABLE, key)
+    catalog, lost = Catalog(writer), []
+    if losses.may_be_stale:
+        lost.append("the record of which pages were in use: recent edits may be undone")
+    settings = stored_settings(catalog)
+    if settings is None:
+        if losses.manifest or len(catalog.files) or len(catalog.models):
+            raise unrepairable(folder, "its settings are lost")
+        lost += [f"{losses.rows:,} vectors"] if losses.rows else []
+        lost += [f"the attribute {name} of {n:,} vectors" for name, n in losses.columns.items()]
+        if "next_id" not in catalog.meta:
+            catalog.meta["next_id"] = max([-1, *writer.ids()[-1:].tolist(), *losses.ids]) + 1
+        return RepairReport(lost=lost, lost_ids=sorted(losses.ids))
+
+    if "epoch" not in catalog.meta:
+        catalog.meta["epoch"] = max([1, *(photo.epoch for photo in catalog.photos.values())])
+    _mend_models(catalog, settings, models, losses)
+    tags_before = len(catalog.tags)
+    to_describe = CatalogMender(catalog, lost).mend()
+    losses.records["tags"] -= max(len(catalog.tags) - tags_before, 0)
+    counts = ((losses.records[table], what) for table, what in _ANNOTATIONS.items())
+    lost += [f"{count:,} {what}" for count, what in counts if count > 0]
+    if len(catalog.history) and (lost or losses.records["history"] or losses.records["changes"]):
+        catalog.history.clear()
+        catalog.changes.clear()
+        lost.append("the history of edits, which can no longer be undone")
+    _mend_columns(catalog, losses)
+    catalog.census.store()
+    return RepairReport(lost=lost, to_describe=to_describe)
+
+
+def _mend_models(catalog: Catalog, settings: Settings, folder: Path | None, losses: Losses) -> None:
+    """Take lost files from this release. If they are other models, all is described again."""
+    meta, writer = catalog.meta, catalog.writer
+    signature = meta.get("recipe")
+    if not (losses.records["models"] or losses.manifest) and (signature or "signature" in meta):
+        return
+    if folder is None and (known := meta.get("models_folder")) and Path(known).is_dir():
+        folder = Path(known)
+    models = dict(catalog.models.items())
+    newest = gather_models(settings, folder)
+    if signature is None and RECIPE_FILE not in models:
+        del newest[RECIPE_FILE]  # format 1 pins none
+    profile = new_profile(settings, newest | models, folder, meta["epoch"])
+    spec, names = profile.pipeline.spec, [entry.name for entry in catalog.taught.values()]
+    fits = spec == replace(writer.spec, attributes=writer.attribute_names[: len(spec.attributes)])
+    if losses.manifest or not fits or profile.signature != signature:
+        writer.reset(replace(spec, attributes=tuple(dict.fromkeys([*spec.attributes, *names]))))
+        catalog.shelved.clear()
+        profile = new_profile(settings, profile.models, folder, profile.epoch + 1)
+    for table, records in profile.tables().items():
+        for key, value in records.items():
+            writer.put(table, key, value)
+
+
+def _mend_columns(catalog: Catalog, losses: Losses) -> None:
+    writer = catalog.writer
+    faces = writer.ids().tolist()
+    if losses.columns and faces:
+        columns = attribute_probabilities(catalog, faces).T
+        for name, column in zip(writer.attribute_names, columns, strict=True):
+            if name in losses.columns:
+                writer.set_attribute(name, faces, column)
+        store = FaceStore(catalog)
+        for photo in catalog.photos.keys():
+            store.renumber(photo)
+        store.flush()

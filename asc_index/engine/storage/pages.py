@@ -1,0 +1,191 @@
+"""LMDB's pages, read from the file without LMDB, which aborts on some damage and skips other."""
+
+import struct
+import threading
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable
+from typing import BinaryIO, NamedTuple
+
+from asc_index.errors import DamagedIndexError
+
+BRANCH, LEAF = 1, 2
+HEADER = struct.Struct("=Q2xHHH")  # the page's number, its kind, and the bounds of its free space
+NODE = struct.Struct("=IHH")  # the value's size or the child's page; 1 if it overflows; key size
+PAGE_NUMBER = struct.Struct("=Q")
+META = struct.Struct("=16xI20xI36xQ40xQQQ")
+NO_PAGE = 2**64 - 1
+LAST_KEY = b"\xff" * 512
+PAGE_SIZES = (4096, 8192, 16384, 32768)
+_MAGIC = 0xBEEFC0DE
+_MAX_DEPTH = 32
+
+
+class BadPageError(Exception):
+    """Its argument is the page's number."""
+
+
+class Meta(NamedTuple):
+    """The head of one commit. Pages 0 and 1 take turns to hold the latest."""
+
+    magic: int
+    page_size: int
+    free_root: int
+    root: int
+    last_page: int
+    commit: int
+
+    @property
+    def is_sound(self) -> bool:
+        return self.magic == _MAGIC and self.page_size in PAGE_SIZES
+
+
+def read_meta(data: bytes) -> Meta:
+    return Meta(*META.unpack_from(data.ljust(META.size, b"\0")))
+
+
+class Page(NamedTuple):
+    keys: list[bytes]  # of a leaf, only the first and the last
+    children: list[int]  # none in a leaf
+
+
+class PageFile:
+    """The pages of one commit."""
+
+    def __init__(self, file: BinaryIO, meta: Meta) -> None:
+        self._file, self.meta = file, meta
+        self.count = min(meta.last_page + 1, file.seek(0, 2) // meta.page_size)
+
+    def read(self, number: int, size: int = 0) -> bytes:
+        """A page, or `size` bytes from its start. Empty if they are not all there."""
+        size = size or self.meta.page_size
+        if not 2 <= number <= self.count - size / self.meta.page_size:
+            return b""
+        self._file.seek(number * self.meta.page_size)
+        return self._file.read(size)
+
+    def parse(self, number: int) -> Page:
+        """A page whose nodes fill its end exactly, as they do in every sound one."""
+        data, page_size, unpack = self.read(number), self.meta.page_size, NODE.unpack_from
+        try:
+            own, kind, lower, position = HEADER.unpack_from(data)
+            offsets = memoryview(data)[HEADER.size : lower].cast("H").tolist()
+            sound = own == number and kind in (BRANCH, LEAF) and lower <= position
+            for offset in sorted(offsets):
+                size, overflows, key_size = unpack(data, offset)
+                if kind == BRANCH:
+                    size = 0
+                elif overflows:
+                    first = PAGE_NUMBER.unpack_from(data, offset + NODE.size + key_size)[0]
+                    pages = -(-(HEADER.size + size) // page_size)
+                    sound &= overflows == 1 and 2 <= first <= self.count - pages
+                    size = PAGE_NUMBER.size
+                sound &= offset == position
+                position += NODE.size + key_size + size + 1 & ~1
+        except (struct.error, TypeError):
+            raise BadPageError(number) from None
+        if not sound or position != page_size or len(offsets) < (2 if kind == BRANCH else 1):
+            raise BadPageError(number)
+        nodes = offsets if kind == BRANCH else (offsets[0], offsets[-1])
+        heads = [(offset + NODE.size, *unpack(data, offset)) for offset in nodes]
+        keys = [data[start : start + key_size] for start, _, _, key_size in heads]
+        return Page(keys, [low | high << 32 for _, low, high, _ in heads if kind == BRANCH])
+
+    def parse_tree(self, root: int, depth: int = 0) -> None:
+        if depth > _MAX_DEPTH:
+            raise BadPageError(root)
+        for child in self.parse(root).children if root != NO_PAGE else ():
+            self.parse_tree(child, depth + 1)
+
+
+class PageGuard:
+    """Verifies the pages around a key before this process first lets LMDB look for it.
+
+    A range of keys stays verified through later commits, whose pages are written from verified
+    ones. Callers hold a transaction, which keeps the latest commit's pages from being reused.
+    """
+
+    def __init__(
+        self, file: BinaryIO, page_size: int, damaged: Callable[[str], DamagedIndexError]
+    ) -> None:
+        self.edges: list[bytes] = []  # where each verified range starts and ends
+        self._file, self._page_size, self._damaged = file, page_size, damaged
+        self._lock = threading.Lock()
+        self._pages: PageFile | None = None
+        self._parsed: dict[int, Page] = {}
+        self._free_list_is_sound = False
+
+    def verify(self, key: bytes) -> bytes:
+        """Return the key up to which all is verified, from `key` on."""
+        with self._lock:
+            edges = self.edges
+            if not bisect_right(edges, key) & 1:
+                low, high = self._attempt(lambda pages: self._around(pages, key))
+                first, last = bisect_left(edges, low), bisect_right(edges, high)
+                edges[first:last] = [low] * (1 - first % 2) + [high] * (1 - last % 2)
+            return edges[bisect_right(edges, key)]
+
+    def verify_free_list(self) -> None:
+        """Only writers read it."""
+        with self._lock:
+            if not self._free_list_is_sound:
+                self._attempt(lambda pages: pages.parse_tree(pages.meta.free_root) or (b"", b""))
+                self._free_list_is_sound = True
+
+    def heads(self) -> list[bytes]:
+        """The meta pages' contents, the latest last."""
+        with self._lock:
+            return self._heads()
+
+    def _heads(self) -> list[bytes]:
+        self._file.seek(0)
+        data = self._file.read(self._page_size + META.size)
+        heads = data[: META.size], data[self._page_size :]
+        return sorted(heads, key=lambda head: read_meta(head).commit)
+
+    def _attempt(self, look: Callable[[PageFile], tuple[bytes, bytes]]) -> tuple[bytes, bytes]:
+        while True:
+            heads = self._heads()
+            older, meta = map(read_meta, heads)
+            try:
+                if not (older.is_sound and meta.is_sound) or meta.commit > older.commit + 1:
+                    raise BadPageError("0 or 1")
+                if self._pages is None or self._pages.meta != meta:
+                    self._pages, self._parsed = PageFile(self._file, meta), {}
+                return look(self._pages)
+            except BadPageError as error:
+                if self._heads() == heads:  # else we read a meta page while it was being written
+                    raise self._damaged(f"its page {error} is unreadable") from None
+
+    def _around(self, pages: PageFile, key: bytes) -> tuple[bytes, bytes]:
+        """The range of the leaf for `key`. A cursor there may step onto either neighbour."""
+        low, high = self._leaf(pages, key, bisect_right)
+        if low:
+            self._leaf(pages, low, bisect_left)
+        if high != LAST_KEY:
+            self._leaf(pages, high, bisect_right)
+        return low, high
+
+    def _leaf(self, pages: PageFile, key: bytes, find: Callable[..., int]) -> tuple[bytes, bytes]:
+        number, low, high = pages.meta.root, b"", LAST_KEY
+        if number == NO_PAGE:
+            return low, high
+        for _ in range(_MAX_DEPTH):
+            keys, children = self._parsed.get(number) or self._parse(pages, number)
+            if not low <= keys[bool(children)] <= keys[-1] < high:
+                break
+            if not children:
+                return low, high
+            place = find(keys, key, 1) - 1  # a branch's first key is not in use
+            low = keys[place] if place else low
+            high = keys[place + 1] if place + 1 < len(keys) else high
+            number = children[place]
+        raise BadPageError(number)
+
+    def _parse(self, pages: PageFile, number: int) -> Page:
+        page = pages.parse(number)
+        if page.keys[1:] != sorted(page.keys[1:]):
+            raise BadPageError(number)
+        if len(self._parsed) > 4096:
+            self._parsed.clear()
+        self._parsed[number] = page
+        return page
