@@ -34,7 +34,19 @@ class PhotoRows:
     numbered: bool
 
     def locate(self, files: Sequence[str | os.PathLike[str]]) -> list[int | None]:
-        """For each row, its place in `files`, or None.
+        """For each row, its place in `files`, or None. A row that fits several is an error."""
+        found = self.candidates(files)
+        for line, photo, places in zip(self.lines, self.photos, found, strict=True):
+            if len(places) > 1:
+                one, other = (os.path.abspath(files[place]) for place in places[:2])
+                raise InputError(
+                    f"{self.path}, line {line}: {photo!r} could be {one} or {other}; "
+                    "give more of its path"
+                )
+        return [places[0] if places else None for places in found]
+
+    def candidates(self, files: Sequence[str | os.PathLike[str]]) -> list[list[int]]:
+        """For each row, the places in `files` that it can mean.
 
         A row's path may start at any folder above its file. Letter case, the kind of slash and
         the extension count only where they tell files apart. If no row is found that way, the
@@ -45,9 +57,7 @@ class PhotoRows:
             rows = [_person_and_number(photo + ".") for photo in self.photos]
             return self._places(names, [(rows, lambda name: [_person_and_number(name)])])
         places = self._places(names, chain([self._from_top(names)], self._by_endings(0)))
-        if any(place is not None for place in places):
-            return places
-        return self._places(names, self._by_endings(2))
+        return places if any(places) else self._places(names, self._by_endings(2))
 
     def _from_top(self, names: Sequence[str]) -> _Attempt:
         """Paths that start at the folder which holds all the files."""
@@ -66,24 +76,17 @@ class PhotoRows:
 
         return map(attempt, (str, str.casefold, _loose))
 
-    def _places(self, names: Sequence[str], attempts: Iterable[_Attempt]) -> list[int | None]:
-        places: list[int | None] = [None] * len(self.photos)
+    def _places(self, names: Sequence[str], attempts: Iterable[_Attempt]) -> list[list[int]]:
+        places: list[list[int]] = [[] for _ in self.photos]
         for row_keys, keys_of_file in attempts:
-            taken = set(places)
+            taken = {found[0] for found in places if len(found) == 1}
             files_by_key = defaultdict(list)
             for place, name in enumerate(names):
                 for key in keys_of_file(name) if place not in taken else ():
                     files_by_key[key].append(place)
-            for row, key in enumerate(row_keys):
-                found = files_by_key.get(key, ()) if places[row] is None else ()
-                if len(found) > 1:
-                    raise InputError(
-                        f"{self.path}, line {self.lines[row]}: {self.photos[row]!r} could be "
-                        f"{names[found[0]]} or {names[found[1]]}; give more of its path"
-                    )
-                if found:
-                    places[row] = found[0]
-            if None not in places:
+            pairs = zip(places, row_keys, strict=True)
+            places = [found or files_by_key.get(key, []) for found, key in pairs]
+            if all(places):
                 break
         return places
 
@@ -103,8 +106,13 @@ def _person_and_number(path: str) -> Hashable:
     return (match[1] or normalise_name(folder), int(match[2])) if match else path
 
 
-def read_photo_table(path: str | os.PathLike[str], others: Titles) -> tuple[Table, PhotoRows]:
-    """A table whose photos are named by a path column, or by person and image number."""
+def read_photo_table(
+    path: str | os.PathLike[str], others: Titles, blanks: bool = False
+) -> tuple[Table, PhotoRows]:
+    """A table whose photos are named by a path column, or by person and image number.
+
+    A row that names no photo is an error, unless `blanks`.
+    """
     file = TableFile(path)
     table = (
         file.with_header({"path": PHOTO_TITLES, **others})
@@ -120,7 +128,7 @@ def read_photo_table(path: str | os.PathLike[str], others: Titles) -> tuple[Tabl
         raise InputError(f"{file.path}: there are no rows below the header")
     photos = _numbered_photos(table) if numbered else table.column("path")
     for row, photo in zip(table.rows, photos, strict=True):
-        if not photo:
+        if not (photo or blanks):
             raise table.error(row, "the row names no photo")
     lines = tuple(row.line for row in table.rows)
     return table, PhotoRows(file.path, tuple(photos), lines, numbered)

@@ -20,7 +20,10 @@ def draw_sample(catalog: Catalog) -> ShardSample:
     reader = catalog.reader
     if not reader.spec.holds_vectors:
         return ShardSample(np.empty(0, np.int64), Sample(*np.empty((2, 0, 0), np.float32)))
-    ids, _ = reader.rank_by_attributes(SAMPLE)  # all tie, and ties break by a hash
+    ids = reader.ids()  # ranking would pick the same, but needs compiled code
+    if len(ids) > SAMPLE:
+        ids = ids[np.argpartition(tie_order(ids), SAMPLE)[:SAMPLE]]
+    ids = ids[np.argsort(tie_order(ids))]
     beside = np.array([_companion(catalog, face) for face in ids.tolist()], np.int64)
     faces = reader.vectors(ids)
     companions, has_one = np.zeros_like(faces), (beside != ids) & reader.contains(beside)
