@@ -23,7 +23,8 @@ from asc_index.geometry import Box
 
 if TYPE_CHECKING:
     from asc_index.collection.build.report import BuildReport
-    from asc_index.collection.index import Index, search_indexes
+    from asc_index.collection.index import Index
+    from asc_index.collection.search.access import search_indexes
     from asc_index.collection.search.album import copy_photos, link_photos, zip_photos
     from asc_index.collection.search.hits import Face, Hit
     from asc_index.collection.search.query import Companion
@@ -51,7 +52,7 @@ _LAZY = {
     "evaluate": "evaluation.run",
     "link_photos": "collection.search.album",
     "zip_photos": "collection.search.album",
-    "search_indexes": "collection.index",
+    "search_indexes": "collection.search.access",
 }
 
 __all__ = [

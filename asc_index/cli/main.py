@@ -2,30 +2,16 @@
 
 import atexit
 import gc
+import importlib
 import os
 import signal
 import sys
 import warnings
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from asc_index.cli import (
-    attributes,
-    build,
-    compare,
-    demo,
-    evaluate,
-    identify,
-    maintain,
-    models,
-    people,
-    reproduce,
-    search,
-    serve,
-    status,
-    train,
-)
 from asc_index.cli.options import say
 from asc_index.errors import AscIndexError
 
@@ -36,7 +22,49 @@ Examples:
   asc-index serve
 """
 
+# Each command's module. That has a function of the same name, or an `app` of subcommands.
+_COMMANDS = {
+    "build": "build",
+    "search": "search",
+    "identify": "identify",
+    "compare": "compare",
+    "serve": "serve",
+    "status": "status",
+    "evaluate": "evaluate",
+    "forget": "maintain",
+    "check": "maintain",
+    "repair": "repair",
+    "compact": "maintain",
+    "backup": "maintain",
+    "demo": "demo",
+    "people": "people",
+    "attributes": "attributes",
+    "models": "models",
+    "train": "train",
+    "reproduce": "reproduce",
+}
+
+
+class _LazyCommands(TyperGroup):
+    """Loads only the command that is run, which then starts sooner."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        loaded = typer.Typer(rich_markup_mode=None)
+        for name in [cmd_name] if cmd_name in _COMMANDS else _COMMANDS:  # all, for a suggestion
+            module = importlib.import_module(f"asc_index.cli.{_COMMANDS[name]}")
+            if hasattr(module, "app"):
+                loaded.add_typer(module.app, name=name)
+            else:
+                loaded.command(cls=getattr(module, "Command", None))(getattr(module, name))
+        self.commands.update(typer.main.get_group(loaded).commands)
+        return self.commands.get(cmd_name)
+
+
 app = typer.Typer(
+    cls=_LazyCommands,
     name="asc-index",
     help="Search your photos by example face, by facial attributes, or both.",
     epilog=_EXAMPLES,
@@ -65,29 +93,8 @@ def _global_options(
     """Typer takes the options of the bare command from this signature."""
 
 
-for command in (
-    build.build,
-    search.search,
-    identify.identify,
-    compare.compare,
-    serve.serve,
-    status.status,
-    evaluate.evaluate,
-    maintain.forget,
-    maintain.check,
-    maintain.compact,
-    maintain.backup,
-    demo.demo,
-):
-    app.command(cls=search.SearchCommand if command is search.search else None)(command)
-app.add_typer(people.app, name="people")
-app.add_typer(attributes.app, name="attributes")
-app.add_typer(models.app, name="models")
-app.add_typer(train.app, name="train")
-app.add_typer(reproduce.app, name="reproduce")
-
-
 def main() -> None:
+    gc.set_threshold(50_000)  # a short command's time is mostly imports, which make no garbage
     atexit.register(gc.freeze)  # a last sweep of numba's objects would take a fifth of a second
     warnings.filterwarnings("ignore", module="PIL")
     # A service manager's stop is handled as Ctrl-C is: what is finished gets committed.

@@ -1,6 +1,5 @@
 """`asc-index search`."""
 
-import gc
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
@@ -24,7 +23,7 @@ from asc_index.errors import InputError
 _ONE_PERSON_S = {"--with", "--without", "--at", "--face", "--person"}
 
 
-class SearchCommand(TyperCommand):
+class Command(TyperCommand):
     """Each `--and` starts another person, who takes the images and own options that follow it."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -182,7 +181,6 @@ def search(
     filters = (with_, without, person, under, from_, to, near, place)
     if not (images or face or prefer or text or not_text or any(filters)):
         raise typer.BadParameter("give an image, --face, --person, --text or a filter to search by")
-    gc.set_threshold(50_000)  # most of this command's time is imports, which make no garbage
     from asc_index.collection.search.query import Query, preferences
 
     is_export = all_ or as_csv or as_paths or copy_to or link_to
@@ -217,7 +215,8 @@ def search(
         if text or not_text:
             options["progress"] = stack.enter_context(progress_bar("Describing faces"))
         if scheduler is None:
-            from asc_index.collection.index import Index, hold_search
+            from asc_index.collection.index import Index
+            from asc_index.collection.search.access import hold_search
 
             opened = [
                 stack.enter_context(Index.open(each, models=models, device=device))

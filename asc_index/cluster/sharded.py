@@ -21,10 +21,11 @@ from asc_index.cluster.connection import (
 )
 from asc_index.cluster.placement import Placement, ShardServer, list_missing, place
 from asc_index.collection.build.roots import PathLike
-from asc_index.collection.index import Index, describe_in_words
+from asc_index.collection.index import Index
 from asc_index.collection.profile import Profile, new_profile
+from asc_index.collection.search.access import describe_in_words
 from asc_index.collection.search.coordinator import run_search
-from asc_index.collection.search.results import Hits
+from asc_index.collection.search.results import Hits, Progress
 from asc_index.collection.search.shard import Gather
 from asc_index.errors import ClusterError, NotFoundError, StoreError
 from asc_index.modelstore.sessions import check_device
@@ -33,7 +34,6 @@ from asc_index.pipeline.models import models_folder
 if TYPE_CHECKING:
     from distributed import Security
 
-    from asc_index.collection.build.run import Progress
     from asc_index.collection.search.query import Images
 
 _DESCRIBED_A_CALL = 32
@@ -70,7 +70,7 @@ class _RemoteShards:
         """A worker keeps nothing between calls, so each call sees the latest commit."""
         return nullcontext(lambda call: self.on_each(partial(shard_server.on_snapshot, call)))
 
-    def describe_in_words(self, faces: np.ndarray, progress: "Progress | None") -> None:
+    def describe_in_words(self, faces: np.ndarray, progress: Progress | None) -> None:
         """A few faces a call, since each answer has a time limit."""
         from asc_index.collection.words.describe import MOST_FOR_A_SEARCH
 

@@ -1,65 +1,39 @@
-"""`Index`, the library's front door."""
+"""`Index`, the library's front door. Each part loads at first use, so that commands start fast."""
+
+from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Self
 
-import numpy as np
-
-from asc_index.collection import erase, taught
-from asc_index.collection.build.describe import Runner
-from asc_index.collection.build.report import BuildReport
 from asc_index.collection.build.roots import PathLike, find_root, roots_by_path
-from asc_index.collection.build.run import BuildOptions, Progress
-from asc_index.collection.build.update import only_build, update
-from asc_index.collection.build.worker_pool import LocalRunner
 from asc_index.collection.catalog.records import pack_json
 from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.catalog.verify import cross_reference_problems
-from asc_index.collection.location import refuse_network
-from asc_index.collection.people import People
-from asc_index.collection.profile import Profile, new_profile, stored_profile, stored_settings
-from asc_index.collection.search.coordinator import rank_faces, run_search
-from asc_index.collection.search.hits import Face, FaceLookup, Hit
-from asc_index.collection.search.query import Companion, Day, Ids, Phrases, Who
-from asc_index.collection.search.results import HeldSearch, Hits
-from asc_index.collection.search.shard import Gather, Shard
-from asc_index.collection.status import (
-    FileStatus,
-    Status,
-    file_statuses,
-    index_status,
-    photo_status,
-)
-from asc_index.collection.unindexed import settings_for
+from asc_index.collection.profile import new_profile, stored_settings
+from asc_index.collection.search.access import SearchAccess
+from asc_index.collection.search.results import Progress
 from asc_index.collection.vectors import VectorAccess
-from asc_index.collection.words import choose_words, second_pass
 from asc_index.engine import Engine, EngineSpec, is_index
-from asc_index.errors import DamagedIndexError, InputError, NotFoundError
-from asc_index.modelstore.sessions import CPU, check_device
-from asc_index.pipeline import Pipeline, Settings, gather_models
+from asc_index.errors import InputError
+from asc_index.modelstore.sessions import check_device
+from asc_index.pipeline import Settings, gather_models
 from asc_index.pipeline.models import models_folder
 
 if TYPE_CHECKING:
-    from asc_index.collection.search.explain import Explanation
-    from asc_index.collection.search.query import Images
+    from asc_index.collection.build.describe import Runner
+    from asc_index.collection.build.report import BuildReport
+    from asc_index.collection.erase import Forgotten
+    from asc_index.collection.people import People
+    from asc_index.collection.people.identify import Identification
+    from asc_index.collection.repair import RepairReport
+    from asc_index.collection.status import FileStatus, Status
+    from asc_index.collection.taught import Attribute
 
 
-class Index(VectorAccess):
+class Index(SearchAccess, VectorAccess):
     """A folder of indexed faces, or of vectors. Threads may share one; every change commits."""
-
-    def __init__(self, engine: Engine, models: PathLike | None = None, device: str = CPU) -> None:
-        self.engine = engine
-        self._device = device
-        self._models = models_folder(models)
-        self._profile: Profile | None = None
-        self._lookup = FaceLookup()
-        self.people = People(engine, lambda: self.profile)
-        self.identify = self.people.identify
 
     @classmethod
     def create(
@@ -77,6 +51,9 @@ class Index(VectorAccess):
         The preset is the best whose files are at hand. With `shard=(number, count)`,
         the index takes only its share of the photos that it is given; numbers start at 0.
         """
+        from asc_index.collection.location import refuse_network
+        from asc_index.collection.unindexed import settings_for
+
         device = check_device(device)
         settings = settings_for(preset, settings, models)
         profile = new_profile(settings, gather_models(settings, models), models_folder(models), 1)
@@ -99,6 +76,8 @@ class Index(VectorAccess):
         partition: Sequence[str] = (),
     ) -> Self:
         """Start an index of your own vectors. `partition` names attributes to split atoms by."""
+        from asc_index.collection.location import refuse_network
+
         if isinstance(attributes, str) or isinstance(partition, str):
             raise InputError("attributes must be a list of names, not one string")
         spec = EngineSpec(dim=dim, attributes=tuple(attributes), partition=tuple(partition))
@@ -149,10 +128,6 @@ class Index(VectorAccess):
             return reader.size
 
     @property
-    def folder(self) -> Path:
-        return self.engine.folder
-
-    @property
     def settings(self) -> Settings | None:
         """None for an index of vectors."""
         with self.catalog() as catalog:
@@ -169,38 +144,16 @@ class Index(VectorAccess):
         with self.engine.read() as reader:
             return tuple(reader.attribute_names)
 
-    @property
-    def profile(self) -> Profile:
-        """The present settings and models, which another process may have changed."""
-        with self.catalog() as catalog:
-            return self._profile_in(catalog)
+    @cached_property
+    def people(self) -> People:
+        from asc_index.collection.people import People
 
-    def _profile_in(self, catalog: Catalog) -> Profile:
-        if self._profile is None or self._profile.epoch != catalog.meta.get("epoch"):
-            self._profile = stored_profile(catalog, self._models, self._device)
-        return self._profile
+        return People(self.engine, lambda: self.profile)
 
     @property
-    def pipeline(self) -> Pipeline:
-        return self.profile.pipeline
-
-    @contextmanager
-    def catalog(self) -> Iterator[Catalog]:
-        """A snapshot of the records, for code inside this package."""
-        with self.engine.read() as reader:
-            yield Catalog(reader)
-
-    @contextmanager
-    def shard(self) -> Iterator[Shard]:
-        """A snapshot that can take part in a search, for code inside this package."""
-        with self.catalog() as catalog:
-            yield Shard(catalog, self._lookup_for(catalog))
-
-    def _lookup_for(self, catalog: Catalog) -> FaceLookup:
-        lookup = self._lookup
-        if lookup.version != catalog.reader.version:
-            lookup = self._lookup = FaceLookup(catalog.reader.version, self._profile_in)
-        return lookup
+    def identify(self) -> Callable[..., Identification]:
+        """Who is in these photos? See `People.identify`."""
+        return self.people.identify
 
     def add(
         self,
@@ -228,6 +181,11 @@ class Index(VectorAccess):
         build, and what is finished stays. With `words`, which the index remembers, a second pass
         makes every face searchable in words; it reports to `words_progress`, else to `progress`.
         """
+        from asc_index.collection.build.run import BuildOptions
+        from asc_index.collection.build.update import only_build, update
+        from asc_index.collection.build.worker_pool import LocalRunner
+        from asc_index.collection.words import choose_words, second_pass
+
         named = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
         patterns = [exclude] if isinstance(exclude, str) else exclude
         options = BuildOptions(prune, dry_run, retry_failed, progress, upgrade)
@@ -245,61 +203,9 @@ class Index(VectorAccess):
                 )
             return report
 
-    def search(
-        self,
-        image: "Images" = None,
-        *,
-        require: Mapping[str, bool | float] | None = None,
-        prefer: Mapping[str, float] | None = None,
-        at: tuple[float, float] | None = None,
-        face: Ids = None,
-        not_face: Ids = None,
-        person: Who = None,
-        together: Companion | Iterable[Companion] | None = None,
-        text: Phrases = None,
-        not_text: Phrases = None,
-        under: PathLike | None = None,
-        from_: Day = None,
-        to: Day = None,
-        near: Sequence[float] | str | None = None,
-        place: str | None = None,
-        min_chance: float | None = None,
-        top: int | Literal["all"] | None = None,
-        sort: str = "score",
-        each_face: bool = False,
-        same_person: bool = False,
-        expand: bool = True,
-        exact: bool = False,
-        effort: float = 1.0,
-        plan: str | None = None,
-        progress: Progress | None = None,
-    ) -> Hits:
-        """Rank faces by likeness to the examples, by attributes or by words; best first.
-
-        `image` is a path, bytes, a Pillow image or an RGB array, or a list of them that show one
-        person. `top` is 20 unless given. docs/python.md has the other keywords.
-        """
-        options = {name: value for name, value in locals().items() if name not in ("self", "image")}
-        return hold_search([self], image, options).hits()
-
-    def hold_search(self, image: "Images" = None, *, others: int = 0, **options: Any) -> HeldSearch:
-        """All the matches of a search and the `others` nearest hits, to look up page by page."""
-        return hold_search([self], image, {"top": "all"} | options, others)
-
-    def rank(self, image: "Images" = None, **options: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The ids and scores behind `search`, for every face unless `top` is given.
-
-        It looks nothing up about the hits, which makes a deep ranking far cheaper.
-        """
-        return rank_faces(_LocalShards([self]), self.profile, image, {"top": "all"} | options)
-
-    def explain(
-        self, hits: Sequence[Hit], image: "Images" = None, **options: Any
-    ) -> "list[Explanation]":
-        """Say which patches and attributes gave each hit its score. Pass the search's arguments."""
-        return hold_search([self], image, options).explain(hits)
-
     def status(self) -> Status:
+        from asc_index.collection.status import index_status
+
         with self.catalog() as catalog:
             return index_status(catalog, self._models)
 
@@ -308,6 +214,8 @@ class Index(VectorAccess):
         return self.file_statuses([path])[0]
 
     def file_statuses(self, paths: Iterable[PathLike]) -> list[FileStatus]:
+        from asc_index.collection.status import file_statuses
+
         with self.catalog() as catalog:
             return file_statuses(catalog, paths)
 
@@ -316,43 +224,42 @@ class Index(VectorAccess):
         with self.catalog() as catalog:
             return find_root(roots_by_path(catalog), path) is not None
 
-    def face(self, face: int) -> Face:
-        with self.catalog() as catalog:
-            catalog.face(face)
-            if not catalog.searchable([face]).size:
-                raise NotFoundError(f"the photo of face {face} is gone, or waits for a build")
-            return self._lookup_for(catalog).look_up(catalog, [face])[0]
-
     def photo_of(self, face: int) -> FileStatus:
         """The photo that a face is in, with all of its faces."""
+        from asc_index.collection.status import photo_status
+
         with self.catalog() as catalog:
             return photo_status(catalog, catalog.face(face).photo)
 
-    def crop(self, face: int) -> bytes:
-        """A small upright JPEG of a face. It is stored, so the photo may be offline."""
-        with self.catalog() as catalog:
-            catalog.face(face)
-            return catalog.crops[face]
-
     def teach(
         self, name: str, positives: Iterable[int] = (), negatives: Iterable[int] = ()
-    ) -> taught.Attribute:
+    ) -> Attribute:
         """Learn a new attribute from faces that have it and faces that don't, or add examples."""
+        from asc_index.collection import taught
+
         return taught.teach(self.engine, name, positives, negatives)
 
-    def mark(self, name: str, marks: Mapping[int, bool | None]) -> taught.Attribute:
+    def mark(self, name: str, marks: Mapping[int, bool | None]) -> Attribute:
         """Keep marks for an attribute, which learns from them once there are enough."""
+        from asc_index.collection import taught
+
         return taught.mark(self.engine, name, marks)
 
     def correct(self, face: int, name: str, value: bool | None) -> None:
         """Overrule one face's attribute. None withdraws the correction."""
+        from asc_index.collection import taught
+
         taught.correct(self.engine, face, name, value)
 
     def unteach(self, name: str) -> None:
         """Delete a taught attribute with its examples."""
+        from asc_index.collection import taught
+
         taught.unteach(self.engine, name)
 
-    def attributes(self) -> list[taught.Attribute]:
+    def attributes(self) -> list[Attribute]:
+        from asc_index.collection import taught
+
         with self.catalog() as catalog:
             return taught.list_attributes(catalog)
 
@@ -364,11 +271,14 @@ class Index(VectorAccess):
         person: str | int | None = None,
         root: PathLike | None = None,
         dry_run: bool = False,
-    ) -> erase.Forgotten:
+    ) -> Forgotten:
         """Erase one photo, face or person from every byte of the index, and keep it out.
 
         `root` erases a folder that was given to `add`, which may be added again.
         """
+        from asc_index.collection import erase
+        from asc_index.collection.build.update import only_build
+
         if sum(each is not None for each in (photo, face, person, root)) != 1:
             raise InputError("forget takes exactly one of photo, face, person and root")
         if root is not None:
@@ -385,13 +295,22 @@ class Index(VectorAccess):
 
     def check(self) -> list[str]:
         """Verify every checksum and cross-reference. Returns a line for each fault."""
-        if faults := self.engine.check():
-            return faults
-        try:
-            with self.catalog() as catalog:
-                return list(cross_reference_problems(catalog))
-        except DamagedIndexError as error:
-            return [str(error)]
+        from asc_index.collection.catalog.verify import index_problems
+
+        return index_problems(self.engine)
+
+    def repair(
+        self: Index | PathLike, *, models: PathLike | None = None, dry_run: bool = False
+    ) -> RepairReport:
+        """Keep all that is sound, in place, and say what is lost. The next build remakes the rest.
+
+        For an index too damaged to open, call `Index.repair(folder)`.
+        """
+        from asc_index.collection.repair import repair
+
+        if isinstance(self, Index):
+            return repair(self.folder, models_folder(models) or self._models, dry_run)
+        return repair(Path(self), models_folder(models), dry_run)
 
     def disk_size(self) -> int:
         """The bytes that the index's files take."""
@@ -401,48 +320,9 @@ class Index(VectorAccess):
         """Give back the space of what was removed, and merge the segments."""
         self.engine.rewrite()
 
-    def backup(self, folder: PathLike) -> None:
-        """Copy the index to a folder that is absent or empty. A build may go on meanwhile."""
-        self.engine.backup(folder)
+    def backup(self, folder: PathLike) -> list[str]:
+        """Copy the index to a folder that is absent or empty. A build may go on meanwhile.
 
-
-def search_indexes(indexes: Sequence[Index], image: "Images" = None, **options: Any) -> Hits:
-    """`Index.search` over several indexes with the same settings, as if they were one."""
-    return hold_search(indexes, image, options).hits()
-
-
-def hold_search(
-    indexes: Sequence[Index], image: "Images", options: Mapping[str, Any], others: int = 0
-) -> HeldSearch:
-    is_list = isinstance(indexes, Sequence) and all(isinstance(each, Index) for each in indexes)
-    if not (is_list and indexes):
-        raise InputError("a search needs a list of one or more open indexes")
-    return run_search(_LocalShards(indexes), indexes[0].profile, image, options, others)
-
-
-@dataclass(frozen=True)
-class _LocalShards:
-    indexes: Sequence[Index]
-
-    @property
-    def folders(self) -> list[Path]:
-        return [index.folder for index in self.indexes]
-
-    @contextmanager
-    def snapshot(self) -> Iterator[Gather]:
-        with ExitStack() as stack:
-            shards = [stack.enter_context(index.shard()) for index in self.indexes]
-            yield lambda call: list(map(call, shards))
-
-    def describe_in_words(self, faces: np.ndarray, progress: Progress | None) -> None:
-        for index in self.indexes:
-            describe_in_words(faces, index, progress)
-
-
-def describe_in_words(faces: np.ndarray, index: Index, progress: Progress | None = None) -> None:
-    """Make the vectors of those of the faces that are in this index."""
-    from asc_index.collection.words import describe_missing
-
-    with index.engine.read() as reader:
-        here = faces[reader.contains(faces)]
-    describe_missing(index.engine, index.profile, here, progress)
+        Returns a line for each damaged crop or the like, which `repair` mends in either copy.
+        """
+        return self.engine.backup(folder)

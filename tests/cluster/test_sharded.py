@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from asc_index import ClusterError, Index, NotFoundError, UnknownAttributeError
 from asc_index.cli.main import app
 from asc_index.cluster import ShardedIndex
-from asc_index.collection.index import search_indexes
+from asc_index.collection.search.access import search_indexes
 
 
 @pytest.fixture(scope="module")

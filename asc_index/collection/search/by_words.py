@@ -7,12 +7,11 @@ import numpy as np
 
 from asc_index.collection import words
 from asc_index.collection.search.candidates import Candidates
-from asc_index.collection.search.results import Shards
+from asc_index.collection.search.results import Progress, Shards
 from asc_index.collection.search.shard import numbers_of
 from asc_index.errors import InputError
 
 if TYPE_CHECKING:
-    from asc_index.collection.build.run import Progress
     from asc_index.words.phrase import Phrase
 
 
@@ -21,7 +20,7 @@ def order_by_words(
     phrase: "Phrase",
     found: Candidates,
     is_narrowed: bool,
-    progress: "Progress | None",
+    progress: Progress | None,
 ) -> tuple[Candidates, float]:
     """The faces with the phrase's probability as their score, and the share that it could read.
 

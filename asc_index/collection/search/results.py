@@ -1,7 +1,7 @@
 """What a search gives: the ranked faces, and any stretch of them as hits."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
@@ -23,8 +23,9 @@ from asc_index.engine import Engine
 from asc_index.errors import NotFoundError, StoreError
 
 if TYPE_CHECKING:
-    from asc_index.collection.build.run import Progress
     from asc_index.collection.search.explain import Explanation
+
+Progress = Callable[[int, int], None]  # done and total
 
 
 class Shards(Protocol):
@@ -36,7 +37,7 @@ class Shards(Protocol):
 
     def snapshot(self) -> AbstractContextManager[Gather]: ...
 
-    def describe_in_words(self, faces: np.ndarray, progress: "Progress | None") -> None:
+    def describe_in_words(self, faces: np.ndarray, progress: Progress | None) -> None:
         """Make the vectors that these faces lack. It writes, so no snapshot may be open."""
 
 

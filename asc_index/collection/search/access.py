@@ -1,0 +1,186 @@
+"""The searches of an `Index`, alone or together with others on this machine."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from asc_index.collection.build.roots import PathLike
+from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.profile import Profile, stored_profile
+from asc_index.collection.search.coordinator import rank_faces, run_search
+from asc_index.collection.search.hits import Face, FaceLookup, Hit
+from asc_index.collection.search.query import Companion, Day, Ids, Phrases, Who
+from asc_index.collection.search.results import HeldSearch, Hits, Progress
+from asc_index.collection.search.shard import Gather, Shard
+from asc_index.engine import Engine
+from asc_index.errors import InputError, NotFoundError
+from asc_index.modelstore.sessions import CPU
+from asc_index.pipeline import Pipeline
+from asc_index.pipeline.models import models_folder
+
+if TYPE_CHECKING:
+    from asc_index.collection.search.explain import Explanation
+    from asc_index.collection.search.query import Images
+
+
+class SearchAccess:
+    def __init__(self, engine: Engine, models: PathLike | None = None, device: str = CPU) -> None:
+        self.engine = engine
+        self._device = device
+        self._models = models_folder(models)
+        self._profile: Profile | None = None
+        self._lookup = FaceLookup()
+
+    @property
+    def folder(self) -> Path:
+        return self.engine.folder
+
+    @property
+    def profile(self) -> Profile:
+        """The present settings and models, which another process may have changed."""
+        with self.catalog() as catalog:
+            return self._profile_in(catalog)
+
+    def _profile_in(self, catalog: Catalog) -> Profile:
+        if self._profile is None or self._profile.epoch != catalog.meta.get("epoch"):
+            self._profile = stored_profile(catalog, self._models, self._device)
+        return self._profile
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return self.profile.pipeline
+
+    @contextmanager
+    def catalog(self) -> Iterator[Catalog]:
+        """A snapshot of the records, for code inside this package."""
+        with self.engine.read() as reader:
+            yield Catalog(reader)
+
+    @contextmanager
+    def shard(self) -> Iterator[Shard]:
+        """A snapshot that can take part in a search, for code inside this package."""
+        with self.catalog() as catalog:
+            yield Shard(catalog, self._lookup_for(catalog))
+
+    def _lookup_for(self, catalog: Catalog) -> FaceLookup:
+        lookup = self._lookup
+        if lookup.version != catalog.reader.version:
+            lookup = self._lookup = FaceLookup(catalog.reader.version, self._profile_in)
+        return lookup
+
+    def search(
+        self,
+        image: "Images" = None,
+        *,
+        require: Mapping[str, bool | float] | None = None,
+        prefer: Mapping[str, float] | None = None,
+        at: tuple[float, float] | None = None,
+        face: Ids = None,
+        not_face: Ids = None,
+        person: Who = None,
+        together: Companion | Iterable[Companion] | None = None,
+        text: Phrases = None,
+        not_text: Phrases = None,
+        under: PathLike | None = None,
+        from_: Day = None,
+        to: Day = None,
+        near: Sequence[float] | str | None = None,
+        place: str | None = None,
+        min_chance: float | None = None,
+        top: int | Literal["all"] | None = None,
+        sort: str = "score",
+        each_face: bool = False,
+        same_person: bool = False,
+        expand: bool = True,
+        exact: bool = False,
+        effort: float = 1.0,
+        plan: str | None = None,
+        progress: Progress | None = None,
+    ) -> Hits:
+        """Rank faces by likeness to the examples, by attributes or by words; best first.
+
+        `image` is a path, bytes, a Pillow image or an RGB array, or a list of them that show one
+        person. `top` is 20 unless given. docs/python.md has the other keywords.
+        """
+        options = {name: value for name, value in locals().items() if name not in ("self", "image")}
+        return hold_search([self], image, options).hits()
+
+    def hold_search(self, image: "Images" = None, *, others: int = 0, **options: Any) -> HeldSearch:
+        """All the matches of a search and the `others` nearest hits, to look up page by page."""
+        return hold_search([self], image, {"top": "all"} | options, others)
+
+    def rank(self, image: "Images" = None, **options: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The ids and scores behind `search`, for every face unless `top` is given.
+
+        It looks nothing up about the hits, which makes a deep ranking far cheaper.
+        """
+        return rank_faces(_LocalShards([self]), self.profile, image, {"top": "all"} | options)
+
+    def explain(
+        self, hits: Sequence[Hit], image: "Images" = None, **options: Any
+    ) -> "list[Explanation]":
+        """Say which patches and attributes gave each hit its score. Pass the search's arguments."""
+        return hold_search([self], image, options).explain(hits)
+
+    def face(self, face: int) -> Face:
+        with self.catalog() as catalog:
+            catalog.face(face)
+            if not catalog.searchable([face]).size:
+                raise NotFoundError(f"the photo of face {face} is gone, or waits for a build")
+            return self._lookup_for(catalog).look_up(catalog, [face])[0]
+
+    def crop(self, face: int) -> bytes:
+        """A small upright JPEG of a face. It is stored, so the photo may be offline."""
+        with self.catalog() as catalog:
+            catalog.face(face)
+            return catalog.crops.get(face) or catalog.crops.blank()
+
+
+def search_indexes(indexes: Sequence[SearchAccess], image: "Images" = None, **options: Any) -> Hits:
+    """`Index.search` over several indexes with the same settings, as if they were one."""
+    return hold_search(indexes, image, options).hits()
+
+
+def hold_search(
+    indexes: Sequence[SearchAccess], image: "Images", options: Mapping[str, Any], others: int = 0
+) -> HeldSearch:
+    is_list = isinstance(indexes, Sequence) and all(
+        isinstance(each, SearchAccess) for each in indexes
+    )
+    if not (is_list and indexes):
+        raise InputError("a search needs a list of one or more open indexes")
+    return run_search(_LocalShards(indexes), indexes[0].profile, image, options, others)
+
+
+@dataclass(frozen=True)
+class _LocalShards:
+    indexes: Sequence[SearchAccess]
+
+    @property
+    def folders(self) -> list[Path]:
+        return [index.folder for index in self.indexes]
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Gather]:
+        with ExitStack() as stack:
+            shards = [stack.enter_context(index.shard()) for index in self.indexes]
+            yield lambda call: list(map(call, shards))
+
+    def describe_in_words(self, faces: np.ndarray, progress: Progress | None) -> None:
+        for index in self.indexes:
+            describe_in_words(faces, index, progress)
+
+
+def describe_in_words(
+    faces: np.ndarray, index: SearchAccess, progress: Progress | None = None
+) -> None:
+    """Make the vectors of those of the faces that are in this index."""
+    from asc_index.collection.words import describe_missing
+
+    with index.engine.read() as reader:
+        here = faces[reader.contains(faces)]
+    describe_missing(index.engine, index.profile, here, progress)
