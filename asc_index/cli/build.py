@@ -39,6 +39,8 @@ from asc_index.errors import InputError, ModelError
 if TYPE_CHECKING:
     from asc_index import BuildReport, Index, Settings
 
+_LISTED = 10
+
 NewIndexOption = Annotated[
     Path | None,
     typer.Option(
@@ -63,7 +65,7 @@ def build(
         typer.Option(metavar="GLOB", help="Skip these files or folders, now and in later builds."),
     ] = None,
     prune: Annotated[
-        bool, typer.Option("--prune", help="Delete the records of photos that are gone.")
+        bool, typer.Option("--prune", help="Delete photos that are gone, naming their annotations.")
     ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Count what would change, and change nothing.")
@@ -111,7 +113,8 @@ def build(
     from asc_index.engine import is_index
     from asc_index.modelstore.sessions import check_device
 
-    check_device(device)
+    if scheduler is None:  # else the workers check it
+        check_device(device)
     runner = None
     if scheduler:
         from asc_index.cluster import DaskRunner
@@ -239,9 +242,20 @@ def _show(report: "BuildReport", dry_run: bool, as_json: bool) -> None:
     if report.undescribed:
         faces = count_of(report.undescribed, "face")
         say(f"Not searchable in words until their photos are back: {faces}.")
+    for face in report.dropped:
+        say(f"{'Would drop' if dry_run else 'Dropped'} with {face.path}: {face.summary}")
+    for face in report.unplaced[:_LISTED]:
+        say(f"Not found again in {face.path or 'an edited photo'}: {face.summary}")
+    if report.unplaced:
+        faces = count_of(len(report.unplaced), "annotated face")
+        say(f"Kept for you to place or discard: {faces}. See 'asc-index unplaced list'.")
     if as_json:
         print_json(report.to_dict())
         return
+    for path in report.gone[:_LISTED]:
+        say(f"Gone: {path}")
+    if (more := len(report.gone) - _LISTED) > 0:
+        say(f"Gone: {more:,} more; 'asc-index status' lists them.")
     counts = {
         name: getattr(report, name)
         for name in ("added", "updated", "moved", "unchanged", "missing", "pruned")
@@ -254,4 +268,21 @@ def _show(report: "BuildReport", dry_run: bool, as_json: bool) -> None:
         line += f" No face in {count_of(report.faceless, 'photo')}."
     if report.described:
         line += f" Made {count_of(report.described, 'face')} searchable in words."
-    print(printable(line))
+    if report.redated:
+        line += f" A new date or place for {count_of(report.redated, 'photo')}."
+    if report.paired:
+        line += f" Took the JPEG for {count_of(report.paired, 'RAW file')}."
+    print(printable(line + _passed_over(report.passed_over)))
+
+
+def _passed_over(counts: dict[str, int]) -> str:
+    from asc_index.imaging.formats import passed_over_kind
+
+    kinds: dict[str, dict[str, int]] = {}
+    for suffix, count in sorted(counts.items()):
+        kinds.setdefault(str(passed_over_kind(f"a.{suffix}")), {})[suffix] = count
+    parts = (
+        f"{count_of(sum(own.values()), kind)} ({', '.join(f'{n:,} {s}' for s, n in own.items())})"
+        for kind, own in kinds.items()
+    )
+    return f" Passed over {' and '.join(parts)}." if kinds else ""

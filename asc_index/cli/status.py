@@ -17,7 +17,7 @@ from asc_index.cli.options import (
 if TYPE_CHECKING:
     from asc_index.collection.status import FileStatus, Status
 
-_FAILURES_SHOWN = 20
+_LISTED = 20
 
 
 def status(
@@ -53,6 +53,8 @@ def _lines(whole: "Status") -> list[str]:
         f"{count_of(whole.faces, 'face')} in {count_of(whole.photos, 'photo')}; "
         f"{whole.preset} preset, format {whole.format}."
     ]
+    if whole.unfinished:
+        lines.append("A build is running, or was cut short: 'asc-index build' finishes it.")
     if whole.newer_models:
         lines.append("Newer models are there: 'asc-index build --upgrade' keeps all annotations.")
     if whole.words or whole.described:
@@ -64,22 +66,31 @@ def _lines(whole: "Status") -> list[str]:
         (whole.faceless, "Photos with no face"),
         (whole.pending, "Photos that wait for 'asc-index build'"),
         (whole.missing, "Photos that are gone ('build --prune' deletes their records)"),
+        (whole.unplaced, "Annotated faces that wait in 'asc-index unplaced list'"),
         (whole.forgotten, "Forgotten photos"),
     ):
         lines += [f"{label}: {count:,}"] if count else []
     for root in whole.roots:
         notes = ["offline"] * root.offline + [f"without {glob}" for glob in root.exclude]
         lines.append(f"Folder: {root.path}" + (f" ({', '.join(notes)})" if notes else ""))
-    lines += [f"Skipped {each.path}: {each.reason}" for each in whole.failed[:_FAILURES_SHOWN]]
-    if (more := len(whole.failed) - _FAILURES_SHOWN) > 0:
+        lines += [f"Offline: {link}" for link in root.offline_links]
+    failed = whole.unlisted + whole.failed
+    lines += [f"Skipped {each.path}: {each.reason}" for each in failed[:_LISTED]]
+    if (more := len(failed) - _LISTED) > 0:
         lines.append(f"Skipped {more:,} more; --json lists them all.")
+    lines += [f"Gone: {path}" for path in whole.gone[:_LISTED]]
+    if (more := whole.missing - _LISTED) > 0:
+        lines.append(f"Gone: {more:,} more; --json lists up to a thousand.")
     return lines
 
 
 def _file_lines(file: "FileStatus") -> list[str]:
     lines = [f"{file.path}: {file.state}" + (f" ({file.reason})" if file.reason else "")]
+    known = [file.taken, file.location and "at {:.5f},{:.5f}".format(*file.location)]
+    if any(known):
+        lines.append(f"  taken {' '.join(filter(None, known))}")
     for face in file.faces:
         page = f" on page {face.page}" if len(file.sizes) > 1 else ""
-        name = f": {face.person}" if face.person else ""
+        name = f": {face.label}" if face.person else ""
         lines.append(f"  face {face.face} at {','.join(map(str, face.box))}{page}{name}")
     return lines

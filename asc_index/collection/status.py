@@ -1,7 +1,7 @@
 """What an index holds, and why a given photo is or is not in it."""
 
+import itertools
 import os
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -9,21 +9,24 @@ from typing import Any
 
 from asc_index.collection.build.hashes import could_be_photo
 from asc_index.collection.build.report import Failure
-from asc_index.collection.build.roots import PathLike, find_root, holds_photos, roots_by_path
-from asc_index.collection.build.walk import Skipping
-from asc_index.collection.catalog.records import (
-    FileEntry,
-    FileState,
-    PhotoEntry,
-    Root,
-    file_key,
-    key_root,
+from asc_index.collection.build.roots import (
+    PathLike,
+    find_root,
+    holds_photos,
+    is_online,
+    roots_by_path,
 )
+from asc_index.collection.build.run import UNFINISHED
+from asc_index.collection.build.walk import Skipping
+from asc_index.collection.catalog import census
+from asc_index.collection.catalog.records import FileEntry, FileState, PhotoEntry, Root, file_key
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.profile import has_newer_models, stored_settings
 from asc_index.collection.search.hits import Face, FaceLookup
-from asc_index.engine import FORMAT
 from asc_index.errors import NotFoundError
+from asc_index.imaging.formats import passed_over_kind
+
+_GONE_LISTED = 1000
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class RootStatus:
     path: str
     offline: bool
     exclude: tuple[str, ...]
+    offline_links: tuple[str, ...]  # links in it that led to photos, and now lead to none
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,11 @@ class Status:
     attributes: tuple[str, ...]
     settings: dict[str, Any] | None
     roots: tuple[RootStatus, ...]
-    failed: tuple[Failure, ...]
+    failed: tuple[Failure, ...]  # files that could not be read
+    unlisted: tuple[Failure, ...]  # subfolders that the last build could not look into
+    gone: tuple[str, ...]  # the paths of up to a thousand of the missing
+    unplaced: int  # annotated faces that wait for the user
+    unfinished: bool  # a build is running, or was cut short
     newer_models: bool  # `build --upgrade` would move the index to them
 
     def to_dict(self) -> dict[str, Any]:
@@ -64,55 +72,61 @@ class FileStatus:
     reason: str = ""
     sizes: tuple[tuple[int, int], ...] = ()  # of its pages
     faces: tuple[Face, ...] = ()
+    taken: str | None = None  # ISO 8601, in local time
+    location: tuple[float, float] | None = None
+    orientation: int | None = None  # a sidecar's, which the sizes and boxes allow for
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
 
 def index_status(catalog: Catalog, models_folder: Path | None) -> Status:
-    roots = dict(catalog.roots.items())
-    states: Counter[FileState] = Counter()
-    failed = []
-    held = set()
-    for key, file in catalog.files.items():
-        states[file.state] += 1
-        if file.state is FileState.UNREADABLE:
-            failed.append(Failure(roots[key_root(key)].locate(file.path), file.reason))
-        elif file.state is FileState.PRESENT:
-            held.add(file.photo)
-    epoch = catalog.meta.get("epoch")
-    pending = faceless = 0
-    for photo, entry in catalog.photos.items():
-        if photo in held:
-            pending += entry.epoch != epoch
-            faceless += entry.epoch == epoch and not entry.faces
+    counts, epoch = catalog.census.counts(), catalog.meta.get("epoch")
+    photos = sum(count for name, count in counts.items() if name.startswith("photos "))
+    unreadable = (key for key, _ in catalog.census.listed(census.UNREADABLE))
+    failed = [Failure(catalog.path_of(key), catalog.files[key].reason) for key in unreadable]
+    gone = itertools.islice(catalog.census.listed(census.MISSING), _GONE_LISTED)
+    roots = list(catalog.roots.values())
     settings = stored_settings(catalog)
     return Status(
         preset=settings.preset if settings else None,
-        format=FORMAT,
-        photos=len(held),
+        format=catalog.transaction.format,
+        photos=photos,
         faces=catalog.transaction.size,
-        paths=states[FileState.PRESENT],
-        faceless=faceless,
-        missing=states[FileState.MISSING],
-        forgotten=states[FileState.FORGOTTEN],
-        pending=pending,
+        paths=counts["present"],
+        faceless=counts[f"faceless {epoch}"],
+        missing=counts["missing"],
+        forgotten=counts["forgotten"],
+        pending=photos - counts[f"photos {epoch}"],
         words=bool(catalog.meta.get("words")),
         described=catalog.transaction.side_count,
-        people=len(catalog.named),
+        people=sum(catalog.people[person].faces > 0 for person in catalog.named.keys()),
         attributes=tuple(catalog.transaction.attribute_names),
         settings=settings.to_dict() if settings else None,
-        roots=tuple(
-            RootStatus(root.path, _is_offline(root), root.exclude) for root in roots.values()
-        ),
+        roots=tuple(_root_status(catalog, root) for root in roots),
         failed=tuple(sorted(failed, key=lambda failure: failure.path)),
+        unlisted=tuple(
+            Failure(root.locate(os.fsencode(path)), cause)
+            for root in roots
+            for path, cause in root.unlisted
+            if cause
+        ),
+        gone=tuple(sorted(catalog.path_of(key) for key, _ in gone)),
+        unplaced=sum(map(catalog.is_annotated, catalog.unplaced.keys())),
+        unfinished=UNFINISHED in catalog.meta,
         newer_models=has_newer_models(catalog, models_folder),
     )
 
 
+def _root_status(catalog: Catalog, root: Root) -> RootStatus:
+    links = (os.fsencode(path) for path, cause in root.unlisted if not cause)
+    offline_links = tuple(root.locate(link) for link in links if not holds_photos(root, link))
+    return RootStatus(root.path, not is_online(catalog, root), root.exclude, offline_links)
+
+
 def searchable_faces(catalog: Catalog, photo: PhotoEntry) -> tuple[Face, ...]:
     live = catalog.searchable(photo.faces).tolist()
-    return tuple(placed.face for placed in FaceLookup().faces(catalog, live))
+    return tuple(FaceLookup().look_up(catalog, live))
 
 
 def file_statuses(catalog: Catalog, paths: Iterable[PathLike]) -> list[FileStatus]:
@@ -129,16 +143,26 @@ def _file_status(catalog: Catalog, name: str, found: tuple[Root, bytes] | None) 
         return FileStatus(name, "forgotten", "it was erased with forget")
     if entry and entry.state is FileState.PRESENT:
         return _present_status(catalog, name, root, entry)
+    if entry and entry.state is FileState.PAIRED and os.path.exists(name):
+        return FileStatus(name, "ignored", "the JPEG or HEIC file beside it stands for it")
     if Skipping(root).skips_path(relative):
-        return FileStatus(name, "ignored", "it is excluded, or in a thumbnail or trash folder")
-    if not os.path.lexists(name):
-        if _is_offline(root):
+        return FileStatus(
+            name, "ignored", "it is excluded, or in a thumbnail, trash or version folder"
+        )
+    if (unlisted := root.unlisted_at(relative)) and unlisted[1]:
+        folder = root.locate(os.fsencode(unlisted[0]))
+        return FileStatus(name, "unreadable", f"{folder} could not be listed ({unlisted[1]})")
+    if not os.path.lexists(root.locate(relative)):
+        if not is_online(catalog, root):
             return FileStatus(name, "offline", f"{root.path} is missing or empty")
         return FileStatus(name, "missing", "the file is gone" if entry else "there is no such file")
     if entry and entry.state is FileState.UNREADABLE:
         return FileStatus(name, "unreadable", entry.reason)
-    if not os.path.isfile(name) or not could_be_photo(name):
-        return FileStatus(name, "ignored", "it is not a photo")
+    if not os.path.isfile(path := root.locate(relative)) or not could_be_photo(path):
+        kind = passed_over_kind(name)
+        return FileStatus(
+            name, "ignored", f"this kind of {kind} is not read" if kind else "it is not a photo"
+        )
     if entry and entry.state is FileState.IGNORED and "shard" in catalog.meta:
         return FileStatus(name, "ignored", "it belongs to another shard")
     return FileStatus(name, "new", "no build has reached it yet")
@@ -156,18 +180,20 @@ def _present_status(catalog: Catalog, name: str, root: Root, file: FileEntry) ->
     photo = catalog.photos[file.photo]
     faces = searchable_faces(catalog, photo)
     state, reason = "indexed", ""
-    if not os.path.exists(name) and _is_offline(root):
-        state, reason = "offline", f"{root.path} is missing or empty; its faces are still found"
+    is_there, link = os.path.exists(root.locate(file.path)), root.unlisted_at(file.path)
+    if not is_there and (link or not is_online(catalog, root)):
+        folder = root.locate(os.fsencode(link[0])) if link else root.path
+        state, reason = "offline", f"{folder} is missing or empty, but its faces are still found"
     elif not faces and photo.epoch != catalog.meta["epoch"]:
         state, reason = "new", "the index's settings have changed, and no build has reached it yet"
     elif not faces and photo.tombstones:
         state, reason = "forgotten", "its faces were erased with forget"
     elif not faces:
         state, reason = "faceless", "no face was found; a lower --min-face finds smaller ones"
-    elif not os.path.exists(name):
+    elif not is_there:
         reason = "the file has gone since the last build"
-    return FileStatus(name, state, reason, photo.sizes, faces)
-
-
-def _is_offline(root: Root) -> bool:
-    return not holds_photos(root)
+    known = catalog.metadata_of(file.photo)
+    taken = known.taken.isoformat() if known.taken else None
+    return FileStatus(
+        name, state, reason, photo.sizes, faces, taken, known.location, photo.orientation
+    )

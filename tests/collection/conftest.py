@@ -21,7 +21,17 @@ class InlineRunner:
 
     def submit(self, task):
         self.tasks.append(task)
-        key = (self.pipeline.settings, task.photo, task.boxes)
+        earlier = tuple(
+            (each.photo, each.entry.picture, each.entry.orientation, each.faces)
+            for each in task.versions
+        )
+        key = (
+            self.pipeline.signature,
+            self.pipeline.settings,
+            task.photo,
+            task.orientation,
+            earlier,
+        )
         outcome = self.remembered.get(key) or run_task(self.pipeline, task)
         if isinstance(outcome, Described):
             self.remembered[key] = outcome

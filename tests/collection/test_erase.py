@@ -90,6 +90,6 @@ def test_forget_refuses_what_it_cannot_find(index, build, photos, portraits):
     for target in ({"photo": portraits["pair.jpg"]}, {"face": 5}, {"person": "X"}, {"root": "."}):
         with pytest.raises(NotFoundError):
             index.forget(**target)
-    with pytest.raises(InputError, match="exactly one"):
+    with pytest.raises(InputError, match="at least one"):
         index.forget()
     assert len(index) == 2

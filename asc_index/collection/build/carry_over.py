@@ -1,16 +1,26 @@
-"""Store a described photo, carrying over the ids, names and tombstones of its earlier self."""
+"""Store a described photo, with the ids, annotations and tombstones of its earlier selves."""
 
-from dataclasses import replace
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from asc_index.collection.build.describe import SAME_SPOT, Described
+from asc_index.collection.build.describe import Described, EarlierFace, Version
 from asc_index.collection.build.face_pairs import (
-    Trace,
-    fingerprint,
-    match_by_likeness,
+    SAME_SPOT,
+    Place,
+    fills_page,
     match_by_place,
+    overlap,
+)
+from asc_index.collection.build.fingerprints import (
+    Likeness,
+    mapped,
+    tombstone_of,
+    turn_between,
+    turned,
 )
 from asc_index.collection.catalog.face_store import FaceStore
-from asc_index.collection.catalog.records import PhotoEntry, Tombstone
+from asc_index.collection.catalog.records import DIGEST_SIZE, PhotoEntry, Tombstone, number_key
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.geometry import Box
 from asc_index.pipeline.records import FaceRecord
@@ -18,97 +28,256 @@ from asc_index.pipeline.records import FaceRecord
 _NOTHING = PhotoEntry((), (), epoch=0)
 
 
-def is_current(entry: PhotoEntry | None, epoch: int) -> bool:
+def is_current(entry: PhotoEntry | None, epoch: int, orientation: int | None) -> bool:
     """Whether a photo needs no describing."""
-    return entry is not None and (entry.forgotten or entry.epoch == epoch)
-
-
-def annotated_boxes(catalog: Catalog, *photos: bytes) -> tuple[tuple[int, Box], ...]:
-    """The places of the faces that must survive even if the detector now misses them."""
-    faces = (face for photo in photos for face in (catalog.photos.get(photo) or _NOTHING).faces)
-    entries = (
-        catalog.faces[face] for face in faces if catalog.is_annotated(face) or catalog.name_of(face)
+    return entry is not None and (
+        entry.forgotten or (entry.epoch, entry.orientation) == (epoch, orientation)
     )
-    return tuple(dict.fromkeys((entry.page, entry.box) for entry in entries))
 
 
-def tombstone_of(face: FaceRecord) -> Tombstone:
-    return Tombstone(face.page, face.box, fingerprint(face.crop))
+def predecessors(catalog: Catalog, photo: bytes, previous: bytes) -> list[bytes]:
+    """What a content's file held before, and what it became if it has come back since an edit."""
+    others = dict.fromkeys((previous, catalog.latest_version(photo)))
+    return [other for other in others if other != photo and other in catalog.photos]
+
+
+def versions_of(catalog: Catalog, photos: Iterable[bytes]) -> tuple[Version, ...]:
+    """What a worker needs to find these photos' faces again."""
+
+    def earlier(face: int) -> EarlierFace:
+        entry = catalog.faces[face]
+        crop = catalog.sound_crop(face)
+        return EarlierFace(face, entry.page, entry.box, crop, _must_survive(catalog, face))
+
+    entries = ((photo, catalog.photos.get(photo) or _NOTHING) for photo in photos)
+    return tuple(
+        Version(photo, entry, tuple(map(earlier, entry.faces)))
+        for photo, entry in entries
+        if entry.faces
+    )
+
+
+def _must_survive(catalog: Catalog, face: int) -> bool:
+    return catalog.is_annotated(face) or catalog.name_of(face) is not None
 
 
 def store_photo(
-    store: FaceStore, photo: bytes, described: Described, epoch: int, predecessor: bytes | None
+    store: FaceStore,
+    photo: bytes,
+    described: Described,
+    epoch: int,
+    earlier: Sequence[bytes],
+    alike: Sequence[bytes] = (),
 ) -> PhotoEntry:
-    """Store a photo's faces. `predecessor` is the content that its file held before."""
-    catalog = store.catalog
+    """Store a photo's faces.
+
+    `earlier` are its predecessors. `alike` are photos elsewhere that look the same, and that only
+    pass on what was forgotten.
+    """
+    catalog, sizes = store.catalog, described.record.sizes
     own = catalog.photos.get(photo) or _NOTHING
-    earlier = (predecessor and catalog.photos.get(predecessor)) or _NOTHING
-    sizes = described.record.sizes
-    faces = [*described.record.faces, *described.undetected]
-
-    still_forgotten = match_by_likeness([Trace(*each) for each in earlier.tombstones], faces)
-    if earlier.forgotten and (still_forgotten or not (faces or earlier.tombstones)):
-        return _store_forgotten(store, photo, own, faces)
-    tombstones = own.tombstones + tuple(tombstone_of(faces[new]) for new in still_forgotten)
-    faces = [face for face in faces if not _is_buried(face, tombstones)]
-
-    same_place = match_by_place([_trace(store, face) for face in own.faces], faces)
-    alike = match_by_likeness([_trace(store, face) for face in earlier.faces], faces)
-    # An earlier content that still has a copy keeps its ids, and only lends its names.
-    hands_over = predecessor is not None and not catalog.has_copies(predecessor)
-
-    kept = []
-    for position, record in enumerate(faces):
-        own_face = own.faces[same_place[position]] if position in same_place else None
-        forerunner = earlier.faces[alike[position]] if position in alike else None
-        face = forerunner if hands_over and own_face is None else own_face
-        source = own_face if forerunner is None else forerunner
-        if source is None and record in described.undetected:
-            continue
-        drawn = source is not None and catalog.faces[source].drawn
-        if face is None:
-            face = store.new_id(photo, record)
-        if forerunner is not None and forerunner != face:
-            _copy_annotations(catalog, forerunner, face)
-        store.put(face, photo, record, drawn)
-        kept.append(face)
-
-    for face in set(own.faces).difference(kept):
-        store.delete(face)
-    left = tuple(face for face in earlier.faces if face not in kept)
-    if predecessor is not None and left != earlier.faces:
-        if left or earlier.tombstones:
-            catalog.photos[predecessor] = replace(earlier, faces=left, epoch=0)
-        else:
-            catalog.photos.discard(predecessor)
-    catalog.photos[photo] = entry = PhotoEntry(sizes, tuple(kept), epoch, tombstones)
+    is_same = own.orientation == described.orientation and own.sizes in ((), sizes)
+    erasure = _Erasure(described, *((own.tombstones, own.adrift) if is_same else ((), ())))
+    if not is_same:
+        erasure.inherit(photo, own)
+    for other in (*earlier, *alike):
+        erasure.inherit(other, catalog.photos[other], is_predecessor=other in earlier)
+    entry = PhotoEntry(sizes, (), 0, picture=described.picture, orientation=described.orientation)
+    if erasure.is_whole and not own.faces:
+        faces = (tombstone_of(face.page, face.box, face.crop) for face in described.record.faces)
+        kept = tuple(dict.fromkeys((*faces, *erasure.tombstones)))
+        entry = replace(entry, tombstones=kept, adrift=erasure.adrift, forgotten=True)
+    else:
+        faces_now = _Faces(store, photo, described, bool(erasure.tombstones))
+        faces_now.keep_own(own, is_same)
+        for other in earlier:
+            faces_now.take_from(other)
+        ids = faces_now.add_new(erasure.tombstones)
+        live = [catalog.faces[face] for face in ids]
+        kept = tuple(
+            each
+            for each in erasure.tombstones
+            if each in own.tombstones or all(overlap(each, face) < SAME_SPOT for face in live)
+        )
+        entry = replace(entry, faces=ids, epoch=epoch, tombstones=kept, adrift=erasure.adrift)
+    catalog.photos[photo] = entry
     return entry
 
 
-def _store_forgotten(
-    store: FaceStore, photo: bytes, own: PhotoEntry, faces: list[FaceRecord]
-) -> PhotoEntry:
-    for face in own.faces:
-        store.delete(face)
-    entry = PhotoEntry((), (), 0, tuple(map(tombstone_of, faces)), forgotten=True)
-    store.catalog.photos[photo] = entry
-    return entry
+@dataclass(eq=False)
+class _Slot:
+    record: FaceRecord
+    is_detected: bool = True
+    face: int | None = None
 
 
-def _is_buried(face: FaceRecord, tombstones: tuple[Tombstone, ...]) -> bool:
-    return any(
-        each.page == face.page and each.box.overlap(face.box) >= SAME_SPOT for each in tombstones
-    )
+class _Faces:
+    """Gives ids to the faces of one description."""
+
+    def __init__(
+        self, store: FaceStore, photo: bytes, described: Described, has_tombstones: bool
+    ) -> None:
+        self._store, self._catalog = store, store.catalog
+        self._photo, self._described = photo, described
+        self._slots = [_Slot(record) for record in described.record.faces]
+        # A box that fills a page would show its forgotten face, so nobody's face becomes that box.
+        self._sizes = () if has_tombstones else described.record.sizes
+
+    def keep_own(self, own: PhotoEntry, is_same: bool) -> None:
+        """Deal with the faces that the same content had under other settings."""
+        catalog = self._catalog
+        stored = {face: Place(*catalog.faces[face][1:3]) for face in own.faces if is_same}
+        slots = self._claim(own.faces, stored | self._described.places)
+        for face, slot in slots.items():
+            self._put(slot, face, face)
+        lost = [face for face in own.faces if face not in slots]
+        if aside := tuple(filter(catalog.is_annotated, lost)):
+            # They wait in a photo of their own, like those that an edit left behind.
+            holder = hashlib.sha256(self._photo + number_key(aside[0])).digest()[:DIGEST_SIZE]
+            waiting = (catalog.photos.get(holder) or _NOTHING).faces
+            catalog.photos[holder] = PhotoEntry(
+                own.sizes, waiting + aside, 0, successor=self._photo
+            )
+            for face in aside:
+                self._store.shelve(face)
+                catalog.faces[face] = catalog.faces[face]._replace(photo=holder)
+        for face in set(lost).difference(aside):
+            self._store.delete(face)
+
+    def take_from(self, source: bytes) -> None:
+        """An earlier content hands over its faces. While a file holds it, it only lends."""
+        catalog, store = self._catalog, self._store
+        entry, hands_over = catalog.photos[source], not catalog.has_copies(source)
+        taken = set()
+        for face, slot in self._claim(entry.faces, self._described.places).items():
+            ours = slot.face
+            is_due = ours is None or (catalog.is_annotated(face) and not catalog.is_annotated(ours))
+            if hands_over and is_due:
+                if ours is not None:
+                    store.delete(ours)
+                self._put(slot, face, face)
+            elif ours is None:
+                ours = store.new_id(self._photo, slot.record)
+                store.copy_annotations(face, ours)
+                self._put(slot, ours, face)
+            elif not store.copy_annotations(face, ours):
+                continue
+            else:
+                self._put(slot, ours, face if catalog.faces[face].drawn else ours)
+                if hands_over:
+                    store.delete(face)
+            taken.add(face)
+        if hands_over and taken:
+            left = tuple(face for face in entry.faces if face not in taken)
+            catalog.photos[source] = replace(entry, faces=left, epoch=0, successor=self._photo)
+            self._take_retractions(source)
+
+    def add_new(self, tombstones: Sequence[Tombstone]) -> tuple[int, ...]:
+        """Store the detected faces that nobody claimed, unless forgotten. Returns all the ids."""
+        sizes = self._described.record.sizes
+        for slot in self._slots:
+            is_forgotten = any(
+                shared >= SAME_SPOT or fills_page(each, sizes) or fills_page(slot.record, sizes)
+                for each in tombstones
+                if (shared := overlap(each, slot.record))
+            )
+            if slot.face is None and slot.is_detected and not is_forgotten:
+                slot.face = self._store.new_id(self._photo, slot.record)
+                self._store.put(slot.face, self._photo, slot.record)
+        return tuple(slot.face for slot in self._slots if slot.face is not None)
+
+    def _claim(self, faces: Sequence[int], places: dict[int, Place]) -> dict[int, _Slot]:
+        """Pair faces with slots. Those that must survive choose first, and may add a slot."""
+        placed = [face for face in faces if face in places]
+        kept = [face for face in placed if _must_survive(self._catalog, face)]
+        claims: dict[int, _Slot] = {}
+        for group in (kept, [face for face in placed if face not in kept]):
+            free = [slot for slot in self._slots if slot not in claims.values()]
+            records = [slot.record for slot in free]
+            pairs = match_by_place([places[face] for face in group], records, self._sizes)
+            claims |= {group[old]: free[new] for new, old in pairs.items()}
+            for face in group:
+                if face not in claims and (record := self._described.undetected.get(face)):
+                    claims[face] = _Slot(record, is_detected=False)
+                    self._slots.append(claims[face])
+        return claims
+
+    def _put(self, slot: _Slot, face: int, source: int) -> None:
+        """An annotated face that the detector now misses becomes a drawn box."""
+        is_missed = not slot.is_detected and self._catalog.is_annotated(source)
+        slot.face = face
+        self._store.put(
+            face, self._photo, slot.record, is_missed or self._catalog.faces[source].drawn
+        )
+
+    def _take_retractions(self, source: bytes) -> None:
+        retracted, matrix = self._catalog.retracted, self._described.maps.get((source, 0))
+        if matrix is not None and (old := retracted.get(source)):
+            boxes = [list(mapped(matrix, Box(*box))) for box in old]
+            retracted[self._photo] = (retracted.get(self._photo) or []) + boxes
 
 
-def _trace(store: FaceStore, face: int) -> Trace:
-    entry = store.catalog.faces[face]
-    bits = fingerprint(store.catalog.crops[face])
-    return Trace(entry.page, entry.box, bits, store.description(face))
+@dataclass
+class _Erasure:
+    """What was forgotten of a photo, gathered from its earlier versions."""
 
+    described: Described
+    tombstones: tuple[Tombstone, ...]
+    adrift: tuple[Tombstone, ...]
+    is_whole: bool = False  # the photo itself was forgotten
 
-def _copy_annotations(catalog: Catalog, source: int, face: int) -> None:
-    if tag := catalog.tags.get(source):
-        catalog.set_tag(face, tag)
-    if marks := catalog.marks.get(source):
-        catalog.marks[face] = marks
+    def inherit(self, source: bytes, entry: PhotoEntry, is_predecessor: bool = True) -> None:
+        if not (entry.forgotten or entry.tombstones or entry.adrift):
+            return
+        faces, sizes = self.described.record.faces, self.described.record.sizes
+        likenesses = [Likeness(face.crop) for face in faces]
+        turn = turn_between(entry.picture, self.described.picture)
+        placed, adrift = [], []
+        is_seen, is_other_picture = False, False
+        for old in (*entry.tombstones, *entry.adrift):
+            spot = self._spot(source, entry, old, turn) if old in entry.tombstones else None
+            there = [face for face in faces if spot and overlap(spot, face) >= SAME_SPOT]
+            if not entry.picture and not old.detail:  # format 1 kept less, so guess the place
+                guesses = (self._spot(source, entry, old, each) for each in range(8))
+                spots = [guess for guess in guesses if guess]
+                there = [f for f in faces if any(overlap(each, f) >= SAME_SPOT for each in spots)]
+            same = [
+                f
+                for f, like in zip(faces, likenesses, strict=True)
+                if like.margin(old, f in there) >= 0
+            ]
+            is_seen |= bool(same)
+            if same:
+                placed += [tombstone_of(face.page, face.box, face.crop) for face in same]
+            elif spot and (
+                (source, old.page) in self.described.maps
+                or all(fills_page(f, sizes) for f in there)
+            ):
+                placed.append(old._replace(box=spot.box))
+            else:
+                adrift.append(old)
+                is_other_picture |= spot is not None
+        if is_other_picture and not is_predecessor:
+            return
+        self.tombstones = tuple(dict.fromkeys((*self.tombstones, *placed)))
+        self.adrift = tuple(dict.fromkeys((*self.adrift, *adrift)))
+        looks_the_same = turn is not None and not is_other_picture
+        self.is_whole |= entry.forgotten and (
+            is_seen or looks_the_same or not (entry.picture or faces)
+        )
+
+    def _spot(
+        self, source: bytes, entry: PhotoEntry, old: Tombstone, turn: int | None
+    ) -> Place | None:
+        """Where a forgotten face would now be, by the faces that were found or by a whole turn."""
+        sizes = self.described.record.sizes
+        if old.page >= len(sizes):
+            return None
+        matrix = self.described.maps.get((source, old.page))
+        if matrix is None and turn is not None:
+            old_size = entry.sizes[old.page] if old.page < len(entry.sizes) else sizes[old.page]
+            matrix = turned(turn, old_size, sizes[old.page])
+        if matrix is None:
+            return None
+        box = mapped(matrix, old.box).intersection(Box(0, 0, *sizes[old.page]))
+        return Place(old.page, box) if box.area else None

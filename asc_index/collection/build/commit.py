@@ -2,13 +2,20 @@
 
 import itertools
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
 
-from asc_index.collection.build.carry_over import is_current, store_photo
+import numpy as np
+
+from asc_index.collection.build import orphans
+from asc_index.collection.build.carry_over import is_current, predecessors, store_photo
 from asc_index.collection.build.describe import Described
 from asc_index.collection.build.discover import Candidate
-from asc_index.collection.build.hashes import Content, Unreadable, installed_decoders
+from asc_index.collection.build.fingerprints import SAME_FILE, SAME_SHOT, picture_distances
+from asc_index.collection.build.hashes import Content, Unreadable
 from asc_index.collection.build.report import BuildReport, Failure
+from asc_index.collection.catalog import census
 from asc_index.collection.catalog.face_store import FaceStore
 from asc_index.collection.catalog.records import (
     NO_PHOTO,
@@ -16,81 +23,135 @@ from asc_index.collection.catalog.records import (
     CopyEntry,
     FileEntry,
     FileState,
-    PhotoEntry,
-    file_key,
     key_root,
     root_key,
 )
 from asc_index.collection.catalog.tables import Catalog
+from asc_index.imaging import installed_decoders
 
 _COPIES_TO_CHECK = 8  # for a move; the sweep after the walk finds any others that are gone
+
+
+def orientation_of(catalog: Catalog, photo: bytes, key: bytes, metadata: CopyEntry) -> int | None:
+    """A sidecar turns every copy of its photo, as they share their faces."""
+    others = (copy.orientation for at, copy in catalog.copies.items(photo) if at != photo + key)
+    return metadata.orientation or next(filter(None, others), None)
+
+
+def paired_photo(catalog: Catalog, file: Candidate, metadata: CopyEntry, picture: bytes) -> bytes:
+    """The photo in the JPEG beside a RAW file, if the two are of one shot."""
+    beside = catalog.files.get(file.jpeg) if file.jpeg else None
+    if beside is None or beside.state not in (FileState.PRESENT, FileState.FORGOTTEN):
+        return b""
+    if (entry := catalog.photos.get(beside.photo)) is None:
+        return b""
+    taken = catalog.metadata_of(beside.photo).taken
+    if taken and taken == metadata.taken:
+        return beside.photo
+    if entry.picture:
+        is_paired = picture and picture_distances(picture, entry.picture).min() <= SAME_SHOT
+    else:  # it was indexed before pictures had hashes
+        is_paired = not (taken and metadata.taken)
+    return beside.photo if is_paired else b""
 
 
 class Recorder:
     """Applies one batch of findings, and counts them."""
 
     def __init__(self, catalog: Catalog, epoch: int) -> None:
+        if not catalog.census.is_stored:
+            catalog.census.store()
         self.catalog = catalog
         self.store = FaceStore(catalog)
         self.report = BuildReport()
+        self.new_photos: set[bytes] = set()
         self._epoch = epoch
 
     def record(self, file: Candidate, content: Content, described: Described | None) -> bool:
         """Record one file. Returns False, changing nothing, if it must be described first."""
-        key = file_key(file.root.number, file.path)
+        key = file.key
         before = self.catalog.files.get(key)
         if isinstance(content.photo, Unreadable):
-            self._record_failure(file, key, before, content.stamp, content.photo)
+            self._record_failure(file, before, content.stamp, content.photo)
         elif content.photo is None and before and before.photo != NO_PHOTO:
             failure = Unreadable("the file no longer holds a photo")
-            self._record_failure(file, key, before, content.stamp, failure)
+            self._record_failure(file, before, content.stamp, failure)
         elif content.photo is None or not self.catalog.takes(content.photo):
-            if before:
-                self._detach(key, before)
-            self.catalog.files[key] = FileEntry(FileState.IGNORED, NO_PHOTO, content.stamp)
+            self._detach(key, before)
+            self.catalog.files[key] = FileEntry(
+                FileState.IGNORED, NO_PHOTO, content.stamp, companions=b""
+            )
         else:
             found = FileEntry(FileState.PRESENT, content.photo, content.stamp, file.path)
-            return self._record_photo(key, before, found, described)
+            found = found._replace(companions=file.companions)
+            if file.jpeg and self._record_pair(file, before, found, content.metadata, described):
+                return True
+            return self._record_photo(key, before, found, content.metadata, described)
         return True
 
-    def record_absent(self, keys: list[bytes], prune: bool) -> None:
+    def record_absent(self, keys: Iterable[bytes]) -> None:
         """Deal with catalogued files that the walk did not meet."""
         for key in keys:
-            self._record_absent(key, prune)
-
-    def _record_absent(self, key: bytes, prune: bool) -> None:
-        entry = self.catalog.files.get(key)
-        if entry is None or entry.state is FileState.FORGOTTEN:
-            return
-        self.report.missing += entry.state is FileState.PRESENT
-        self._detach(key, entry)
-        if prune or entry.photo == NO_PHOTO:
-            self.report.pruned += entry.photo != NO_PHOTO
-            self.catalog.files.discard(key)
-        elif entry.state is not FileState.MISSING:
-            self.catalog.files[key] = FileEntry(
-                FileState.MISSING, entry.photo, NO_STAMP, entry.path
-            )
-
-    def prune_photos(self) -> None:
-        """Delete the photos that no file refers to."""
-        files = self.catalog.files.values()
-        awaited = {file.photo for file in files if file.state is not FileState.PRESENT}
-        self.delete_photos(photo for photo in self.catalog.photos.keys() if photo not in awaited)
-
-    def delete_photos(self, photos: Iterable[bytes]) -> None:
-        """Delete those of the photos that no file holds. What was forgotten stays forgotten."""
-        catalog = self.catalog
-        for photo in [photo for photo in photos if not catalog.has_copies(photo)]:
-            entry = catalog.photos.get(photo)
-            if entry is None or entry.forgotten:
+            entry = self.catalog.files.get(key)
+            if entry is None or entry.state is FileState.FORGOTTEN:
                 continue
-            for face in entry.faces:
-                self.store.delete(face)
-            if entry.tombstones:
-                catalog.photos[photo] = PhotoEntry((), (), 0, entry.tombstones)
+            self._detach(key, entry)
+            if entry.photo == NO_PHOTO or entry.state is FileState.PAIRED:
+                self.catalog.files.discard(key)
             else:
-                catalog.photos.discard(photo)
+                missing = FileEntry(FileState.MISSING, entry.photo, NO_STAMP, entry.path)
+                self.catalog.files[key] = missing
+
+    def adopt(
+        self, photo: bytes, described: Described, earlier: Sequence[bytes], is_new: bool
+    ) -> None:
+        """Give a photo the faces of those orphans that were found in it."""
+        catalog, found = self.catalog, []
+        for orphan in earlier:
+            if entry := catalog.photos.get(orphan):
+                catalog.photos[orphan] = replace(entry, searched=(*entry.searched, photo))
+                if not described.places.keys().isdisjoint(entry.faces):
+                    found.append(orphan)
+        if not (found and catalog.has_copies(photo)):
+            return
+        store_photo(self.store, photo, described, self._epoch, found)
+        left = [key for orphan in found for key in self._absent_files.get(orphan, ())]
+        left = [key for key in left if catalog.files[key].state is FileState.MISSING]
+        if is_new and left:
+            for key in left:
+                catalog.files.discard(key)
+            self.report.moved += 1
+            self.report.added -= 1
+
+    def finish(self, vanished: Iterable[bytes]) -> None:
+        """Count the files that have not turned up elsewhere, and set aside what has no place."""
+        catalog = self.catalog
+        for key in vanished:
+            if (entry := catalog.files.get(key)) and entry.state is FileState.MISSING:
+                self.report.missing += 1
+                self.report.gone.append(catalog.path_of(key))
+        orphans.set_aside(self.store)
+        for photo, orphan in orphans.annotated_orphans(catalog).items():
+            if not orphan.searched:  # from now on, only new photos need searching
+                catalog.photos[photo] = replace(orphan, searched=(photo,))
+
+    def prune(self, keys: Iterable[bytes]) -> None:
+        """Delete missing files, and the photos that no file refers to. Unplaced faces stay."""
+        catalog, paths = self.catalog, {}
+        for key in keys:
+            if (entry := catalog.files.get(key)) and entry.state is FileState.MISSING:
+                paths[entry.photo] = catalog.path_of(key)
+                catalog.files.discard(key)
+                self.report.pruned += 1
+        kept = {file.photo for file in catalog.files.values()}
+        kept.update(catalog.faces[face].photo for face in catalog.unplaced.keys())
+        photos = [photo for photo in catalog.photos.keys() if photo not in kept]
+        self.report.dropped = [
+            orphans.annotations_of(catalog, face, paths.get(photo))
+            for photo in photos
+            for face in filter(catalog.is_annotated, catalog.photos[photo].faces)
+        ]
+        orphans.delete_photos(self.store, photos)
 
     def drop_root(self, root: int) -> None:
         for key, entry in list(self.catalog.files.items(root_key(root))):
@@ -98,17 +159,33 @@ class Recorder:
             self.catalog.files.discard(key)
         self.catalog.roots.discard(root)
 
+    @cached_property
+    def _absent_files(self) -> dict[bytes, list[bytes]]:
+        return orphans.absent_files(self.catalog)
+
+    @cached_property
+    def _erased(self) -> tuple[list[bytes], bytes]:
+        pictures = dict(self.catalog.census.listed(census.ERASED))
+        return list(pictures), b"".join(pictures.values())
+
+    def _erased_like(self, picture: bytes) -> list[bytes]:
+        """Photos of which something was forgotten, and that show the same picture."""
+        photos, pictures = self._erased
+        if not (picture and photos):
+            return []
+        is_same = picture_distances(picture, pictures).min(axis=1) <= SAME_FILE
+        return [photos[row] for row in np.flatnonzero(is_same)]
+
     def _record_failure(
-        self, file: Candidate, key: bytes, before: FileEntry | None, stamp: bytes, why: Unreadable
+        self, file: Candidate, before: FileEntry | None, stamp: bytes, why: Unreadable
     ) -> None:
         self.report.failed.append(Failure(file.location, why.reason))
         if before and before.state is FileState.FORGOTTEN:
             return
         if before and before.state is FileState.PRESENT and not why.lasting:
             return  # a share that falters for a moment must not take photos out of the results
-        if before:
-            self._detach(key, before)
-        self.catalog.files[key] = FileEntry(
+        self._detach(file.key, before)
+        self.catalog.files[file.key] = FileEntry(
             FileState.UNREADABLE,
             before.photo if before else NO_PHOTO,
             stamp if why.lasting else NO_STAMP,
@@ -117,43 +194,86 @@ class Recorder:
             installed_decoders(),
         )
 
+    def _record_pair(
+        self,
+        file: Candidate,
+        before: FileEntry | None,
+        found: FileEntry,
+        metadata: CopyEntry,
+        described: Described | None,
+    ) -> bool:
+        """Let the JPEG beside a RAW file stand for it, if that is the same shot."""
+        catalog = self.catalog
+        seen = described or catalog.photos.get(found.photo)
+        jpeg = paired_photo(catalog, file, metadata, seen.picture if seen else b"")
+        if not jpeg or jpeg == found.photo:
+            return False
+        self._detach(file.key, before, successor=jpeg)
+        if catalog.photos[jpeg].forgotten:
+            catalog.files[file.key] = FileEntry(FileState.FORGOTTEN, jpeg, found.stamp)
+        else:
+            catalog.files[file.key] = found._replace(state=FileState.PAIRED, photo=jpeg)
+            self.report.paired += 1
+        return True
+
     def _record_photo(
-        self, key: bytes, before: FileEntry | None, found: FileEntry, described: Described | None
+        self,
+        key: bytes,
+        before: FileEntry | None,
+        found: FileEntry,
+        metadata: CopyEntry,
+        described: Described | None,
     ) -> bool:
         catalog, photo = self.catalog, found.photo
-        known = catalog.photos.get(photo)
-        is_fresh = not is_current(known, self._epoch)
-        if is_fresh and described is None:
+        known, orientation = (
+            catalog.photos.get(photo),
+            orientation_of(catalog, photo, key, metadata),
+        )
+        is_fresh = not is_current(known, self._epoch, orientation)
+        if is_fresh and (described is None or described.orientation != orientation):
             return False
         previous = before.photo if before else NO_PHOTO
         was_here = previous == photo and before is not None and before.state is FileState.PRESENT
-        if before and previous != photo:
+        if previous != photo:
             self._detach(key, before)
         if is_fresh and described is not None:
-            predecessor = previous if previous not in (photo, NO_PHOTO) else None
-            known = store_photo(self.store, photo, described, self._epoch, predecessor)
+            earlier = predecessors(catalog, photo, previous)
+            alike = [] if known else self._erased_like(described.picture)
+            if not known:
+                self.new_photos.add(photo)
+            known = store_photo(self.store, photo, described, self._epoch, earlier, alike)
             self.report.faces += len(known.faces)
         assert known is not None
+        if previous != photo:
+            self._note_successor(previous, photo)
         if known.forgotten:
             catalog.files[key] = FileEntry(FileState.FORGOTTEN, photo, found.stamp)
             return True
 
         has_moved = not was_here and self._leave_old_places(found)
         has_moved |= not is_fresh and previous != photo and not catalog.has_copies(photo)
+        if known.successor or known.searched:
+            catalog.photos[photo] = replace(known, successor=b"", searched=())
+        old_metadata = catalog.copies.get(photo + key)
         catalog.files[key] = found
-        catalog.copies[photo + key] = CopyEntry()
-        for face in known.faces:
+        catalog.copies[photo + key] = metadata
+        if metadata != old_metadata or (before and before.companions is None):
+            self.store.renumber(photo)
+        for face in () if was_here else known.faces:
             self.store.restore(face)
 
         if has_moved:
             self.report.moved += 1
         elif was_here and not is_fresh:
             self.report.unchanged += 1
+            self.report.redated += metadata[:2] != (old_metadata or metadata)[:2]
         else:
             is_update = was_here or previous not in (photo, NO_PHOTO)
             self.report.updated += is_update
             self.report.added += not is_update
             self.report.faceless += not known.faces
+            if is_update:
+                self.new_photos.discard(photo)
         return True
 
     def _leave_old_places(self, found: FileEntry) -> bool:
@@ -164,20 +284,30 @@ class Recorder:
             if os.path.lexists(root.locate(entry.path)):
                 continue
             # A copy on an unplugged drive has not moved, unless the drive itself has.
-            if _same_tail(entry.path, found.path) or _is_reachable(root.path):
+            is_plugged_in = _is_reachable(root.path) and not root.unlisted_at(entry.path)
+            if is_plugged_in or _same_tail(entry.path, found.path):
                 catalog.copies.discard(found.photo + key)
                 catalog.files.discard(key)
                 return True
         return False
 
-    def _detach(self, key: bytes, entry: FileEntry) -> None:
+    def _detach(self, key: bytes, entry: FileEntry | None, successor: bytes = b"") -> None:
         """Note that a file no longer holds its photo, and shelve the photo if no other does."""
-        if entry.state is not FileState.PRESENT:
+        if entry is None or entry.state is not FileState.PRESENT:
             return
         self.catalog.copies.discard(entry.photo + key)
-        if not self.catalog.has_copies(entry.photo):
-            for face in self.catalog.photos[entry.photo].faces:
-                self.store.shelve(face)
+        if self.catalog.has_copies(entry.photo):
+            self.store.renumber(entry.photo)
+            return
+        for face in self.catalog.photos[entry.photo].faces:
+            self.store.shelve(face)
+        if successor:
+            self._note_successor(entry.photo, successor)
+
+    def _note_successor(self, old: bytes, new: bytes) -> None:
+        entry = self.catalog.photos.get(old)
+        if entry and not (entry.forgotten or entry.successor or self.catalog.has_copies(old)):
+            self.catalog.photos[old] = replace(entry, successor=new)
 
 
 def _same_tail(one: bytes, other: bytes) -> bool:

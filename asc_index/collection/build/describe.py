@@ -1,11 +1,15 @@
 """The unit of work of a build, and what any runner of it must offer."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
-from typing import BinaryIO, NamedTuple, Protocol
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Protocol
 
+import numpy as np
+
+from asc_index.collection.build.face_pairs import SAME_SPOT, Place, match_by_place  # noqa: F401
+from asc_index.collection.build.fingerprints import PICTURE_SIDE, picture_hash, turn_between
 from asc_index.collection.build.hashes import (
     CHANGED_WHILE_READ,
     Unreadable,
@@ -13,28 +17,56 @@ from asc_index.collection.build.hashes import (
     open_regular,
 )
 from asc_index.collection.build.walk import cause_of
+from asc_index.collection.catalog.records import PhotoEntry
 from asc_index.errors import ImageError, MissingExtraError, ModelError
 from asc_index.geometry import Box
+from asc_index.imaging import Page, open_pages
 from asc_index.pipeline import Pipeline
-from asc_index.pipeline.records import FaceRecord, PhotoRecord
+from asc_index.pipeline.preset import Detection
+from asc_index.pipeline.records import FaceRecord, FoundFace, PhotoRecord
 
-SAME_SPOT = 0.3  # the least overlap of two boxes around one face; detectors frame it differently
+if TYPE_CHECKING:
+    from asc_index.collection.build.locate import Locator
+
+
+class EarlierFace(NamedTuple):
+    face: int
+    page: int
+    box: Box
+    crop: bytes  # empty if it is damaged
+    must_survive: bool  # it is described even if the detector now misses it
+
+
+class Version(NamedTuple):
+    """An earlier state of a photo, whose faces are to be found again."""
+
+    photo: bytes
+    entry: PhotoEntry
+    faces: tuple[EarlierFace, ...]
 
 
 @dataclass(frozen=True)
 class Task:
     path: str
     photo: bytes  # the digest that the content must have
-    boxes: tuple[tuple[int, Box], ...] = ()  # pages and boxes to describe even if no face is found
+    versions: tuple[Version, ...] = ()
     data: bytes | None = None  # the content, for a worker that cannot see `path`
+    orientation: int | None = None  # a sidecar's
 
     def open(self) -> BinaryIO:
         return open_regular(self.path) if self.data is None else io.BytesIO(self.data)
 
 
-class Described(NamedTuple):
+@dataclass
+class Described:
     record: PhotoRecord
-    undetected: tuple[FaceRecord, ...] = ()  # the task's boxes that no detection covers
+    orientation: int | None = None
+    picture: bytes = b""  # the hash of the first page
+    # By id: where each earlier face is now, and those that must survive but were not detected.
+    places: dict[int, Place] = field(default_factory=dict)
+    undetected: dict[int, FaceRecord] = field(default_factory=dict)
+    # By earlier photo and page: the map to this one, where faces bear it out.
+    maps: dict[tuple[bytes, int], np.ndarray] = field(default_factory=dict)
 
 
 Outcome = Described | Unreadable
@@ -52,30 +84,26 @@ class Runner(Protocol):
         """Drop unfinished tasks and leave nothing running."""
 
 
-def run_task(pipeline: Pipeline, task: Task, on_page: Callable[[], None] | None = None) -> Outcome:
-    """Describe one photo."""
+def run_task(pipeline: Pipeline, task: Task, on_step: Callable[[], None] = lambda: None) -> Outcome:
+    """Describe one photo. `on_step` is called between pages, and during any long search."""
     try:
         with task.open() as file:
-            outcome = _describe(pipeline, task, file, on_page)
+            outcome = _outcome(pipeline, task, file, on_step)
             return outcome if digest_of(file) == task.photo else CHANGED_WHILE_READ
     except OSError as error:
         return Unreadable(cause_of(error), lasting=False)
 
 
-def _describe(
-    pipeline: Pipeline, task: Task, file: BinaryIO, on_page: Callable[[], None] | None
+def _outcome(
+    pipeline: Pipeline, task: Task, file: BinaryIO, on_step: Callable[[], None]
 ) -> Outcome:
     try:
-        record = pipeline.describe_photo(file, task.path, on_page)
-        undetected = []
-        for page, box in task.boxes:
-            found = (face.box for face in record.faces if face.page == page)
-            if page >= len(record.sizes) or any(box.overlap(each) >= SAME_SPOT for each in found):
-                continue
-            if box.intersection(Box(0, 0, *record.sizes[page])).area * 2 > box.area:
-                file.seek(0)
-                undetected.append(pipeline.describe_box(file, page, box))
-        return Described(record, tuple(undetected))
+        described = Described(PhotoRecord((), ()), task.orientation)
+        for page in open_pages(file, task.path, task.orientation):
+            if described.record.sizes:
+                on_step()
+            _PageWork(pipeline, task, page, described, on_step).run()
+        return described
     except ImageError as error:
         return Unreadable(error.reason)
     except MissingExtraError as error:
@@ -86,3 +114,104 @@ def _describe(
         raise
     except Exception as error:  # one strange file must not end a night's build
         return Unreadable(f"unexpected {type(error).__name__}: {error}", lasting=False)
+
+
+@dataclass
+class _PageWork:
+    """Adds one page to a description."""
+
+    pipeline: Pipeline
+    task: Task
+    page: Page
+    described: Described
+    on_step: Callable[[], None]
+
+    def run(self) -> None:
+        page, described = self.page, self.described
+        self._found = self.pipeline.finder.find(page)
+        if not described.record.sizes:
+            described.picture = picture_hash(page.view(min(4 * PICTURE_SIDE / min(page.size), 1)))
+        faces = self.pipeline.describe_faces(self._found, page.number)
+        sizes = described.record.sizes
+        skipped = [(0, 0)] * (page.number - len(sizes))  # a PDF's pages of text
+        described.record = PhotoRecord(
+            (*sizes, *skipped, page.size), (*described.record.faces, *faces)
+        )
+        for version in self.task.versions:
+            for number in sorted({face.page for face in version.faces}):
+                self._follow(version, number, [f for f in version.faces if f.page == number])
+
+    def _follow(self, version: Version, number: int, faces: list[EarlierFace]) -> None:
+        """Find the faces of one page of an earlier version on this page."""
+        entry, page = version.entry, self.page
+        is_same_file = (version.photo, entry.orientation) == (
+            self.task.photo,
+            self.task.orientation,
+        )
+        if number != page.number:  # pages may have been taken out, or put in
+            faces = [face for face in faces if face.face not in self.described.places]
+        if not faces or (is_same_file and number != page.number):
+            return
+        if is_same_file and (entry.sizes[number] == page.size or self._stand_still(faces)):
+            boxes = {face.face: face.box for face in faces}
+            missed = list(self._missed(version, faces, boxes))
+            locator = self._locator(page.size, missed)
+            locator.assume(0)
+            sightings = locator.sightings()
+        else:
+            locator = self._locator(entry.sizes[number], faces)
+            self._search(locator, version, number, faces)
+            sightings = locator.sightings()
+            boxes = {face: sighting.box for face, sighting in sightings.items()}
+            missed = list(self._missed(version, faces, boxes))
+            if number == page.number and sightings and (matrix := locator.matrix()) is not None:
+                self.described.maps[version.photo, number] = matrix
+        self.described.places |= {face: Place(page.number, box) for face, box in boxes.items()}
+        for face in (each.face for each in missed):
+            self.on_step()
+            points = sightings[face].five_points if face in sightings else None
+            found = self._cut_out(boxes[face], points)
+            self.described.undetected[face] = self.pipeline.describe_face(found, page.number)
+
+    def _stand_still(self, faces: Sequence[EarlierFace]) -> bool:
+        """A page's size changes with a repair, which leaves its boxes right, or with a decoder."""
+        locator = self._locator(self.page.size, faces)
+        locator.assume(0)
+        return bool(locator.sightings()) or not any(face.crop for face in faces)
+
+    def _locator(self, size: tuple[int, int], faces: Sequence[EarlierFace]) -> "Locator":
+        from asc_index.collection.build.locate import Locator  # loads OpenCV
+
+        crops = {face.face: (face.box, face.crop) for face in faces if face.crop}
+        return Locator(self.page, size, crops, self.on_step)
+
+    def _search(
+        self, locator: "Locator", version: Version, number: int, faces: Sequence[EarlierFace]
+    ) -> None:
+        if number != self.page.number:
+            locator.try_detections(self._found)
+            return
+        pictures = (version.entry.picture, self.described.picture) if number == 0 else (b"", b"")
+        if (turn := turn_between(*pictures)) is not None:
+            locator.assume(turn)
+        else:
+            locator.try_whole(is_possible=not all(pictures))
+        locator.try_detections(self._found)
+        locator.try_everywhere(face.face for face in faces if face.must_survive)
+
+    def _missed(
+        self, version: Version, faces: Sequence[EarlierFace], boxes: dict[int, Box]
+    ) -> Iterator[EarlierFace]:
+        """The faces that must survive, have a place, and have no detection there."""
+        kept = [face for face in faces if face.must_survive and face.face in boxes]
+        detected = [Place(0, face.box) for face in self._found]
+        sizes = () if version.entry.tombstones else (self.page.size,)
+        pairs = match_by_place([Place(0, boxes[face.face]) for face in kept], detected, sizes)
+        return (face for position, face in enumerate(kept) if position not in pairs.values())
+
+    def _cut_out(self, box: Box, five_points: np.ndarray | None) -> FoundFace:
+        """Known points keep a face upright that now lies on its side."""
+        finder = self.pipeline.finder
+        known = [] if five_points is None else [Detection(box, 1.0, five_points)]
+        found = finder.fitter.detected(self.page, known)
+        return replace(found[0], box=box) if found else finder.at_box(self.page, box)

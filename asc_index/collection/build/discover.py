@@ -1,52 +1,81 @@
 """Compare the files on disk with the catalogue, without opening any of them."""
 
+import hashlib
+import itertools
+import json
 import os
 import pickle
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
-from asc_index.collection.build.hashes import installed_decoders
 from asc_index.collection.build.report import BuildReport, Failure
-from asc_index.collection.build.roots import Scope
+from asc_index.collection.build.roots import Scope, holds_photos
 from asc_index.collection.build.walk import Listing, is_within, join, walk
 from asc_index.collection.catalog.records import (
-    STAMP_SPAN,
+    FOLDER_KEY_SIZE,
+    NO_PHOTO,
+    NO_STAMP,
     FileEntry,
     FileState,
     Root,
+    file_key,
     folder_key,
+    is_settled,
     name_key,
+    pack_json,
 )
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.engine import Engine
+from asc_index.imaging import installed_decoders
+from asc_index.imaging.formats import RAW_SUFFIXES, passed_over_kind, suffix_of
+from asc_index.imaging.sidecars import Sidecars, is_sidecar_name
+
+_DEVELOPED = (".jpg", ".jpeg", ".heic", ".heif", ".hif")  # what cameras write beside a RAW file
+_UNSETTLED = b"?"  # companions that may yet change unnoticed, and so never equal the next ones
+_TO_LOOK_AT_AGAIN = (FileState.MISSING, FileState.UNREADABLE)
 
 
 class Candidate(NamedTuple):
-    """A file that is new, or whose stamp has changed."""
+    """A file that is new, or whose stamp or companions have changed."""
 
     root: Root
     path: bytes
+    sidecars: tuple[str, ...] = ()
+    jpeg: bytes = b""  # the key of the one beside a RAW file
+    companions: bytes = b""  # see `FileEntry`
+    known: FileEntry | None = None  # if the file itself is unchanged, and need not be hashed
 
     @property
     def location(self) -> str:
         return self.root.locate(self.path)
+
+    @property
+    def key(self) -> bytes:
+        return file_key(self.root.number, self.path)
 
 
 class Discovery:
     """What differs from the catalogue. Candidates wait in a nameless file, to keep memory flat."""
 
     def __init__(
-        self, engine: Engine, epoch: int, retry_failed: bool, roots: Iterable[str]
+        self, engine: Engine, epoch: int, retry_failed: bool, roots: Iterable[Root]
     ) -> None:
-        self._roots = frozenset(map(os.fsencode, roots))  # each is walked as itself only
+        self._roots = {os.fsencode(root.path): root for root in roots}  # each is walked as itself
+        self._last_folder = _Folder("", {})
         self._engine = engine
         self._epoch = epoch
         self._retry_failed = retry_failed
         self._spool = tempfile.SpooledTemporaryFile(max_size=4 << 20)  # noqa: SIM115
         self._batches = 0
         self.candidate_count = 0
-        self.absent: list[bytes] = []  # keys of catalogued files that the walk did not meet
+        # Keys of catalogued files that the walk did not meet: for the first time, and again.
+        self.absent: list[bytes] = []
+        self.still_missing: list[bytes] = []
+        # By folder, for `note_folders`: the hash of its listing, and what was passed over.
+        self.compared: dict[bytes, tuple[str, dict[str, int]]] = {}
         self.report = BuildReport()
 
     def close(self) -> None:
@@ -55,71 +84,174 @@ class Discovery:
     def candidates(self) -> Iterator[Candidate]:
         self._spool.seek(0)
         for _ in range(self._batches):
-            root, folder, names = pickle.load(self._spool)
-            yield from (Candidate(root, join(folder, name)) for name in names)
+            yield from pickle.load(self._spool)
 
-    def look_at(self, scope: Scope, on_folder: Callable[[], None]) -> None:
+    def look_at(self, scope: Scope, on_folder: Callable[[], None]) -> Root:
+        """Returns the root, with the places in it that could not be looked into."""
         root = scope.root
         visited = set()
-        unknown: list[bytes] = []  # paths that could not be listed, so nothing there is "gone"
+        unlisted: dict[bytes, str] = {}  # nothing there is "gone"; no cause means an empty link
+        unmet: dict[bytes, bytes] = {}
         for listing in walk(root, scope.start, self._epoch, self._roots):
             on_folder()
-            for path, cause in listing.errors:
-                self.report.failed.append(Failure(root.locate(path), cause))
-                unknown.append(path)
+            unlisted.update(listing.errors)
+            unlisted.update((link, "") for link in listing.links if not holds_photos(root, link))
             prefix = folder_key(root.number, listing.folder)
             visited.add(prefix)
-            unmet = self._compare(root, listing, prefix)
+            with self._engine.read() as reader:
+                unmet |= self._compare(Catalog(reader), root, listing, prefix)
             if listing.is_one_file:
-                return
-            self._note_absent(unmet, unknown)
+                return root
 
         with self._engine.read() as reader:
             catalog = Catalog(reader)
-            for prefix in catalog.folders_of(root.number):
-                if prefix in visited:
-                    continue
+            for prefix in itertools.filterfalse(
+                visited.__contains__, catalog.folders_of(root.number)
+            ):
                 folder = catalog.folder_path(prefix)
                 if not scope.start or (folder is not None and is_within(folder, scope.start)):
-                    self._note_absent(dict(reader.scan("files", prefix)), unknown)
+                    unmet.update(reader.scan("files", prefix))
+        hiding = self._note_absent(unmet, unlisted)
+        found = [(path, cause) for path, cause in unlisted.items() if cause or path in hiding]
+        self.report.failed += [Failure(root.locate(path), cause) for path, cause in found if cause]
+        self.report.offline += [root.locate(path) for path, cause in found if not cause]
+        others = [
+            each for each in root.unlisted if not is_within(os.fsencode(each[0]), scope.start)
+        ]
+        now = [(os.fsdecode(path), cause) for path, cause in found]
+        return replace(root, unlisted=tuple(sorted(others + now)))
 
-    def _compare(self, root: Root, listing: Listing, prefix: bytes) -> dict[bytes, bytes]:
+    def note_folders(self, catalog: Catalog, troubled: Container[bytes]) -> None:
+        """Let later builds pass by each folder that is done, while its listing is the same."""
+        for prefix, (listing, passed_over) in self.compared.items():
+            entries = [] if prefix in troubled else list(catalog.files.values(prefix))
+            if entries and not any(map(_is_unfinished, entries)):
+                states = Counter(entry.state for entry in entries)
+                counts = states[FileState.PRESENT], states[FileState.PAIRED]
+                catalog.census.note_folder(prefix, pack_json([listing, *counts, passed_over]))
+
+    def _compare(
+        self, catalog: Catalog, root: Root, listing: Listing, prefix: bytes
+    ) -> dict[bytes, bytes]:
         """Sort out one folder, and return the records of its files that are no longer there."""
-        # Raw records: this loop is the whole cost of a build with nothing to do.
-        with self._engine.read() as reader:
-            only = name_key(listing.files[0][0]) if listing.is_one_file else b""
-            known = dict(reader.scan("files", prefix + only))
-        # Most files are found by their stamp and path, which saves hashing their names.
-        present, start = int(FileState.PRESENT), STAMP_SPAN.start
-        settled = {record[start:]: key for key, record in known.items() if record[0] == present}
-        folder = listing.folder + b"/" if listing.folder else b""
-        changed = []
-        unchanged = 0
-        for name, stamp in listing.files:
-            if key := settled.get(stamp + folder + name):
-                del known[key]
-                unchanged += 1
-                continue
-            record = known.pop(prefix + name_key(name), None)
+        whole = _hash_of(itertools.chain.from_iterable(listing.files)).hex()
+        note = catalog.census.folder_note(prefix) if not listing.is_one_file else None
+        noted, unchanged, paired, passed_over = json.loads(note) if note else ("", 0, 0, {})
+        if noted == whole:
+            self.report.unchanged += unchanged
+            self.report.paired += paired
+            self._pass_over(passed_over)
+            return {}
+
+        only = name_key(listing.files[0][0]) if listing.is_one_file else b""
+        records = dict(catalog.transaction.scan("files", prefix + only))
+        changed, is_done = [], True
+        passed_over = Counter[str]()
+        for name, stamp, file in self._files_of(root, listing):
+            if passed_over_kind(text := os.fsdecode(name)):
+                passed_over[suffix_of(text)[1:]] += 1
+            record = records.pop(prefix + name_key(name), None)
             entry = None if record is None else FileEntry.unpack(record)
+            is_done &= entry is None or not _is_unfinished(entry)
             if entry is None or entry.stamp != stamp or self._needs_another_look(root, entry):
-                changed.append(name)
-        self.report.unchanged += unchanged
+                changed.append(file)
+            elif entry.state in (FileState.PRESENT, FileState.PAIRED):
+                if entry.companions != file.companions or file.companions == _UNSETTLED:
+                    is_present = entry.state is FileState.PRESENT
+                    changed.append(file._replace(known=entry) if is_present else file)
+                else:
+                    self.report.unchanged += entry.state is FileState.PRESENT
+                    self.report.paired += entry.state is FileState.PAIRED
+        self._pass_over(passed_over)
         if changed:
-            pickle.dump((root, listing.folder, changed), self._spool)
+            pickle.dump(changed, self._spool)
             self._batches += 1
             self.candidate_count += len(changed)
-        return known
+        if (changed or is_done) and listing.files and not (listing.errors or listing.is_one_file):
+            self.compared[prefix] = whole, passed_over
+        return records
+
+    def _files_of(self, root: Root, listing: Listing) -> Iterator[tuple[bytes, bytes, Candidate]]:
+        """Each file's name and stamp, and the files beside it that speak of it."""
+        names = [os.fsdecode(name) for name, _ in listing.files]
+        if listing.is_one_file:
+            directory, names[0] = os.path.split(
+                root.locate(join(listing.folder, listing.files[0][0]))
+            )
+            if self._last_folder.path != directory:
+                around = next(walk(Root(0, directory), b"", self._epoch)).files
+                self._last_folder = _Folder(directory, {os.fsdecode(n): s for n, s in around})
+            folder = self._last_folder
+        else:
+            stamps = (stamp for _, stamp in listing.files)
+            folder = _Folder(root.locate(listing.folder), dict(zip(names, stamps, strict=True)))
+        for text, (name, stamp) in zip(names, listing.files, strict=True):
+            if is_sidecar_name(text):
+                continue
+            sidecars, jpeg, companions = folder.companions_of(text)
+            key = jpeg and file_key(root.number, join(listing.folder, jpeg))
+            if jpeg and (own_root := self._roots.get(os.path.join(os.fsencode(folder.path), jpeg))):
+                key = file_key(own_root.number, b"")
+            yield (
+                name,
+                stamp,
+                Candidate(root, join(listing.folder, name), sidecars, key, companions),
+            )
+
+    def _pass_over(self, counts: dict[str, int]) -> None:
+        for suffix, count in counts.items():
+            self.report.passed_over[suffix] = self.report.passed_over.get(suffix, 0) + count
 
     def _needs_another_look(self, root: Root, entry: FileEntry) -> bool:
         if entry.state is FileState.UNREADABLE:
             if self._retry_failed or entry.decoders != installed_decoders():
                 return True
             self.report.failed.append(Failure(root.locate(entry.path), entry.reason))
-        return entry.state is FileState.MISSING
+        # Format 1 knew fewer kinds of picture.
+        is_old = entry.state is FileState.IGNORED and entry.companions is None
+        return is_old or entry.state is FileState.MISSING
 
-    def _note_absent(self, records: dict[bytes, bytes], unknown: list[bytes]) -> None:
+    def _note_absent(self, records: dict[bytes, bytes], unlisted: Iterable[bytes]) -> set[bytes]:
+        """Returns the unlisted places that hide catalogued photos."""
+        hiding = set()
         for key, record in records.items():
-            path = FileEntry.unpack(record).path
-            if not any(is_within(path, folder) for folder in unknown):
+            entry = FileEntry.unpack(record)
+            if above := [place for place in unlisted if is_within(entry.path, place)]:
+                self.compared.pop(key[:FOLDER_KEY_SIZE], None)
+                hiding.update(above if entry.photo != NO_PHOTO else ())
+            elif entry.state is FileState.MISSING:
+                self.still_missing.append(key)
+            elif entry.state is not FileState.FORGOTTEN:
                 self.absent.append(key)
+        return hiding
+
+
+def _is_unfinished(entry: FileEntry) -> bool:
+    is_unsettled = entry.stamp == NO_STAMP or entry.companions == _UNSETTLED
+    return is_unsettled or entry.state in _TO_LOOK_AT_AGAIN
+
+
+def _hash_of(parts: Iterable[bytes]) -> bytes:
+    return hashlib.sha256(b"\0".join(parts)).digest()[:12]
+
+
+class _Folder:
+    """Which files of a folder belong together, by their names."""
+
+    def __init__(self, path: str, stamps: dict[str, bytes]) -> None:
+        self.path, self._stamps = path, stamps
+        self._sidecars = Sidecars(stamps)
+        developed = (name for name in stamps if name.lower().endswith(_DEVELOPED))
+        self._jpegs = {name.lower().rpartition(".")[0]: name for name in developed}
+
+    def companions_of(self, name: str) -> tuple[tuple[str, ...], bytes, bytes]:
+        """The paths of a file's sidecars, the name of its JPEG, and a hash of all their stamps."""
+        stem, dot, suffix = name.lower().rpartition(".")
+        sidecars = self._sidecars.of(name)
+        jpeg = self._jpegs.get(stem, "") if dot + suffix in RAW_SUFFIXES else ""
+        if not (others := (*sidecars, jpeg) if jpeg else sidecars):
+            return (), b"", b""
+        stamp = _hash_of(os.fsencode(other) + self._stamps[other] for other in others)
+        if not all(is_settled(self._stamps[other]) for other in others):
+            stamp = _UNSETTLED
+        return tuple(os.path.join(self.path, each) for each in sidecars), os.fsencode(jpeg), stamp

@@ -1,20 +1,22 @@
 """Open a user's file safely and learn what content it holds."""
 
 import hashlib
-import importlib.metadata
 import os
 import stat
-import time
-from functools import cache
+from collections.abc import Sequence
 from typing import BinaryIO, NamedTuple
 
 from asc_index.collection.build.walk import cause_of
-from asc_index.collection.catalog.records import DIGEST_SIZE, NO_STAMP, file_stamp
-from asc_index.imaging import SIGNATURE_BYTES, is_photo_name, looks_like_photo
+from asc_index.collection.catalog.records import (
+    DIGEST_SIZE,
+    NO_STAMP,
+    CopyEntry,
+    file_stamp,
+    is_settled,
+)
+from asc_index.imaging import SIGNATURE_BYTES, installed_decoders, is_photo_name, looks_like_photo  # noqa: F401
 
 LARGEST_FILE = 8 << 30
-# FAT and some file servers keep times in steps of two seconds.
-_CLOCK_STEP = 2.0
 
 
 class Unreadable(NamedTuple):
@@ -30,6 +32,7 @@ CHANGED_WHILE_READ = Unreadable("the file changed while it was being read", last
 class Content(NamedTuple):
     stamp: bytes
     photo: bytes | Unreadable | None  # its digest; None for a file that is no photo
+    metadata: CopyEntry = CopyEntry()
 
 
 def open_regular(path: str) -> BinaryIO:
@@ -64,9 +67,9 @@ def could_be_photo(path: str) -> bool:
 def identify(path: str, epoch: int) -> Content:
     """Hash a file, and stamp it so that a later change cannot go unnoticed."""
     try:
-        started = time.time()
         before = os.stat(path)
         stamp = file_stamp(before, epoch)
+        is_lasting = is_settled(stamp)
         photo: bytes | Unreadable | None
         if not could_be_photo(path):
             photo = None
@@ -79,19 +82,21 @@ def identify(path: str, epoch: int) -> Content:
                 return Content(NO_STAMP, CHANGED_WHILE_READ)
     except OSError as error:
         return Content(NO_STAMP, Unreadable(cause_of(error), lasting=False))
-    # A second write within the same step of the clock would leave the stamp as it is.
-    is_settled = abs(started - before.st_mtime) > _CLOCK_STEP
-    return Content(stamp if is_settled else NO_STAMP, photo)
+    return Content(stamp if is_lasting else NO_STAMP, photo)
 
 
-@cache
-def installed_decoders() -> str:
-    """The versions of everything that decodes, so that an upgrade retries the files that failed."""
+def with_metadata(content: Content, path: str, sidecars: Sequence[str]) -> Content:
+    """Add what a photo's headers and sidecars say."""
+    from asc_index.imaging.metadata import read_metadata  # slow to import
+    from asc_index.places import region_of
 
-    def version(name: str) -> str:
-        try:
-            return importlib.metadata.version(name)
-        except importlib.metadata.PackageNotFoundError:
-            return "-"
-
-    return " ".join(map(version, ("asc-index", "pillow", "pillow-heif", "rawpy")))
+    try:
+        for each in (path, *sidecars):  # a share that falters must not wipe a date
+            os.stat(each)
+    except OSError as error:
+        return Content(NO_STAMP, Unreadable(cause_of(error), lasting=False))
+    taken, location, orientation = read_metadata(path, sidecars)
+    region = location and region_of(*location)
+    return content._replace(
+        metadata=CopyEntry(taken, location, region, orientation, bool(sidecars))
+    )

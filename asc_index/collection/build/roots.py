@@ -1,5 +1,6 @@
 """Turn the paths that a user names into parts of the index's roots."""
 
+import itertools
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -21,6 +22,8 @@ from asc_index.collection.catalog.tables import Catalog
 from asc_index.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+_FILES_TO_TRY = 16
 
 
 class Scope(NamedTuple):
@@ -72,6 +75,14 @@ def holds_photos(root: Root, start: bytes = b"") -> bool:
     return False
 
 
+def is_online(catalog: Catalog, root: Root, start: bytes = b"") -> bool:
+    """Whether a part of a root holds photos. A known one that is there spares listing a folder."""
+    files = itertools.islice(catalog.files.values(root_key(root.number)), _FILES_TO_TRY)
+    known = (file.path for file in files if file.state is FileState.PRESENT)
+    paths = (root.locate(path) for path in known if is_within(path, start))
+    return any(map(os.path.isfile, paths)) or holds_photos(root, start)
+
+
 def require_photos(path: PathLike) -> None:
     """Refuse a path that has nothing to index."""
     if not os.path.exists(path):
@@ -119,7 +130,7 @@ def plan_scopes(
         if patterns is not None and is_named:
             kept = root.exclude if start else ()  # a part's build does not lift the root's globs
             root = replace(root, exclude=tuple(dict.fromkeys(kept + patterns)))
-        scopes.append(_look_at(root, start))
+        scopes.append(_look_at(catalog, root, start))
     return scopes
 
 
@@ -138,10 +149,10 @@ def _parents_first(item: tuple[tuple[str, bytes], bool]) -> tuple[str, list[byte
     return top, start.split(b"/")
 
 
-def _look_at(root: Root, start: bytes) -> Scope:
-    if holds_photos(root, start):
+def _look_at(catalog: Catalog, root: Root, start: bytes) -> Scope:
+    if is_online(catalog, root, start):
         return Scope(replace(root, offline=False), start, offline=False)
-    root_is_offline = not start or not holds_photos(root)
+    root_is_offline = not start or not is_online(catalog, root)
     return Scope(replace(root, offline=root_is_offline), start, offline=True)
 
 

@@ -1,22 +1,29 @@
 """One build: scan the roots, describe what is new, and commit as it goes."""
 
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from asc_index.collection.build.carry_over import annotated_boxes, is_current
-from asc_index.collection.build.commit import Recorder
+from asc_index.collection.build import orphans
+from asc_index.collection.build.carry_over import is_current, predecessors, versions_of
+from asc_index.collection.build.commit import Recorder, orientation_of, paired_photo
 from asc_index.collection.build.describe import Described, Outcome, Runner, Task
 from asc_index.collection.build.discover import Candidate, Discovery
-from asc_index.collection.build.hashes import CHANGED_WHILE_READ, Content, Unreadable, identify
+from asc_index.collection.build.hashes import (
+    CHANGED_WHILE_READ,
+    Content,
+    Unreadable,
+    identify,
+    with_metadata,
+)
 from asc_index.collection.build.report import BuildReport
 from asc_index.collection.build.roots import Scope, emptied_roots
-from asc_index.collection.catalog.records import NO_PHOTO, Root, file_key
+from asc_index.collection.catalog.records import FOLDER_KEY_SIZE, NO_PHOTO, Root
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.profile import Profile
 from asc_index.engine import Engine, Writer
@@ -24,9 +31,11 @@ from asc_index.pipeline.records import PhotoRecord
 
 Progress = Callable[[int, int], None]
 
+UNFINISHED = "unfinished"  # in `meta`, from a build's first change until its end
 COMMIT_SECONDS = 2.0
 COMMIT_FILES = 1000
 _HEARTBEAT_SECONDS = 0.25
+_SOUGHT_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -63,40 +72,67 @@ class Build:
         self._running: deque[_Job] = deque()
         self._finished: list[_Job] = []
         self._tasks: dict[bytes, Future[Outcome]] = {}  # uncommitted, so that copies share one
-        self._again: list[Candidate] | None = []  # None in the second pass: there is no third
+        self._again: list[Candidate] | None = None  # None in the second pass: there is no third
+        self._new_photos: set[bytes] | None = None  # None if no earlier photo can have become one
+        self._troubled: set[bytes] = set()  # folders with a file that is not done
+        self._emptied: list[str] = []
         self._rehearsed: list[Callable[[Recorder], None]] = []
         self._last_commit = time.monotonic()
         self._done = self._total = 0
 
     def run(self, scopes: Sequence[Scope]) -> BuildReport:
-        with self._engine.read() as reader:
-            stored = dict(Catalog(reader).roots.items())
+        with self._read() as catalog:
+            stored = dict(catalog.roots.items())
+            was_cut_short = UNFINISHED in catalog.meta
+            is_due = was_cut_short or self._options.prune or not catalog.census.is_stored
+            self._new_photos = set() if len(catalog.faces) else None
         roots = stored | {scope.root.number: scope.root for scope in scopes}
-        if roots != stored:
-            self._commit(lambda recorder: _store_roots(recorder.catalog, roots.values()))
         self._report.offline = [scope.path for scope in scopes if scope.offline]
         self._report.excluded = sorted({glob for scope in scopes for glob in scope.root.exclude})
 
-        root_paths = [root.path for root in roots.values()]
-        discovery = Discovery(
-            self._engine, self._profile.epoch, self._options.retry_failed, root_paths
+        found = Discovery(
+            self._engine, self._profile.epoch, self._options.retry_failed, roots.values()
         )
-        with closing(discovery), closing(self._runner):
+        with closing(found), closing(self._runner):
             for scope in scopes:
                 if not scope.offline:
-                    discovery.look_at(scope, self._show_progress)
-            self._report.include(discovery.report)
-            self._total = discovery.candidate_count
-            self._take_in(discovery.candidates())
-            again, self._again = self._again or [], None
-            self._total += len(again)
-            self._take_in(again)
-        self._sweep(discovery.absent)
+                    part = scope._replace(root=roots[scope.root.number])
+                    roots[scope.root.number] = found.look_at(part, self._show_progress)
+            self._report.include(found.report)
+            self._total = found.candidate_count
+            if is_due or found.candidate_count or found.absent or found.compared or roots != stored:
+                self._commit(partial(_start, roots=list(roots.values())))
+                self._take_in(file for file in found.candidates() if not file.jpeg)
+                self._take_in(file for file in found.candidates() if file.jpeg)
+                # What is gone comes last, as a file that seems gone may have moved.
+                for start in range(0, len(found.absent), COMMIT_FILES):
+                    batch = found.absent[start : start + COMMIT_FILES]
+                    self._commit(partial(Recorder.record_absent, keys=batch))
+                if not self._options.dry_run:
+                    self._seek_orphans(None if was_cut_short else self._new_photos or ())
+                self._commit(partial(self._finish, found))
         if self._options.dry_run:
             self._rehearse()
+        with self._read() as catalog:
+            self._report.unplaced = orphans.unplaced_faces(catalog)
+            self._report.offline = [
+                path for path in self._report.offline if path not in self._emptied
+            ]
         return self._report
 
+    @contextmanager
+    def _read(self) -> Iterator[Catalog]:
+        with self._engine.read() as reader:
+            yield Catalog(reader)
+
     def _take_in(self, files: Iterable[Candidate]) -> None:
+        self._again = again = []
+        self._pass_through(files)
+        self._again = None
+        self._total += len(again)
+        self._pass_through(again)
+
+    def _pass_through(self, files: Iterable[Candidate]) -> None:
         try:
             for file in files:
                 self._running.append(self._begin(file))
@@ -110,25 +146,31 @@ class Build:
         self._commit_finished()
 
     def _begin(self, file: Candidate) -> _Job:
-        epoch = self._profile.epoch
-        content = identify(file.location, epoch)
-        photo = content.photo
-        if not isinstance(photo, bytes):
+        epoch, path, known = self._profile.epoch, file.location, file.known
+        content = Content(known.stamp, known.photo) if known else identify(path, epoch)
+        if isinstance(content.photo, bytes):
+            content = with_metadata(content, path, file.sidecars)
+        if not isinstance(photo := content.photo, bytes):
             return _Job(file, content, None)
         if photo not in self._tasks:
-            with self._engine.read() as reader:
-                catalog = Catalog(reader)
-                if is_current(catalog.photos.get(photo), epoch) or not catalog.takes(photo):
+            with self._read() as catalog:
+                orientation = orientation_of(catalog, photo, file.key, content.metadata)
+                if (
+                    is_current(catalog.photos.get(photo), epoch, orientation)
+                    or not catalog.takes(photo)
+                    or paired_photo(catalog, file, content.metadata, b"")
+                ):
                     return _Job(file, content, None)
-                before = catalog.files.get(file_key(file.root.number, file.path))
-                boxes = annotated_boxes(catalog, photo, before.photo if before else NO_PHOTO)
-            self._tasks[photo] = self._submit(Task(file.location, photo, boxes))
+                before = catalog.files.get(file.key)
+                earlier = predecessors(catalog, photo, before.photo if before else NO_PHOTO)
+                versions = versions_of(catalog, [photo, *earlier])
+            self._tasks[photo] = self._submit(Task(path, photo, versions, orientation=orientation))
         return _Job(file, content, self._tasks[photo])
 
     def _submit(self, task: Task) -> Future[Outcome]:
         if self._options.dry_run:
             skipped: Future[Outcome] = Future()
-            skipped.set_result(Described(PhotoRecord((), ())))
+            skipped.set_result(Described(PhotoRecord((), ()), task.orientation))
             return skipped
         if not self._window:
             self._profile.pipeline.check_ready()
@@ -170,6 +212,8 @@ class Build:
         self._commit(record)
         if self._again is not None:
             self._again += postponed
+        else:
+            self._troubled.update(file.key[:FOLDER_KEY_SIZE] for file in postponed)
         for job in jobs:
             if isinstance(job.content.photo, bytes):
                 self._tasks.pop(job.content.photo, None)
@@ -182,41 +226,78 @@ class Build:
             content, outcome = content._replace(photo=outcome), None
         if content.photo == CHANGED_WHILE_READ and self._again is not None:
             return False
+        if isinstance(content.photo, Unreadable):
+            self._troubled.add(job.file.key[:FOLDER_KEY_SIZE])
         return recorder.record(job.file, content, outcome)
 
-    def _sweep(self, absent: list[bytes]) -> None:
-        """Record what is gone. This comes last, as a file that seems gone may have moved."""
-        prune = self._options.prune
-        for start in range(0, len(absent), COMMIT_FILES):
-            batch = absent[start : start + COMMIT_FILES]
-            self._commit(partial(Recorder.record_absent, keys=batch, prune=prune))
-        if prune:
-            self._commit(Recorder.prune_photos)
-        with self._engine.read() as reader:
-            emptied = emptied_roots(Catalog(reader))
-        for root in emptied:
-            self._commit(partial(Recorder.drop_root, root=root.number))
-            self._report.offline = [path for path in self._report.offline if path != root.path]
+    def _seek_orphans(self, new: Collection[bytes] | None) -> None:
+        """Look for the annotated faces of photos that are gone, in the photos that are there."""
+        with self._read() as catalog:
+            guesses = orphans.likely_successors(catalog, new)
+        for attempt in range(orphans.MOST_CANDIDATES):
+            sought = defaultdict(list)
+            with self._read() as catalog:
+                for orphan, photos in guesses.items():
+                    entry = catalog.photos.get(orphan)
+                    if photos[attempt:] and entry and any(map(catalog.is_annotated, entry.faces)):
+                        sought[photos[attempt]].append(orphan)
+            self._total += len(sought)
+            pairs = list(sought.items())
+            for start in range(0, len(pairs), _SOUGHT_AT_ONCE):
+                self._seek_in(dict(pairs[start : start + _SOUGHT_AT_ONCE]))
+
+    def _seek_in(self, sought: dict[bytes, list[bytes]]) -> None:
+        tasks = []
+        with self._read() as catalog:
+            for photo, earlier in sought.items():
+                versions, entry = versions_of(catalog, [photo, *earlier]), catalog.photos[photo]
+                for path in catalog.paths_of(photo)[:1]:
+                    tasks.append(Task(path, photo, versions, orientation=entry.orientation))
+        outcomes = {task.photo: self._submit(task) for task in tasks}
+        while wait(outcomes.values(), _HEARTBEAT_SECONDS).not_done:
+            self._show_progress()
+        self._done += len(sought)
+
+        def adopt(recorder: Recorder) -> None:
+            for photo, future in outcomes.items():
+                if isinstance(outcome := future.result(), Described):
+                    recorder.adopt(photo, outcome, sought[photo], photo in (self._new_photos or ()))
+
+        self._commit(adopt)
+
+    def _finish(self, found: Discovery, recorder: Recorder) -> None:
+        catalog = recorder.catalog
+        recorder.finish(found.absent)
+        if self._options.prune:
+            recorder.prune(found.absent + found.still_missing)
+        for root in emptied_roots(catalog):
+            recorder.drop_root(root.number)
+            self._emptied.append(root.path)
+        found.note_folders(catalog, self._troubled)
+        catalog.meta.discard(UNFINISHED)
 
     def _commit(self, change: Callable[[Recorder], None]) -> None:
         if self._options.dry_run:
             self._rehearsed.append(change)
             return
-        self._report.include(self._engine.write(lambda writer: self._apply(writer, [change])))
+        recorder = self._engine.write(lambda writer: self._apply(writer, [change]))
+        self._report.include(recorder.report)
+        if self._new_photos is not None:
+            self._new_photos |= recorder.new_photos
         self._engine.maintain()
 
-    def _apply(self, writer: Writer, changes: list[Callable[[Recorder], None]]) -> BuildReport:
+    def _apply(self, writer: Writer, changes: list[Callable[[Recorder], None]]) -> Recorder:
         recorder = Recorder(Catalog(writer), self._profile.epoch)
         for change in changes:
             change(recorder)
         recorder.store.flush()
-        return recorder.report
+        return recorder
 
     def _rehearse(self) -> None:
         """Count a dry run by making all of its changes in a transaction that is never committed."""
 
         def count_and_roll_back(writer: Writer) -> None:
-            self._report.include(self._apply(writer, self._rehearsed))
+            self._report.include(self._apply(writer, self._rehearsed).report)
             raise _RollBackError
 
         with suppress(_RollBackError):
@@ -224,6 +305,7 @@ class Build:
         self._report.faceless = 0  # nothing was described
 
 
-def _store_roots(catalog: Catalog, roots: Iterable[Root]) -> None:
+def _start(recorder: Recorder, roots: Iterable[Root]) -> None:
+    recorder.catalog.meta[UNFINISHED] = True
     for root in roots:
-        catalog.roots[root.number] = root
+        recorder.catalog.roots[root.number] = root

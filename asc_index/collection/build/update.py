@@ -56,6 +56,7 @@ def update(
     if not options.dry_run:
         retrain_outdated(engine)
         join_new_faces(engine, profile)
+        engine.reclaim()
     return report
 
 

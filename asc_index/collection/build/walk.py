@@ -10,18 +10,27 @@ from typing import NamedTuple
 
 from asc_index.collection.catalog.records import Root, file_stamp
 
-# Thumbnail, trash and snapshot folders that file servers and desktops keep among photos.
+# Thumbnail, preview, trash and version folders that servers, desktops and photo programs keep.
 _SYSTEM_FOLDERS = re.compile(
-    rb"(@eaDir|#recycle|#snapshot|@Recycle|\.@__thumb|\.thumbnails|\.Trash.*|\$RECYCLE\.BIN"
+    rb"(@eaDir|[#@.]recycle|RECYCLER|\$RECYCLE\.BIN|\.Trash.*|\.dtrash|files_(trashbin|versions)"
+    rb"|#snapshot|\.snapshots?|@Recently-Snapshot|\.zfs|\.stversions|\.sync|\.git|\.dropbox\.cache"
+    rb"|\.@__thumb|\.thumb(nail)?s|.*\.lrdata|\.picasaoriginals"
     rb"|System Volume Information|\.AppleDouble|__MACOSX)\Z",
     re.IGNORECASE | re.DOTALL,
 )
+# In Apple's libraries, all but the originals are renderings of them.
+_LIBRARIES = (b".photoslibrary", b".photolibrary", b".migratedphotolibrary", b".aplibrary")
+_ORIGINALS = (b"originals", b"masters")
+_SKIPPED_STARTS = (b"._", b".trashed-", b".pending-", b".syncthing.")
+# Exiftool's backups; and opening and closing an LMDB file would drop this process's locks on it.
+_SKIPPED_ENDS = (b"_original", b".mdb")
 
 
 class Listing(NamedTuple):
     folder: bytes  # relative to the root
     files: list[tuple[bytes, bytes]]  # name and stamp
     errors: list[tuple[bytes, str]]  # relative path and cause; what lies there is not known
+    links: list[bytes]  # relative paths of the links that are broken or lead to folders
     is_one_file: bool = False  # only one file of the folder was asked for
 
 
@@ -70,6 +79,7 @@ class Skipping:
 
     def __init__(self, root: Root) -> None:
         top = composed(os.path.join(root.path, "").replace(os.sep, "/"))
+        self._top = os.fsencode(root.path)
         expressions = []
         for pattern in map(composed, root.exclude):
             if pattern.startswith(top):
@@ -79,8 +89,11 @@ class Skipping:
         self._excluded = re.compile("|".join(expressions), re.IGNORECASE) if expressions else None
 
     def skips(self, folder: bytes, name: bytes, is_folder: bool) -> bool:
-        # Opening and closing an LMDB file would drop this process's locks on it.
-        if name[:2] == b"._" or name[-4:] == b".mdb" or (is_folder and _SYSTEM_FOLDERS.match(name)):
+        if is_folder:
+            is_library = (folder or self._top).lower().endswith(_LIBRARIES)
+            if _SYSTEM_FOLDERS.match(name) or (is_library and name.lower() not in _ORIGINALS):
+                return True
+        if name.startswith(_SKIPPED_STARTS) or (not is_folder and name.endswith(_SKIPPED_ENDS)):
             return True
         return self._excluded is not None and bool(
             self._excluded.match(composed(os.fsdecode(join(folder, name))))
@@ -95,6 +108,10 @@ class Skipping:
         )
 
 
+def _is_link(entry: os.DirEntry[bytes]) -> bool:
+    return entry.is_symlink() or getattr(entry, "is_junction", bool)()
+
+
 def walk(root: Root, start: bytes, epoch: int, others: Container[bytes] = ()) -> Iterator[Listing]:
     """List the regular files at or under `start`, except under the paths in `others`.
 
@@ -104,7 +121,7 @@ def walk(root: Root, start: bytes, epoch: int, others: Container[bytes] = ()) ->
     top = root.locate(start)
     if os.path.isfile(top):
         folder, _, name = start.rpartition(b"/")
-        yield Listing(folder, [(name, file_stamp(os.stat(top), epoch))], [], is_one_file=True)
+        yield Listing(folder, [(name, file_stamp(os.stat(top), epoch))], [], [], is_one_file=True)
         return
 
     skipping = Skipping(root)
@@ -112,7 +129,7 @@ def walk(root: Root, start: bytes, epoch: int, others: Container[bytes] = ()) ->
 
     def should_enter(entry: os.DirEntry[bytes], real_parent: bytes) -> bytes | None:
         real = os.path.join(real_parent, entry.name)
-        if entry.is_symlink() or getattr(entry, "is_junction", bool)():
+        if _is_link(entry):
             real = os.path.realpath(entry.path)
             target = os.fsdecode(real)
             if relative_to(target, root.path) is not None or relative_to(root.path, target):
@@ -126,7 +143,7 @@ def walk(root: Root, start: bytes, epoch: int, others: Container[bytes] = ()) ->
     pending = [(start, os.fsencode(os.path.realpath(top)))]
     while pending:
         folder, real_folder = pending.pop()
-        listing = Listing(folder, [], [])
+        listing = Listing(folder, [], [], [])
         subfolders = []
         try:
             with os.scandir(os.fsencode(root.locate(folder))) as entries:
@@ -134,7 +151,9 @@ def walk(root: Root, start: bytes, epoch: int, others: Container[bytes] = ()) ->
                     try:
                         facts = entry.stat()
                     except OSError as error:
-                        if not entry.is_symlink() and not isinstance(error, FileNotFoundError):
+                        if entry.is_symlink():
+                            listing.links.append(join(folder, entry.name))
+                        elif not isinstance(error, FileNotFoundError):
                             listing.errors.append((join(folder, entry.name), cause_of(error)))
                         continue
                     is_folder = stat.S_ISDIR(facts.st_mode)
@@ -147,8 +166,9 @@ def walk(root: Root, start: bytes, epoch: int, others: Container[bytes] = ()) ->
         except OSError as error:
             listing.errors.append((folder, cause_of(error)))
         listing.files.sort()
-        yield listing
         subfolders.sort(key=lambda entry: entry.name)
+        listing.links.extend(join(folder, each.name) for each in subfolders if _is_link(each))
+        yield listing
         entered = [
             (join(folder, each.name), should_enter(each, real_folder)) for each in subfolders
         ]

@@ -4,7 +4,6 @@ import gc
 import os
 import pickle
 import signal
-import sys
 import threading
 import warnings
 from contextlib import suppress
@@ -61,8 +60,11 @@ def main() -> None:
     # Decoders print to standard output from C, which must not reach the pipe.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    # On Windows, loading some libraries waits for ever while a thread reads descriptor 0.
+    requests = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     inbox: SimpleQueue[Any] = SimpleQueue()
-    threading.Thread(target=_listen, args=(sys.stdin.buffer, inbox), daemon=True).start()
+    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
 
     warnings.filterwarnings("ignore", module="PIL")
     import cv2

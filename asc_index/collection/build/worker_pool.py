@@ -38,6 +38,11 @@ _WATCH_SECONDS = 0.25
 _SINGLE_THREADED = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+# Ctrl-C is the parent's to handle.
+if sys.platform == "win32":
+    _OWN_GROUP: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+else:
+    _OWN_GROUP: dict[str, Any] = {"process_group": 0}
 
 
 def _worker_environment() -> dict[str, str]:
@@ -68,7 +73,7 @@ class _Worker:
             stdout=subprocess.PIPE,
             stderr=self._log,
             env=_worker_environment(),
-            process_group=0,  # Ctrl-C is the parent's to handle
+            **_OWN_GROUP,
         )
         self.is_ready = False
         self._deadline = math.inf

@@ -38,13 +38,21 @@ def stored_descriptions(transaction: Contents, faces: Sequence[int]) -> list[np.
     )
 
 
+def shelved_description(catalog: Catalog, face: int) -> np.ndarray | None:
+    shelved = catalog.shelved.get(face)
+    return None if shelved is None else np.frombuffer(shelved, _shelved_type(catalog))
+
+
+def _shelved_type(catalog: Catalog) -> str:
+    return "<f4" if catalog.transaction.spec.holds_vectors else "<u4"
+
+
 class FaceStore:
     """One transaction's changes to faces. `flush` hands them to the engine as one segment."""
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self._writer = catalog.writer
-        self._dtype = "<f4" if self._writer.spec.holds_vectors else "<u4"
         self._adding: dict[int, np.ndarray] = {}
         self._removing: set[int] = set()
         self._renumbering: set[int] = set()
@@ -65,8 +73,7 @@ class FaceStore:
             return self._adding[face]
         if self._is_in_engine(face):
             return stored_descriptions(self._writer, [face])[0]
-        shelved = self.catalog.shelved.get(face)
-        return None if shelved is None else np.frombuffer(shelved, self._dtype)
+        return shelved_description(self.catalog, face)
 
     def put(self, face: int, photo: bytes, record: FaceRecord, drawn: bool = False) -> None:
         catalog = self.catalog
@@ -86,12 +93,12 @@ class FaceStore:
         description = self.description(face)
         self._take_out(face)
         if description is not None:
-            self.catalog.shelved[face] = description.astype(self._dtype).tobytes()
+            self.catalog.shelved[face] = description.astype(_shelved_type(self.catalog)).tobytes()
 
     def restore(self, face: int) -> None:
         self.catalog.unplaced.discard(face)
-        if face in self.catalog.shelved:
-            self._adding[face] = np.frombuffer(self.catalog.shelved[face], self._dtype)
+        if (description := shelved_description(self.catalog, face)) is not None:
+            self._adding[face] = description
             self.catalog.shelved.discard(face)
 
     def delete(self, face: int) -> None:
@@ -113,7 +120,7 @@ class FaceStore:
             is_denied |= ours.confirmed and ours.person != theirs.person
         if not overrule and (is_denied or old | new != new | old):
             return False
-        tag = ours if ours.person and ours.confirmed > theirs.confirmed else theirs
+        tag = ours if theirs.person is None or ours.confirmed > theirs.confirmed else theirs
         rejected = {*ours.rejected, *theirs.rejected}
         if theirs.confirmed:
             rejected -= {theirs.person}
@@ -188,6 +195,3 @@ class FaceStore:
             self._removing.add(face)
             if self._writer.has_side_vector([face])[0]:  # slow to make again
                 self.catalog.shelved_words[face] = self._writer.side_vectors([face])[0]
-
-
-Rows = FaceStore  # until its callers have moved

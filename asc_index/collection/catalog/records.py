@@ -88,7 +88,8 @@ class Root:
     path: str
     exclude: tuple[str, ...] = ()
     offline: bool = False
-    # What the last build could not look into: the path under the root, and the cause.
+    # What the last build could not look into: the path under the root, and the cause. A link that
+    # led to no photos has no cause.
     unlisted: tuple[tuple[str, str], ...] = ()
 
     def locate(self, relative: bytes) -> str:
@@ -96,6 +97,11 @@ class Root:
         if not relative:
             return self.path
         return os.path.join(self.path, *os.fsdecode(relative).split("/"))
+
+    def unlisted_at(self, relative: bytes) -> tuple[str, str] | None:
+        """The entry of `unlisted` that a path lies under."""
+        path = os.fsdecode(relative) + "/"
+        return next((each for each in self.unlisted if path.startswith(each[0] + "/")), None)
 
     def pack(self) -> bytes:
         return pack_json(asdict(self))
@@ -169,6 +175,15 @@ class Tombstone(NamedTuple):
     page: int
     box: Box
     fingerprint: int
+    detail: bytes = b""  # a finer one; see `build.fingerprints`
+
+    def fields(self) -> list[Any]:
+        return [*self[:3], self.detail.hex()] if self.detail else [*self[:3]]
+
+    @classmethod
+    def of(cls, fields: list[Any]) -> Self:
+        page, box, bits, *detail = fields
+        return cls(page, Box(*box), bits, bytes.fromhex("".join(detail)))
 
 
 @dataclass(frozen=True)
@@ -180,18 +195,19 @@ class PhotoEntry:
     epoch: int  # the pipeline that described it; any other than the index's means "do it again"
     tombstones: tuple[Tombstone, ...] = ()
     forgotten: bool = False
-    picture: bytes = b""  # see `face_pairs.picture_hash`; empty if unknown
+    picture: bytes = b""  # see `build.fingerprints`; empty if unknown
     orientation: int | None = None  # a sidecar's, with which the sizes and boxes were measured
-    adrift: tuple[int, ...] = ()  # fingerprints of faces forgotten in other versions, and not here
+    adrift: tuple[Tombstone, ...] = ()  # of earlier versions, and with no known place in this one
     successor: bytes = b""  # if no file holds it: the content that took its place
     searched: tuple[bytes, ...] = ()  # if no file holds it: where its faces have been sought
 
     def pack(self) -> bytes:
-        fields = [self.sizes, self.faces, self.epoch, self.tombstones, self.forgotten]
+        tombstones = [each.fields() for each in self.tombstones]
+        fields = [self.sizes, self.faces, self.epoch, tombstones, self.forgotten]
         optional = {
             "picture": self.picture.hex(),
             "orientation": self.orientation,
-            "adrift": self.adrift,
+            "adrift": [each.fields() for each in self.adrift],
             "successor": self.successor.hex(),
             "searched": [photo.hex() for photo in self.searched],
         }
@@ -206,11 +222,11 @@ class PhotoEntry:
             tuple((width, height) for width, height in sizes),
             tuple(faces),
             epoch,
-            tuple(Tombstone(page, Box(*box), bits) for page, box, bits in tombstones),
+            tuple(map(Tombstone.of, tombstones)),
             forgotten,
             bytes.fromhex(given.get("picture", "")),
             given.get("orientation"),
-            tuple(given.get("adrift", ())),
+            tuple(map(Tombstone.of, given.get("adrift", ()))),
             bytes.fromhex(given.get("successor", "")),
             tuple(map(bytes.fromhex, given.get("searched", ()))),
         )

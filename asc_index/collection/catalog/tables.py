@@ -1,5 +1,6 @@
 """Typed access to the collection's tables inside one engine transaction."""
 
+import io
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -87,7 +88,7 @@ class Table(Generic[Key, Value]):
         value = self.get(key)
         if value is None:
             raise DamagedIndexError(
-                f"the index lacks a record in its '{self.name}' table: run 'asc-index check'"
+                f"the index lacks a record in its '{self.name}' table: run 'asc-index repair'"
             )
         return value
 
@@ -133,27 +134,50 @@ def _record(kind: Any) -> tuple[Callable[[Any], bytes], Callable[[bytes], Any]]:
     return kind.pack, kind.unpack
 
 
+class Crops(Table[int, bytes]):
+    def __getitem__(self, face: int) -> bytes:
+        """Blank if it is damaged, so that one crop blocks nothing else. `get` raises instead."""
+        try:
+            return super().__getitem__(face)
+        except DamagedIndexError:
+            return self.blank()
+
+    @staticmethod
+    def blank() -> bytes:
+        from PIL import Image
+
+        Image.new("RGB", (32, 32), "grey").save(data := io.BytesIO(), "JPEG")
+        return data.getvalue()
+
+
 class Catalog:
     """The tables of one transaction: a reader's snapshot, or a writer's."""
 
     def __init__(self, transaction: Contents) -> None:
         self.transaction = transaction
 
-        def table(name: str, keys: Any, values: Any) -> Table[Any, Any]:
+        def table(name: str, keys: Any, values: Any, bulky: bool = False) -> Table[Any, Any]:
+            """All are mirrored, but for `bulky` ones, which a build must be able to make again."""
+            if not bulky and isinstance(transaction, Writer):
+                transaction.mirror(name)
             return Table(transaction, name, keys, values)
 
         self.meta: Table[str, Any] = table("meta", _TEXT, _JSON)
-        self.models: Table[str, bytes] = table("models", _TEXT, _RAW)
+        self.models: Table[str, bytes] = table("models", _TEXT, _RAW, bulky=True)
         self.roots: Table[int, Root] = table("roots", (root_key, key_root), _record(Root))
         self.files: Table[bytes, FileEntry] = table("files", _RAW, _record(FileEntry))
         self.photos: Table[bytes, PhotoEntry] = table("photos", _RAW, _record(PhotoEntry))
         # Its keys are photo + file.
         self.copies: Table[bytes, CopyEntry] = table("copies", _RAW, _record(CopyEntry))
         self.faces: Table[int, FaceEntry] = table("faces", _NUMBER, _record(FaceEntry))
-        self.crops: Table[int, bytes] = table("crops", _NUMBER, _RAW)
-        self.appearance: Table[int, np.ndarray] = table("appearance", _NUMBER, _HALF_FLOATS)
-        self.shelved: Table[int, bytes] = table("shelved", _NUMBER, _RAW)
-        self.shelved_words: Table[int, np.ndarray] = table("shelved_words", _NUMBER, _HALF_FLOATS)
+        self.crops = Crops(transaction, "crops", _NUMBER, _RAW)  # bulky too
+        self.appearance: Table[int, np.ndarray] = table(
+            "appearance", _NUMBER, _HALF_FLOATS, bulky=True
+        )
+        self.shelved: Table[int, bytes] = table("shelved", _NUMBER, _RAW, bulky=True)
+        self.shelved_words: Table[int, np.ndarray] = table(
+            "shelved_words", _NUMBER, _HALF_FLOATS, bulky=True
+        )
         self.people: Table[int, PersonEntry] = table("people", _NUMBER, _record(PersonEntry))
         self.named: Table[int, str] = table("named", _NUMBER, _TEXT)  # the people with a name
         self.groups: Table[bytes, bytes] = table("groups", _RAW, _RAW)  # the others, by size
@@ -234,6 +258,16 @@ class Catalog:
         places = [(self.roots[key_root(key)], self.files[key]) for key in self.copies_of(photo)]
         ordered = sorted((root.offline, root.locate(file.path)) for root, file in places)
         return [path for _, path in ordered]
+
+    def path_of(self, file: bytes) -> str:
+        return self.roots[key_root(file)].locate(self.files[file].path)
+
+    def sound_crop(self, face: int) -> bytes:
+        """A face's crop, or nothing if it is damaged."""
+        try:
+            return self.crops.get(face) or b""
+        except DamagedIndexError:
+            return b""
 
     def metadata_of(self, photo: bytes) -> CopyEntry:
         """A photo's date, position and orientation. A copy with a sidecar knows best."""

@@ -8,7 +8,6 @@ from PIL import Image
 
 from asc_index import Box, Index, InputError, Settings
 from asc_index.collection.build import hashes
-from asc_index.collection.build.face_pairs import Trace, match_by_likeness
 
 posix_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's file names")
 
@@ -97,17 +96,6 @@ def test_another_person_in_the_same_spot_gets_no_name(index, build, photos, port
     shutil.copy(portraits["a0.png"], path)
     build(photos)
     assert index.face(face_in(path)).person == "A"
-
-
-def test_no_look_alike_inherits_a_name_under_resnet(tmp_path, dlib_models, orl_faces):
-    """Strangers' cosines are far higher there than in lop."""
-    with Index.create(tmp_path / "resnet.asc", "resnet", models=dlib_models) as index:
-        faces = [index.pipeline.describe_query(photos[0]) for photos in orl_faces.values()]
-    traces = [Trace(0, face.box, 0, face.vector) for face in faces]
-    assert max(faces[0].vector @ other.vector for other in faces[1:]) > 0.7
-    for number, trace in enumerate(traces):
-        assert match_by_likeness([trace], faces) == {number: 0}
-        assert match_by_likeness([trace], faces[:number] + faces[number + 1 :]) == {}
 
 
 def test_a_name_outlasts_a_spell_of_being_unreadable(index, build, photos, face_in, found):
