@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from asc_index.collection.build.hashes import could_be_photo
 from asc_index.collection.build.walk import (
     anchor_patterns,
     composed,
@@ -64,6 +63,8 @@ def find_root(roots: Mapping[str, Root], path: PathLike) -> tuple[Root, bytes] |
 
 
 def holds_photos(root: Root, start: bytes = b"") -> bool:
+    from asc_index.collection.build.hashes import could_be_photo  # which loads the decoders
+
     unfiltered = replace(root, exclude=())
     for listing in walk(unfiltered, start, epoch=0):
         for name, _ in listing.files:
