@@ -15,8 +15,11 @@ _PLAIN_LETTERS = str.maketrans(
 
 
 def comparable_name(name: str) -> str:
-    """Names that differ only in case, spacing or Unicode form are one name. ß is not ss."""
-    return " ".join(unicodedata.normalize("NFKC", name).lower().split())
+    """Names that differ only in case, spacing, Unicode form or a curled apostrophe are one name.
+
+    It does not fold case, as that would make Strauß a Strauss.
+    """
+    return " ".join(unicodedata.normalize("NFKC", name).lower().replace("\u2019", "'").split())
 
 
 def plain_name(name: str) -> str:

@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Sequence
 from dataclasses import replace
 
-from asc_index.collection.build.describe import SAME_SPOT
+from asc_index.collection.build.face_pairs import SAME_SPOT
 from asc_index.collection.build.hashes import digest_of, open_regular
 from asc_index.collection.build.roots import PathLike, find_root, roots_by_path
 from asc_index.collection.build.walk import cause_of

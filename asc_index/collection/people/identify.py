@@ -3,23 +3,25 @@
 import io
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import asdict, dataclass, field
+from functools import lru_cache
 from html import escape
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from asc_index.collection.build import hashes
-from asc_index.collection.build.describe import SAME_SPOT, Outcome, Task, run_task
+from asc_index.collection.build.describe import Outcome, Task, run_task
+from asc_index.collection.build.face_pairs import SAME_SPOT
 from asc_index.collection.build.report import Failure
 from asc_index.collection.build.roots import PathLike
 from asc_index.collection.build.walk import join, walk
 from asc_index.collection.build.worker_pool import LocalRunner
 from asc_index.collection.catalog.records import Root, key_number, number_key
 from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.people.chances import Judge
+from asc_index.collection.chances import Judge
 from asc_index.collection.people.edit import tag_of
 from asc_index.collection.people.results import Progress
 from asc_index.collection.profile import Profile
@@ -29,6 +31,9 @@ from asc_index.engine import Engine
 from asc_index.errors import InputError
 from asc_index.geometry import Box
 from asc_index.imaging import is_photo_name
+from asc_index.imaging.formats import suffix_of
+from asc_index.imaging.metadata import read_metadata
+from asc_index.imaging.sidecars import Sidecars
 from asc_index.pipeline import Pipeline
 from asc_index.pipeline.records import FaceRecord
 from asc_index.ranking.calibration import MATCH
@@ -205,7 +210,7 @@ def _described(
     pipeline: Pipeline, files: list[str | Task], workers: int | None
 ) -> Iterator[tuple[Task, Outcome]]:
     """Each photo's faces in order, from the workers of a build."""
-    runner = LocalRunner(workers)
+    runner, sidecars_in = LocalRunner(workers), lru_cache(maxsize=1)(_sidecars_in)
     pending: deque[tuple[Task, Outcome | Future[Outcome]]] = deque()
 
     def first() -> tuple[Task, Outcome]:
@@ -215,7 +220,7 @@ def _described(
     try:
         in_flight = runner.start(pipeline)
         for file in files:
-            task, failure = (file, None) if isinstance(file, Task) else _task(file)
+            task, failure = (file, None) if isinstance(file, Task) else _task(file, sidecars_in)
             if failure or len(files) < _FEWEST_FOR_WORKERS:
                 yield from (first() for _ in range(len(pending)))
                 yield task, failure or run_task(pipeline, task)
@@ -229,8 +234,20 @@ def _described(
         runner.close()
 
 
-def _task(path: str) -> tuple[Task, hashes.Unreadable | None]:
+def _sidecars_in(folder: str) -> Sidecars:
+    try:
+        return Sidecars(name for name in os.listdir(folder) if suffix_of(name) == ".xmp")
+    except OSError:
+        return Sidecars([])
+
+
+def _task(
+    path: str, sidecars_in: Callable[[str], Sidecars]
+) -> tuple[Task, hashes.Unreadable | None]:
     photo = hashes.identify(path, epoch=0).photo
-    if isinstance(photo, bytes):
-        return Task(path, photo), None
-    return Task(path, b""), photo or hashes.Unreadable("it is not a photo")
+    if not isinstance(photo, bytes):
+        return Task(path, b""), photo or hashes.Unreadable("it is not a photo")
+    folder, name = os.path.split(path)
+    sidecars = [os.path.join(folder, each) for each in sidecars_in(folder).of(name)]
+    orientation = read_metadata(path, sidecars).orientation if sidecars else None
+    return Task(path, photo, orientation=orientation), None

@@ -9,9 +9,9 @@ from asc_index.collection.build.roots import PathLike
 from asc_index.collection.catalog.face_store import FaceStore
 from asc_index.collection.catalog.names import find_person, require_person, resolve_name
 from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.chances import suggestion_chances
 from asc_index.collection.history import Recording, undoable
 from asc_index.collection.people import drawn_boxes, edit, review, undo
-from asc_index.collection.people.chances import suggestion_chances
 from asc_index.collection.people.cluster import groups
 from asc_index.collection.people.commit import EDIT_PATIENCE, Result, commit, commit_part
 from asc_index.collection.people.edit import clean_name

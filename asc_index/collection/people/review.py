@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.people.chances import Judge
+from asc_index.collection.chances import Judge
 from asc_index.collection.people.edit import companions, tag_of
 from asc_index.collection.people.pages import Listing, span
 from asc_index.collection.people.results import (
@@ -31,7 +31,7 @@ _NAMED_WORTH = 2  # an answer that gives faces a name, against one that joins tw
 
 def pairs_in(catalog: Catalog, table: str) -> tuple[np.ndarray, np.ndarray]:
     """The people and faces of `members` or `rejections`, less the faces whose photos are gone."""
-    keys = b"".join(key for key, _ in catalog.transaction.scan(table))
+    keys = b"".join(catalog.transaction.keys(table))
     people, faces = np.frombuffer(keys, ">i8").astype(np.int64).reshape(-1, 2).T
     is_here = catalog.transaction.contains(faces)
     return people[is_here], faces[is_here]
@@ -111,7 +111,7 @@ def _alike_pairs(catalog: Catalog) -> Iterator[tuple[int, int, list[int]]]:
     if not len(faces):
         return
     people, starts, sizes = np.unique(owners, return_index=True, return_counts=True)
-    named = list(catalog.named.keys())
+    named = np.frombuffer(b"".join(catalog.transaction.keys("named")), ">i8")
     order = np.lexsort((-sizes, ~np.isin(people, named)))
     people, starts, sizes = people[order], starts[order], sizes[order]
     lone = ungrouped_faces(catalog, faces)

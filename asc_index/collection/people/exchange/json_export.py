@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from asc_index.collection.build.face_pairs import fingerprint
+from asc_index.collection.build.fingerprints import fingerprint
 from asc_index.collection.catalog.records import PhotoEntry, Tombstone, key_root
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.people.cluster.snapshot import judged_people
@@ -62,7 +62,12 @@ def _face(catalog: Catalog, face: int, people: set[int]) -> dict[str, Any]:
 
 
 def _place(place: Tombstone) -> dict[str, Any]:
-    return _filled(page=place.page, box=place.box, fingerprint=f"{place.fingerprint:016x}")
+    return _filled(
+        page=place.page,
+        box=place.box,
+        fingerprint=f"{place.fingerprint:016x}",
+        detail=place.detail.hex(),
+    )
 
 
 def _filled(**fields: Any) -> dict[str, Any]:

@@ -31,6 +31,7 @@ class SavedPlace(_Record):
     page: _Count = 0
     box: tuple[_Offset, _Offset, _Side, _Side]
     fingerprint: Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
+    detail: Annotated[str, Field(pattern="^([0-9a-f]{64})?$")] = ""
 
 
 class SavedFace(SavedPlace):

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asc_index.collection import erase
-from asc_index.collection.build.describe import SAME_SPOT
-from asc_index.collection.build.face_pairs import Trace, match_by_likeness, match_by_place
+from asc_index.collection.build.face_pairs import SAME_SPOT, match_by_likeness, match_by_place
 from asc_index.collection.build.report import Failure
 from asc_index.collection.catalog.records import FileState, PersonEntry, PhotoEntry, Tag, Tombstone
 from asc_index.collection.catalog.tables import Catalog
@@ -99,7 +98,7 @@ class JsonImport:
     ) -> dict[int, int]:
         """The face at each place. A photo that was rewritten is known by its path and its faces."""
         digest = bytes.fromhex(photo.digest)
-        traces = [Trace(*_tombstone(place)) for place in places]
+        traces = [_tombstone(place) for place in places]
         if digest in catalog.photos:
             digests, match = {digest}, match_by_place
         else:
@@ -261,7 +260,9 @@ def _keep_out(photos: Sequence[SavedPhoto], catalog: Catalog) -> None:
 
 
 def _tombstone(place: SavedPlace) -> Tombstone:
-    return Tombstone(place.page, Box(*place.box), int(place.fingerprint, 16))
+    return Tombstone(
+        place.page, Box(*place.box), int(place.fingerprint, 16), bytes.fromhex(place.detail)
+    )
 
 
 def _record(catalog: Catalog, face: int) -> FaceRecord:

@@ -6,6 +6,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -14,7 +15,7 @@ from asc_index.collection.build.roots import PathLike
 from asc_index.collection.catalog.names import comparable_name
 from asc_index.collection.catalog.records import FileState, key_root
 from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.people.chances import suggestion_chances
+from asc_index.collection.chances import suggestion_chances
 from asc_index.collection.people.commit import require_writable
 from asc_index.collection.people.edit import clean_name
 from asc_index.collection.people.exchange.claims import Claim, Claims, NamedBox, faces_on
@@ -156,9 +157,9 @@ def _columns(table: Table) -> dict[str, int]:
 def _photo(text: str, paths: list[str], files: dict[str, bytes]) -> bytes:
     if not text:
         raise InputError("the row names no photo")
-    if not paths and (photo := files.get(os.path.realpath(text))):  # by way of a link
-        return photo
     if not paths:
+        with suppress(KeyError, ValueError):  # the system may refuse such a name
+            return files[os.path.realpath(text)]  # by way of a link
         raise InputError("that photo is not in the index")
     if len({files[path] for path in paths}) > 1:
         raise InputError(f"it could be {paths[0]} or {paths[1]}; give more of its path")
@@ -208,6 +209,8 @@ def _numbers(texts: list[str]) -> Iterator[float]:
     for text in texts:
         if re.fullmatch(r"[1-9][0-9]?[.,][0-9]{3}", text):
             raise InputError(f"{text!r} could be thousands or a fraction: write a whole number")
-        if (number := parse_number(text)) is None or text.endswith("%"):
+        if (
+            number := parse_number(re.sub(r"(?<=\d)\s(?=\d{3}$)", "", text))
+        ) is None or text.endswith("%"):
             raise InputError(f"{text[:60]!r} is not a number of pixels")
         yield number

@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from asc_index.collection.build.describe import SAME_SPOT
-from asc_index.collection.build.face_pairs import pair_best_first
+from asc_index.collection.build.face_pairs import SAME_SPOT, pair_best_first
 from asc_index.collection.build.report import Failure
 from asc_index.collection.catalog.face_store import FaceStore
 from asc_index.collection.catalog.tables import Catalog

@@ -1,4 +1,4 @@
-"""The JSON file of everything that users typed."""
+"""The JSON file of all annotations."""
 
 import codecs
 import json
@@ -13,7 +13,7 @@ from asc_index.errors import InputError
 
 
 @pytest.fixture
-def typed(grouped):
+def annotated(grouped):
     """An index with some of every kind of thing that a user can type."""
     studio, people, index = grouped, grouped.people, grouped.index
     people.name(1, "Zoë")
@@ -45,8 +45,10 @@ def canonical(data):
 
 
 @pytest.mark.parametrize("is_grouped", [False, True])
-def test_everything_arrives_in_a_fresh_index_and_a_second_import_changes_nothing(typed, is_grouped):
-    data, fresh = typed.people.export_typed(), typed.rebuilt()
+def test_everything_arrives_in_a_fresh_index_and_a_second_import_changes_nothing(
+    annotated, is_grouped
+):
+    data, fresh = annotated.people.export_typed(), annotated.rebuilt()
     if is_grouped:
         fresh.people.group()
     assert astuple(fresh.people.import_typed(codecs.BOM_UTF8 + data)) == (11, 1, 7, 2, ())
@@ -55,18 +57,18 @@ def test_everything_arrives_in_a_fresh_index_and_a_second_import_changes_nothing
     assert [astuple(each)[:4] for each in fresh.attributes() if each.taught] == [
         ("cap", True, 3, 3)
     ]
-    assert typed.faces("c0.jpg", fresh)[0].attributes["smiling"] == 1
+    assert annotated.faces("c0.jpg", fresh)[0].attributes["smiling"] == 1
     assert astuple(fresh.people.import_typed(data)) == (11, 0, 7, 0, ())
     assert fresh.people.export_typed() == once
 
 
-def test_the_file_names_no_forgotten_photo_and_keeps_it_out_of_a_first_build(typed):
-    data, fresh = typed.people.export_typed(), typed.new_index()
+def test_the_file_names_no_forgotten_photo_and_keeps_it_out_of_a_first_build(annotated):
+    data, fresh = annotated.people.export_typed(), annotated.new_index()
     assert b"private" not in data
     fresh.people.import_typed(data)
-    typed.build(index=fresh)
+    annotated.build(index=fresh)
     for name in ("private.jpg", "e0.jpg"):
-        assert fresh.file_status(typed.photos / name).state == "forgotten"
+        assert fresh.file_status(annotated.photos / name).state == "forgotten"
 
 
 @pytest.mark.parametrize("preset", ["paper", "resnet"])
@@ -89,10 +91,10 @@ def test_it_arrives_in_another_preset(
         assert other.check() == []
 
 
-def test_forgetting_can_be_left_out(typed):
-    fresh = typed.rebuilt()
-    assert fresh.people.import_typed(typed.people.export_typed(), forget=False).forgotten == 0
-    assert fresh.file_status(typed.photos / "private.jpg").state == "indexed"
+def test_forgetting_can_be_left_out(annotated):
+    fresh = annotated.rebuilt()
+    assert fresh.people.import_typed(annotated.people.export_typed(), forget=False).forgotten == 0
+    assert fresh.file_status(annotated.photos / "private.jpg").state == "indexed"
 
 
 def test_a_rewritten_photo_is_recognised_but_another_under_its_name_is_not(grouped):
@@ -142,15 +144,17 @@ def slots(value):
             yield from slots(value[key])
 
 
-def test_fuzzed_files_are_refused_or_leave_a_sound_index(typed, fuzz_seed):
-    rng, data, outcomes = random.Random(fuzz_seed), typed.people.export_typed(), set()
+def test_fuzzed_files_are_refused_or_leave_a_sound_index(annotated, fuzz_seed):
+    rng, data, outcomes = random.Random(fuzz_seed), annotated.people.export_typed(), set()
     values = [None, -1, 0, 1, 2, 2**70, 1.5, True, "", "\udcff", "cap", [], [1], [2, 1], {}]
     for _ in range(80):
         content = json.loads(data)
         holder, key = rng.choice(list(slots(content)))
         holder[key] = rng.choice(values)
         try:
-            typed.people.import_typed(json.dumps(content).encode(), overwrite=rng.random() < 0.5)
+            annotated.people.import_typed(
+                json.dumps(content).encode(), overwrite=rng.random() < 0.5
+            )
             outcomes.add("read")
         except InputError as error:
             assert "\n" not in str(error)
