@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -90,17 +90,15 @@ class Pipeline:
         self,
         source: "ImageSource | BinaryIO",
         name: str | None = None,
-        on_page: Callable[[], object] | None = None,
+        orientation: int | None = None,
     ) -> PhotoRecord:
-        """Every face of every page. `on_page` is called between one page and the next."""
+        """Every face of every page. `orientation` is a sidecar's."""
         from asc_index.imaging import open_pages
 
         sizes: list[tuple[int, int]] = []
         faces = []
-        for page in open_pages(source, name):
-            if on_page and sizes:
-                on_page()
-            sizes.append(page.size)
+        for page in open_pages(source, name, orientation):
+            sizes += [(0, 0)] * (page.number - len(sizes)) + [page.size]  # a PDF skips its text
             faces += self.describe_faces(self.finder.find(page), page.number)
         return PhotoRecord(tuple(sizes), tuple(faces))
 
@@ -115,22 +113,26 @@ class Pipeline:
     ) -> tuple[FoundFace, int]:
         """The largest face, or that nearest `at`, on the first page with any; and its page."""
         from asc_index.imaging import open_pages
+        from asc_index.imaging.metadata import sidecar_orientation
 
         if at is not None and not (len(at) == 2 and all(map(math.isfinite, at))):
             raise InputError(f"a place in a picture is two numbers, x and y, not {at!r}")
-        for page in open_pages(source):
+        is_path = isinstance(source, str | os.PathLike)
+        name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the query picture"
+        for page in open_pages(source, orientation=sidecar_orientation(name) if is_path else None):
             if faces := self.finder.find(page):
                 if at is None:
                     return max(faces, key=lambda face: face.box.area), page.number
                 return min(faces, key=lambda face: _remoteness(face.box, at)), page.number
-        name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the query picture"
         raise NoFaceError(f"no face found in {name}")
 
-    def describe_box(self, source: "ImageSource | BinaryIO", page: int, box: Box) -> FaceRecord:
-        """The face in a box that a user drew."""
+    def describe_box(
+        self, source: "ImageSource | BinaryIO", page: int, box: Box, orientation: int | None = None
+    ) -> FaceRecord:
+        """The face in a box that a user drew. `orientation` is a sidecar's."""
         from asc_index.imaging import open_pages
 
-        for candidate in open_pages(source):
+        for candidate in open_pages(source, orientation=orientation):
             if candidate.number == page:
                 return self.describe_face(self.finder.at_box(candidate, box), page)
         raise NotFoundError(f"the picture has no page {page}; pages are counted from 0")
