@@ -1,10 +1,10 @@
-"""Measure grouping: its quality beside dlib's Chinese whispers, and its cost at a million faces.
+"""Measure grouping: its quality beside dlib's Chinese whispers, and its cost in a large index.
 
-    python scripts/benchmark_people.py quality LABELLED_PHOTOS --index INDEX_OF_THEM
-    python scripts/benchmark_people.py scale LABELLED_PHOTOS --index INDEX_OF_THEM
+    python scripts/benchmark_people.py quality LABELLED_PHOTOS [--index INDEX_OF_THEM]
+    python scripts/benchmark_people.py scale LABELLED_PHOTOS [--index INDEX_OF_THEM]
 
-Both work on a copy of the index. `scale` fills a new one with synthetic people, whose vectors vary
-as those of the real ones do.
+Both work on a copy of the index, which is built if none is given. `scale` fills a new one with
+synthetic people, whose vectors vary as those of the real ones do.
 """
 
 import argparse
@@ -122,7 +122,7 @@ def watch_grouping(index, vectors):
             time.sleep(0.1)
     if child.returncode:
         sys.exit("grouping failed")
-    print(f"{time.perf_counter() - started:.0f} s, {cpu:.0f} s of CPU, {memory / 1e6:.0f} MB")
+    print(f"{time.perf_counter() - started:.1f} s, {cpu:.1f} s of CPU, {memory / 1e6:.0f} MB")
     print(f"{len(searches)} searches meanwhile, p95 {np.quantile(searches, 0.95) * 1e3:.1f} ms")
 
 
@@ -141,6 +141,10 @@ def time_pages_and_edits(people):
         f"60 of a person's {largest.faces:,} faces": lambda n: people.faces(largest.person, 0, 60),
         "naming a group": lambda n: people.name(usual[n].person, f"Person {n}"),
         "merging two": lambda n: people.merge([usual[n].person, usual[n + 10].person]),
+        "undoing an edit": lambda n: people.undo(),
+        "60 ungrouped faces": lambda n: people.ungrouped(0, 60),
+        "a person's likely faces": lambda n: people.likely(usual[n].person),
+        "20 questions": lambda n: people.questions(),
     }
     for label, call in calls.items():
         print(f"{label}: {statistics.median(seconds_of(call, n) for n in range(5)) * 1e3:.0f} ms")
@@ -180,21 +184,30 @@ def scale(work, folder):
         print(f"sorting {len(new):,} new faces: {seconds:.1f} s")
 
 
+def indexed(arguments, folder):
+    if arguments.index:
+        return Index.open(arguments.index, models=arguments.models)
+    index = Index.create(folder, models=arguments.models)
+    index.add(arguments.photos)
+    return index
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=["quality", "scale"])
     parser.add_argument("photos", type=Path, help="a folder a person")
-    parser.add_argument("--index", type=Path, required=True, help="an index of those photos")
-    parser.add_argument("--faces", type=int, default=1_000_000, help="for scale; an even number")
+    parser.add_argument("--index", type=Path, help="an index of those photos")
+    parser.add_argument("--models", type=Path, help="a folder with the model files")
+    parser.add_argument("--faces", type=int, default=100_000, help="for scale; an even number")
     parser.add_argument("--work", type=Path, help="keep the synthetic index here, to use it again")
     arguments = parser.parse_args()
-    with Index.open(arguments.index) as source, tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch:
         copy, work = Path(scratch, "copy.asc"), arguments.work or Path(scratch)
-        if arguments.part == "quality":
-            quality(source, arguments.photos, copy)
-            return
-        if not (work / "faces.npz").exists():
-            fill(source, arguments.photos, work, arguments.faces)
+        if arguments.part == "quality" or not (work / "faces.npz").exists():
+            with indexed(arguments, Path(scratch, "source.asc")) as source:
+                if arguments.part == "quality":
+                    return quality(source, arguments.photos, copy)
+                fill(source, arguments.photos, work, arguments.faces)
         scale(work, copy)
 
 
