@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from asc_index.cli.options import (
+    DeviceOption,
     JsonOption,
     ModelsOption,
     WorkersOption,
@@ -22,6 +23,7 @@ from asc_index.cli.settings import (
     DescriptorOption,
     MinFaceOption,
     PresetOption,
+    RecognizerOption,
     SetOption,
     chosen_settings,
 )
@@ -38,7 +40,9 @@ LabelsOption = Annotated[
 LayoutOption = Annotated[
     str | None,
     typer.Option(
-        "--layout", metavar="NAME", help="folders, lfw, pubfig, feret or casia, if not detected."
+        "--layout",
+        metavar="NAME",
+        help="folders, lfw, pubfig, feret, casia or cfp, if not detected.",
     ),
 ]
 AttributesOption = Annotated[
@@ -67,6 +71,10 @@ def evaluate(
     ],
     labels: LabelsOption = None,
     layout: LayoutOption = None,
+    boxes: Annotated[
+        Path | None,
+        typer.Option(metavar="TABLE", help="Every face's box, if not found: measure detection."),
+    ] = None,
     min_photos: MinPhotosOption = 2,
     queries_per_person: QueriesOption = None,
     attributes: AttributesOption = None,
@@ -80,6 +88,8 @@ def evaluate(
     binning: BinningOption = None,
     descriptor: DescriptorOption = None,
     assignments: SetOption = None,
+    recognizer: RecognizerOption = None,
+    device: DeviceOption = None,
     no_expand: Annotated[bool, typer.Option("--no-expand", help="No query expansion.")] = False,
     exact: Annotated[bool, typer.Option("--exact", help="Compare with every face.")] = False,
     codewords: Annotated[
@@ -102,11 +112,12 @@ def evaluate(
     models: ModelsOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Measure retrieval on photos whose people are known.
+    """Measure retrieval on photos whose people are known, or detection on marked faces.
 
     \b
     Examples:
       asc-index evaluate lfw --min-photos 10 --queries-per-person 10
+      asc-index evaluate WIDER_val
       asc-index evaluate scans --labels who.csv --report results
       asc-index evaluate orl --cropped --preset paper --set atoms=800
     """
@@ -123,12 +134,15 @@ def evaluate(
         binning=binning,
         descriptor=descriptor,
         assignments=assignments,
+        recognizer=recognizer,
     )
     with progress_bar("Evaluating") as progress:
         result = run.evaluate(
             photos,
             labels=labels,
             layout=layout,
+            boxes=boxes,
+            device=device,
             attributes=attributes,
             filters=filters or (),
             settings=settings,
@@ -150,15 +164,13 @@ def evaluate(
     # Files come first: a closed pipe, as with `| head`, must not lose the work.
     if report is not None:
         say(f"Wrote {result.report().write(report)}")
-    if trec is not None:
+    if trec is not None and isinstance(result, run.Evaluation):
         result.write_trec(trec)
         say(f"Wrote run.txt and qrels.txt in {trec}")
     if as_json:
         print_json(result.to_dict())
     else:
-        print(result.headline())
-        rows: list[list[object]] = [[title, e.percent()] for title, e in result.figures.values()]
-        print_table(["Measure", "% (95% interval)"], rows)
+        print(result)
 
 
 def _base_settings(index: Path | None, models: Path | None) -> "Settings":

@@ -61,6 +61,11 @@ class Dataset:
             )
         return np.array(queries)
 
+    def with_relevant(self, queries: np.ndarray, eligible: np.ndarray) -> np.ndarray:
+        """Those of the queries whose person has another photo in the mask `eligible`."""
+        people = np.unique(self.people, return_inverse=True)[1]
+        return queries[np.bincount(people, eligible)[people[queries]] > eligible[queries]]
+
     def too_few_note(self, min_photos: int, fate: str) -> list[str]:
         """A line on the people who have too few photos to be queries, if there are any."""
         few = [person for person, count in Counter(self.people).items() if count < min_photos]
@@ -85,9 +90,7 @@ def read_dataset(
     if layout is not None and labels is not None:
         raise InputError("--labels and --layout both say who is in each photo: give one")
     top = Path(os.path.realpath(folder))
-    if not top.is_dir():
-        raise InputError(f"{os.fspath(folder)}: there is no such folder")
-    photos = _list_photos(top)
+    photos = list_photos(folder)
     if labels is None and layout is None and is_caltech(photos):
         labels = top / photos[0].parent / "caltech_labels.csv"
         if not labels.is_file():
@@ -111,9 +114,11 @@ def read_dataset(
     )
 
 
-def _list_photos(top: Path) -> list[PurePosixPath]:
-    """The files that `build` would read."""
-    root, names = Root(0, str(top)), []
+def list_photos(folder: str | os.PathLike[str]) -> list[PurePosixPath]:
+    """The files that `build` would read, as paths from the folder."""
+    if not os.path.isdir(top := os.path.realpath(folder)):
+        raise InputError(f"{os.fspath(folder)}: there is no such folder")
+    root, names = Root(0, top), []
     for listing in walk(root, b"", epoch=0):
         for path, cause in listing.errors:
             raise InputError(f"{root.locate(path)}: {cause}")

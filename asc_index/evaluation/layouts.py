@@ -11,6 +11,7 @@ _FERET = re.compile(
 )
 _CASIA = re.compile(r"(\d{3})_\d\.")
 _NAME_AND_NUMBER = re.compile(r"(.*\D)[_ -]\d{1,4}\.\w+$")
+CFP = re.compile(r"([^/]+)/(frontal|profile)[-/]\d+\.\w+$")  # the person, and the pose
 _CALTECH = re.compile(r"image_\d{4}\.", re.IGNORECASE)
 _CAMERA_PREFIXES = re.compile(r"_?(img|image|dsc\w?|dji|pic|photo|scan)\b", re.IGNORECASE)
 
@@ -33,6 +34,7 @@ LAYOUTS: dict[str, Callable[[PurePosixPath], str | None]] = {
     "pubfig": _own_folder_or_name,
     "feret": _from_name(_FERET),
     "casia": _from_name(_CASIA),
+    "cfp": lambda photo: match[1] if (match := CFP.search(str(photo))) else None,
 }
 
 
@@ -46,6 +48,8 @@ def detect_layout(photos: Sequence[PurePosixPath], folder: str) -> str:
     depths = {len(photo.parts) for photo in photos}
     if all(_FERET.match(photo.name) for photo in photos):
         return "feret"
+    if all(CFP.search(str(photo)) for photo in photos):
+        return "cfp"
     if 2 in depths:
         return "folders"
     for layout in ("casia", "lfw"):

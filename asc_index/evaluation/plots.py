@@ -22,6 +22,7 @@ _LONGEST_LABEL_BESIDE = 20  # letters; a wider legend would squeeze the plot
 _STYLE: dict[Any, Any] = {
     "font.size": 10,
     "text.parse_math": False,
+    "svg.fonttype": "none",
     "svg.hashsalt": "asc-index",
     "axes.spines.top": False,
     "axes.spines.right": False,

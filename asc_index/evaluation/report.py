@@ -5,11 +5,11 @@ import io
 import math
 import numbers
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from PIL import Image
 
@@ -68,6 +68,16 @@ class Numbers:
         return header, rows
 
 
+class _Chart(NamedTuple):
+    name: str
+    title: str
+    draw: Callable[[], bytes]  # as SVG
+
+    def html(self) -> str:
+        picture = _image(self.title, "svg+xml", self.draw())
+        return f'<figure class="chart">{_caption(self.title, self.name)}{picture}</figure>'
+
+
 @dataclass
 class Report:
     """Built from top to bottom. Each `name` gives report-NAME.csv; all text is escaped."""
@@ -76,7 +86,7 @@ class Report:
     tables: list[Numbers] = field(default_factory=list)  # those that the page prints
     data: list[Numbers] = field(default_factory=list)  # those too, and what lies behind charts
     notes: list[str] = field(default_factory=list)
-    _parts: list[Any] = field(default_factory=list)  # HTML, or a function that draws it
+    _parts: list[str | _Chart] = field(default_factory=list, repr=False)  # HTML, or drawn later
 
     def heading(self, text: str) -> None:
         self._parts.append(f"<h2>{escape(text)}</h2>")
@@ -115,7 +125,7 @@ class Report:
         self.attach(name, [x_label, *series], list(zip(xs, *series.values(), strict=True)))
         drawn = {label: [_in_percent(y) for y in ys] for label, ys in series.items()}
         self._parts.append(
-            lambda: _chart(name, title, line_chart(xs, drawn, x_label, y_label, log_x))
+            _Chart(name, title, lambda: line_chart(xs, drawn, x_label, y_label, log_x))
         )
 
     def bars(
@@ -123,13 +133,22 @@ class Report:
     ) -> None:
         self.attach(name, ["name", value_label], list(bars.items()))
         drawn = {label: _in_percent(value) for label, value in bars.items()}
-        self._parts.append(lambda: _chart(name, title, bar_chart(drawn, value_label)))
+        self._parts.append(_Chart(name, title, lambda: bar_chart(drawn, value_label)))
 
     def picture(self, title: str, picture: Image.Image) -> None:
         file = io.BytesIO()
         picture.convert("RGB").save(file, "JPEG", quality=88, subsampling=0)
         image = _image(title, "jpeg", file.getvalue())
         self._parts.append(f"<figure><figcaption>{escape(title)}</figcaption>{image}</figure>")
+
+    def thumbnails(self) -> str:
+        """The charts side by side, for a notebook."""
+        charts = (part for part in self._parts if isinstance(part, _Chart))
+        return "".join(
+            f'<div style="display:inline-block;width:400px">{escape(chart.title)}<br>'
+            f"{_image(chart.title, 'svg+xml', chart.draw())}</div>"
+            for chart in charts
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """All the numbers, fit for JSON: a list of rows under each name."""
@@ -141,7 +160,7 @@ class Report:
 
     def write(self, folder: str | os.PathLike[str]) -> Path:
         """Write the page and its CSV files, replacing those of the same names. Returns the page."""
-        body = "\n".join(part() if callable(part) else part for part in self._parts)
+        body = "\n".join(part if isinstance(part, str) else part.html() for part in self._parts)
         page = (
             '<!doctype html>\n<html lang="en"><meta charset="utf-8">'
             '<meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -199,10 +218,6 @@ def _csv_name(name: str) -> str:
 
 def _caption(title: str, name: str) -> str:
     return f'<figcaption>{escape(title)}<a href="{escape(_csv_name(name))}">CSV</a></figcaption>'
-
-
-def _chart(name: str, title: str, svg: bytes) -> str:
-    return f'<figure class="chart">{_caption(title, name)}{_image(title, "svg+xml", svg)}</figure>'
 
 
 def _image(title: str, kind: str, data: bytes) -> str:

@@ -6,9 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from asc_index import display
 from asc_index.errors import InputError
 from asc_index.evaluation.datasets import Dataset
-from asc_index.evaluation.intervals import Estimate
+from asc_index.evaluation.detection import LEAST_HEIGHT
+from asc_index.evaluation.intervals import Estimate, mean_estimate
 from asc_index.evaluation.rankings import FOLDS, PROBE_SHARES, Rankings
 from asc_index.evaluation.report import METHOD, Report
 from asc_index.evaluation.retrieval import Protocol
@@ -19,17 +23,110 @@ from asc_index.pipeline.preset import find_preset
 _DEPTHS = (1, 2, 3, 5, 10, 15, 20, 30, 50, 100)
 
 
-@dataclass(frozen=True, eq=False)
-class Evaluation:
-    """`rankings` gives any figure at any depth; `figures` holds the usual ones."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Measured:
+    """What both kinds of evaluation have."""
 
     dataset: Dataset
     settings: Settings
-    protocol: Protocol
     faces: int
+    notes: tuple[str, ...]
+
+    @property
+    def figures(self) -> dict[str, tuple[str, Estimate]]:
+        """For each key of the JSON, a title and the figure."""
+        raise NotImplementedError
+
+    def headline(self) -> str:
+        photos = len(self.dataset.names)
+        return f"Preset {self.settings.preset}; photos: {photos:,}; faces: {self.faces:,}"
+
+    def summary(self) -> list[dict[str, object]]:
+        return [{"Measure": t, "% (95% interval)": e.percent()} for t, e in self.figures.values()]
+
+    def __str__(self) -> str:
+        return f"{self.headline()}\n{display.text_table(self.summary())}"
+
+    def __repr__(self) -> str:
+        title, figure = next(iter(self.figures.values()))
+        return f"<{type(self).__name__}: {title} {figure.percent()}. {self.headline()}>"
+
+    def _repr_html_(self) -> str:
+        return display.html_table(self.headline(), self.summary())
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, fit for JSON. Figures run from 0 to 1."""
+        return {
+            **{key: figure.value for key, (_, figure) in self.figures.items()},
+            "photos": len(self.dataset.names),
+            "faces": self.faces,
+            "intervals": {key: list(figure[1:]) for key, (_, figure) in self.figures.items()},
+            "preset": self.settings.preset,
+            "settings": self.settings.to_dict(),
+            "notes": list(self.notes),
+        }
+
+    def _report(self, kind: str, method: str) -> Report:
+        report = Report(f"{kind} on {self.dataset.folder.name}")
+        report.text(f"{self.headline()}. {method}")
+        report.table("summary", "Summary", ["Measure", "%"], list(self.figures.values()))
+        for note in self.notes:
+            report.note(note)
+        return report
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DetectionEvaluation(Measured):
+    """The faces found in photos whose faces are all marked."""
+
+    counts: np.ndarray  # (photos, 3): the boxes that count, those found, and false faces
+    seed: int = 0
+
+    @property
+    def faces_found(self) -> float:
+        """The share of the boxes that count, from 0 to 1."""
+        return self.figures["faces_found"][1].value
+
+    @property
+    def false_faces_a_photo(self) -> float:
+        return float(self.counts[:, 2].mean())
+
+    @cached_property
+    def figures(self) -> dict[str, tuple[str, Estimate]]:
+        boxes, found, _ = self.counts.T
+        outcomes = np.concatenate([np.arange(n) < k for n, k in zip(boxes, found, strict=True)])
+        photos = np.repeat(np.arange(len(boxes)), boxes)
+        return {"faces_found": ("Faces found", mean_estimate(outcomes, photos, self.seed))}
+
+    def headline(self) -> str:
+        return (
+            f"{super().headline()}; boxes of {LEAST_HEIGHT} pixels or more: "
+            f"{self.counts[:, 0].sum():,}; false faces a photo: {self.false_faces_a_photo:.2f}"
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        totals = zip(("boxes", "found", "false_faces"), self.counts.sum(0).tolist(), strict=True)
+        return super().to_dict() | dict(totals, false_faces_a_photo=self.false_faces_a_photo)
+
+    def report(self) -> Report:
+        """The page, which lists the photos with the most mistakes; `.write(folder)` saves it."""
+        report = self._report("Detection", "The 95% interval comes from resampling photos.")
+        header = ["Photo", "Boxes", "Found", "False faces"]
+        rows = [[n, *row] for n, row in zip(self.dataset.names, self.counts.tolist(), strict=True)]
+        report.attach("photos", header, rows)
+        worst = np.argsort(self.counts @ (-1, 1, -1), kind="stable")[:10]
+        report.table("hardest", "The hardest", header, [rows[photo] for photo in worst])
+        return report
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(Measured):
+    """`rankings` gives any figure at any depth; `figures` holds the usual ones."""
+
+    protocol: Protocol
     rankings: Rankings
     by_attribute: Mapping[str, Rankings]  # of the queries with each filter
-    notes: tuple[str, ...]
+    of_profiles: Rankings | None  # in CFP
     has_whole_rankings: bool
 
     @property
@@ -43,7 +140,6 @@ class Evaluation:
 
     @cached_property
     def figures(self) -> dict[str, tuple[str, Estimate]]:
-        """For each key of the JSON, a title and the figure."""
         rankings = self.rankings
         figures = {
             "map": ("mAP", rankings.map()),
@@ -54,6 +150,8 @@ class Evaluation:
             "recognition_rate": ("Recognition rate, leave one out", rankings.recognition_rate()),
             "cmc_at_10": ("CMC at rank 10", rankings.cmc(10)),
         }
+        if self.of_profiles:
+            figures["profile_map"] = ("mAP of profiles", self.of_profiles.map())
         if self.by_attribute:
             pooled = Rankings.pool(list(self.by_attribute.values()))
             figures["attribute_map"] = ("Attribute mAP", pooled.map())
@@ -66,20 +164,17 @@ class Evaluation:
 
     def headline(self) -> str:
         people = len(set(self.rankings.people[self.rankings.queries]))
-        return (
-            f"Preset {self.settings.preset}; queries: {self.queries:,}, of {people:,} people; "
-            f"photos: {len(self.dataset.names):,}; faces: {self.faces:,}"
-        )
+        return f"{super().headline()}; queries: {self.queries:,}, of {people:,} people"
+
+    def _repr_html_(self) -> str:
+        curves = Report("")
+        self._add_curves(curves)
+        return super()._repr_html_() + curves.thumbnails()
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values, fit for JSON. Figures run from 0 to 1."""
-        return {
-            **{key: figure.value for key, (_, figure) in self.figures.items()},
+        return super().to_dict() | {
             "queries": self.queries,
-            "photos": len(self.dataset.names),
             "people": len(set(self.dataset.people)),
-            "faces": self.faces,
-            "intervals": {key: list(figure[1:]) for key, (_, figure) in self.figures.items()},
             "splits": {
                 f"{share:g}": rate and rate._asdict() for share, rate in self.splits.items()
             },
@@ -87,10 +182,7 @@ class Evaluation:
                 name: {"queries": len(rankings.queries), "map": rankings.map().value}
                 for name, rankings in self.by_attribute.items()
             },
-            "preset": self.settings.preset,
-            "settings": self.settings.to_dict(),
             "protocol": self.protocol.to_dict() | {"layout": self.dataset.layout},
-            "notes": list(self.notes),
         }
 
     def write_trec(self, folder: str | os.PathLike[str]) -> None:
@@ -101,15 +193,11 @@ class Evaluation:
 
     def report(self) -> Report:
         """The page with its plots; `.write(folder)` saves it."""
-        report = Report(f"Retrieval on {self.dataset.folder.name}")
-        report.text(f"{self.headline()}. {METHOD}")
-        report.table("summary", "Summary", ["Measure", "%"], list(self.figures.values()))
+        report = self._report("Retrieval", METHOD)
         if self.by_attribute:
             rows = [[name, len(r.queries), r.map()] for name, r in self.by_attribute.items()]
             title = "The same person with an attribute"
             report.table("attributes", title, ["Filter", "Queries", "mAP"], rows)
-        for note in self.notes:
-            report.note(note)
         self._add_curves(report)
         self._add_queries(report)
         report.heading("Settings")

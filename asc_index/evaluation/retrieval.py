@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
-from math import dist
 from typing import Any
 
 import numpy as np
 
 from asc_index.collection.index import Index
-from asc_index.collection.search.hits import Face
 from asc_index.errors import InputError
 from asc_index.evaluation.datasets import Dataset, some_of
 from asc_index.evaluation.rankings import KEPT_DEPTH, Rankings, first_appearances, order_by_score
+from asc_index.geometry import central_face
 
 Progress = Callable[[int, int], None]
 
@@ -54,6 +53,7 @@ class IndexedDataset:
         # Identical copies of a photo share their faces, so a face may be listed more than once.
         pairs = [(face.face, n) for n, file in enumerate(self.files) for face in file.faces]
         self._faces, self._photos = np.array(pairs, np.int64).reshape(-1, 2).T
+        self.face_count = len(pairs)
 
     def names_in_state(self, *states: str) -> list[str]:
         pairs = zip(self.dataset.names, self.files, strict=True)
@@ -62,18 +62,20 @@ class IndexedDataset:
     def central_face(self, photo: int) -> int | None:
         """The id of the face nearest the centre of a photo's first page that has any."""
         file = self.files[photo]
+        if not file.faces:
+            return None
+        page = min(face.page for face in file.faces)
+        faces = [face for face in file.faces if face.page == page]
+        return faces[central_face([face.box for face in faces], file.sizes[page]) or 0].face
 
-        def remoteness(face: Face) -> tuple[int, float]:
-            width, height = file.sizes[face.page]
-            return face.page, dist(face.box.centre, (width / 2, height / 2))
-
-        return min(file.faces, key=remoteness).face if file.faces else None
-
-    def notes(self, queries: np.ndarray) -> Iterator[str]:
-        """All that makes the figures differ from those of a clean, fully indexed data set."""
+    def unreadable(self) -> Iterator[str]:
         for name, file in zip(self.dataset.names, self.files, strict=True):
             if file.state == "unreadable":
                 yield f"{name} is unreadable and counts as never found: {file.reason}"
+
+    def notes(self, queries: np.ndarray) -> Iterator[str]:
+        """All that makes the figures differ from those of a clean, fully indexed data set."""
+        yield from self.unreadable()
         if faceless := self.names_in_state("faceless", "forgotten"):
             yield f"Photos with no face, which count as never found: {some_of(faceless)}"
         if lost := [self.dataset.names[q] for q in queries if not self.files[q].faces]:
@@ -95,12 +97,17 @@ class IndexedDataset:
         eligible: np.ndarray | None = None,
         depth: int | None = KEPT_DEPTH,
         on_query: Callable[[], None] = lambda: None,
+        among: np.ndarray | None = None,
     ) -> Rankings:
-        """Search by each query's central face. `eligible` and `depth` are as in `Rankings`."""
+        """Search by each query's central face. `eligible` and `depth` are as in `Rankings`.
+
+        Photos outside the mask `among` are struck from each list.
+        """
 
         def orders() -> Iterator[np.ndarray]:
             for query in queries:
-                yield self._order(query, protocol, require)
+                order = self._order(query, protocol, require)
+                yield order if among is None else order[among[order]]
                 on_query()
 
         people, seed = self.dataset.people, protocol.seed

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,10 @@ from asc_index.collection.index import Index
 from asc_index.engine import is_index
 from asc_index.errors import InputError
 from asc_index.evaluation.datasets import Dataset, read_dataset, some_of
+from asc_index.evaluation.detection import judge_faces, read_marked_photos
+from asc_index.evaluation.layouts import CFP
 from asc_index.evaluation.rankings import KEPT_DEPTH
-from asc_index.evaluation.results import Evaluation, flat_settings
+from asc_index.evaluation.results import DetectionEvaluation, Evaluation, flat_settings
 from asc_index.evaluation.retrieval import IndexedDataset, Progress, Protocol
 from asc_index.pipeline import Settings, default_preset, gather_models, needs_fitting
 from asc_index.tables import read_attribute_table
@@ -25,6 +28,7 @@ from asc_index.tables import read_attribute_table
 PathLike = str | os.PathLike[str]
 
 USUAL_FILTERS = ("eyeglasses", "smiling", "teeth_not_visible")
+_CFP_QUERIES = 2  # a person: the first frontal photos
 
 
 def evaluate(
@@ -32,34 +36,65 @@ def evaluate(
     *,
     labels: PathLike | None = None,
     layout: str | None = None,
+    boxes: PathLike | None = None,
     attributes: PathLike | None = None,
     filters: Sequence[str] = (),
     preset: str | None = None,
     settings: Settings | None = None,
     cropped: bool | None = None,
+    recognizer: PathLike | None = None,
+    device: str | None = None,
     index: PathLike | None = None,
     models: PathLike | None = None,
     workers: int | None = None,
     whole_rankings: bool = False,
     progress: Progress | None = None,
     **protocol: Any,
-) -> Evaluation:
+) -> Evaluation | DetectionEvaluation:
     """Index photos of known people, search for each query's person, and measure the rankings.
 
     The index is temporary unless `index` names a folder, where it is kept or reused. With the
     table `attributes`, the queries are also run with each of `filters` required. The other
     keywords are the fields of `Protocol`. `progress` counts photos, and then queries.
+
+    With a table of `boxes`, given or found beside the photos, it measures detection instead.
     """
     rules = Protocol(**protocol)
+    given = {"preset": preset, "cropped": cropped, "recognizer": recognizer}
+    changes = {name: value for name, value in given.items() if value is not None}
+    opening = _opened(index, settings, changes, models, device)
+    if isinstance(photos, Dataset) or labels or layout or attributes or filters or whole_rankings:
+        if boxes is not None:
+            raise InputError("--boxes measures detection, and takes no option about people")
+    elif marked := read_marked_photos(Path(photos), Path(boxes) if boxes else None):
+        with opening as opened:
+            indexed = _indexed(opened, marked.dataset, workers, progress)
+            found = ([face.box for face in file.faces] for file in indexed.files)
+            return DetectionEvaluation(
+                marked.dataset,
+                opened.profile.settings,
+                indexed.face_count,
+                (*marked.dataset.notes, *indexed.unreadable()),
+                np.array(list(map(judge_faces, found, marked.marks))),
+                rules.seed,
+            )
     dataset = photos if isinstance(photos, Dataset) else read_dataset(photos, labels, layout)
+    is_profile = np.zeros(len(dataset.names), bool)
+    if dataset.layout == "cfp":
+        rules = replace(rules, queries_per_person=rules.queries_per_person or _CFP_QUERIES)
+        is_profile[:] = [CFP.findall(name)[-1][1] == "profile" for name in dataset.names]
     queries = dataset.queries(rules.min_photos, rules.queries_per_person)
     notes = [*dataset.notes, *dataset.too_few_note(rules.min_photos, "are searched, not queried")]
     filtered = _filtered_queries(dataset, queries, attributes, filters, notes)
-    changes = {name: v for name, v in (("preset", preset), ("cropped", cropped)) if v is not None}
-    with _opened(index, settings, changes, models) as opened:
+    for_profiles = dataset.with_relevant(queries, is_profile)
+    with opening as opened:
         for name in filtered:
             resolve(name, opened.attribute_names)
         indexed = _indexed(opened, dataset, workers, progress)
+        if not indexed.face_count:
+            reason = next((f.reason for f in indexed.files if f.state == "unreadable"), None)
+            advice = reason or "if the photos are tight crops, give --cropped"
+            raise InputError(f"{dataset.folder}: no face was found in any photo; {advice}")
         used = opened.profile.settings
         if needs_fitting(used, gather_models(used, models)):
             notes.append(
@@ -68,24 +103,27 @@ def evaluate(
         if rules.codewords:
             opened.engine.maintain(force_dictionary=True)
         done = count(1)
-        total = len(queries) + sum(len(asked) for asked, _ in filtered.values())
+        total = len(queries) + len(for_profiles) + sum(len(asked) for asked, _ in filtered.values())
 
         def on_query() -> None:
             if progress:
                 progress(next(done), total)
 
-        depth = None if whole_rankings else KEPT_DEPTH
+        rank = partial(indexed.rankings, protocol=rules, on_query=on_query)
         return Evaluation(
             dataset,
             used,
+            indexed.face_count,
+            (*notes, *indexed.notes(queries)),
             rules,
-            sum(len(file.faces) for file in indexed.files),
-            indexed.rankings(queries, rules, depth=depth, on_query=on_query),
+            rank(queries, depth=None if whole_rankings else KEPT_DEPTH),
             {
-                name: indexed.rankings(asked, rules, {name: True}, having, on_query=on_query)
+                name: rank(asked, require={name: True}, eligible=having)
                 for name, (asked, having) in filtered.items()
             },
-            (*notes, *indexed.notes(queries)),
+            rank(for_profiles, eligible=is_profile, among=is_profile)
+            if len(for_profiles)
+            else None,
             whole_rankings,
         )
 
@@ -112,12 +150,10 @@ def _filtered_queries(
     labels = table.labels_for(dataset.paths, names)
     if unknown := [dataset.names[n] for n in np.flatnonzero(np.isnan(labels).any(axis=1))]:
         notes.append(f"Photos whose attributes are not given count as without: {some_of(unknown)}")
-    people = np.unique(dataset.people, return_inverse=True)[1]
     filtered = {}
     for name, having in zip(names, (labels == 1).T, strict=True):
-        others = np.bincount(people, having)[people[queries]] - having[queries]
-        if others.any():
-            filtered[name] = queries[others > 0], having
+        if len(asked := dataset.with_relevant(queries, having)):
+            filtered[name] = asked, having
         else:
             notes.append(f"No query's person has another photo with {name}, so it is not measured")
     return filtered
@@ -129,17 +165,20 @@ def _opened(
     settings: Settings | None,
     changes: dict[str, Any],
     models: PathLike | None,
+    device: str | None,
 ) -> Iterator[Index]:
     with ExitStack() as stack:
         if folder is None:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()), "evaluation.asc")
         if is_index(folder):
-            index = stack.enter_context(Index.open(folder, models=models))
+            index = stack.enter_context(Index.open(folder, models=models, device=device))
             built = index.profile.settings
             _require_same(folder, built, replace(settings or built, **changes))
         else:
             wanted = replace(settings or Settings(default_preset(models)), **changes)
-            index = stack.enter_context(Index.create(folder, settings=wanted, models=models))
+            index = stack.enter_context(
+                Index.create(folder, settings=wanted, models=models, device=device)
+            )
         yield index
 
 
@@ -166,8 +205,4 @@ def _indexed(
         raise InputError(
             f"{index.folder} lacks {some_of(absent)}: build it first, or name a new --index"
         )
-    if not any(file.faces for file in indexed.files):
-        reason = next((file.reason for file in indexed.files if file.state == "unreadable"), None)
-        advice = reason or "if the photos are tight crops, give --cropped"
-        raise InputError(f"{dataset.folder}: no face was found in any photo; {advice}")
     return indexed

@@ -22,6 +22,8 @@ LAYOUTS = [
     ("lfw", {"Ann Lee_12.jpg": "Ann Lee", "Bo_0001.jpg": "Bo"}),
     ("casia", {"V5 (000-099)/000/000_0.bmp": "000", "V5 (100-199)/100/100_4.bmp": "100"}),
     ("casia", {"000_0.bmp": "000", "001_0.bmp": "001"}),
+    ("cfp", {"008/frontal-01.jpg": "008", "009/profile-04.jpg": "009"}),
+    ("cfp", {"Data/Images/001/frontal/01.jpg": "001", "Data/Images/002/profile/01.jpg": "002"}),
     ("feret", {"cd1/00001fa010_930831.tif": "00001", "cd2/00002fb010d_940128.tif": "00002"}),
     (
         "feret",

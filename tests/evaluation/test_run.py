@@ -105,6 +105,31 @@ def test_attribute_map_follows_the_protocol(result, album, kept, tmp_path):
     assert np.mean(expected) > 0 and any("smiling" in note for note in measured.notes)
 
 
+def test_cfp_has_two_queries_a_person_and_a_figure_for_profiles(known_people, tmp_path):
+    for person in sorted(known_people.iterdir())[:4]:
+        (tmp_path / person.name).mkdir()
+        for photo in person.iterdir():
+            pose = "frontal" if photo.stem in "12" else "profile"
+            shutil.copy(photo, tmp_path / person.name / f"{pose}-0{photo.name}")
+        (tmp_path / person.name / "profile-05.jpg").write_text("never found")
+    result = evaluate(tmp_path, preset="lop", cropped=True, workers=1, whole_rankings=True)
+    names, people, expected = result.dataset.names, result.dataset.people, []
+    for query, order in zip(result.rankings.queries, result.rankings.leading, strict=True):
+        assert "frontal" in names[query]
+        profiles = [people[photo] for photo in order if "profile" in names[photo]]
+        ranks = np.flatnonzero(np.array(profiles) == people[query]) + 1
+        relevant = sum(name.startswith(f"{people[query]}/profile") for name in names)
+        expected.append(sum(n / rank for n, rank in enumerate(ranks, 1)) / relevant)
+    assert result.to_dict()["profile_map"] == pytest.approx(np.mean(expected))
+    assert 0.3 < np.mean(expected) <= 2 / 3
+
+
+def test_a_notebook_shows_a_table_and_plots(result):
+    assert len(repr(result)) < 200 and "mAP" in repr(result)
+    html = result._repr_html_()
+    assert (html.count("<table"), html.count("<img")) == (1, 4)
+
+
 def test_the_first_places_come_from_a_search_of_everyday_depth(result, kept, monkeypatch):
     """Otherwise an approximate search, asked for everything, could never be seen to miss."""
     with Index.open(kept) as index:
