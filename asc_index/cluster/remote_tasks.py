@@ -8,9 +8,10 @@ from collections.abc import Mapping, Sequence
 
 from asc_index.cluster.worker_cache import WorkerCache
 from asc_index.collection.build.describe import Outcome, Task
-from asc_index.collection.build.hashes import Unreadable, installed_decoders
+from asc_index.collection.build.hashes import Unreadable
 from asc_index.collection.build.worker_pool import LocalRunner
 from asc_index.errors import ClusterError, InputError
+from asc_index.imaging import installed_decoders
 from asc_index.modelstore.cache import cache_folder, replacing
 from asc_index.modelstore.fetched import FetchedFile
 from asc_index.modelstore.sessions import check_device
