@@ -58,7 +58,12 @@ def free_box(catalog: Catalog, photo: bytes, page: int, box: Sequence[int]) -> B
 
 
 def describe_box(
-    profile: Profile, photo: bytes, paths: Sequence[str], page: int, box: Box
+    profile: Profile,
+    photo: bytes,
+    paths: Sequence[str],
+    page: int,
+    box: Box,
+    orientation: int | None = None,
 ) -> FaceRecord:
     """Read the face from the first copy that still holds the photo."""
     failure = ImageError("the photo", "its file is gone")
@@ -66,7 +71,7 @@ def describe_box(
         try:
             with open_regular(path) as file:
                 if digest_of(file) == photo:
-                    return profile.pipeline.describe_box(file, page, box)
+                    return profile.pipeline.describe_box(file, page, box, orientation)
             failure = ImageError(path, "it has changed since it was indexed: run build first")
         except OSError as error:
             failure = ImageError(path, f"a box needs the photo itself: {cause_of(error)}")

@@ -221,11 +221,9 @@ class People(Exchange):
         profile, name = self._profile(), None if name is None else clean_name(name)
         with self._read() as catalog:
             digest = drawn_boxes.find_photo(catalog, photo)
-            inside, paths = (
-                drawn_boxes.free_box(catalog, digest, page, box),
-                catalog.paths_of(digest),
-            )
-        record = drawn_boxes.describe_box(profile, digest, paths, int(page), inside)
+            inside = drawn_boxes.free_box(catalog, digest, page, box)
+            paths, turn = catalog.paths_of(digest), catalog.photos[digest].orientation
+        record = drawn_boxes.describe_box(profile, digest, paths, int(page), inside, turn)
 
         def add(catalog: Catalog) -> tuple[int, bool]:
             store = FaceStore(catalog)

@@ -63,7 +63,8 @@ def draw_missed(
                 with engine.read() as reader:
                     catalog = Catalog(reader)
                     inside, paths = free_box(catalog, photo, page, box), catalog.paths_of(photo)
-                records[number] = describe_box(profile, photo, paths, page, inside)
+                    turn = catalog.photos[photo].orientation
+                records[number] = describe_box(profile, photo, paths, page, inside, turn)
             except (ImageError, InputError, NotFoundError) as error:
                 skipped.append(Failure(source, str(error)))
         stored, refused = commit_part(
