@@ -42,7 +42,9 @@ class CatalogMender:
         for photo in self._due | self._unread:
             for key in list(catalog.copies_of(photo)):
                 catalog.files[key] = catalog.files[key]._replace(stamp=NO_STAMP, companions=None)
-        return len(self._due)
+        epoch = catalog.meta["epoch"]
+        outdated = (photo for photo, entry in catalog.photos.items() if entry.epoch != epoch)
+        return sum(map(catalog.has_copies, outdated))
 
     def _mend_files(self) -> None:
         catalog, roots = self._catalog, set(self._catalog.roots.keys())
