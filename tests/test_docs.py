@@ -1,5 +1,6 @@
 """The manual's examples run. Each page starts from the same prepared folder."""
 
+import csv
 import re
 import shutil
 from pathlib import Path
@@ -48,7 +49,7 @@ def readers_own():
     }
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", sorted(PAGES.keys() - {"docs/guide.md"}))  # see the walks
 def test_a_page_s_python_runs(page, home, request):
     """A page's blocks share their names, as a reader's session would."""
     names = readers_own()
@@ -64,3 +65,46 @@ def test_a_page_s_python_runs(page, home, request):
             if "models fetch" not in str(error):
                 raise
             pytest.skip(f"example {number} needs a download: {error}")
+
+
+def walk(title, command):
+    """Run the commands of one of the guide's sections; returns each one's output."""
+    section = (TOP / "docs/guide.md").read_text(encoding="utf-8").split(f"\n## {title}\n")[1]
+    section = section.split("\n## ")[0]
+    for table in blocks(section, "csv"):
+        Path("names.csv").write_text(table)
+    shutil.rmtree("faces.asc")
+    lines = "".join(blocks(section, "sh")).splitlines()
+    return [command(line.removeprefix("asc-index ").split(" > ")[0]).out for line in lines]
+
+
+def files_in(table):
+    return ["/".join(Path(line.split()[-1]).parts[-2:]) for line in table.splitlines()[1:]]
+
+
+def test_the_walk_through_a_family_library(command):
+    _, by_date, by_place, together, _ = walk("A family library", command)
+    assert files_in(by_date) == ["1983/IMG_1.jpg", "1984/IMG_1.jpg", "1984/IMG_2.jpg"]
+    assert files_in(by_place)[0] == "1984/IMG_1.jpg" and Path("trip.png").exists()
+    assert files_in(together) == ["1984/IMG_2.jpg"]
+    copies, originals = Path("album").iterdir(), Path("photos").glob("198*/*")
+    assert sorted(map(Path.read_bytes, copies)) == sorted(map(Path.read_bytes, originals))
+
+
+def test_the_walk_through_an_archive(command):
+    *_, table, identified, _ = walk("An archive with a spreadsheet", command)
+    rows = {Path(row["path"]).parent.name: row for row in csv.DictReader(table.splitlines())}
+    assert {box: row["confirmed"] for box, row in rows.items()} == {"box1": "True", "box2": "False"}
+    assert float(rows["box2"]["person_chance"]) > 0.5
+    for text in (identified, Path("who.html").read_text(), Path("all-names.csv").read_text()):
+        assert "Grace Hopper" in text and "Eileen Collins" in text
+
+
+def test_the_walk_through_a_notebook(command, capsys):
+    assert "the same person" in walk("A notebook", command)[0]
+    names = {}
+    exec(PAGES["docs/guide.md"][0], names)
+    chance, *faces = capsys.readouterr().out.splitlines()
+    assert float(chance) < 0.1 and len(faces) == 2
+    assert sorted(record["taken"][:4] for record in names["records"]) == ["1983", "1984", "1984"]
+    assert names["hits"]._repr_html_().count("<img") == 3

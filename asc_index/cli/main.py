@@ -38,6 +38,7 @@ _COMMANDS = {
     "backup": "maintain",
     "demo": "demo",
     "people": "people",
+    "unplaced": "unplaced",
     "attributes": "attributes",
     "models": "models",
     "train": "train",

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, partial
+from contextlib import nullcontext
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from asc_index.collection.repair import RepairReport
     from asc_index.collection.status import FileStatus, Status
     from asc_index.collection.taught import Attribute
+    from asc_index.collection.unplaced import Unplaced
 
 
 class Index(SearchAccess, VectorAccess):
@@ -266,32 +268,37 @@ class Index(SearchAccess, VectorAccess):
     def forget(
         self,
         *,
-        photo: PathLike | None = None,
-        face: int | None = None,
-        person: str | int | None = None,
-        root: PathLike | None = None,
+        photo: PathLike | Iterable[PathLike] | None = None,
+        face: int | Iterable[int] | None = None,
+        person: str | int | Iterable[str | int] | None = None,
+        root: PathLike | Iterable[PathLike] | None = None,
+        likely: bool = False,
+        expect: str | None = None,
         dry_run: bool = False,
     ) -> Forgotten:
-        """Erase one photo, face or person from every byte of the index, and keep it out.
+        """Erase photos, faces and people from every byte of the index, and keep them out.
 
-        `root` erases a folder that was given to `add`, which may be added again.
+        `root` erases a folder that was given to `add`, which may be added again. `likely` also
+        erases the ungrouped faces that match the people. With `expect`, the token of a dry run,
+        nothing is erased unless it is just what that showed.
         """
         from asc_index.collection import erase
         from asc_index.collection.build.update import only_build
+        from asc_index.collection.people.review import likely_page
 
-        if sum(each is not None for each in (photo, face, person, root)) != 1:
-            raise InputError("forget takes exactly one of photo, face, person and root")
-        if root is not None:
-            with only_build(self.engine):
-                return erase.remove_root(self.engine, root, dry_run)
-        choose: Callable[[Catalog], erase.Target]
-        if photo is not None:
-            choose = partial(erase.photo_target, path=photo)
-        elif face is not None:
-            choose = partial(erase.face_target, face=face)
-        elif person is not None:
-            choose = partial(erase.person_target, person=person)
-        return erase.forget(self.engine, choose, dry_run)
+        def find_likely(catalog: Catalog, who: int) -> list[int]:
+            return [each.face for each in likely_page(catalog, self.profile, who, 0, None)]
+
+        choose = erase.chooser(photo, face, person, root)
+        with only_build(self.engine) if root and not dry_run else nullcontext():
+            return erase.forget(self.engine, choose, dry_run, expect, find_likely, likely)
+
+    @cached_property
+    def unplaced(self) -> Unplaced:
+        """Annotated faces that were not found again in an edited photo: list, place, discard."""
+        from asc_index.collection.unplaced import Unplaced
+
+        return Unplaced(self.engine, lambda: self.profile)
 
     def check(self) -> list[str]:
         """Verify every checksum and cross-reference. Returns a line for each fault."""

@@ -160,7 +160,7 @@ class FaceLookup:
                 )
             )
         if suggested := [each.face for each in found if each.person and not each.confirmed]:
-            from asc_index.collection.people.chances import suggestion_chances
+            from asc_index.collection.chances import suggestion_chances
 
             chances = suggestion_chances(catalog, self._profile(catalog), suggested)
             return [replace(each, person_chance=chances.get(each.face)) for each in found]
