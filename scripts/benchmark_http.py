@@ -1,6 +1,6 @@
-"""Time the server on a large index: searches, the page's first crops, and many clients at once.
+"""Time the server on a large index: the page's views, searches, and many clients at once.
 
-python scripts/benchmark_http.py WORK [--faces 100000] [--only prepare|search|crops|load]
+python scripts/benchmark_http.py WORK [--faces 100000] [--only prepare|views|search|load]
 
 WORK keeps the made-up collection between runs.
 """
@@ -16,32 +16,55 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import synthetic_photos
 from PIL import Image, ImageEnhance
-from serving import Client, chromium, eileen_collins, grace_hopper, serving
+from serving import Client, eileen_collins, grace_hopper, launched, serving
 from synthetic_photos import fill_index, write_files
 
 from asc_index import Index
+from asc_index.collection.catalog.face_store import TAKEN
+from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.people import edit
 
 CROPS = 50
 LARGE_SIZE = (4000, 3000)
-SEARCHES = 1000
-PAGE_LOADS = 10
+FACES_A_PERSON = 20
+REJECTED = 1000
+SEARCHES = 300
+VISITS = 5
+HITS_SCROLLED = 10_000
 CLIENTS = 16
-LOAD_SECONDS = 60
+LOAD_SECONDS = 30
 PHOTOS_TO_BUILD = 4000
 
-# Resolves at the frame after the first 50 crops of a search by `face` are decoded.
-_CROPS_SHOWN = """async ([face, count, isFresh]) => {
-  const start = isFresh ? 0 : performance.now();
-  const old = isFresh ? null : document.querySelector(".grid img");
-  if (!isFresh) location.hash = `#/search?face=${face}`;
-  const images = () => [...document.querySelectorAll(".grid img")].slice(0, count);
-  while (images().length < count || images()[0] === old) {
-    await new Promise((resume) => setTimeout(resume, 2));
+# Resolves at the frame in which a view is complete, with the pictures in the window decoded.
+_SHOW = """async ([address, mark]) => {
+  const pause = () => new Promise((resume) => setTimeout(resume, 4));
+  const start = address ? performance.now() : 0;
+  if (address) await new Promise((done) => ((onhashchange = done), (location.hash = address)));
+  const waiting = ".spinner, [aria-busy=true], [aria-label=Loading]";
+  while (!document.querySelector(mark) || document.querySelector(waiting)) {
+    if (document.querySelector(".failure")) throw new Error(document.body.innerText);
+    await pause();
   }
-  await Promise.all(images().map((image) => image.decode()));
+  const seen = [...document.images].filter((each) => each.getBoundingClientRect().y < innerHeight);
+  await Promise.allSettled(seen.map((image) => image.decode()));
   await new Promise(requestAnimationFrame);
   return performance.now() - start;
+}"""
+
+# The frames' lengths while a wheel turns fast, for some seconds, ending at the given hit.
+_SCROLL = """async ([hit, frames, pixels]) => {
+  const total = document.querySelector(".tile").ariaSetSize;
+  scrollTo(0, (document.body.scrollHeight * hit) / total - frames * pixels);
+  await new Promise((resume) => setTimeout(resume, 500));
+  const times = [];
+  while (times.length <= frames) {
+    times.push(await new Promise(requestAnimationFrame));
+    scrollBy(0, pixels);
+  }
+  const lengths = times.slice(1).map((time, at) => time - times[at]);
+  return [lengths, document.querySelectorAll(".tile").length];
 }"""
 
 
@@ -51,11 +74,25 @@ def jpeg(picture):
     return file.getvalue()
 
 
+def name_and_date(writer):
+    catalog, ids = Catalog(writer), writer.ids()
+    for person in list(catalog.people.keys())[::2]:
+        catalog.set_person(person, catalog.people[person]._replace(name=f"Person {person}"))
+        edit.confirm(catalog, dict.fromkeys(catalog.faces_of(person)[:5], person))
+    writer.set_numbers(TAKEN, ids, np.random.default_rng(0).uniform(0, 1.7e9, len(ids)).round())
+
+
 def prepare(work, faces):
-    """Made-up faces, and real 12-megapixel photos of one person, enough to fill the first page."""
+    """Made-up people, half of them named, and real 12-megapixel photos of one person."""
     if not (work / "faces.asc").exists():
+        synthetic_photos.FACES_A_PERSON = FACES_A_PERSON
         with Index.create(work / "faces.asc", preset="lop") as index:
             fill_index(index, work / "synthetic", faces, np.asarray(grace_hopper()))
+            index.people.group()
+            index.engine.write(name_and_date)
+            index.people.reject(
+                [f for f in some_faces(index, REJECTED) if index.people.of(f).person]
+            )
     if not (work / "large").exists():
         (work / "large").mkdir()
         scene = eileen_collins().crop((0, 0, 512, 384)).resize(LARGE_SIZE)
@@ -101,44 +138,61 @@ def time_searches(index, server):
         print(f"  ratio of medians: {np.median(served) / np.median(direct):.1f}")
 
 
-def cut_from_files(hits):
-    """The peer: what a server that stores no crops must do, at the cheapest JPEG decode."""
-    for hit in hits:
-        with Image.open(hit.path) as photo:
-            width = photo.width
-            photo.draft("RGB", (width // 8, photo.height // 8))
-            box = hit.box.scaled(photo.width / width)
-            jpeg(photo.crop((box.left, box.top, box.right, box.bottom)))
-
-
 def largest_face(index, path):
     return max(index.file_status(path).faces, key=lambda face: face.box.area).face
 
 
-def time_crops(index, server, work):
-    large = [largest_face(index, path) for path in sorted((work / "large").iterdir())]
-    hits = index.search(face=large[0], top=CROPS)
-    if any(Path(hit.path).parent.name != "large" for hit in hits):
-        raise RuntimeError("the first page is not all of 12-megapixel photos")
-    Client(server).get(f"search?face={large[0]}")
-    with chromium() as browser:
-        for label, faces in (("made-up", some_faces(index, PAGE_LOADS)), ("12 MP", large)):
-            fresh, within = [], []
-            for face in faces[:PAGE_LOADS]:
-                page = browser.new_page(viewport={"width": 1440, "height": 900})
-                page.goto(f"{server['url']}#/search?face={face}", wait_until="commit")
-                fresh.append(page.evaluate(_CROPS_SHOWN, [face, CROPS, True]))
-                page.close()
-                # Another tab, which has seen none of these crops.
-                page = browser.new_page(viewport={"width": 1440, "height": 900})
-                page.goto(server["url"], wait_until="networkidle")
-                within.append(page.evaluate(_CROPS_SHOWN, [face, CROPS, False]))
-                page.close()
-            print(f"{CROPS} crops, {label}, from the search:    {spread(within)}")
-            print(f"{CROPS} crops, {label}, from a new browser tab: {spread(fresh)}")
-    peer = min(timed(cut_from_files, hits) for _ in range(3))
-    print(f"{CROPS} crops, 12 MP, only cut from the files: {peer:.0f} ms")
-    print(f"  ratio to the page: {peer / np.median(within):.1f}")
+def views_to_time(index, work):
+    """Each view's address for every visit, and what shows that it has come."""
+    faces = some_faces(index, VISITS)
+    people = [each.person for each in index.people.list(limit=VISITS)]
+    large = [largest_face(index, work / "large" / f"{number}.jpg") for number in range(VISITS)]
+    tiles, rows = ".tile img", ".rows li"
+    views = {
+        "All faces": (["search"], tiles),
+        "Search by a face": ([f"search?face={face}" for face in faces], tiles),
+        "Search by a name": ([f"search?who={person}" for person in people], tiles),
+        "Search by an attribute": (["search?without=bald"], ".histogram"),
+        "Search by dates, in their order": (["search?from=1980&to=1999&sort=date"], ".histogram"),
+        "Whole 12 MP photos": ([f"search?face={face}&whole=photos" for face in large], tiles),
+        "One 12 MP photo": ([f"people?open={face}" for face in large], ".stage"),
+        "People": (["people"], tiles),
+        "A person": ([f"person?id={person}" for person in people], tiles),
+        "Questions": (["questions"], ".quiz, .empty"),
+        "Ungrouped": (["ungrouped"], tiles),
+        "Rejected": (["rejected"], tiles),
+        "History": (["history"], rows),
+        "Attributes": (["attributes"], "a.card"),
+        "An attribute": (["attribute?name=smiling"], tiles),
+        "Library": (["status"], ".counts"),
+    }
+    return {
+        name: ((addresses * VISITS)[:VISITS], mark) for name, (addresses, mark) in views.items()
+    }
+
+
+def time_views(index, server, work):
+    """Before each visit the index is edited, so that no cache of the server's answers it."""
+    client, (edited,) = Client(server), some_faces(index, 1)
+    print(f"{index.people.list(limit=0).total:,} people")
+    client.get(f"search?face={edited}")
+    with launched() as browser:
+        page = browser.new_page(viewport={"width": 1440, "height": 900})
+        page.goto(server["url"], wait_until="commit")
+        print(f"view, a new tab: {page.evaluate(_SHOW, [None, '.tile img']):.0f} ms")
+        for name, (addresses, mark) in views_to_time(index, work).items():
+            times = []
+            for address in addresses:
+                client.ask("people/name", "POST", {"faces": [edited], "name": "Someone"})
+                client.ask("people/undo", "POST")
+                page.evaluate("new BroadcastChannel('edits').postMessage(null)")
+                page.evaluate(_SHOW, ["#/identify", ".page .drop"])
+                page.wait_for_timeout(100)
+                times.append(page.evaluate(_SHOW, [f"#/{address}", mark]))
+            print(f"view, {name}: median {np.median(times):.0f} ms, most {max(times):.0f} ms")
+        page.evaluate(_SHOW, ["#/search?without=bald", ".histogram"])
+        frames, tiles = page.evaluate(_SCROLL, [HITS_SCROLLED, 300, 30])
+        print(f"scrolling to hit {HITS_SCROLLED:,}, {tiles} tiles in the page: {spread(frames)}")
 
 
 def browse(server, faces, large, upload, seed, until):
@@ -198,9 +252,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("work", type=Path)
     parser.add_argument("--faces", type=int, default=100_000)
-    parser.add_argument("--only", choices=["prepare", "search", "crops", "load"], action="append")
+    parser.add_argument("--only", choices=["prepare", "views", "search", "load"], action="append")
     arguments = parser.parse_args()
-    work, parts = arguments.work.resolve(), arguments.only or ["search", "crops", "load"]
+    work, parts = arguments.work.resolve(), arguments.only or ["views", "search", "load"]
     work.mkdir(parents=True, exist_ok=True)
     prepare(work, arguments.faces)
     with Index.open(work / "faces.asc") as index:
@@ -208,9 +262,9 @@ def main():
         if "search" in parts:
             with serving(index.folder) as server:
                 time_searches(index, server)
-        if "crops" in parts:
+        if "views" in parts:
             with serving(index.folder) as server:
-                time_crops(index, server, work)
+                time_views(index, server, work)
         if "load" in parts:
             run_load(index, work)
 

@@ -66,13 +66,15 @@ class Client:
 
 
 @contextmanager
-def chromium():
+def launched(name="chromium", if_missing=sys.exit):
+    """The machine's own Chromium or Firefox, headless."""
     from playwright.sync_api import sync_playwright
 
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    program = next(filter(None, map(shutil.which, (name, f"{name}-browser", f"{name}-esr"))), None)
     if program is None:
-        sys.exit("this needs chromium on the PATH")
+        if_missing(f"this needs {name} on the PATH")
+    options = {"args": _QUIET} if name == "chromium" else {"channel": "moz-firefox"}
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=_QUIET)
+        browser = getattr(playwright, name).launch(executable_path=program, **options)
         yield browser
         browser.close()

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
-from serving import chromium, eileen_collins, grace_hopper, serving
+from serving import eileen_collins, grace_hopper, launched, serving
 
 from asc_index import Index
 
@@ -46,7 +46,7 @@ def main(target):
             index.add(photos, workers=1)
             faces = [index.file_status(path).faces[0].face for path in photos.glob("print-a*")]
             index.people.name_faces(faces, "Grace Hopper")
-        with serving(folder) as server, chromium() as browser:
+        with serving(folder) as server, launched() as browser:
             page = browser.new_page(viewport={"width": 1240, "height": 700})
             query = f"face={min(faces)}&without=sunglasses&prefer=eyeglasses%3D1.5"
             page.goto(f"{server['url']}#/search?{query}")

@@ -3,19 +3,25 @@
 import base64
 import binascii
 import itertools
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from asc_index.attributes.names import resolve
 from asc_index.collection.build.hashes import digest_of, open_regular
-from asc_index.collection.catalog.records import DIGEST_SIZE
+from asc_index.collection.build.roots import find_root, roots_by_path
+from asc_index.collection.build.run import UNFINISHED
+from asc_index.collection.catalog.names import plain_name
+from asc_index.collection.catalog.records import DIGEST_SIZE, FileState, file_key
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.index import Index
 from asc_index.collection.profile import Profile
 from asc_index.collection.search.hits import Face, FaceLookup
 from asc_index.collection.status import FileStatus, photo_status
+from asc_index.engine import tie_order
 from asc_index.errors import InputError, NoFaceError, NotFoundError
 from asc_index.geometry import Box
 from asc_index.imaging import ImageSource, encode_jpeg, open_pages
@@ -23,7 +29,6 @@ from asc_index.imaging.page import Page
 from asc_index.ranking.ranker import Example
 
 PREVIEW_SIDE = 1024
-_FACES_TO_WEIGH = 50_000
 
 
 @dataclass(frozen=True)
@@ -46,10 +51,51 @@ class QueryPhoto:
     faces: tuple[QueryFace, ...]  # largest first
 
 
-def photo_id(index: Index, face: int) -> str:
-    """The id of the photo that a face is in."""
+def version(index: Index) -> tuple[int, int]:
+    """The generation, which every erasure ends, and the commit within it."""
+    with index.engine.read() as reader:
+        return reader.version
+
+
+def state(index: Index) -> dict[str, Any]:
+    """What tells whether an earlier answer still holds, and whether a build is unfinished."""
     with index.catalog() as catalog:
-        return catalog.face(face).photo.hex()
+        return {
+            "version": ".".join(map(str, catalog.reader.version)),
+            "faces": catalog.reader.size,
+            "is_partial": bool(catalog.meta.get(UNFINISHED)),
+        }
+
+
+def face_extras(index: Index, faces: Sequence[int]) -> dict[int, dict[str, Any]]:
+    """The id of each face's photo, and the attributes that the user has set for it."""
+    with index.catalog() as catalog:
+        return {
+            face: {"photo": entry.photo.hex(), "marks": dict(catalog.marks.get(face) or {})}
+            for face in faces
+            if (entry := catalog.faces.get(face))
+        }
+
+
+def photo_at(index: Index, path: str) -> str | None:
+    """The id of the photo that is indexed under a path."""
+    with index.catalog() as catalog:
+        found = find_root(roots_by_path(catalog), path)
+        file = found and catalog.files.get(file_key(found[0].number, found[1]))
+        return file.photo.hex() if file and file.state is FileState.PRESENT else None
+
+
+def paths_like(index: Index, text: str) -> list[str]:
+    """A whole path as it is; else the known files whose path under their folder holds the text."""
+    if os.path.isabs(whole := os.path.expanduser(text)):
+        return [whole]
+    wanted = plain_name(text)
+    with index.catalog() as catalog:
+        return sorted(
+            catalog.path_of(key)
+            for key, file in catalog.files.items()
+            if file.path and wanted in plain_name(os.fsdecode(file.path))
+        )
 
 
 def photo_digest(index: Index, photo: str) -> bytes:
@@ -67,7 +113,7 @@ def picture(index: Index, photo: str, page: int, longest_side: int) -> bytes:
     """A page as an upright JPEG, from any copy that still holds what was indexed."""
     with index.catalog() as catalog:
         digest = _digest(catalog, photo)
-        paths = catalog.paths_of(digest)
+        paths, orientation = catalog.paths_of(digest), catalog.photos[digest].orientation
     cause = "is offline, or has been moved or deleted"
     for path in paths:
         try:
@@ -78,7 +124,7 @@ def picture(index: Index, photo: str, page: int, longest_side: int) -> bytes:
             if digest_of(file) != digest:
                 cause = "has changed since it was indexed"
                 continue
-            for candidate in open_pages(file, path):
+            for candidate in open_pages(file, path, orientation):
                 if candidate.number == page:
                     return _shrunk(candidate, longest_side)
         raise NotFoundError(f"{path} has no page {page}; pages are counted from 0")
@@ -98,24 +144,21 @@ def faceless_photos(index: Index, top: int) -> list[ListedPhoto]:
         return list(itertools.islice(listed, top))
 
 
-def sample_faces(index: Index, top: int, unsure_of: str | None = None) -> list[Face]:
-    """A fair sample, or the faces of which an attribute is least sure, and so has most to learn."""
-    with index.catalog() as catalog:
-        reader = catalog.reader
-        # With no weights all faces tie, and ties break by a hash.
-        ids, _ = reader.rank_by_attributes(top if unsure_of is None else _FACES_TO_WEIGH)
+def sample(index: Index, top: int | None = None, unsure_of: str | None = None) -> np.ndarray:
+    """Faces in a fair order, or first those of which an attribute is least sure."""
+    with index.engine.read() as reader:
+        ids = reader.ids()
+        ids = ids[np.argsort(tie_order(ids))]
         if unsure_of is not None:
             column = list(reader.attribute_names).index(resolve(unsure_of, reader.attribute_names))
-            sureness = np.abs(reader.probabilities(ids)[:, column] - 0.5)
-            ids = ids[np.argsort(sureness, kind="stable")[:top]]
-        return [placed.face for placed in FaceLookup().faces(catalog, ids.tolist())]
+            ids = ids[np.argsort(np.abs(reader.probabilities(ids)[:, column] - 0.5), kind="stable")]
+    return ids[:top]
 
 
-def marks_of_face(index: Index, face: int) -> dict[str, bool]:
-    """The attributes that the user has set for a face."""
+def look_up(index: Index, faces: np.ndarray) -> list[Face]:
+    """Those of the faces that a search can still find."""
     with index.catalog() as catalog:
-        catalog.face(face)
-        return dict(catalog.marks.get(face) or {})
+        return FaceLookup().look_up(catalog, catalog.searchable(faces.tolist()).tolist())
 
 
 def marks_of_attribute(index: Index, name: str) -> dict[int, bool]:
@@ -137,6 +180,12 @@ def read_query(profile: Profile, image: ImageSource | BinaryIO) -> QueryPhoto:
         if faces:
             return QueryPhoto(page.size, _shrunk(page, PREVIEW_SIDE), faces)
     raise NoFaceError("no face found in the query picture")
+
+
+def preview(image: ImageSource | BinaryIO) -> dict[str, Any]:
+    """The size of a picture's first page, and a JPEG of it."""
+    page = next(open_pages(image))
+    return {"size": page.size, "preview": _shrunk(page, PREVIEW_SIDE)}
 
 
 def _pack_example(profile: Profile, example: Example) -> str:

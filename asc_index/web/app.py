@@ -11,7 +11,17 @@ from starlette.types import ASGIApp
 
 from asc_index.web.guard import Guard
 from asc_index.web.responses import ERROR_HANDLERS, Json, Problem
-from asc_index.web.routes import attributes, faces, people, search, status
+from asc_index.web.routes import (
+    attributes,
+    exchange,
+    faces,
+    people,
+    pictures,
+    search,
+    searches,
+    setup,
+    status,
+)
 from asc_index.web.service import Service
 
 # Not `mimetypes`, which reads the Windows registry, where .js may be text/plain.
@@ -39,7 +49,7 @@ def create_app(service: Service, token: str) -> ASGIApp:
         telemetry=_NO_TELEMETRY,
     )
     app.state.service = service
-    for routes in (faces, search, status, people, attributes):
+    for routes in (faces, search, searches, pictures, status, setup, exchange, people, attributes):
         app.include_router(routes.router, prefix="/api")
     _add_page(app)
     _declare_token(app)

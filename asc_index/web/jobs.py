@@ -1,28 +1,40 @@
 """Long work that runs beside the requests, one job of each kind at a time."""
 
+import itertools
 import threading
 import time
 import traceback
+from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any, Literal
 
 from asc_index.errors import AscIndexError, IndexLockedError
 from asc_index.web.responses import cause_of
 
-Kind = Literal["build", "group", "export", "import"]
-Work = Callable[[Callable[[int, int], None]], Any]
+Kind = Literal["build", "fetch", "group", "export", "import", "repair", "search"]
+Progress = Callable[[int, int], None]
+Work = Callable[[Progress], Any]
+
+PATIENCE_SECONDS = 1.0  # a request waits so long, so that a short job is answered with its result
+_BUILDS_KEPT = 50
+_ids = itertools.count(1)
 
 
 @dataclass(frozen=True)
 class JobStatus:
     kind: Kind
+    id: int
     state: Literal["running", "stopping", "done", "stopped", "failed"] = "running"
     done: int = 0
     total: int = 0  # 0 until it is known
     seconds_left: float | None = None
     result: Any = None  # the library's report, once it is done
     error: str | None = None
+    ended: str | None = None  # ISO 8601
+    version: str | None = None  # of the index, as the job left it
 
 
 class _StoppedError(Exception):
@@ -32,13 +44,20 @@ class _StoppedError(Exception):
 class Job:
     """Runs `work(progress)` on a thread, and stops it by raising from `progress`."""
 
-    def __init__(self, kind: Kind, work: Work, on_end: Callable[[JobStatus], None]) -> None:
-        self._status = JobStatus(kind)
+    def __init__(
+        self,
+        kind: Kind,
+        work: Work,
+        on_end: Callable[[JobStatus], None] = lambda status: None,
+        version: Callable[[], str] = str,
+    ) -> None:
+        self.failure: Exception | None = None
+        self._status = JobStatus(kind, next(_ids))
         self._stop = threading.Event()
         self._ended = threading.Event()
         self._first_step: tuple[float, int] | None = None
         threading.Thread(
-            target=self._run, args=(work, on_end), name=f"asc-index-{kind}", daemon=True
+            target=self._run, args=(work, on_end, version), name=f"asc-index-{kind}", daemon=True
         ).start()
 
     @property
@@ -57,21 +76,31 @@ class Job:
     def wait(self, seconds: float) -> bool:
         return self._ended.wait(seconds)
 
-    def _run(self, work: Work, on_end: Callable[[JobStatus], None]) -> None:
+    def finish(self) -> None:
+        while not self.wait(0.2):  # short waits, so that Windows too hears a second Ctrl-C
+            pass
+
+    def _run(
+        self, work: Work, on_end: Callable[[JobStatus], None], version: Callable[[], str]
+    ) -> None:
         outcome: dict[str, Any]
         try:
             outcome = {"state": "done", "result": work(self._progress)}
         except _StoppedError:
             outcome = {"state": "stopped"}
         except (AscIndexError, OSError) as error:
-            outcome = {"state": "failed", "error": cause_of(error)}
+            self.failure, outcome = error, {"state": "failed", "error": cause_of(error)}
         except Exception as error:  # a fault of ours must not look like a job that never ends
             traceback.print_exc()
-            outcome = {"state": "failed", "error": repr(error)}
-        self._status = replace(self._status, seconds_left=None, **outcome)
+            self.failure, outcome = error, {"state": "failed", "error": repr(error)}
+        with suppress(AscIndexError, OSError):
+            outcome["version"] = version()
+        ended = datetime.now().astimezone().isoformat(timespec="seconds")
+        status = replace(self._status, seconds_left=None, ended=ended, **outcome)
         try:
-            on_end(self._status)
+            on_end(status)
         finally:
+            self._status = status
             self._ended.set()
 
     def _progress(self, done: int, total: int) -> None:
@@ -90,10 +119,14 @@ class Job:
 
 
 class Jobs:
-    """The latest job of each kind."""
+    """The latest job of each kind, and the builds that have ended, the latest first."""
 
-    def __init__(self, on_end: Callable[[JobStatus], None]) -> None:
+    def __init__(
+        self, on_end: Callable[[JobStatus], None], version: Callable[[], str] = str
+    ) -> None:
+        self.builds: deque[JobStatus] = deque(maxlen=_BUILDS_KEPT)
         self._on_end = on_end
+        self._version = version
         self._latest: dict[Kind, Job] = {}
         self._lock = threading.Lock()
 
@@ -101,7 +134,7 @@ class Jobs:
         with self._lock:
             if kind in self._latest and self._latest[kind].is_running:
                 raise IndexLockedError(f"the last {kind} is still running")
-            job = self._latest[kind] = Job(kind, work, self._on_end)
+            job = self._latest[kind] = Job(kind, work, self._ended, self._version)
             return job
 
     def latest(self) -> dict[Kind, Job]:
@@ -111,10 +144,21 @@ class Jobs:
     def statuses(self) -> dict[Kind, JobStatus]:
         return {kind: job.status for kind, job in self.latest().items()}
 
+    def dismiss(self, *kinds: Kind) -> None:
+        """Let go of the latest jobs of these kinds, if they have ended."""
+        with self._lock:
+            for kind in kinds:
+                if kind in self._latest and not self._latest[kind].is_running:
+                    del self._latest[kind]
+
     def stop_all(self) -> None:
         jobs = self.latest().values()
         for job in jobs:
             job.stop()
         for job in jobs:
-            while not job.wait(0.2):  # short waits, so that Windows too hears a second Ctrl-C
-                pass
+            job.finish()
+
+    def _ended(self, status: JobStatus) -> None:
+        if status.kind == "build":
+            self.builds.appendleft(status)
+        self._on_end(status)

@@ -58,6 +58,10 @@ def _plain(value: Any) -> Any:
     return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
+def attachment(name: str) -> dict[str, str]:
+    return {"content-disposition": f'attachment; filename="{name}"'}
+
+
 def problem(status: int, detail: str, kind: str = "RequestError") -> Json:
     return Json({"detail": detail, "kind": kind}, status)
 

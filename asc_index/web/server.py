@@ -13,7 +13,7 @@ from asc_index.collection.index import Index
 from asc_index.errors import InputError
 from asc_index.web.app import create_app
 from asc_index.web.jobs import JobStatus
-from asc_index.web.service import Service
+from asc_index.web.service import FirstRun, Service
 
 DEFAULT_PORT = 8765
 _LAST_REQUEST_SECONDS = 3
@@ -45,7 +45,7 @@ class Server:
 
     def __init__(
         self,
-        index: Index,
+        index: Index | FirstRun,
         listener: socket.socket,
         workers: int | None = None,
         on_job_end: Callable[[JobStatus], None] = lambda status: None,
@@ -92,6 +92,7 @@ class Server:
             finally:
                 self.service.jobs.stop_all()
                 warming.join(_WARM_UP_SECONDS)
+                self.service.close()
 
     def stop(self) -> None:
         self._uvicorn.should_exit = True

@@ -1,60 +1,121 @@
 """What the routes share: the index, its jobs, and the limits on costly work."""
 
 import threading
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Annotated, Any, NamedTuple, TypeVar
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
 
 import anyio
 from fastapi import Depends, Request
 
-from asc_index.collection import views
+from asc_index.collection import views, words
+from asc_index.collection.build.roots import PathLike, require_photos
 from asc_index.collection.build.worker import warm_up
 from asc_index.collection.index import Index
-from asc_index.collection.status import Status
-from asc_index.errors import AscIndexError
-from asc_index.web.jobs import Job, Jobs, JobStatus, Kind, Work
+from asc_index.collection.location import refuse_inside
+from asc_index.engine import is_index
+from asc_index.errors import AscIndexError, InputError, NotAnIndexError
+from asc_index.web.held import HeldLists
+from asc_index.web.jobs import Job, Jobs, JobStatus, Kind, Progress, Work
 
 Result = TypeVar("Result")
 
 DECODES_AT_ONCE = 2
 UPLOADS_AT_ONCE = 4
-_STATUS_SECONDS = 5.0  # a folder can go offline with no commit
-_REST_PER_SCAN = 20  # while a job writes, counting gets at most a twentieth of the time
 
 
-class _Counted(NamedTuple):
-    status: Status
-    version: str
-    taken: float
-    cost: float
+@dataclass(frozen=True)
+class FirstRun:
+    """How to make the index once the page has chosen its first photos."""
+
+    folder: Path
+    is_chosen: bool = True  # by the user, who may then keep it among the photos
+    preset: str | None = None
+    models: Path | None = None
+    device: str | None = None
 
 
 class Service:
     def __init__(
-        self, index: Index, workers: int | None, on_job_end: Callable[[JobStatus], None]
+        self, index: Index | FirstRun, workers: int | None, on_job_end: Callable[[JobStatus], None]
     ) -> None:
-        self.index = index
-        self.jobs = Jobs(on_job_end)
+        self.jobs = Jobs(on_job_end, self.version)
+        self.lists = HeldLists()
         self.uploads = anyio.Semaphore(UPLOADS_AT_ONCE)
         self.warm = threading.Event()
-        self._workers = workers
+        self.workers = workers
+        self._index = index
+        self._owns_index = isinstance(index, FirstRun)
+        self._opening = threading.RLock()
         self._decodes = anyio.CapacityLimiter(DECODES_AT_ONCE)
-        self._counting = threading.Lock()
-        self._counted: _Counted | None = None
+
+    @property
+    def folder(self) -> Path:
+        return self._index.folder.absolute()
+
+    @property
+    def models(self) -> Path | None:
+        index = self._index
+        return index.models if isinstance(index, FirstRun) else index.profile.models_folder
+
+    def opened(self) -> Index | None:
+        """None before the first build, by this server or in a terminal."""
+        if isinstance(self._index, FirstRun):
+            with self._opening:
+                if isinstance(first := self._index, FirstRun) and is_index(first.folder):
+                    self._index = Index.open(first.folder, models=first.models, device=first.device)
+        return None if isinstance(self._index, FirstRun) else self._index
+
+    @property
+    def index(self) -> Index:
+        if (index := self.opened()) is None:
+            raise NotAnIndexError("there is no index yet: add a folder of photos to start one")
+        return index
+
+    def create(self, photos: Sequence[PathLike], folder: str | None, preset: str | None) -> None:
+        """Make the index if there is none. What is refused leaves nothing behind."""
+        with self._opening:
+            self.opened()
+            if not (isinstance(first := self._index, FirstRun) and photos):
+                if folder is not None and Path(folder) != self.folder:
+                    raise InputError(f"this server's index is in {self.folder} already")
+                return
+            first = first if folder is None else replace(first, folder=Path(folder), is_chosen=True)
+            for path in photos:
+                require_photos(path)
+            if not first.is_chosen:
+                refuse_inside(first.folder, photos)
+            self._index = Index.create(
+                first.folder, preset or first.preset, models=first.models, device=first.device
+            )
+
+    def drop_results(self) -> None:
+        """After an erasure: rankings and reports may hold what was erased."""
+        self.lists.follow(views.version(self.index)[0])
+        self.jobs.dismiss("build", "import", "export")
+        self.jobs.builds.clear()
+
+    def close(self) -> None:
+        self.lists.drop_all()
+        if self._owns_index and isinstance(self._index, Index):
+            self._index.close()
 
     def warm_up(self) -> None:
         """Load the models and the kernels. Costly work waits for this, rather than repeat it."""
         try:
             # A request that needs what failed here will name the cause.
             with suppress(AscIndexError):
-                for face in views.sample_faces(self.index, 1):
-                    self.index.search(face=face.face)
+                for face in views.sample(self.index, 1).tolist():
+                    self.index.search(face=face)
             with suppress(AscIndexError):
                 warm_up(self.index.pipeline)
         finally:
             self.warm.set()
+        with suppress(AscIndexError):
+            if self.index.status().described:
+                words.warm_up(self.models)
 
     async def decode(self, work: Callable[[], Result]) -> Result:
         """Run what decodes a picture. One can take gigabytes, so the others queue."""
@@ -66,7 +127,7 @@ class Service:
         return await anyio.to_thread.run_sync(when_warm, limiter=self._decodes)
 
     def start(self, kind: Kind, work: Work) -> Job:
-        def when_warm(progress: Callable[[int, int], None]) -> Any:
+        def when_warm(progress: Progress) -> Any:
             while not self.warm.wait(0.1):
                 progress(0, 0)
             return work(progress)
@@ -75,29 +136,13 @@ class Service:
 
     def start_build(self, **options: Any) -> Job:
         """Run `Index.add` with these keywords."""
-        return self.start(
-            "build",
-            lambda progress: self.index.add(workers=self._workers, progress=progress, **options),
-        )
+        index, options = self.index, {"workers": self.workers} | options
+        return self.start("build", lambda progress: index.add(progress=progress, **options))
 
     def version(self) -> str:
         """Text that changes whenever the index does."""
-        with self.index.engine.read() as reader:
-            return ".".join(map(str, reader.version))
-
-    def status(self) -> Status:
-        """The index's counts, which take a pass over its whole catalogue."""
-        with self._counting:
-            version, now = self.version(), time.monotonic()
-            if self._counted is None or self._is_due(self._counted, version, now):
-                self._counted = _Counted(self.index.status(), version, now, time.monotonic() - now)
-            return self._counted.status
-
-    def _is_due(self, counted: _Counted, version: str, now: float) -> bool:
-        age, rest = now - counted.taken, _REST_PER_SCAN * counted.cost
-        if version == counted.version:
-            return age > max(rest, _STATUS_SECONDS)
-        return age > rest or not any(job.is_running for job in self.jobs.latest().values())
+        index = self.opened()
+        return "" if index is None else ".".join(map(str, views.version(index)))
 
 
 async def _service(request: Request) -> Service:

@@ -22,11 +22,22 @@ PICTURE_BODIES = {
     "application/octet-stream": {"schema": _BINARY},
     "multipart/form-data": {"schema": {"type": "object", "properties": {"image": _BINARY}}},
 }
+FILES_BODY = {"requestBody": {"required": True, "content": PICTURE_BODIES}}
 
 
 class Upload(NamedTuple):
     pictures: list[BinaryIO]
     options: list[tuple[str, Any]]
+
+    def exactly(self, count: int) -> list[BinaryIO]:
+        if self.options:
+            raise InputError(f"{self.options[0][0]}: this takes its options in the address")
+        if len(self.pictures) != count:
+            amount = (
+                "one file, as the body or in a form" if count == 1 else f"{count} files in a form"
+            )
+            raise InputError(f"send exactly {amount}")
+        return self.pictures
 
 
 class _InMemoryParser(MultiPartParser):

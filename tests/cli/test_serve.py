@@ -9,10 +9,9 @@ import httpx
 import psutil
 import pytest
 from PIL import Image
-from typer.testing import CliRunner
+from serving import Client, serving
 
 from asc_index import Index
-from asc_index.cli.main import app
 
 PHOTOS = 600
 
@@ -51,7 +50,7 @@ def test_ctrl_c_during_a_build_keeps_what_is_done_and_leaves_no_process(hopper, 
         assert index.check() == []
 
 
-def test_serving_nothing_creates_nothing(tmp_path):
-    result = CliRunner().invoke(app, ["serve", "--port=0", f"--index={tmp_path / 'index'}"])
-    assert "no index" in str(result.exception)
+def test_serving_nothing_offers_a_first_run_and_creates_nothing(tmp_path):
+    with serving(tmp_path / "index") as server:
+        assert Client(server).get("activity")["faces"] is None
     assert list(tmp_path.iterdir()) == []

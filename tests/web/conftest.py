@@ -1,18 +1,19 @@
 """A small real collection, a server on a copy of its index, and a browser."""
 
 import os
-import shutil
 import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from types import SimpleNamespace
 
 import httpx
 import numpy as np
 import pytest
+import synthetic_photos
 from PIL import Image
+from serving import launched
 
 from asc_index import Index
-from asc_index.web import Server, listen
+from asc_index.web import FirstRun, Server, listen
 
 MARKUP_NAME = "&lt;b&gt; '=1+1'.png" if os.name == "nt" else "<img src=x onerror=alert(1)>.png"
 PEOPLE = 8
@@ -29,7 +30,9 @@ def collection(tmp_path_factory, orl_faces, hopper, astronaut):
         for path in orl_faces[person]:
             canvas = Image.new("L", (150, 170), 60)
             canvas.paste(Image.open(path), (29, 29))
-            canvas.save(photos / f"{person}-{path.stem}.png")
+            exif = Image.Exif()
+            exif.get_ifd(0x8769)[0x9003] = f"{1980 + int(path.stem)}:06:15 12:00:00"
+            canvas.save(photos / f"{person}-{path.stem}.png", exif=exif)
 
     grace = Image.open(hopper).resize((256, 300))
     eileen = Image.open(astronaut).crop((100, 0, 356, 300))
@@ -37,7 +40,9 @@ def collection(tmp_path_factory, orl_faces, hopper, astronaut):
     pair.paste(grace, (0, 0))
     pair.paste(eileen, (256, 0))
     pair.save(photos / "pair.jpg")
-    grace.save(photos / "hopper.jpg")
+    in_lisbon = Image.Exif()
+    in_lisbon[0x8825] = {1: "N", 2: (38, 43, 0), 3: "W", 4: (9, 8, 0)}
+    grace.save(photos / "hopper.jpg", exif=in_lisbon)
     eileen.save(photos / MARKUP_NAME)
     Image.fromarray(np.full((200, 300), 120, np.uint8)).save(photos / "wall.png")
     (photos / "broken.jpg").write_bytes(b"\xff\xd8\xff not a picture")
@@ -54,7 +59,8 @@ def collection(tmp_path_factory, orl_faces, hopper, astronaut):
 
 @contextmanager
 def _running(folder):
-    with Index.open(folder) as index, listen(0) as listener:
+    opening = nullcontext(folder) if isinstance(folder, FirstRun) else Index.open(folder)
+    with opening as index, listen(0) as listener:
         server = Server(index, listener, workers=1)
         thread = threading.Thread(target=server.run)
         thread.start()
@@ -98,6 +104,22 @@ def server(own_index):
 
 
 @pytest.fixture
+def crowd(tmp_path, hopper, monkeypatch):
+    """A server on made-up people of 130 faces each, more than a page. `.grow(n)` adds photos."""
+    monkeypatch.setattr(synthetic_photos, "FACES_A_PERSON", 130)
+    template = np.asarray(Image.open(hopper).resize((256, 300)))
+    Index.create(tmp_path / "crowd.asc", preset="lop").close()
+    with _running(tmp_path / "crowd.asc") as server:
+
+        def grow(count, progress=None):
+            synthetic_photos.fill_index(server.index, tmp_path / "crowd", count, template, progress)
+
+        server.grow = grow
+        server.face = lambda n: server.face_in(synthetic_photos.file_path(tmp_path / "crowd", n))
+        yield server
+
+
+@pytest.fixture
 def offline(collection):
     """`with offline():` the photos' folder is away."""
 
@@ -114,16 +136,10 @@ def offline(collection):
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        pytest.skip("needs chromium on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
-    with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=program, args=quiet)
-        yield launched
-        launched.close()
+    """Chromium, or with ASC_INDEX_BROWSER=firefox, the Firefox on the PATH."""
+    pytest.importorskip("playwright.sync_api")
+    with launched(os.environ.get("ASC_INDEX_BROWSER", "chromium"), pytest.skip) as started:
+        yield started
 
 
 @pytest.fixture
@@ -141,12 +157,14 @@ def page(browser):
         if message.type == "error" and "Failed to load resource" not in message.text:
             faults.append(message.text)
 
-    expect.set_options(timeout=60_000)
+    patience = int(os.environ.get("ASC_INDEX_PATIENCE_MS", 60_000))
+    expect.set_options(timeout=patience)
     with ExitStack() as stack:
         context = browser.new_context(
             viewport={"width": 920, "height": 560}, reduced_motion="reduce"
         )
         stack.callback(context.close)
+        context.set_default_timeout(patience)
         tab = context.new_page()
         tab.on("pageerror", faults.append)
         tab.on("dialog", faults.append)

@@ -1,4 +1,5 @@
 import socket
+from functools import partial
 
 import httpx
 import pytest
@@ -16,6 +17,16 @@ def test_nothing_is_served_without_the_token(reader, path):
     assert ask(reader, path).status_code == 401
     assert ask(reader, path, params={"token": "wröng"}).status_code == 401
     assert ask(reader, path, headers={"Authorization": "Bearer"}).status_code == 401
+
+
+def test_every_route_needs_the_token_and_this_origin(reader):
+    with httpx.Client(base_url=reader.origin, trust_env=False) as client:
+        foreign = {"Authorization": f"Bearer {reader.token}", "Origin": "http://127.0.0.1:1"}
+        for path, methods in reader.api.get("openapi.json").json()["paths"].items():
+            for method in methods:
+                # The body is no route's, so that a gap in the guard could start nothing.
+                ask = partial(client.request, method, path, json={"no such option": 1})
+                assert (ask().status_code, ask(headers=foreign).status_code) == (401, 403)
 
 
 def test_the_token_works_in_the_address_and_in_a_header(reader):

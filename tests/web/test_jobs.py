@@ -60,18 +60,3 @@ def test_only_a_few_pictures_are_decoded_at_once():
     thread.start()
     thread.join()
     assert max(counts) == DECODES_AT_ONCE
-
-
-def test_the_catalogue_is_counted_again_only_after_a_change(server, collection, monkeypatch):
-    service, scans = server.service, []
-    count = server.index.status
-    monkeypatch.setattr(server.index, "status", lambda: scans.append(1) or count())
-    monkeypatch.setattr("asc_index.web.service._REST_PER_SCAN", 10**9)
-    face = server.face_in(collection.photos / "hopper.jpg")
-
-    assert service.status() is service.status()
-    service.jobs.start("build", endless)
-    server.index.people.name_faces([face], "Grace")
-    assert (service.status().people, len(scans)) == (0, 1)  # it rests while a job writes
-    service.jobs.stop_all()
-    assert (service.status().people, len(scans)) == (1, 2)

@@ -11,6 +11,7 @@ from serving import serving
 schemathesis = pytest.importorskip("schemathesis")
 
 EXAMPLES = int(os.environ.get("ASC_INDEX_FUZZ_EXAMPLES", 4))
+FOLDERS = {"folder", "path", "paths", "index", "root", "copy_to", "link_to"}
 
 
 def with_real_values(case, real, folder, is_real):
@@ -20,8 +21,9 @@ def with_real_values(case, real, folder, is_real):
             continue
         for name in part.keys() & real.keys() if is_real else ():
             part[name] = [real[name]] if isinstance(part[name], list) else real[name]
-        if isinstance(part.get("folder"), str):
-            part["folder"] = str(folder)
+        for name in part.keys() & FOLDERS:
+            if isinstance(part[name], str | list):
+                part[name] = str(folder) if isinstance(part[name], str) else [str(folder)]
         if "confirm" in part:
             part["confirm"] = False  # the later cases need their face
 
@@ -59,11 +61,13 @@ def test_no_request_gets_a_server_error(api, tmp_path):
     token = {"Authorization": api.headers["Authorization"]}
     call = {"base_url": str(api.base_url), "headers": token, "timeout": 120}
     operations = [result.ok() for result in schema.get_all_operations()]
-    assert len(operations) > 30
+    assert len(operations) > 50
+    operations = [each for each in operations if each.path != "/api/models/fetch"]  # no downloads
 
     for operation in operations:
         named = api.post("/api/people/name", json={"faces": [face], "name": "Grace"})
         real["person"] = named.json()["person"]
+        real["search"] = api.post("/api/searches", json={"face": [face]}).json()["search"]
         cases = st.one_of([operation.as_strategy(mode) for mode in schemathesis.GenerationMode])
 
         @seed(0)

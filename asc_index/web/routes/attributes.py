@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from fastapi import APIRouter, Response
 from pydantic import Field
 
+from asc_index.attributes.names import resolve
 from asc_index.collection import views
 from asc_index.collection.taught import Attribute
+from asc_index.errors import InputError
 from asc_index.web.fields import Id, Strict
 from asc_index.web.responses import Json
 from asc_index.web.service import Served
@@ -29,6 +31,16 @@ class Lesson(Strict):
     name: str
     positives: list[Id] = Field([])
     negatives: list[Id] = Field([])
+
+
+class Draft(Strict):
+    name: str
+
+
+class Marking(Strict):
+    positives: list[Id] = Field([])
+    negatives: list[Id] = Field([])
+    withdrawn: list[Id] = Field([])
 
 
 class Correction(Strict):
@@ -55,6 +67,24 @@ def marks(service: Served, name: str) -> Json:
     return Json(
         Marks(*([face for face, value in marked if value is side] for side in (True, False)))
     )
+
+
+@router.post("/attributes/drafts", response_model=Attribute)
+def start_draft(service: Served, draft: Draft) -> Json:
+    """Start an attribute that has no marks yet. One that is there stays as it is."""
+    return Json(service.index.mark(draft.name, {}))
+
+
+@router.patch("/attributes/{name}/marks", response_model=Attribute)
+def mark(service: Served, name: str, marking: Marking) -> Json:
+    """Set or withdraw some marks, and keep the others. It learns as soon as there are enough."""
+    index, sides = service.index, (marking.positives, marking.negatives, marking.withdrawn)
+    values = zip(sides, (True, False, None), strict=True)
+    changes = {face: value for faces, value in values for face in faces}
+    if len(changes) != sum(len(set(faces)) for faces in sides):
+        raise InputError("a face cannot be marked in two ways at once")
+    service.warm.wait()
+    return Json(index.mark(resolve(name, index.attribute_names), changes))
 
 
 @router.delete("/attributes/{name}", status_code=204, response_class=Response)

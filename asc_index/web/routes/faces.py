@@ -8,12 +8,13 @@ from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
 from asc_index.collection import views
+from asc_index.collection.build.report import AnnotatedFace
 from asc_index.collection.erase import Forgotten
 from asc_index.collection.people import Membership
 from asc_index.collection.search.hits import Face
 from asc_index.collection.status import FileStatus
 from asc_index.imaging.page import MAX_PIXELS
-from asc_index.web.fields import Id, Strict, Top
+from asc_index.web.fields import Folder, Id, Ids, Strict, Top
 from asc_index.web.responses import Jpeg, Json
 from asc_index.web.service import Served
 
@@ -50,10 +51,37 @@ class Drawing(Strict):
 
 
 class Forgetting(Strict):
-    face: Id | None = None
+    face: Id | Ids | None = None
     photo: str | None = None
-    person: Id | None = None
+    person: Id | Ids | None = None
+    root: Folder | None = None
+    likely: bool = Field(False, description="Also the person's likely faces that are in no group.")
+    expect: str | None = Field(
+        None, description="The preview's token: erase just that, or nothing."
+    )
     confirm: bool = Field(False, description="Without it, only say what would be erased.")
+
+
+@dataclass(frozen=True)
+class ListedUnplaced(AnnotatedFace):
+    summary: str
+    photo: str | None
+
+
+@dataclass(frozen=True)
+class Unplaced:
+    faces: list[ListedUnplaced]
+
+
+class Placing(Strict):
+    on: Id | None = Field(None, description="The face that it is now; or else give a box.")
+    box: tuple[Pixels, Pixels, Pixels, Pixels] | None = None
+    photo: str | None = Field(None, description="By default, the present version of its own.")
+    page: int = Field(0, ge=0)
+
+
+class Discarding(Strict):
+    faces: Ids
 
 
 @router.get("/faces/{face}/crop", **_JPEG)
@@ -66,7 +94,7 @@ def crop(service: Served, face: Id) -> Jpeg:
 def sample(service: Served, top: Top = 50, unsure_of: str | None = None) -> Json:
     """A fair sample of the faces, or those of which an attribute is least sure."""
     service.warm.wait()
-    return Json(Faces(views.sample_faces(service.index, top, unsure_of)))
+    return Json(Faces(views.look_up(service.index, views.sample(service.index, top, unsure_of))))
 
 
 @router.get("/faces/{face}", response_model=FaceDetails)
@@ -118,19 +146,49 @@ async def draw(service: Served, photo: str, drawing: Drawing) -> Json:
 
 @router.post("/forget", response_model=Forgotten)
 def forget(service: Served, what: Forgetting) -> Json:
-    """Erase one face, photo or person from every byte of the index, and keep it out."""
+    """Erase faces, a photo, people or a folder from every byte of the index, and keep it out."""
     index = service.index
     service.warm.wait()
     path = None if what.photo is None else views.photo_by_id(index, what.photo).path
-    dry_run = not what.confirm
-    return Json(index.forget(face=what.face, photo=path, person=what.person, dry_run=dry_run))
+    options = what.model_dump(exclude={"photo", "confirm"})
+    forgotten = index.forget(photo=path, dry_run=not what.confirm, **options)
+    if what.confirm:
+        service.drop_results()
+    return Json(forgotten)
+
+
+@router.get("/unplaced", response_model=Unplaced)
+def unplaced(service: Served) -> Json:
+    """Faces with a name or a mark, which a build could not find again in their edited photos."""
+    index = service.index
+    faces = [
+        vars(each)
+        | {"summary": each.summary, "photo": each.path and views.photo_at(index, each.path)}
+        for each in index.unplaced.list()
+    ]
+    return Json({"faces": faces})
+
+
+@router.post("/unplaced/{face}/place", response_model=FaceDetails)
+async def place(service: Served, face: Id, placing: Placing) -> Json:
+    """Give all that was entered for an unplaced face to a present one, or to a new box."""
+
+    def work() -> Json:
+        index = service.index
+        path = None if placing.photo is None else views.photo_by_id(index, placing.photo).path
+        options = placing.model_dump() | {"photo": path}
+        return _details(service, index.unplaced.place(face, **options))
+
+    return await service.decode(work)
+
+
+@router.post("/unplaced/discard", status_code=204, response_class=Response)
+def discard(service: Served, discarding: Discarding) -> None:
+    """Give up unplaced faces, with what was entered for them."""
+    service.index.unplaced.discard(discarding.faces)
 
 
 def _details(service: Served, face: int, status: int = 200) -> Json:
     index = service.index
-    extras = {
-        "photo": views.photo_id(index, face),
-        "marks": views.marks_of_face(index, face),
-        "membership": index.people.of(face),
-    }
-    return Json(index.face(face).to_dict() | extras, status)
+    found = index.face(face).to_dict() | {"membership": index.people.of(face)}
+    return Json(found | views.face_extras(index, [face]).get(face, {}), status)

@@ -1,12 +1,14 @@
-"""Group, name and edit people, and exchange their names with other programs."""
+"""Group, name and edit people, and take edits back."""
 
-from typing import Annotated
+from dataclasses import dataclass
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Response
 from pydantic import Field
 
 from asc_index.collection.people import MemberList, Person, PersonList
-from asc_index.web.fields import MOST_RESULTS, Folder, Id, Strict, Top
+from asc_index.collection.people.results import Edit, History, Question, RejectedList
+from asc_index.errors import NotFoundError
+from asc_index.web.fields import Id, Ids, Offset, Strict, Top
 from asc_index.web.jobs import JobStatus
 from asc_index.web.responses import Json
 from asc_index.web.routes.status import outcome_so_far
@@ -14,8 +16,10 @@ from asc_index.web.service import Served
 
 router = APIRouter(prefix="/people", tags=["people"])
 
-Offset = Annotated[int, Query(ge=0, le=MOST_RESULTS, description="How many to leave out first.")]
-Ids = Annotated[list[Id], Field(min_length=1)]
+
+@dataclass(frozen=True)
+class Questions:
+    questions: tuple[Question, ...]
 
 
 class GroupRequest(Strict):
@@ -24,6 +28,7 @@ class GroupRequest(Strict):
 
 class Renaming(Strict):
     name: str | None
+    merge: bool = Field(True, description="If false, a name in use is refused.")
 
 
 class Naming(Strict):
@@ -45,12 +50,15 @@ class Verdict(Strict):
     person: Id | None = Field(None, description="By default, each face's present person.")
 
 
-class ExportRequest(Strict):
-    folder: Folder
+class Answer(Strict):
+    person: Id
+    same: bool
+    other: Id | None = None
+    face: Id | None = None
 
 
-class ImportRequest(Strict):
-    folder: Folder | None = Field(None, description="By default, beside and inside the photos.")
+class Undoing(Strict):
+    edit: Id | None = Field(None, description="Refuse, unless this is the latest edit.")
 
 
 @router.get("", response_model=PersonList)
@@ -67,7 +75,7 @@ def people(
 
 @router.post("/group", response_model=JobStatus, status_code=202)
 def group(service: Served, options: GroupRequest | None = None) -> Json:
-    """Start to group the faces into people. All that was typed stays."""
+    """Start to group the faces into people. All that was entered stays."""
     people, strictness = service.index.people, options.strictness if options else 0.0
     return outcome_so_far(
         service.start("group", lambda step: people.group(strictness=strictness, progress=step))
@@ -104,23 +112,56 @@ def reject(service: Served, verdict: Verdict) -> None:
     service.index.people.reject(verdict.faces, verdict.person)
 
 
-@router.post("/export", response_model=JobStatus, status_code=202)
-def export_xmp(service: Served, request: ExportRequest) -> Json:
-    """Start to write XMP sidecars with the named faces into a folder on the server's machine."""
-    people, folder = service.index.people, request.folder
-    return outcome_so_far(
-        service.start("export", lambda step: people.export_xmp(folder, progress=step))
-    )
+@router.post("/unreject", status_code=204, response_class=Response)
+def unreject(service: Served, verdict: Verdict) -> None:
+    """Withdraw the faces' rejections of a person, or of everyone."""
+    service.index.people.unreject(verdict.faces, verdict.person)
 
 
-@router.post("/import", response_model=JobStatus, status_code=202)
-def import_xmp(service: Served, request: ImportRequest | None = None) -> Json:
-    """Start to read names from XMP face regions."""
+@router.post("/answer", status_code=204, response_class=Response)
+def answer(service: Served, given: Answer) -> None:
+    """Say whether the person `other`, or else `face`, is `person`."""
+    service.index.people.answer(given.person, given.same, other=given.other, face=given.face)
+
+
+@router.post("/undo", response_model=Edit)
+def undo(service: Served, undoing: Undoing | None = None) -> Json:
+    """Take back the latest edit of people or marks."""
+    return Json(service.index.people.undo(undoing.edit if undoing else None))
+
+
+@router.get("/history", response_model=History)
+def history(service: Served, offset: Offset = 0, top: Top = 100) -> Json:
+    """The edits that can be taken back, the latest first."""
+    return Json(service.index.people.history(offset, top))
+
+
+@router.get("/questions", response_model=Questions)
+def questions(service: Served, top: Top = 20) -> Json:
+    """People and lone faces that may be one person, the most useful first."""
+    service.warm.wait()
+    return Json(Questions(service.index.people.questions(top)))
+
+
+@router.get("/ungrouped", response_model=MemberList)
+def ungrouped(service: Served, offset: Offset = 0, top: Top = 100) -> Json:
+    """The faces that belong to nobody."""
+    return Json(service.index.people.ungrouped(offset, top))
+
+
+@router.get("/rejected", response_model=RejectedList)
+def rejected(service: Served, offset: Offset = 0, top: Top = 100, person: Id | None = None) -> Json:
+    """The faces that were rejected, from one person or from anyone."""
+    return Json(service.index.people.rejected(offset, top, who=person))
+
+
+@router.get("/named", response_model=Person)
+def named(service: Served, name: str, exact: bool = False) -> Json:
+    """The person of a name. With `exact`, accents count, as they do when naming merges."""
     people = service.index.people
-    folder = request.folder if request else None
-    return outcome_so_far(
-        service.start("import", lambda step: people.import_xmp(folder, progress=step))
-    )
+    if (found := people.find(name) if exact else people.get(name)) is None:
+        raise NotFoundError(f"nobody in the index is named {name!r}")
+    return Json(found)
 
 
 @router.get("/{person}", response_model=Person)
@@ -132,7 +173,7 @@ def person(service: Served, person: Id) -> Json:
 @router.patch("/{person}", response_model=Person)
 def rename(service: Served, person: Id, renaming: Renaming) -> Json:
     """Name a person. A name in use merges the two, and null takes the name away."""
-    return Json(service.index.people.name(person, renaming.name))
+    return Json(service.index.people.name(person, renaming.name, merge=renaming.merge))
 
 
 @router.get("/{person}/faces", response_model=MemberList)

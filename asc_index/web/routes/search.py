@@ -1,81 +1,134 @@
-"""Search by indexed faces, uploaded pictures, names and attributes."""
+"""Search by indexed faces, uploaded pictures, names, attributes, words, dates and places."""
 
 import io
+import json
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, BinaryIO, Literal, get_origin
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import Field
+from fastapi.responses import StreamingResponse
+from pydantic import BeforeValidator, Field
 from starlette.concurrency import run_in_threadpool
 
 from asc_index.collection import views
+from asc_index.collection.search.album import Album, copy_photos, link_photos, zip_photos
+from asc_index.collection.search.explain import Explanation
 from asc_index.collection.search.export import write_hits_csv
 from asc_index.collection.search.hits import Hit
-from asc_index.collection.search.query import parse_point, parse_preference, requirements
+from asc_index.collection.search.query import Companion, parse_point, preferences, requirements
 from asc_index.errors import InputError, NotFoundError
 from asc_index.imaging import encode_jpeg
 from asc_index.web.fields import MOST_RESULTS, Folder, Id, Strict
-from asc_index.web.responses import Json
+from asc_index.web.responses import Json, attachment
 from asc_index.web.service import Served, Service
 from asc_index.web.uploads import PICTURE_BODIES, received
 
+Format = Literal["json", "csv", "paths", "zip"]
+
 MOST_EXAMPLES = 500
+_USUAL_TOP = 20
 
 router = APIRouter(tags=["search"])
 
 
-class SearchOptions(Strict):
-    face: list[Id] = Field(
-        [], max_length=MOST_EXAMPLES, description="Indexed examples of one person."
-    )
-    example: list[str] = Field(
-        [], max_length=MOST_EXAMPLES, description="Examples that /api/describe returned."
-    )
-    not_: list[Id] = Field(
-        [], alias="not", max_length=MOST_EXAMPLES, description="Indexed faces of someone else."
-    )
-    person: list[str] = Field([], description="Only photos that show all of these people.")
-    with_: list[str] = Field([], alias="with", description="Attributes that a hit must have.")
-    without: list[str] = Field([], description="Attributes that a hit must not have.")
-    prefer: list[str] = Field([], description="ATTRIBUTE or ATTRIBUTE=WEIGHT; negative avoids.")
-    at: str | None = Field(None, description="X,Y: use the upload's face nearest this pixel.")
-    under: Folder | None = Field(None, description="Only photos in this folder.")
-    expand: bool = Field(True, description="Add the example's confident matches to the query.")
-    exact: bool = Field(False, description="Compare with every face.")
-    effort: float = Field(1.0, ge=0.1, le=30, description="Scale the work in a large index.")
-    top: int = Field(20, ge=1, le=MOST_RESULTS, description="How many hits.")
-    min_chance: float | None = Field(None, ge=0, le=1, description="Only hits this likely.")
-    each_face: bool = Field(False, description="A hit for each face, not for each photo.")
-    format: Literal["json", "csv"] = "json"
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
 
-    def examples(self, service: Service, pictures: Sequence[BinaryIO]) -> list[Any]:
+
+def _from_json(value: Any) -> Any:
+    return json.loads(value) if isinstance(value, str) else value
+
+
+def _many(description: str, **options: Any) -> Any:
+    return Field([], max_length=MOST_EXAMPLES, description=description, **options)
+
+
+Texts = Annotated[list[str], BeforeValidator(_listed)]
+
+
+class Someone(Strict):
+    face: list[Id] = _many("Indexed examples of one person.")
+    example: Texts = _many("Examples that /api/describe returned.")
+    person: Annotated[list[str | Id], BeforeValidator(_listed)] = _many("Names, or people's ids.")
+    with_: Texts = _many("ATTRIBUTE or ATTRIBUTE=P that a hit must have.", alias="with")
+    without: Texts = _many("Attributes that a hit must not have.")
+
+    def examples(self, service: Service, pictures: Sequence[BinaryIO] = ()) -> list[Any]:
         profile = service.index.profile
         return [*pictures, *(views.unpack_example(profile, text) for text in self.example)]
 
-    def keywords(self) -> dict[str, Any]:
+    def companion(self, service: Service) -> Companion:
+        if len(self.person) > 1:
+            raise InputError("together: each one is one person")
+        require, person = requirements(self.with_, self.without), next(iter(self.person), None)
+        return Companion(self.examples(service), None, self.face, person, require)
+
+
+class Criteria(Someone):
+    not_: list[Id] = _many("Indexed faces of someone else.", alias="not")
+    together: list[Annotated[Someone, BeforeValidator(_from_json)]] = _many(
+        "Further people in the same photo. In an address, each is written as JSON."
+    )
+    prefer: Texts = _many("ATTRIBUTE or ATTRIBUTE=WEIGHT; negative avoids.")
+    text: Texts = _many("Rank by a description.")
+    not_text: Texts = _many("Rank this description lower.")
+    from_: str | None = Field(None, alias="from", description="1984, 1984-06 or 1984-06-30.")
+    to: str | None = Field(None, description="The last year, month or day.")
+    near: str | None = Field(None, description="LAT,LON or LAT,LON,KM.")
+    place: str | None = Field(None, description="A town, US state or country.")
+    under: Folder | None = Field(None, description="Only photos in this folder.")
+    sort: Literal["score", "date"] = "score"
+    same_person: bool = Field(False, description="The examples show one person, however unlike.")
+    expand: bool = Field(True, description="Add the example's confident matches to the query.")
+    exact: bool = Field(False, description="Compare with every face.")
+    effort: float = Field(1.0, ge=0.1, le=30, description="Scale the work in a large index.")
+    min_chance: float | None = Field(None, ge=0, le=1, description="Only hits this likely.")
+    each_face: bool = Field(False, description="A hit for each face, not for each photo.")
+
+    def keywords(self, service: Service) -> dict[str, Any]:
         """As `Index.search` takes them."""
-        return {
-            "face": self.face,
+        translated = {
             "not_face": self.not_,
-            "person": self.person,
+            "together": [each.companion(service) for each in self.together],
             "require": requirements(self.with_, self.without),
-            "prefer": dict(map(parse_preference, self.prefer)),
+            "prefer": preferences(self.prefer),
+        }
+        same = Criteria.model_fields.keys() - {"example", "with_", "without", "not_", *translated}
+        return translated | {name: getattr(self, name) for name in same}
+
+
+class SearchOptions(Criteria):
+    at: str | None = Field(None, description="X,Y: use the upload's face nearest this pixel.")
+    top: int | None = Field(
+        None, ge=1, le=MOST_RESULTS, description="How many hits: 20, or in an export all matches."
+    )
+    all: bool = Field(False, description="List all the matches.")
+    format: Format = "json"
+    copy_to: Folder | None = Field(None, description="Copy the photos there. POST only.")
+    link_to: Folder | None = Field(None, description="Link to them there. POST only.")
+
+    def keywords(self, service: Service) -> dict[str, Any]:
+        wants_all = self.all or self.format != "json" or self.copy_to or self.link_to
+        return super().keywords(service) | {
             "at": None if self.at is None else parse_point(self.at),
-            "under": self.under,
-            "expand": self.expand,
-            "exact": self.exact,
-            "effort": self.effort,
-            "top": self.top,
-            "min_chance": self.min_chance,
-            "each_face": self.each_face,
+            "top": self.top or ("all" if wants_all else _USUAL_TOP),
         }
 
 
 @dataclass(frozen=True)
 class Hits:
     hits: list[Hit]
+    matches: int
+    remaining: int  # the matches that are not listed
+    matches_end: int
+    removed: int
+    coverage: float | None
+    notes: list[str]
+    copied: Album | None = None
+    linked: Album | None = None
 
 
 @dataclass(frozen=True)
@@ -84,8 +137,11 @@ class ExplainedHit(Hit):
     picture: str  # a data: address of the crop, reddest where it gave most
 
 
-_HITS: dict[str, Any] = {"response_model": Hits, "responses": {200: {"content": {"text/csv": {}}}}}
-_AS_JSON = {"application/json": {"schema": SearchOptions.model_json_schema()}}
+_EXPORT_TYPES = ("text/csv", "text/plain", "application/zip")
+EXPORTS: dict[int | str, Any] = {200: {"content": {kind: {} for kind in _EXPORT_TYPES}}}
+_HITS: dict[str, Any] = {"response_model": Hits, "responses": EXPORTS}
+_SCHEMA = SearchOptions.model_json_schema(ref_template="#/components/schemas/{model}")
+_AS_JSON = {"application/json": {"schema": {n: v for n, v in _SCHEMA.items() if n != "$defs"}}}
 _SEARCH_BODY = {"requestBody": {"content": PICTURE_BODIES | _AS_JSON}}
 
 
@@ -107,7 +163,7 @@ def _merged(options: SearchOptions, more: Sequence[tuple[str, Any]]) -> SearchOp
     lists = {each.alias or name for name, each in fields if get_origin(each.annotation) is list}
     for name, value in more:
         if name in lists:
-            values[name] += value if isinstance(value, list) else [value]
+            values[name] += _listed(value)
         else:
             values[name] = value
     return options.model_validate(values)
@@ -116,6 +172,8 @@ def _merged(options: SearchOptions, more: Sequence[tuple[str, Any]]) -> SearchOp
 @router.get("/search", **_HITS)
 def search(service: Served, options: Annotated[SearchOptions, Query()]) -> Response:
     """The same `hits` as from `asc-index search --json`, best first."""
+    if options.copy_to or options.link_to:
+        raise InputError("a search that writes into a folder must be a POST")
     return _hits(service, options, [])
 
 
@@ -135,39 +193,49 @@ async def explain(
     return await _answer_with_body(request, service, options, partial(_explained, face))
 
 
-@router.post(
-    "/describe",
-    response_model=views.QueryPhoto,
-    openapi_extra={"requestBody": {"required": True, "content": PICTURE_BODIES}},
-)
-async def describe(request: Request, service: Served) -> Json:
-    """Every face of one picture, each with an `example` to search by. Nothing is kept."""
-    async with received(request, service) as upload:
-        if len(upload.pictures) != 1 or upload.options:
-            raise InputError("send exactly one picture, as the body or as a form's file")
-        picture = upload.pictures[0]
-        return Json(await service.decode(lambda: views.read_query(service.index.profile, picture)))
+def exported(hits: Sequence[Hit], format: Format) -> Response:
+    if format == "zip":
+        headers = attachment("photos.zip")
+        return StreamingResponse(zip_photos(hits), media_type="application/zip", headers=headers)
+    if format == "paths":
+        paths = dict.fromkeys(hit.path for hit in hits)
+        return Response(b"".join(os.fsencode(f"{p}\n") for p in paths), media_type="text/plain")
+    text = io.StringIO(newline="")
+    write_hits_csv(text, hits)
+    return Response(text.getvalue(), media_type="text/csv", headers=attachment("hits.csv"))
+
+
+def explained(hit: Hit, explanation: Explanation) -> Json:
+    picture = encode_jpeg(explanation.picture())
+    return Json(hit.to_dict() | {"explanation": explanation, "picture": picture})
 
 
 def _hits(service: Service, options: SearchOptions, pictures: Sequence[BinaryIO]) -> Response:
     service.warm.wait()
-    hits = service.index.search(options.examples(service, pictures), **options.keywords())
+    hits = service.index.search(options.examples(service, pictures), **options.keywords(service))
+    albums = {
+        name: fill(hits, folder)
+        for name, fill, folder in (
+            ("copied", copy_photos, options.copy_to),
+            ("linked", link_photos, options.link_to),
+        )
+        if folder
+    }
     if options.format == "json":
-        return Json(Hits(hits))
-    text = io.StringIO(newline="")
-    write_hits_csv(text, hits)
-    download = {"content-disposition": 'attachment; filename="hits.csv"'}
-    return Response(text.getvalue(), media_type="text/csv", headers=download)
+        return Json(hits.to_dict() | albums)
+    response = exported(hits, options.format)
+    response.headers["x-remaining"] = str(hits.remaining)
+    return response
 
 
 def _explained(
     face: int, service: Service, options: SearchOptions, pictures: Sequence[BinaryIO]
 ) -> Response:
     service.warm.wait()
-    examples, keywords = options.examples(service, pictures), options.keywords()
-    hits = [hit for hit in service.index.search(examples, **keywords) if hit.face == face]
+    held = service.index.hold_search(
+        options.examples(service, pictures), **options.keywords(service)
+    )
+    hits = [hit for hit in held.hits() if hit.face == face]
     if not hits:
-        raise NotFoundError(f"face {face} is not among the first {options.top} hits of that search")
-    (explanation,) = service.index.explain(hits, examples, **keywords)
-    extras = {"explanation": explanation, "picture": encode_jpeg(explanation.picture())}
-    return Json(hits[0].to_dict() | extras)
+        raise NotFoundError(f"face {face} is not among the first {len(held)} hits of that search")
+    return explained(hits[0], held.explain(hits)[0])

@@ -1,25 +1,31 @@
 """What the index holds, and the jobs that change it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query, Response
+from pydantic import Field
 
-from asc_index.collection.status import Status
+from asc_index.collection import views
+from asc_index.collection.people.results import Edit
+from asc_index.collection.status import FileStatus, Status
 from asc_index.errors import NotFoundError
-from asc_index.web.fields import Strict
-from asc_index.web.jobs import Job, JobStatus, Kind
+from asc_index.web.fields import Folder, Strict, Top
+from asc_index.web.jobs import PATIENCE_SECONDS, Job, JobStatus, Kind
 from asc_index.web.responses import Json
 from asc_index.web.service import Served, Service
-
-_PATIENCE_SECONDS = 1.0
 
 router = APIRouter(tags=["status"])
 
 
 @dataclass(frozen=True)
 class Activity:
+    index: str
     version: str
-    faces: int
+    faces: int | None  # None while there is no index
+    is_partial: bool  # a build is running, or did not finish
+    erasures: int  # pictures that were fetched under another number may show what is erased
+    last_edit: Edit | None
     jobs: dict[Kind, JobStatus]
 
 
@@ -30,13 +36,40 @@ class ServedStatus(Status):
     jobs: dict[Kind, JobStatus]
 
 
+@dataclass(frozen=True)
+class Builds:
+    builds: list[JobStatus]
+
+
+@dataclass(frozen=True)
+class FoundFile(FileStatus):
+    photo: str | None = None
+
+
+@dataclass(frozen=True)
+class Files:
+    files: list[FoundFile]
+    remaining: int
+
+
 class BuildRequest(Strict):
+    paths: list[Folder] = Field([], description="By default, the folders that the index knows.")
+    index: Folder | None = Field(None, description="Where to make the index, if there is none.")
+    preset: str | None = None
+    exclude: list[str] | None = None
+    words: bool | None = None
+    device: str | None = None
+    upgrade: bool = False
+    prune: bool = False
     retry_failed: bool = False
 
 
+class RepairRequest(Strict):
+    dry_run: bool = False
+
+
 def outcome_so_far(job: Job) -> Json:
-    """Wait a moment, so that a short job is answered with its result."""
-    job.wait(_PATIENCE_SECONDS)
+    job.wait(PATIENCE_SECONDS)
     return Json(job.status, 202)
 
 
@@ -46,20 +79,57 @@ def status(service: Served) -> Json:
     jobs = service.jobs.statuses()  # first, so that a build that is done has its final counts
     indexing = "build" in jobs and jobs["build"].state in ("running", "stopping")
     extras = {"index": str(service.index.folder), "indexing": indexing, "jobs": jobs}
-    return Json(service.status().to_dict() | extras)
+    return Json(service.index.status().to_dict() | extras)
 
 
 @router.get("/activity", response_model=Activity)
 def activity(service: Served) -> Json:
     """Cheap enough to poll. `version` changes whenever the index does."""
     jobs = service.jobs.statuses()
-    return Json(Activity(service.version(), len(service.index), jobs))
+    known = {"index": str(service.folder), "jobs": jobs, "last_edit": None, "erasures": 0}
+    if (index := service.opened()) is None:
+        return Json(known | {"version": "", "faces": None, "is_partial": False})
+    last_edit = next(iter(index.people.history(limit=1)), None)
+    edits = {"erasures": views.version(index)[0], "last_edit": last_edit}
+    return Json(known | views.state(index) | edits)
+
+
+@router.get("/files", response_model=Files)
+def files(
+    service: Served, path: Annotated[str, Query(min_length=1, pattern="^[^\\x00]*$")], top: Top = 20
+) -> Json:
+    """Why a file is or is not found. `path` is its whole path, or a part of a known file's."""
+    index = service.index
+    paths = views.paths_like(index, path)
+    found = [
+        each.to_dict() | {"photo": views.photo_at(index, each.path)}
+        for each in index.file_statuses(paths[:top])
+    ]
+    return Json({"files": found, "remaining": len(paths) - len(found)})
 
 
 @router.post("/build", response_model=JobStatus, status_code=202)
 def build(service: Served, options: BuildRequest | None = None) -> Json:
-    """Take in what has changed in the folders that the index knows."""
-    return outcome_so_far(service.start_build(retry_failed=bool(options and options.retry_failed)))
+    """Take in what has changed. The first build makes the index."""
+    options = options or BuildRequest()
+    service.create(options.paths, options.index, options.preset)
+    keywords = options.model_dump(exclude={"index", "preset"})
+    if options.preset is not None:
+        keywords["settings"] = replace(service.index.profile.settings, preset=options.preset)
+    return outcome_so_far(service.start_build(**keywords))
+
+
+@router.post("/repair", response_model=JobStatus, status_code=202)
+def repair(service: Served, options: RepairRequest | None = None) -> Json:
+    """Start to save all that is sound in a damaged index. The result says what was lost."""
+    index, dry_run = service.index, bool(options and options.dry_run)
+    return outcome_so_far(service.start("repair", lambda step: index.repair(dry_run=dry_run)))
+
+
+@router.get("/builds", response_model=Builds)
+def builds(service: Served) -> Json:
+    """What this server's builds did, the latest first."""
+    return Json(Builds(list(service.jobs.builds)))
 
 
 @router.get("/jobs/{kind}", response_model=JobStatus)
@@ -74,6 +144,12 @@ def stop_job(service: Served, kind: Kind) -> Json:
     latest = _latest(service, kind)
     latest.stop()
     return outcome_so_far(latest)
+
+
+@router.post("/jobs/{kind}/dismiss", status_code=204, response_class=Response)
+def dismiss_job(service: Served, kind: Kind) -> None:
+    """Stop reporting a job that has ended."""
+    service.jobs.dismiss(kind)
 
 
 def _latest(service: Service, kind: Kind) -> Job:

@@ -1,94 +1,129 @@
-// Build elements. Strings only ever become text nodes; the page's policy forbids parsing markup.
+// Describe the page with `h`, and let `redraw` change only what differs. An element is never made
+// anew while it is shown, so focus, typed text and a click in progress survive any update.
+// Strings only ever become text nodes; the page's policy forbids parsing markup.
 
-const ICONS = {
-  check: "M5 12.5l4.5 4.5L19 7.5",
-  close: "M6 6l12 12M18 6L6 18",
-  expand: "M14 5h5v5M10 19H5v-5M19 5l-5.5 5.5M5 19l5.5-5.5",
-  left: "M14.5 5.5L8 12l6.5 6.5",
-  minus: "M5 12h14",
-  photo: "M4 5h16v14H4zM4 16l5-5 4 4 2.5-2.5L20 17M15 9h.01",
-  plus: "M12 5v14M5 12h14",
-  right: "M9.5 5.5L16 12l-6.5 6.5",
-};
+const SVG = "http://www.w3.org/2000/svg";
+const DOUBLE_CLICK = { milliseconds: 600, pixels: 5 };
 
-/** `h("a.link", {href, onclick}, "text")`. A false or null attribute or child is left out. */
-export function h(selector, attributes = {}, ...children) {
+let describePage = null;
+let isDue = false;
+let afterwards = [];
+
+/**
+ * `h("a.link", {href, onclick}, "text")`. A false or null attribute or child is left out. `key`
+ * tells siblings apart where their places change; `oncreate(element)` runs once it is in the page.
+ */
+export function h(selector, props = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const element = document.createElement(tag);
-  element.classList.add(...classes);
-  for (const [name, value] of Object.entries(attributes)) {
-    if (value === null || value === undefined) continue;
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+  const names = [...classes, props.class].filter(Boolean).join(" ");
+  return { tag, props: { ...props, class: names || null }, children };
+}
+
+export function mount(describe) {
+  describePage = describe;
+  document.body.replaceChildren();
+  ignoreStrayClicks();
+  redraw();
+}
+
+/** Bring the page up to date, and then call `then`. Every event handler does this by itself. */
+export function redraw(then) {
+  if (typeof then === "function") afterwards.push(then);
+  if (!isDue) queueMicrotask(draw);
+  isDue = true;
+}
+
+function draw() {
+  isDue = false;
+  const focused = [];
+  for (let each = document.activeElement; each; each = each.parentElement) focused.push(each);
+  patchChildren(document.body, describePage());
+  for (const work of afterwards.splice(0)) work();
+  if (document.activeElement === document.body && focused[0] !== document.body) refocus(focused);
+}
+
+/** The focused control has moved or gone: stay as near to it as can be. */
+function refocus(ancestors) {
+  const opener = ancestors.find((each) => each.opener && !each.isConnected)?.opener;
+  const heirs = [ancestors[0], opener, ...ancestors.filter((each) => each.matches("[tabindex]"))];
+  const heir = heirs.find((each) => each?.isConnected && each !== document.body);
+  (heir ?? document.querySelector("main"))?.focus({ preventScroll: true });
+}
+
+function* withKeys(children, prefix = "") {
+  for (const [place, child] of children.entries()) {
+    if (Array.isArray(child)) yield* withKeys(child, `${prefix}${place}.`);
+    else if (child) yield [`${child.tag} ${child.props?.key ?? `@${prefix}${place}`}`, child];
+  }
+}
+
+function patchChildren(parent, children) {
+  const unused = new Map([...parent.childNodes].map((node) => [node.key, node]));
+  const pairs = [...withKeys(children)].map(([key, child]) => {
+    const node = unused.get(key) ?? Object.assign(create(child, parent), { key });
+    unused.delete(key);
+    return [node, child];
+  });
+  const kept = new Set(pairs.map(([node]) => node));
+  for (const node of [...parent.childNodes]) if (!kept.has(node)) node.remove();
+  let next = parent.firstChild;
+  for (const [node, child] of pairs) {
+    if (child.tag) patch(node, child);
+    else if (node.data !== String(child)) node.data = child;
+    if (node === next) next = node.nextSibling;
+    else parent.insertBefore(node, next);
+  }
+}
+
+function create({ tag, props }, parent) {
+  if (!tag) return new Text();
+  const isSvg = tag === "svg" || parent.namespaceURI === SVG;
+  const element = isSvg ? document.createElementNS(SVG, tag) : document.createElement(tag);
+  element.props = {};
+  if (props.oncreate) afterwards.push(() => props.oncreate(element));
+  return element;
+}
+
+function handle(event) {
+  this.props[`on${event.type}`]?.(event);
+  redraw();
+}
+
+function patch(element, { props, children }) {
+  const before = element.props;
+  element.props = props;
+  patchChildren(element, children);
+  for (const name in { ...before, ...props }) {
+    const value = props[name];
+    if (name === "checked") element.checked = value;
+    else if (value === before[name] || name === "key" || name === "oncreate") continue;
+    else if (name.startsWith("on")) element.addEventListener(name.slice(2), handle);
+    else if (name === "style") element.style.cssText = value;
+    else if (name === "value" && element.matches("input, select")) {
+      const isBeingEdited = name in before && element.value.trim() !== String(before.value ?? "");
+      if (!isBeingEdited || element.type === "range") element.value = value ?? "";
+    } else if (value === null || value === undefined) element.removeAttribute(name);
     else if (name.startsWith("aria-")) element.setAttribute(name, value);
-    else if (value !== false) element.setAttribute(name, value === true ? "" : value);
+    else if (typeof value === "boolean") element.toggleAttribute(name, value);
+    else element.setAttribute(name, value);
   }
-  element.append(...present(children));
-  return element;
 }
 
-const present = (children) => children.flat(Infinity).filter(Boolean);
-
-/** Replace an element's children. The focus stays on the control with the same `data-key`. */
-export function fill(element, ...children) {
-  const key = element.contains(document.activeElement) && document.activeElement.dataset.key;
-  element.replaceChildren(...present(children));
-  if (key) {
-    const controls = [...element.querySelectorAll("[data-key]")];
-    const same = controls.find((control) => control.dataset.key === key);
-    (same ?? controls.find((control) => control.matches("button")))?.focus({ preventScroll: true });
-  }
-  return element;
-}
-
-export function icon(name) {
-  const create = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
-  const svg = create("svg");
-  svg.setAttribute("viewBox", "0 0 24 24");
-  svg.setAttribute("aria-hidden", "true");
-  svg.appendChild(create("path")).setAttribute("d", ICONS[name]);
-  return svg;
-}
-
-export function button(label, onclick, attributes = {}) {
-  return h("button", { type: "button", "data-key": label, onclick, ...attributes }, label);
-}
-
-export function iconButton(name, label, onclick, attributes = {}) {
-  const shortcut = attributes["aria-keyshortcuts"];
-  const title = shortcut ? `${label} (${shortcut})` : label;
-  const named = { type: "button", "aria-label": label, "data-key": label, title };
-  return h("button.icon", { ...named, onclick, ...attributes }, icon(name));
-}
-
-/** A row of buttons of which one is pressed. `choices` maps values to labels. */
-export function segments(label, choices, chosen, choose) {
-  const buttons = Object.entries(choices).map(([value, text]) =>
-    button(text, () => choose(value), {
-      "aria-pressed": value === chosen,
-      "data-key": `${label} ${value}`,
-    }),
-  );
-  return h("div.segments", { role: "group", "aria-label": label }, buttons);
-}
-
-export function form(onsubmit, ...children) {
-  const submit = (event) => {
-    event.preventDefault();
-    onsubmit();
+/** The second half of a double click must not land on whatever took the first one's place. */
+function ignoreStrayClicks() {
+  let last = null;
+  const judge = (event) => {
+    const control = event.target.closest?.("a, button");
+    if (!event.detail) return; // by a key
+    const { clientX: x, clientY: y, timeStamp: time } = event;
+    const isSecond =
+      last?.control &&
+      (event.detail > 1 || time - last.time < DOUBLE_CLICK.milliseconds) &&
+      Math.hypot(x - last.x, y - last.y) < DOUBLE_CLICK.pixels;
+    if (isSecond && control !== last.control) {
+      event.preventDefault();
+      event.stopPropagation();
+    } else last = { control, x, y, time };
   };
-  return h("form", { onsubmit: submit }, children);
-}
-
-export function emptyState(title, text, ...actions) {
-  return h("div.empty", {}, h("h2", {}, title), h("p", {}, text), h("div.row", {}, actions));
-}
-
-export function errorState(error, retry) {
-  const state = emptyState("That did not work", error.message, retry && button("Try again", retry));
-  state.setAttribute("role", "alert");
-  return state;
-}
-
-export function pageHead(title, ...actions) {
-  return h("div.head", {}, h("h1", {}, title), h("div.row", {}, actions));
+  addEventListener("click", judge, { capture: true });
 }

@@ -1,134 +1,156 @@
 // The side of the viewer: who a face is, what it shows and where its file lies.
 
-import { announceEdit } from "./activity.js";
-import { call, correct, post } from "./api.js";
-import { action, toast } from "./dialogs.js";
-import { button, form, h, iconButton } from "./dom.js";
+import { edit } from "./api.js";
+import { button, form, iconButton, muted, nameField, thumb } from "./controls.js";
+import { action, posting, toast } from "./dialogs.js";
+import { h } from "./dom.js";
 import { askToForget } from "./forget.js";
-import { cropImage } from "./grid.js";
-import { nameField } from "./names.js";
-import { address, amend, current } from "./route.js";
-import { attributeLabel, chance, sentence } from "./words.js";
+import { moveDialog } from "./person.js";
+import { hasExample, refine } from "./query.js";
+import { address, current, go } from "./route.js";
+import { openPhoto } from "./viewer.js";
+import { attributeLabel, chance, day, listed, sentence } from "./words.js";
 
-export const section = (title, ...content) => h("section", {}, h("h3", {}, title), content);
+const SMALL = { class: "small" };
 
-const editing = (work) =>
-  action(async () => {
-    await work();
-    announceEdit();
-  });
+const section = (title, ...content) => h("section", {}, h("h3", {}, title), content);
 
 /** Yes and No for one attribute of one face. Pressing the pressed one withdraws the mark. */
-export function markButtons(label, mark, setMark) {
-  const side = (value, symbol, text, shortcut) =>
-    iconButton(symbol, `${text} ${label}`, () => setMark(mark === value ? null : value), {
-      "aria-pressed": mark === value,
-      "aria-keyshortcuts": shortcut,
-      "data-mark": String(value),
-    });
+export function markButtons(face, name, mark, hasKeys = false) {
+  const side = (value, symbol, text, key) => {
+    const path = `attributes/${encodeURIComponent(name)}/marks`;
+    const list = mark === value ? "withdrawn" : value ? "positives" : "negatives";
+    return iconButton(
+      symbol,
+      `${text} ${attributeLabel(name)}`,
+      action(() => edit("PATCH", path, { [list]: [face] })),
+      {
+        "aria-pressed": mark === value,
+        "aria-keyshortcuts": hasKeys ? key : null,
+        "data-mark": String(value),
+      },
+    );
+  };
   return [side(true, "check", "Has", "Y"), side(false, "close", "Does not have", "N")];
 }
 
-export function personSection(face) {
-  const { person, name, confirmed } = face.membership;
-  const faces = [face.face];
-  const field = nameField({
-    value: name,
-    placeholder: "Who is this?",
-    "aria-label": "Name",
-    "data-key": "name",
-    required: true,
+// A name is never edited here, where it would look like a rename and move one face.
+function personSection({ face, membership }) {
+  const { person, name, confirmed, chance: probability } = membership;
+  const faces = [face];
+  const save = action(async (typed) => {
+    const named = await edit("POST", "people/name", { faces, name: typed.name });
+    toast(`This face is ${named.name}.`);
   });
-  const save = editing(async () => {
-    const named = await post("people/name", { faces, name: field.input.value });
-    toast(`This is ${named.name}.`);
-  });
-  const isGuess = person !== null && !confirmed;
+  const naming = form(
+    save,
+    nameField("Name", { key: face, placeholder: "Who is this?", required: true }),
+    h("button", {}, "Name this face"),
+  );
+  const href = address("person", { id: person });
+  const standing = confirmed
+    ? "Confirmed"
+    : listed(["Suggested", probability !== null && chance(probability)]);
+  const known = h("div", {}, h("h2", {}, h("a", { href }, name)), muted(standing));
   return h(
     "section",
     {},
-    h(
-      "div.identity",
-      {},
-      h("span.thumb", {}, cropImage(face.face)),
-      form(save, field.element, h("button", {}, "Save")),
-    ),
+    h("div.identity", {}, thumb(face), name === null ? naming : known),
     person !== null &&
       h(
         "div.row",
         {},
-        h("a", { href: address("person", { id: person }) }, "All their faces"),
-        isGuess &&
+        name === null && h("a", { href }, "Open the group, to name them all"),
+        name !== null &&
+          !confirmed &&
           button(
             "Confirm",
-            editing(() => post("people/confirm", { faces })),
-            { class: "small" },
+            posting("people/confirm", { faces, person }, `Confirmed as ${name}.`),
+            SMALL,
           ),
         button(
           "Not this person",
-          editing(() => post("people/reject", { faces })),
-          { class: "small" },
+          posting("people/reject", { faces, person }, "Rejected 1 face."),
+          SMALL,
         ),
+        name !== null && button("Someone else…", () => moveDialog(faces, name), SMALL),
       ),
   );
 }
 
-export function attributeSection(face) {
-  const rows = Object.entries(face.attributes).map(([name, value]) => {
-    const label = attributeLabel(name);
+function searchButtons({ face }) {
+  const { view, params } = current();
+  return h(
+    "section.row.searches",
+    {},
+    button("Search by this face", () => go("search", { face }), { class: "primary" }),
+    view === "search" &&
+      hasExample(params) && [
+        button("More like this", () => refine("face", face)),
+        button("Not this", () => refine("not", face)),
+      ],
+  );
+}
+
+function attributeSection(face) {
+  const row = ([name, value]) => {
     const mark = face.marks[name];
     const shown = typeof mark === "boolean" ? "set" : value === null ? "unknown" : chance(value);
-    const setMark = (next) => editing(() => correct(face.face, name, next))();
-    const buttons = markButtons(label, mark, setMark);
-    for (const each of buttons) each.removeAttribute("aria-keyshortcuts");
     return h(
       value > 0.5 ? "li.measure.present" : "li.measure",
-      {},
-      h("span.label", {}, label),
+      { key: name },
+      h("span.label", {}, attributeLabel(name)),
       h("progress", { value: value ?? 0, "aria-hidden": true }),
       h("span.figure", {}, shown),
-      buttons,
+      markButtons(face.face, name, mark),
     );
-  });
-  return section(
-    "Attributes",
-    h("p.muted", {}, "Correct a wrong one with ✓ or ✕."),
-    h("ul", {}, rows),
-  );
+  };
+  const rows = Object.entries(face.attributes).map(row);
+  return section("Attributes", muted("Correct a wrong one with ✓ or ✕."), h("ul", {}, rows));
 }
 
-export function fileSection(photo, face) {
+function fileSection(photo, face) {
   const copy = (path) =>
     action(() => navigator.clipboard.writeText(path).then(() => toast("Copied the path.")));
-  const paths = (face?.paths ?? [photo.path]).map((path) =>
-    h("li.path", {}, h("code", {}, path), button("Copy", copy(path), { class: "small" })),
-  );
+  const row = (path) => h("li.path", {}, h("code", {}, path), button("Copy", copy(path), SMALL));
   const [width, height] = photo.sizes[face?.page ?? 0];
-  const note = photo.reason && ` ${sentence(photo.reason)}.`;
+  const near = face?.location?.map((degrees) => degrees.toFixed(4)).join(",");
   return section(
     "File",
-    h("ul", {}, paths),
-    h("p.muted", {}, `${width} × ${height} pixels.`, note),
+    h("ul", {}, (face?.paths ?? [photo.path]).map(row)),
+    muted(
+      listed([face?.taken && day(face.taken), `${width} × ${height} pixels`]),
+      ". ",
+      near && h("a", { href: address("search", { near }) }, "Photos taken near here"),
+      photo.reason && ` ${sentence(photo.reason)}`,
+    ),
   );
 }
 
-export function erasingSection(id, face) {
-  const forget = (title, what) =>
-    action(() => askToForget(title, what, current().view === "search" ? "search" : "people"));
-  const eraseBox = editing(async () => {
-    await call("DELETE", `faces/${face.face}`);
-    const showPhoto = (params) => {
-      params.delete("open");
-      params.set("photo", id);
-    };
-    amend(showPhoto, { replace: true, state: history.state });
+function erasingSection(id, face) {
+  const forget = (what) =>
+    button(
+      `Forget this ${Object.keys(what)}…`,
+      action(() => askToForget(`this ${Object.keys(what)}`, what)),
+      { class: "small risky" },
+    );
+  const eraseBox = action(async () => {
+    await edit("DELETE", `faces/${face.face}`);
+    openPhoto(id);
   });
-  const quiet = { class: "small risky" };
   return h(
     "section.row",
     {},
-    face?.membership.drawn && button("Remove this box", eraseBox, { class: "small" }),
-    face && button("Forget this face…", forget("Forget this face?", { face: face.face }), quiet),
-    button("Forget this photo…", forget("Forget this photo?", { photo: id }), quiet),
+    face?.membership.drawn && button("Remove this box", eraseBox, SMALL),
+    face && forget({ face: face.face }),
+    forget({ photo: id }),
   );
 }
+
+/** `extra` is what the view beneath has to say of the face. */
+export const faceDetails = (id, photo, face, extra) => [
+  face && [personSection(face), searchButtons(face), extra],
+  fileSection(photo, face),
+  face && attributeSection(face),
+  erasingSection(id, face),
+];

@@ -1,38 +1,54 @@
-// Erase a face, a photo or a person, after saying exactly what will go.
+// Erase a face, a photo or a person: exactly what was shown, and nothing that came since.
 
-import { post } from "./api.js";
-import { ask } from "./dialogs.js";
+import { call, edit } from "./api.js";
+import { checkbox, muted, thumb } from "./controls.js";
+import { action, ask, toast } from "./dialogs.js";
 import { h } from "./dom.js";
-import { cropImage } from "./grid.js";
-import { remember } from "./memory.js";
-import { address } from "./route.js";
+import { VIEWER_PARAMS, amend, go, inPlace } from "./route.js";
+import { dropUnusedUploads } from "./uploads.js";
 import { countOf } from "./words.js";
 
-const CROPS_SHOWN = 300;
+const thumbs = (faces) => h("div.thumbs", {}, faces.map(thumb));
 
-/** `what` is the API's `{face}`, `{photo}` or `{person}`. The page then starts afresh at `view`. */
-export async function askToForget(title, what, view) {
-  const { faces, paths } = await post("forget", what);
-  const amount = `${countOf(faces.length, "face")} in ${countOf(paths.length, "file")}`;
-  const crops = faces
-    .slice(0, CROPS_SHOWN)
-    .map((face) => h("li.thumb", {}, cropImage(face, { loading: "lazy" })));
-  const content = [
-    h("ul.thumbs", {}, crops),
+/** `what` is the API's `{face}`, `{photo}`, `{person}` or `{root}`. */
+export async function askToForget(label, what) {
+  let shown = await call("POST", "forget", what);
+  const { likely } = shown;
+  let withLikely = false;
+  const amount = () =>
+    `${countOf(shown.faces.length, "face")} in ${countOf(shown.paths.length, "file")}`;
+  const preview = async (isWanted) => {
+    shown = await call("POST", "forget", { ...what, likely: isWanted });
+    withLikely = isWanted;
+  };
+  const offer = `Also the ${countOf(likely.length, "face")} in no group that may be theirs`;
+  const later = what.root ? "The folder can be added again." : "Later builds leave them out.";
+  const content = () => [
+    !what.root && thumbs(shown.faces.filter((face) => !likely.includes(face))),
+    likely.length > 0 && [
+      checkbox(offer, {
+        checked: withLikely,
+        onchange: action(({ target }) => preview(target.checked)),
+      }),
+      thumbs(likely),
+    ],
     h(
       "p",
       {},
-      `This erases ${amount} from the index, and later builds leave them out. It cannot be undone.`,
+      `This erases ${amount()} from the index, with their names and marks. It cannot be undone.`,
     ),
-    h("p.muted", {}, "Your photo files are not touched."),
+    muted(`${later} Your photo files are not touched.`),
   ];
   const submit = async () => {
-    await post("forget", { ...what, confirm: true });
-    sessionStorage.clear();
-    remember("message", `Forgot ${amount}.`);
-    // A page keeps the pictures that it has shown for as long as it lives, whatever their headers say.
-    history.replaceState({}, "", address(view));
-    location.reload();
+    const options = { ...what, likely: withLikely, expect: shown.token, confirm: true };
+    await edit("POST", "forget", options).catch(async (error) => {
+      await preview(withLikely);
+      throw error;
+    });
+    dropUnusedUploads();
+    toast(`Forgot ${amount()}.`);
+    if (what.person) go("people", {}, { replace: true });
+    else amend((params) => VIEWER_PARAMS.forEach((name) => params.delete(name)), inPlace());
   };
-  ask({ title, content, label: "Forget for good", isDangerous: true, submit });
+  ask({ title: `Forget ${label}?`, content, label: "Forget for good", isDangerous: true, submit });
 }

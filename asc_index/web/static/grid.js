@@ -1,172 +1,230 @@
-// A grid of faces that loads more on scroll, and is one stop for the Tab key.
+// A grid that holds only the tiles near the window, however long its list. It is one Tab stop.
 
-import { cropAddress } from "./api.js";
-import { errorState, fill, h } from "./dom.js";
+import { button, waitingFor } from "./controls.js";
+import { h, redraw } from "./dom.js";
 import { savedScroll } from "./route.js";
 
-const FIRST_PAGE = 50;
-const LOOK_AHEAD = 500; // pixels below the window
+const SHAPES = { face: { least: 132, ratio: 1 }, photo: { least: 216, ratio: 3 / 4 } };
+const NARROW = { width: 600, scale: 0.78 };
+const GAP = 10;
+const DIVIDER = 52;
+const LOOK_AHEAD = 200; // pixels beyond the window
 
-export function cropImage(face, attributes = {}) {
-  const hide = (event) => event.target.classList.add("missing");
-  return h("img", { alt: "", ...attributes, src: cropAddress(face), onerror: hide });
-}
+/** What is in a cell. `main` is the button or link that holds the picture. */
+export const tile = (main, label, ...buttons) => [
+  main,
+  h("div.caption", {}, label && h("span.label", { title: label }, label), buttons),
+];
 
-/** One cell. `main` is the button or link that holds the picture. */
-export function tile(main, label, ...buttons) {
-  const text = h("span.label", { title: label }, label);
-  return h("li.tile", {}, main, h("div.caption", {}, text, buttons));
+/** An array as a grid's list. */
+export const listOf = (items, trouble) => ({
+  total: items?.length,
+  trouble,
+  at: (place) => items[place],
+  slice: async (offset, top) => items.slice(offset, offset + top),
+});
+
+/** Where each tile lies. Those from `split` on start a new row, under a divider. */
+class Layout {
+  constructor(width, shape, total, split) {
+    const least = shape.least * (width < NARROW.width ? NARROW.scale : 1);
+    const caption = matchMedia("(pointer: coarse)").matches ? 38 : 30;
+    this.columns = Math.max(1, Math.floor((width + GAP) / (least + GAP)));
+    this.step = (width + GAP) / this.columns;
+    this.picture = Math.round((this.step - GAP) * shape.ratio);
+    this.row = this.picture + caption + GAP;
+    [this.total, this.split] = [total, split];
+    this.dividerTop = Math.ceil(split / this.columns) * this.row;
+    this.height = this.corner(total - 1)[1] + this.row;
+  }
+
+  corner(place) {
+    const isBelow = place >= this.split;
+    const slot = isBelow ? place - this.split : place;
+    const top = Math.floor(slot / this.columns) * this.row;
+    return [(slot % this.columns) * this.step, top + (isBelow ? this.dividerTop + DIVIDER : 0)];
+  }
+
+  /** The first place of the row at a height. */
+  placeAt(top) {
+    const rows = (pixels) => Math.max(0, Math.floor(pixels / this.row)) * this.columns;
+    const isBelow = top >= this.dividerTop;
+    const place = isBelow ? this.split + rows(top - this.dividerTop - DIVIDER) : rows(top);
+    return Math.min(place, this.total);
+  }
+
+  /** The place in the same column, a row up or down. */
+  across(place, direction) {
+    const [left, top] = this.corner(place);
+    const start = this.placeAt(direction > 0 ? top + this.row + 1 : top - DIVIDER - 1);
+    const end = start < this.split ? this.split : this.total;
+    return start >= this.total ? place : Math.min(start + Math.round(left / this.step), end - 1);
+  }
 }
 
 export class Grid {
-  items = [];
-  shown = null; // settles when the latest `show` has
-  #list = h("ul.grid", { onkeydown: (event) => this.#onKey(event) });
-  #foot = h("div.grid-foot");
-  #source = null;
-  #asked = 0;
-  #isLoading = false;
-  #hasMore = false;
-  #stop = null; // the cell that the Tab key reaches
+  list = null;
+  cursor = 0; // the place that has the focus, or had it last
+  #cursorKey = null;
+  #element = null;
+  #layout = null;
+  #range = "";
+  #name = null;
+  #drawn = null;
+  #key;
 
-  element = h("div.results", {}, this.#list, this.#foot);
-
-  constructor(label) {
-    this.#list.setAttribute("aria-label", label);
-    this.#list.addEventListener("focusin", (event) => this.#stopAt(event.target.closest(".tile")));
-    this.#list.addEventListener("focusin", () => this.#moreIfNear());
-    const margin = { rootMargin: `0px 0px ${LOOK_AHEAD}px 0px` };
-    new IntersectionObserver(() => this.#moreIfNear(), margin).observe(this.#foot);
+  constructor(label, key = (item) => item.face) {
+    [this.label, this.#key] = [label, key];
   }
 
   /**
-   * Show `load(top)`, drawn by `cell(item)`; `key(item)` tells items apart. `empty()` stands in for
-   * no items, and `loaded(items, hasMore)` hears of each page, or of null after a failure.
+   * `list` has `total`, `at(place)` and `trouble`, as from `paged`; `name` changes when it is
+   * another list. `cell(item, place)` describes a tile, and `empty()` stands in for none.
    */
-  show(source, scroll = savedScroll()) {
-    return (this.shown = this.#show(source, scroll));
-  }
-
-  async #show(source, scroll) {
-    const mine = (this.#source = { key: (item) => item.face, ...source });
-    const focused = [...this.#list.children].findIndex((cell) => cell.matches(":focus-within"));
-    // Enough at once to fill the place that the user had reached.
-    const cell = this.#list.firstChild?.offsetHeight;
-    const wanted = cell ? this.#columns() * Math.ceil((scroll + innerHeight) / cell) : 0;
-    await this.#load(scroll ? Math.max(wanted, FIRST_PAGE) : FIRST_PAGE, true);
-    const isWanted = () => this.#source === mine && this.element.isConnected;
-    while (isWanted() && this.#hasMore && this.#bottom() < scroll + innerHeight) {
-      await this.#load(2 * this.#asked, false);
+  draw({ name, list, cell, empty, shape = "face", split = Infinity, divider }) {
+    const { total, trouble } = list;
+    const isWaiting = total === undefined;
+    // The last list stays, out of reach, until the next has come.
+    if (!isWaiting || trouble.error) this.#drawn = null;
+    this.list = isWaiting ? null : list;
+    if (total && this.#element) {
+      const layout = new Layout(this.#element.clientWidth, SHAPES[shape], total, split);
+      if (name !== this.#name) this.#startAt(name, layout);
+      this.#layout = layout;
+      this.#drawn = this.#tiles(cell, split < total && divider);
     }
-    if (!isWanted()) return;
-    scrollTo(0, scroll);
-    this.#focus(Math.min(focused, this.items.length - 1), { preventScroll: true });
-  }
-
-  refresh() {
-    return this.#source && this.show(this.#source, scrollY);
-  }
-
-  cellOf(item) {
-    return this.#list.children[this.items.indexOf(item)];
-  }
-
-  /** The item `step` places from the one with this key, loading more if need be. */
-  async neighbour(key, step) {
-    const place = this.items.findIndex((item) => this.#source.key(item) === key);
-    if (place + step === this.items.length) await this.#more();
-    return place < 0 ? undefined : this.items[place + step];
-  }
-
-  // Each page asks again from the top, as a deeper search may find what a shallow one missed.
-  async #load(top, isFirst) {
-    const source = this.#source;
-    this.#isLoading = true;
-    this.element.setAttribute("aria-busy", isFirst);
-    fill(this.#foot, (!isFirst || !this.items.length) && h("div.spinner", { title: "Loading" }));
-    const [items, error] = await source.load(top).then(
-      (found) => [found, null],
-      (failure) => [[], failure],
+    const { error, retry } = list.trouble;
+    return h(
+      "div.results",
+      { "aria-busy": isWaiting, oncreate: (element) => this.#watch(element) },
+      this.#drawn ?? (total === 0 ? empty() : waitingFor(trouble)),
+      total > 0 &&
+        error &&
+        h("p.notice.bad.floating", { role: "alert" }, error.message, button("Try again", retry)),
     );
-    if (this.#source !== source) return;
-    this.#isLoading = false;
-    this.#asked = top;
-    this.#hasMore = items.length >= top;
-    this.element.removeAttribute("aria-busy");
-    this.#append(items, isFirst);
-    const stand = error
-      ? errorState(error, () => this.refresh())
-      : !this.items.length && source.empty();
-    fill(this.#foot, stand);
-    source.loaded?.(error && isFirst ? null : this.items, this.#hasMore);
-    requestAnimationFrame(() => this.#moreIfNear());
   }
 
-  #append(items, isFirst) {
-    const { key, cell } = this.#source;
-    if (isFirst) {
-      this.items = [];
-      this.#list.replaceChildren();
-    }
-    const known = new Set(this.items.map(key));
-    for (const item of items.filter((each) => !known.has(key(each)))) {
-      const element = cell(item, { loading: this.items.length < FIRST_PAGE ? null : "lazy" });
-      setTabStop(element, false);
-      this.items.push(item);
-      this.#list.append(element);
-    }
-    if (isFirst) this.#stopAt(this.#list.firstChild);
+  /** The item `step` places from the cursor's. If that one has gone, its heir counts as next. */
+  neighbour(step) {
+    const here = this.#at(this.cursor);
+    const hasGone = !here || this.#key(here) !== this.#cursorKey;
+    const place = this.cursor + (hasGone && step > 0 ? step - 1 : step);
+    const item = this.#at(place);
+    return item && { item, place };
   }
 
-  async #more() {
-    if (this.#hasMore && !this.#isLoading) await this.#load(2 * this.#asked, false);
+  /** The item at the cursor, if it has this key. */
+  itemAt(key) {
+    const item = this.#at(this.cursor);
+    return item && this.#key(item) === key ? item : null;
   }
 
-  #moreIfNear() {
-    if (this.element.isConnected && this.#bottom() < scrollY + innerHeight + LOOK_AHEAD)
-      this.#more();
+  moveTo(place, key = null) {
+    [this.cursor, this.#cursorKey] = [place, key];
   }
 
-  #bottom() {
-    return scrollY + this.#foot.getBoundingClientRect().top;
+  focus(options) {
+    redraw(() => this.#element?.querySelector(".tile.current > :first-child")?.focus(options));
   }
 
-  #columns() {
-    return getComputedStyle(this.#list).gridTemplateColumns.split(" ").length;
+  #at(place) {
+    return place >= 0 && place < this.list?.total ? this.list.at(place) : undefined;
   }
 
-  #stopAt(cell) {
-    if (this.#stop) setTabStop(this.#stop, false);
-    if (cell) setTabStop(cell, true);
-    this.#stop = cell;
+  #startAt(name, layout) {
+    const scroll = savedScroll();
+    if (!scroll) this.moveTo(0);
+    this.#name = name;
+    this.#layout = layout;
+    redraw(() => scrollTo(0, scroll));
   }
 
-  #focus(place, options) {
-    this.#list.children[place]?.firstChild.focus(options);
+  #watch(element) {
+    this.#element = element;
+    const onScroll = () => {
+      if (!element.isConnected) removeEventListener("scroll", onScroll);
+      else if (this.#layout && this.#near().join() !== this.#range) redraw();
+    };
+    addEventListener("scroll", onScroll);
+    new ResizeObserver(() => requestAnimationFrame(redraw)).observe(element);
+    redraw();
+  }
+
+  #near() {
+    const top = -this.#element.getBoundingClientRect().top;
+    const bottom = top + innerHeight + this.#layout.row;
+    return [top - LOOK_AHEAD, bottom + LOOK_AHEAD].map((each) => this.#layout.placeAt(each));
+  }
+
+  #tiles(cell, divider) {
+    const layout = this.#layout;
+    const [first, end] = this.#near();
+    this.#range = [first, end].join();
+    const near = Array.from({ length: end - first }, (_, step) => first + step);
+    const isCursor = (place) => this.#at(place) && this.#key(this.#at(place)) === this.#cursorKey;
+    this.cursor = near.find(isCursor) ?? Math.min(this.cursor, layout.total);
+    const stop = Math.min(this.cursor, layout.total - 1);
+    const places = [...new Set([...near, stop - 1, stop, stop + 1])]
+      .filter((place) => place >= 0 && place < layout.total)
+      .sort((a, b) => a - b);
+    const tiles = places.map((place) => {
+      const item = this.#at(place);
+      const [left, top] = layout.corner(place);
+      const claim = () => item && this.moveTo(place, this.#key(item));
+      const props = {
+        key: item ? this.#key(item) : `place ${place}`,
+        class: place === stop && "current",
+        style: `left: ${left}px; top: ${top}px`,
+        "aria-posinset": place + 1,
+        "aria-setsize": layout.total,
+        onfocusin: claim,
+        onpointerdown: claim,
+      };
+      const content = item ? cell(item, place) : h("button.crop", { "aria-label": "Loading" });
+      return h("li.tile", props, place === stop ? content : outOfTabOrder(content));
+    });
+    const props = {
+      "aria-label": this.label,
+      tabindex: -1,
+      style: `height: ${layout.height}px; --width: ${layout.step - GAP}px; --picture: ${layout.picture}px`,
+      onfocus: () => this.focus({ preventScroll: true }),
+      onkeydown: (event) => this.#onKey(event),
+    };
+    const line = h("li.divider", { style: `top: ${layout.dividerTop}px` }, divider);
+    return h("ul.grid", props, tiles, divider && line);
   }
 
   #onKey(event) {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const cell = event.target.closest(".tile");
-    const place = [...this.#list.children].indexOf(cell);
+    if (event.ctrlKey || event.metaKey || event.altKey || !this.list) return;
+    const place = Math.min(this.cursor, this.list.total - 1);
     const target = {
-      ArrowLeft: place - 1,
-      ArrowRight: place + 1,
-      ArrowUp: place - this.#columns(),
-      ArrowDown: place + this.#columns(),
+      ArrowLeft: Math.max(place - 1, 0),
+      ArrowRight: Math.min(place + 1, this.list.total - 1),
+      ArrowUp: this.#layout.across(place, -1),
+      ArrowDown: this.#layout.across(place, 1),
       Home: 0,
-      End: this.items.length - 1,
+      End: this.list.total - 1,
     }[event.key];
-    const shortcut = [...cell.querySelectorAll("[aria-keyshortcuts]")].find(
-      (control) => control.getAttribute("aria-keyshortcuts") === event.key.toUpperCase(),
-    );
-    if (target === undefined && !shortcut) return;
+    if (target === undefined) return pressShortcut(event, event.target.closest(".tile"));
     event.preventDefault();
-    if (shortcut) shortcut.click();
-    else this.#focus(target);
+    this.moveTo(target);
+    this.focus();
   }
 }
 
-function setTabStop(cell, isStop) {
-  for (const control of cell.querySelectorAll("a, button")) control.tabIndex = isStop ? 0 : -1;
+/** Click the control in `scope` that names the event's key. A key that is held down acts once. */
+export function pressShortcut(event, scope) {
+  const control = [...(scope?.querySelectorAll("[aria-keyshortcuts]") ?? [])].find(
+    (each) => each.getAttribute("aria-keyshortcuts") === event.key.toUpperCase(),
+  );
+  if (!control) return;
+  event.preventDefault();
+  if (!event.repeat) control.click();
+}
+
+function outOfTabOrder(part) {
+  if (Array.isArray(part)) part.forEach(outOfTabOrder);
+  else if (part?.tag === "a" || part?.tag === "button") part.props.tabindex = -1;
+  else if (part?.children) outOfTabOrder(part.children);
+  return part;
 }

@@ -1,76 +1,97 @@
 // Start the page, and show the view that the address names.
 
-import { events, poll } from "./activity.js";
+import { activity, dropUnshown, poll } from "./api.js";
 import { attributesView } from "./attributes.js";
-import { toast } from "./dialogs.js";
-import { recall, remember } from "./memory.js";
-import { peopleView, reportJob } from "./people.js";
+import { closeDialogs, overlays } from "./dialogs.js";
+import { h, mount, redraw } from "./dom.js";
+import { historyView, undoButton } from "./history.js";
+import { identifyView } from "./identify.js";
+import { jobSummary, jobTray } from "./jobs.js";
+import { libraryView } from "./library.js";
+import { rejectedView, ungroupedView, unplacedView } from "./loose-faces.js";
+import { peopleView } from "./people.js";
 import { personView } from "./person.js";
-import { address, current, navigation, startRouting } from "./route.js";
+import { questionsView } from "./questions.js";
+import { VIEWER_PARAMS, address, current, recall, startRouting, without } from "./route.js";
 import { searchView } from "./search.js";
-import { statusView } from "./status.js";
+import { welcomeView } from "./setup.js";
 import { teachView } from "./teach.js";
-import { acceptPhotos } from "./uploads.js";
-import { VIEWER_PARAMS, updateViewer } from "./viewer.js";
+import { acceptPhotos, searchByPhoto, uploadOverlay } from "./uploads.js";
+import { viewer } from "./viewer.js";
 
-// A view has a title, an element and update(params). It may have a grid of faces, the tab that it
-// belongs under, onEdit() and onPoll(before).
+const TABS = {
+  search: "Search",
+  people: "People",
+  identify: "Who is this?",
+  attributes: "Attributes",
+  status: "Library",
+};
+
+// Each makes a view with `draw(params)`. It may have the `grid` of faces that the viewer steps
+// through, `details(face)` for the viewer, `takePhoto(file)` and `leave()`.
 const VIEWS = new Map([
-  ["search", searchView],
-  ["people", peopleView],
-  ["person", personView],
-  ["attributes", attributesView],
-  ["attribute", teachView],
-  ["status", statusView],
+  ["search", ["search", searchView]],
+  ["people", ["people", peopleView]],
+  ["person", ["people", personView]],
+  ["questions", ["people", questionsView]],
+  ["ungrouped", ["people", ungroupedView]],
+  ["rejected", ["people", rejectedView]],
+  ["unplaced", ["people", unplacedView]],
+  ["history", ["people", historyView]],
+  ["identify", ["identify", identifyView]],
+  ["attributes", ["attributes", attributesView]],
+  ["attribute", ["attributes", teachView]],
+  ["status", ["status", libraryView]],
 ]);
 
-const main = document.querySelector("main");
-const tabs = [...document.querySelectorAll("nav a")];
-let shown = { name: null, query: null, view: null };
+let shown = {};
 
-function mount(name) {
-  const view = (VIEWS.get(name) ?? searchView)();
-  main.replaceChildren(view.element);
-  document.title = `${view.title} · asc-index`;
-  for (const tab of tabs) {
-    tab.ariaCurrent = tab.hash.startsWith(address(view.tab ?? name)) ? "page" : null;
-  }
-  if (shown.view) main.focus({ preventScroll: true });
-  return view;
+function show(name, params) {
+  const isNew = activity.faces === null;
+  const key = isNew ? "welcome" : `${name} ${params.get("id")} ${params.get("name")}`;
+  if (key === shown.key) return;
+  const [tab, make] = isNew ? [null, welcomeView] : (VIEWS.get(name) ?? VIEWS.get("search"));
+  if (shown.view) redraw(() => scrollTo(0, 0));
+  shown.view?.leave?.();
+  closeDialogs();
+  shown = { key, tab, view: make() };
+  document.title = `${TABS[tab] ?? "Welcome"} · asc-index`;
 }
 
-function follow() {
+function topBar() {
+  const link = ([name, label]) => {
+    const href = address(name, name === "search" ? recall("last search", "") : "");
+    return h("a", { href, "aria-current": name === shown.tab ? "page" : null }, label);
+  };
+  const logo = h("img", { src: "/static/icon.svg", alt: "", width: 24, height: 24 });
+  return h(
+    "header.top",
+    {},
+    h("a.brand", { href: "#/search" }, logo, "asc-index"),
+    shown.tab && [
+      h("nav", { "aria-label": "Views" }, Object.entries(TABS).map(link)),
+      h("a", { id: "activity", href: "#/status" }, jobSummary()),
+      undoButton(),
+    ],
+  );
+}
+
+function page() {
   const { view: name, params } = current();
-  const own = new URLSearchParams([...params].filter(([key]) => !VIEWER_PARAMS.includes(key)));
-  if (name !== shown.name) shown = { name, query: null, view: mount(name) };
-  if (own.toString() !== shown.query) {
-    shown.query = own.toString();
-    shown.view.update(own);
-  }
-  tabs[0].href = address("search", recall("last search", ""));
-  updateViewer(params, shown.view.grid);
+  const isReady = activity.version !== null;
+  if (isReady) show(name, params);
+  const parts = [
+    topBar(),
+    activity.lost && h("p.notice.bad", { id: "connection", role: "alert" }, activity.lost),
+    h("main", { key: shown.key, tabindex: -1 }, shown.view?.draw(without(params, VIEWER_PARAMS))),
+    shown.tab && [viewer(params, shown.view), shown.tab !== "status" && jobTray(), uploadOverlay()],
+    overlays(),
+  ];
+  dropUnshown();
+  return parts;
 }
 
-function onEdit() {
-  if (shown.view.onEdit) shown.view.onEdit();
-  else shown.view.grid?.refresh();
-  updateViewer(current().params, shown.view.grid);
-}
-
-function onJobEnd({ detail: job }) {
-  if (job.error) toast(job.error, "bad");
-  else if (job.state === "stopped") toast("Stopped. What was finished stays.");
-  else if (job.kind === "build") toast("The index is up to date.");
-  else reportJob(job);
-  shown.view.onEdit?.();
-}
-
-navigation.addEventListener("change", follow);
-events.addEventListener("edit", onEdit);
-events.addEventListener("ended", onJobEnd);
-events.addEventListener("poll", ({ detail: before }) => shown.view.onPoll?.(before));
-acceptPhotos();
+acceptPhotos((file) => shown.tab && (shown.view.takePhoto ?? searchByPhoto)(file));
 startRouting();
+mount(page);
 poll();
-if (recall("message")) toast(recall("message"));
-remember("message", null);

@@ -1,30 +1,48 @@
 // The People view: everyone, named or only grouped.
 
-import { activity, announceEdit, isRunning, jobCard, startJob } from "./activity.js";
-import { get, post } from "./api.js";
-import { ask, field, openDialog, toast } from "./dialogs.js";
-import { button, emptyState, fill, h, iconButton, pageHead, segments } from "./dom.js";
-import { Grid, cropImage, tile } from "./grid.js";
-import { address, amend, go } from "./route.js";
+import { activity, edit, isRunning, paged, read } from "./api.js";
+import {
+  button,
+  cropImage,
+  emptyState,
+  iconButton,
+  pageHead,
+  segments,
+  textField,
+  thumb,
+} from "./controls.js";
+import { ask, toast } from "./dialogs.js";
+import { h } from "./dom.js";
+import { exportDialog, importDialog } from "./exchange.js";
+import { Grid, tile } from "./grid.js";
+import { startJob } from "./jobs.js";
+import { address, go, setParams } from "./route.js";
 import { Selection } from "./selection.js";
-import { failureTable } from "./status.js";
 import { countOf, number, personLabel } from "./words.js";
 
 const KINDS = { "": "All", true: "Named", false: "Unnamed" };
-const JOBS = ["group", "export", "import"];
+const LISTS = {
+  people: "Everyone",
+  questions: "Questions",
+  ungrouped: "Ungrouped",
+  rejected: "Rejected",
+  unplaced: "Unplaced",
+  history: "History",
+};
 
-function groupDialog() {
-  const strictness = h("input", {
+export function groupDialog() {
+  const slider = {
     type: "range",
+    name: "strictness",
     min: -1,
     max: 1,
     step: 0.25,
     value: 0,
     "aria-label": "Strictness",
-  });
+  };
   ask({
     title: "Group faces into people",
-    content: [
+    content: () => [
       h(
         "p",
         {},
@@ -34,113 +52,80 @@ function groupDialog() {
         "div.weight",
         {},
         h("span.muted", {}, "Looser"),
-        strictness,
+        h("input", slider),
         h("span.muted", {}, "Stricter"),
       ),
     ],
     label: "Group",
-    submit: () => startJob("people/group", { strictness: strictness.valueAsNumber }),
+    submit: (values) => startJob("people/group", values),
   });
 }
 
-function folderDialog(title, text, label, path, required) {
-  const folder = h("input", { type: "text", required, placeholder: "~/Documents/sidecars" });
-  const content = [h("p", {}, text), field("Folder on the server’s machine", folder)];
-  ask({
-    title,
-    content,
-    label,
-    submit: () => startJob(path, { folder: folder.value.trim() || null }),
-  });
-}
-
-function exportDialog() {
-  const text =
-    "Write an XMP sidecar with the named faces of each photo, for other photo programs to read.";
-  folderDialog("Export names", text, "Export", "people/export", true);
-}
-
-function importDialog() {
-  const text =
-    "Read names from XMP face regions. Leave the folder empty to look beside and inside the photos.";
-  folderDialog("Import names", text, "Import", "people/import", false);
-}
-
-/** Tell the user what a finished job about people did. */
-export function reportJob({ kind, result }) {
-  const [message, failures = []] = {
-    group: () => [
-      `Grouped ${countOf(result.grouped, "face")} into ${countOf(result.people, "person", "people")}.`,
-    ],
-    export: () => [
-      `Wrote ${countOf(result.written, "sidecar")}; ${number(result.unchanged)} unchanged.`,
-      result.failed,
-    ],
-    import: () => [`Imported the names of ${countOf(result.faces, "face")}.`, result.skipped],
-  }[kind]();
-  if (!failures.length) return toast(message);
-  const close = h(
-    "div.row.end",
-    {},
-    button("Close", () => dialog.close()),
-  );
-  const dialog = openDialog(
-    message,
-    h("p", {}, "These were left out:"),
-    failureTable(failures),
-    close,
-  );
-}
-
-function mergeDialog(people, selection) {
-  const kept = people.find((person) => person.name) ?? people[0];
-  const lost = people
-    .filter((person) => person.name && person !== kept)
-    .map((person) => person.name);
-  const submit = async () => {
-    await post("people/merge", { people: people.map(({ person }) => person) });
-    selection.clear();
-    announceEdit();
-    toast(`Merged into ${personLabel(kept)}.`);
-  };
-  const content = [
-    h(
-      "ul.thumbs",
-      {},
-      people.map(({ cover }) => h("li.thumb", {}, cover !== null && cropImage(cover))),
-    ),
-    h("p", {}, kept.name ? `They all become ${kept.name}.` : "They become one unnamed person."),
-    lost.length > 0 && h("p.notice", {}, `These names go: ${lost.join(", ")}.`),
+/** What the lists about people share. */
+export function peopleFrame(list, note, ...content) {
+  const link = ([view, label]) =>
+    h("a", { href: address(view), "aria-current": view === list ? "page" : null }, label);
+  const actions = [
+    button("Import names…", importDialog),
+    button("Export names…", exportDialog),
+    button("Group faces…", groupDialog),
   ];
-  ask({ title: `Merge ${people.length} people?`, content, label: "Merge", submit });
+  return h(
+    "section.page",
+    {},
+    pageHead("People", "", actions),
+    h("nav.tabs", { "aria-label": "Lists" }, Object.entries(LISTS).map(link)),
+    note && h("p.muted", {}, note),
+    content,
+  );
 }
 
-function personTile(person, imageOptions, selection) {
+function mergeDialog(ids, selection) {
+  const content = () => {
+    const people = ids.map((id) => read(`people/${id}`).data).filter(Boolean);
+    const [kept, ...lost] = people.map(({ name }) => name).filter(Boolean);
+    return [
+      h(
+        "div.thumbs",
+        {},
+        people.map(({ cover }) => thumb(cover)),
+      ),
+      h("p", {}, kept ? `They all become ${kept}.` : "They become one unnamed person."),
+      lost.length > 0 && h("p.notice", {}, `These names go: ${lost.join(", ")}.`),
+    ];
+  };
+  const submit = async () => {
+    const merged = await edit("POST", "people/merge", { people: ids });
+    selection.keys.clear();
+    toast(`Merged into ${merged.name ?? "one unnamed person"}.`);
+  };
+  ask({ title: `Merge ${ids.length} people?`, content, label: "Merge", submit });
+}
+
+function personTile(person, toggler) {
   const label = personLabel(person);
   const link = h(
     "a.crop",
     {
+      class: person.name !== null && "named",
       href: address("person", { id: person.person }),
       "aria-label": `${label}, ${countOf(person.faces, "face")}`,
     },
-    person.cover !== null && cropImage(person.cover, imageOptions),
+    cropImage(person.cover),
     h("span.badge", {}, number(person.faces)),
   );
-  const select = iconButton("check", "Select", (event) => selection.toggle(person, event), {
-    class: "icon tick",
-    "aria-pressed": false,
-    "aria-keyshortcuts": "S",
-  });
-  const cell = tile(link, label, select);
-  cell.classList.toggle("named", person.name !== null);
-  return cell;
+  return tile(
+    link,
+    label,
+    iconButton("check", "Select", null, { ...toggler, class: "tick", "aria-keyshortcuts": "S" }),
+  );
 }
 
-function nobody(params, list) {
+function nobody(params, { is_grouped }) {
   if (isRunning(activity.jobs.group))
     return emptyState("Grouping", "People appear here when it is done.");
   if (params.size) return emptyState("Nobody like that", "Try another name, or show all.");
-  const text = list.is_grouped
+  const text = is_grouped
     ? "No two faces look enough alike. Group them more loosely, or name a face in its photo."
     : "Group the faces first. Then one name covers all of a person’s photos, and new ones join by themselves.";
   return emptyState(
@@ -151,72 +136,48 @@ function nobody(params, list) {
 }
 
 export function peopleView() {
-  const grid = new Grid("People");
   const key = ({ person }) => person;
-  const selection = new Selection(grid, key, (people) => {
-    const names = people.filter(({ name }) => name).map(({ name }) => ["person", name]);
-    return [
-      button("Merge…", () => mergeDialog(people, selection), {
-        disabled: people.length < 2,
-        class: "primary",
-      }),
-      button("Find photos with them all", () => go("search", names), {
-        disabled: names.length < people.length,
-      }),
-    ];
-  });
-  const setParam = (name, value, options) =>
-    amend((params) => (value ? params.set(name, value) : params.delete(name)), options);
-  const filter = h("input", {
-    type: "search",
-    placeholder: "Find a name",
-    "aria-label": "Find a name",
-  });
-  filter.addEventListener("input", () => setParam("containing", filter.value, { replace: true }));
-  const [kinds, jobs, total] = [h("div"), h("div.stack"), h("span.muted")];
-  const drawJobs = () =>
-    fill(
-      jobs,
-      JOBS.map((kind) => jobCard(activity.jobs[kind])),
-    );
-  drawJobs();
-
-  return {
-    title: "People",
-    element: h(
-      "section.page",
-      {},
-      pageHead(
-        "People",
-        button("Import names…", importDialog),
-        button("Export names…", exportDialog),
-        button("Group faces…", groupDialog),
+  const grid = new Grid("People", key);
+  const selection = new Selection(grid, key);
+  const actions = (ids) => [
+    button("Merge…", () => mergeDialog(ids, selection), {
+      disabled: ids.length < 2,
+      class: "primary",
+    }),
+    button("Find photos with them all", () =>
+      go(
+        "search",
+        ids.map((id, at) => (at ? ["and", `who=${id}`] : ["who", id])),
       ),
-      jobs,
-      h("div.row.filters", {}, filter, kinds, total),
-      grid.element,
-      selection.bar,
     ),
-    update(params) {
-      let list;
-      filter.value = params.get("containing") ?? "";
-      fill(
-        kinds,
-        segments("Show", KINDS, params.get("named") ?? "", (value) => setParam("named", value)),
-      );
-      grid.show({
-        key,
-        load: async (top) =>
-          (list = await get("people", { ...Object.fromEntries(params), top })).people,
-        cell: (person, imageOptions) => personTile(person, imageOptions, selection),
-        empty: () => nobody(params, list),
-        loaded: (people) => {
-          fill(total, people?.length > 0 && countOf(list.total, "person", "people"));
-          selection.draw();
-        },
+  ];
+  return {
+    draw(params) {
+      const list = paged("people", Object.fromEntries(params), "people");
+      const filter = textField("containing", "Find a name", {
+        type: "search",
+        placeholder: "Find a name",
+        value: params.get("containing"),
+        oninput: ({ target }) => setParams({ containing: target.value.trim() }, { replace: true }),
       });
+      return peopleFrame(
+        "people",
+        "",
+        h(
+          "div.row.filters",
+          {},
+          filter,
+          segments("Show", KINDS, params.get("named") ?? "", (named) => setParams({ named })),
+          list.total > 0 && h("span.muted", {}, countOf(list.total, "person", "people")),
+        ),
+        grid.draw({
+          name: params.toString(),
+          list,
+          cell: (person, place) => personTile(person, selection.toggler(person, place)),
+          empty: () => nobody(params, list.head),
+        }),
+        selection.bar(actions),
+      );
     },
-    onEdit: () => grid.refresh(),
-    onPoll: drawJobs,
   };
 }

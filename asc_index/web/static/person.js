@@ -1,194 +1,206 @@
 // One person: name them, and say which faces are and are not theirs.
 
-import { announceEdit } from "./activity.js";
-import { call, get, latestOnly, post } from "./api.js";
-import { action, ask, field, toast } from "./dialogs.js";
-import { button, emptyState, fill, form, h, icon, iconButton, segments } from "./dom.js";
+import { edit, get, isGone, read } from "./api.js";
+import {
+  button,
+  cropImage,
+  emptyState,
+  field,
+  form,
+  icon,
+  iconButton,
+  muted,
+  nameField,
+  segments,
+  thumb,
+  waitingFor,
+} from "./controls.js";
+import { action, ask, toast } from "./dialogs.js";
+import { h } from "./dom.js";
 import { askToForget } from "./forget.js";
-import { Grid, cropImage, tile } from "./grid.js";
-import { nameField } from "./names.js";
-import { amend, go } from "./route.js";
+import { Grid, listOf, tile } from "./grid.js";
+import { go, setParams } from "./route.js";
 import { Selection } from "./selection.js";
 import { openFace } from "./viewer.js";
-import { countOf, number, personLabel } from "./words.js";
+import { chance, countOf, number, personLabel } from "./words.js";
 
 const KINDS = { "": "All", false: "To check", true: "Confirmed" };
+const ALL = 10 ** 9;
 
-const folded = (name) => name.normalize("NFKC").toLowerCase().replace(/\s+/g, " ");
-const isSameName = (a, b) => folded(a) === folded(b);
-
-async function rename(person, typed) {
-  const name = typed.trim() || null;
-  const save = async () => {
-    const named = await call("PATCH", `people/${person.person}`, { name });
+/** A name in use merges two people, and an empty one takes the name away: both are asked about. */
+async function rename(person, name) {
+  const save = async (merge) => {
+    const named = await edit("PATCH", `people/${person.person}`, { name: name || null, merge });
     toast(name ? `Named ${named.name}.` : "The name is taken away.");
-    go("person", { id: named.person }, { replace: true });
-    announceEdit();
+    if (named.person !== person.person) go("person", { id: named.person }, { replace: true });
   };
-  const { people } = name ? await get("people", { containing: name }) : { people: [] };
-  const namesake = people.find(
-    (other) => other.person !== person.person && isSameName(other.name, name),
+  if (name === (person.name ?? "")) return;
+  if (!name) {
+    const content = () => h("p", {}, "Their faces stay together, as an unnamed person.");
+    return ask({
+      title: `Take the name ${person.name} away?`,
+      content,
+      label: "Take it away",
+      submit: () => save(false),
+    });
+  }
+  const namesake = await get("people/named", { name, exact: true }).catch(() => person);
+  if (namesake.person === person.person) return save(false);
+  const content = () => [
+    h("div.thumbs", {}, thumb(namesake.cover), thumb(person.cover)),
+    h(
+      "p",
+      {},
+      `${namesake.name} has ${countOf(namesake.faces, "face")} already. These become theirs too.`,
+    ),
+  ];
+  ask({ title: `Merge with ${namesake.name}?`, content, label: "Merge", submit: () => save(true) });
+}
+
+/** Take faces from the person called `from` for good, and make them someone else. */
+export function moveDialog(faces, from, then) {
+  const amount = countOf(faces.length, "face");
+  const content = () => [
+    h(
+      "p",
+      {},
+      `The rest of ${from} stay as they are. With no name, ${faces.length > 1 ? "these become" : "this becomes"} a new, unnamed person.`,
+    ),
+    field("Who is it?", nameField("Who is it?")),
+  ];
+  const submit = async ({ name }) => {
+    await edit("POST", "people/split", { faces, name: name || null });
+    toast(name ? `Moved ${amount} to ${name}.` : `Split off ${amount}.`);
+    then?.();
+  };
+  ask({ title: `Split off ${amount}`, content, label: "Split off", submit });
+}
+
+/** A button that posts the selected faces to one of the routes about people. */
+export function judging(selection, label, path, options, verb, props) {
+  const judge = action(async () => {
+    const faces = [...selection.keys];
+    await edit("POST", `people/${path}`, { faces, ...options });
+    for (const face of faces) selection.keys.delete(face);
+    toast(`${verb} ${countOf(faces.length, "face")}.`);
+  });
+  return button(label, judge, props);
+}
+
+export function selectableTile(face, label, toggler, badge) {
+  return tile(
+    h("button.crop", { "aria-label": label || "Face", ...toggler }, cropImage(face), badge),
+    label,
+    iconButton("expand", "Open the photo", () => openFace(face), { "aria-keyshortcuts": "O" }),
   );
-  if (!namesake) return save();
-  const text = `${namesake.name} has ${countOf(namesake.faces, "face")} already. These become theirs too.`;
-  const covers = [namesake, person].map(
-    ({ cover }) => cover !== null && h("li.thumb", {}, cropImage(cover)),
-  );
-  const content = [h("ul.thumbs", {}, covers), h("p", {}, text)];
-  ask({ title: `Merge with ${namesake.name}?`, content, label: "Merge", submit: save });
+}
+
+function memberTile({ face, confirmed, chance: probability }, toggler) {
+  const badge = confirmed
+    ? h("span.badge.match", {}, icon("check"))
+    : probability !== null && h("span.badge", {}, chance(probability));
+  return selectableTile(face, confirmed ? "Confirmed" : "Suggested", toggler, badge);
 }
 
 function heading(person) {
-  const { input, element } = nameField({
-    value: person.name,
-    placeholder: "Who is this?",
-    "aria-label": "Name",
-    "data-key": "name",
-  });
-  const save = action(() => rename(person, input.value));
-  const query = person.name ? { person: person.name } : { face: person.cover };
-  const forget = action(() =>
-    askToForget(`Forget ${person.name ?? "this person"}?`, { person: person.person }, "people"),
+  const name = nameField("Name", { value: person.name, placeholder: "Who is this?" });
+  const forget = action(() => askToForget(person.name ?? "this person", { person: person.person }));
+  const save = h(
+    person.name ? "button" : "button.primary",
+    {},
+    person.name ? "Rename" : "Save name",
   );
-  return [
+  return h(
+    "div.head",
+    {},
     h(
       "div.identity",
       {},
-      h("span.thumb", {}, person.cover !== null && cropImage(person.cover)),
+      thumb(person.cover),
       h(
         "div.stack",
         {},
         h("h1", {}, personLabel(person)),
-        form(save, element, h(person.name ? "button" : "button.primary", {}, "Save name")),
+        form(
+          action((typed) => rename(person, typed.name)),
+          name,
+          save,
+        ),
       ),
     ),
     h(
       "div.row",
       {},
-      button("Search their photos", () => go("search", query), { disabled: person.cover === null }),
+      button("Search their photos", () => go("search", { who: person.person })),
       button("Forget…", forget, { class: "risky" }),
     ),
-  ];
-}
-
-function selectionActions(members, person, selection) {
-  const faces = members.map(({ face }) => face);
-  const amount = countOf(faces.length, "face");
-  const edit = async (path, options, message) => {
-    await post(`people/${path}`, { faces, ...options });
-    selection.clear();
-    announceEdit();
-    toast(message);
-  };
-  const move = () => {
-    const { input, element } = nameField();
-    const content = [
-      h("p", {}, "Leave the name empty to make them a new, unnamed person."),
-      field("Who is it?", element),
-    ];
-    const submit = () => {
-      const name = input.value.trim();
-      return name
-        ? edit("name", { name }, `Moved ${amount} to ${name}.`)
-        : edit("split", {}, `Split off ${amount}.`);
-    };
-    ask({ title: `Split off ${amount}`, content, label: "Split off", submit });
-  };
-  return [
-    button(
-      "Confirm",
-      action(() => edit("confirm", { person }, `Confirmed ${amount}.`)),
-      { class: "primary" },
-    ),
-    button(
-      "Not this person",
-      action(() => edit("reject", { person }, `Rejected ${amount}.`)),
-    ),
-    button("Split off…", move),
-  ];
-}
-
-function memberTile(member, imageOptions, selection) {
-  const label = member.confirmed ? "Confirmed" : "To check";
-  const choose = {
-    type: "button",
-    "aria-label": label,
-    "aria-pressed": false,
-    onclick: (event) => selection.toggle(member, event),
-  };
-  return tile(
-    h(
-      "button.crop",
-      choose,
-      cropImage(member.face, imageOptions),
-      member.confirmed && h("span.badge.match", {}, icon("check")),
-    ),
-    label,
-    iconButton("expand", "Open the photo", () => openFace(member.face), {
-      "aria-keyshortcuts": "O",
-    }),
   );
 }
 
 export function personView() {
   const grid = new Grid("Faces");
-  const selection = new Selection(
-    grid,
-    ({ face }) => face,
-    (members) => selectionActions(members, id, selection),
-  );
-  const [head, filters] = [h("div.head"), h("div.row.filters")];
-  const loadPerson = latestOnly(() => get(`people/${id}`));
-  let id, kind;
+  const selection = new Selection(grid);
+  const places = new Map(); // as first shown, since each verdict changes the server's order
 
-  // If the person is gone, the grid says so.
-  const drawHead = () =>
-    loadPerson().then(
-      (person) => {
-        const choose = (value) =>
-          amend((params) => (value ? params.set("confirmed", value) : params.delete("confirmed")));
-        const counts = `${countOf(person.faces, "face")}, ${number(person.confirmed)} confirmed. The doubtful ones come last.`;
-        fill(head, heading(person));
-        fill(
-          filters,
-          segments("Show", KINDS, kind, choose),
-          button("Select all shown", () => selection.selectAll()),
-          h("span.muted", {}, counts),
-        );
-      },
-      () => [head, filters].forEach((part) => fill(part)),
+  function members(id, kind) {
+    const answer = read(`people/${id}/faces`, { top: ALL });
+    const faces = answer.data?.faces;
+    if (!faces) return listOf(faces, answer);
+    for (const { face } of faces) if (!places.has(face)) places.set(face, places.size);
+    selection.keepOnly(faces);
+    const shown = faces.filter(({ confirmed }) => !kind || String(confirmed) === kind);
+    return listOf(
+      shown.sort((a, b) => places.get(a.face) - places.get(b.face)),
+      answer,
     );
+  }
+
+  function content(id, kind) {
+    const answer = read(`people/${id}`);
+    const list = members(id, kind);
+    if (isGone(answer))
+      return emptyState(
+        "Nobody is left here",
+        "Their faces were moved, merged, rejected or forgotten.",
+      );
+    const person = answer.data;
+    if (!person) return waitingFor(answer);
+    const actions = (faces) => [
+      judging(selection, "Confirm", "confirm", { person: id }, "Confirmed", { class: "primary" }),
+      judging(selection, "Not this person", "reject", { person: id }, "Rejected"),
+      button("Split off…", () =>
+        moveDialog(faces, person.name ?? "this group", () => selection.keys.clear()),
+      ),
+    ];
+    return [
+      heading(person),
+      h(
+        "div.row.filters",
+        {},
+        segments("Show", KINDS, kind, (confirmed) => setParams({ confirmed })),
+        button("Select all", () => selection.selectAll()),
+        muted(
+          `${countOf(person.faces, "face")}, ${number(person.confirmed)} confirmed. The doubtful ones come last.`,
+        ),
+      ),
+      grid.draw({
+        name: kind,
+        list,
+        cell: (member, place) => memberTile(member, selection.toggler(member, place)),
+        empty: () => emptyState(kind === "false" ? "Nothing left to check" : "No faces here", ""),
+      }),
+      selection.bar(actions),
+    ];
+  }
 
   return {
-    title: "Person",
-    tab: "people",
     grid,
-    element: h(
-      "section.page",
-      {},
-      h("a.back", { href: "#/people" }, icon("left"), "All people"),
-      head,
-      filters,
-      grid.element,
-      selection.bar,
-    ),
-    update(params) {
-      [id, kind] = [Number(params.get("id")), params.get("confirmed") ?? ""];
-      drawHead();
-      grid.show({
-        load: async (top) => (await get(`people/${id}/faces`, { confirmed: kind, top })).faces,
-        cell: (member, imageOptions) => memberTile(member, imageOptions, selection),
-        empty: () =>
-          emptyState(
-            kind === "false" ? "Nothing left to check" : "No faces here",
-            "Select faces to confirm, reject or split them off.",
-          ),
-        loaded: () => selection.draw(),
-      });
-    },
-    onEdit() {
-      drawHead();
-      grid.refresh();
-    },
+    draw: (params) =>
+      h(
+        "section.page",
+        {},
+        h("a.back", { href: "#/people" }, icon("left"), "All people"),
+        content(Number(params.get("id")), params.get("confirmed") ?? ""),
+      ),
   };
 }

@@ -1,14 +1,23 @@
-// A search as the address holds it, and as the API takes it.
+// A search as the address holds it, and as the server holds it.
 
-import { MATCH_CHANCE, post } from "./api.js";
-import { amend, remove } from "./route.js";
+import { MATCH_CHANCE, activity, call, get, isGone, paged, read } from "./api.js";
+import { toast } from "./dialogs.js";
+import { redraw } from "./dom.js";
+import { amend, inPlace } from "./route.js";
 import { uploaded } from "./uploads.js";
+import { attributeLabel } from "./words.js";
 
-const CRITERIA = ["face", "upload", "person", "with", "without", "prefer", "under"];
-const LISTS = ["face", "not", "person", "with", "without", "prefer"];
+export const MODES = { with: "Must", without: "Must not", prefer: "Prefer" };
+const TEXTS = ["text", "not_text", "from", "to", "place", "near", "under"];
+const CRITERIA = ["face", "upload", "who", "person", "and", ...Object.keys(MODES), ...TEXTS];
 
 export const hasExample = (params) => params.has("face") || params.has("upload");
+export const hasSubject = (params) => hasExample(params) || params.has("who");
 export const isBlank = (params) => !CRITERIA.some((name) => params.has(name));
+export const attributeIn = (rule) => rule.split("=")[0];
+
+/** Each further person of the photo is an `and`, whose value is a little address of its own. */
+export const companions = (params) => params.getAll("and").map((text) => new URLSearchParams(text));
 
 function exampleOf(value) {
   const found = uploaded(value);
@@ -16,34 +25,105 @@ function exampleOf(value) {
   return found.face.example;
 }
 
-/** The options that say what is looked for. */
-export function criteria(params) {
-  return {
-    ...Object.fromEntries(LISTS.map((name) => [name, params.getAll(name)])),
-    example: params.getAll("upload").map(exampleOf),
-    under: params.get("under"),
-    exact: params.has("exact"),
-  };
-}
+const someone = (params) => ({
+  face: params.getAll("face"),
+  example: params.getAll("upload").map(exampleOf),
+  person: [...params.getAll("who").map(Number), ...params.getAll("person")],
+  with: params.getAll("with"),
+  without: params.getAll("without"),
+});
 
 export function searchOptions(params) {
+  if (isBlank(params)) return { list: "sample" };
   return {
-    ...criteria(params),
-    min_chance: params.has("likely") && hasExample(params) ? MATCH_CHANCE : null,
+    ...someone(params),
+    ...Object.fromEntries([...params].filter(([name]) => [...TEXTS, "sort"].includes(name))),
+    together: companions(params).map(someone),
+    not: params.getAll("not"),
+    prefer: params.getAll("prefer"),
+    same_person: params.has("same"),
+    exact: params.has("exact"),
     each_face: params.has("each"),
+    min_chance: params.has("likely") && hasExample(params) ? MATCH_CHANCE : null,
   };
-}
-
-export async function search(params, top) {
-  return (await post("search", { ...searchOptions(params), top })).hits;
 }
 
 /** Add a face to the examples (`"face"`) or to those of someone else (`"not"`). */
 export function refine(list, face) {
   const edit = (params) => {
-    for (const name of ["face", "not"]) remove(params, name, (value) => value === String(face));
+    for (const name of ["face", "not"]) params.delete(name, face);
     params.delete("open");
     params.append(list, face);
   };
   amend(edit, { state: { scroll: list === "not" ? scrollY : 0 } });
+}
+
+/** Words for a part of the address that is no longer in the index; else nothing. */
+function vanished([name, value]) {
+  if (name === "and") return [...new URLSearchParams(value)].map(vanished).find(Boolean);
+  if (name === "who") return isGone(read(`people/${Number(value)}`)) && "A person";
+  if (["face", "not"].includes(name)) return isGone(read(`faces/${Number(value)}`)) && "A face";
+  if (!Object.hasOwn(MODES, name)) return null;
+  const isKnown = read("attributes").data?.attributes.some(
+    (each) => each.name === attributeIn(value),
+  );
+  return isKnown === false && `“${attributeLabel(attributeIn(value))}”`;
+}
+
+/** Take out of the address what has been forgotten, merged or deleted. Says if it did. */
+export function dropVanished(params) {
+  const gone = [...params].filter(vanished);
+  if (!gone.length) return false;
+  toast(`${vanished(gone[0])} of this search is no longer in the index, and is left out.`);
+  amend((edited) => gone.forEach((pair) => edited.delete(...pair)), inPlace());
+  return true;
+}
+
+/** One run of a search. Its order is fixed on the server, so every page and export agrees. */
+export class HeldSearch {
+  id = null;
+  progress = null;
+  #name = null;
+  #options = null;
+  #error = null;
+  #run = null;
+
+  /** The hits as a grid's list. `options()` is asked when `name` is new. */
+  list(name, options) {
+    if (name !== this.#name) {
+      [this.#name, this.#options] = [name, options];
+      this.again();
+    }
+    if (this.id === null) return { trouble: { error: this.#error, retry: () => this.again() } };
+    const list = paged(`searches/${this.id}`, {}, "hits");
+    const hasFirstFaces = list.total === 0 && list.head.faces < activity.faces;
+    if (isGone(list.trouble) || hasFirstFaces) this.again();
+    return list;
+  }
+
+  async again() {
+    this.release();
+    const run = (this.#run = {});
+    [this.id, this.progress, this.#error] = [null, null, null];
+    try {
+      let held = await call("POST", "searches", this.#options());
+      run.id = held.search;
+      while (held.progress && run === this.#run) {
+        this.progress = held.progress;
+        redraw();
+        held = await get(`searches/${run.id}`, { top: 1 });
+      }
+      if (run === this.#run) [this.id, this.progress] = [run.id, null];
+      else this.release(run);
+    } catch (error) {
+      if (run === this.#run) [this.#error, this.progress] = [error, null];
+    }
+    redraw();
+  }
+
+  /** The server stops work on it, and frees its memory. It drops old ones by itself, too. */
+  release(run = this.#run) {
+    if (run === this.#run) this.#run = null;
+    if (run?.id) call("DELETE", `searches/${run.id}`).catch(() => {});
+  }
 }

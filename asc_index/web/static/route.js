@@ -1,13 +1,17 @@
 // The page's state is its address, `#/view?name=value`, so Back and reload keep it.
 
-const SCROLL_PAUSE = 200;
+import { redraw } from "./dom.js";
 
-export const navigation = new EventTarget();
+const SCROLL_PAUSE = 200;
+export const VIEWER_PARAMS = ["open", "photo"];
 
 export function current() {
   const [, view, query] = location.hash.match(/^#\/(\w+)\??(.*)$/s) ?? [null, "search", ""];
   return { view, params: new URLSearchParams(query) };
 }
+
+export const without = (params, names) =>
+  new URLSearchParams([...params].filter(([name]) => !names.includes(name)));
 
 export function address(view, params = {}) {
   const query = new URLSearchParams(params).toString();
@@ -19,7 +23,7 @@ export function go(view, params = {}, { replace = false, state = {} } = {}) {
   rememberScroll();
   const target = address(view, params);
   history[replace || target === location.hash ? "replaceState" : "pushState"](state, "", target);
-  navigation.dispatchEvent(new Event("change"));
+  redraw();
 }
 
 /** Go to the present address as `edit(params)` leaves it. */
@@ -29,12 +33,18 @@ export function amend(edit, options) {
   go(view, params, options);
 }
 
-export function remove(params, name, isUnwanted) {
-  const kept = params.getAll(name).filter((value) => !isUnwanted(value));
-  params.delete(name);
-  for (const value of kept) params.append(name, value);
+/** Set some parameters. An empty value removes one. */
+export function setParams(values, options) {
+  const edit = (params) => {
+    for (const [name, value] of Object.entries(values)) {
+      if (value) params.set(name, value);
+      else params.delete(name);
+    }
+  };
+  amend(edit, options);
 }
 
+export const inPlace = () => ({ replace: true, state: { ...history.state, scroll: scrollY } });
 export const savedScroll = () => history.state?.scroll ?? 0;
 
 function rememberScroll() {
@@ -51,7 +61,10 @@ export function startRouting() {
   });
   addEventListener("popstate", () => {
     clearTimeout(timer);
-    navigation.dispatchEvent(new Event("change"));
+    redraw();
   });
-  navigation.dispatchEvent(new Event("change"));
 }
+
+/** What must outlive a reload but not the tab. */
+export const recall = (key, fallback = null) => JSON.parse(sessionStorage.getItem(key)) ?? fallback;
+export const remember = (key, value) => sessionStorage.setItem(key, JSON.stringify(value));

@@ -1,156 +1,224 @@
 // The controls of a search. They only edit the address; the view then follows it.
 
-import { get } from "./api.js";
-import { ruleCards, unusedChips } from "./chips.js";
-import { field } from "./dialogs.js";
-import { fill, form, h, icon, iconButton } from "./dom.js";
-import { cropImage } from "./grid.js";
-import { nameField } from "./names.js";
-import { hasExample } from "./query.js";
-import { amend, remove } from "./route.js";
-import { chooseFace, filePicker, uploaded } from "./uploads.js";
+import { get, read } from "./api.js";
+import {
+  button,
+  checkbox,
+  cropImage,
+  field,
+  form,
+  icon,
+  iconButton,
+  nameField,
+  textField,
+} from "./controls.js";
+import { action } from "./dialogs.js";
+import { h } from "./dom.js";
+import { attributeControls, chip, removing, usableAttributes } from "./filters.js";
+import { companions, hasExample, hasSubject } from "./query.js";
+import { amend, setParams } from "./route.js";
+import { chooseFolder, wordsOffer } from "./setup.js";
+import { chooseFace, pickPhoto, searchByPhoto, uploaded } from "./uploads.js";
 import { openFace } from "./viewer.js";
+import { attributeLabel, personLabel } from "./words.js";
 
 const SWITCHES = {
   likely: "Only likely matches",
   each: "Every face of a photo",
   exact: "Compare with every face (slower)",
 };
+const POSITION = /^-?[\d.]+\s*,\s*-?[\d.]+(\s*,\s*[\d.]+)?$/;
+const isWide = matchMedia("(min-width: 760px)").matches;
 
-const without = (name, value) => () =>
-  amend((params) => remove(params, name, (each) => each === value));
+const section = (title, ...content) => h("section", {}, h("h2", {}, title), content);
 
-function example(name, value, label, image, onclick) {
-  const picture = h("button.thumb", { type: "button", "aria-label": label, onclick }, image);
-  return h("li.example", {}, picture, iconButton("close", `Remove ${label}`, without(name, value)));
-}
-
-function indexedExamples(params, name, noun) {
-  return params.getAll(name).map((face, place) => {
-    const image = cropImage(Number(face));
-    return example(name, face, `${noun} ${place + 1}`, image, () => openFace(face));
-  });
-}
-
-function uploadedExamples(params) {
-  return params.getAll("upload").map((value, place) => {
+/** The picture and the words for one example or person of the address. */
+function portrait([name, value]) {
+  if (name === "upload") {
     const found = uploaded(value);
     const image = found ? h("img", { src: found.face.crop, alt: "" }) : icon("photo");
-    return example(
-      "upload",
-      value,
-      `photo ${place + 1}`,
-      image,
-      () => found && chooseFace(found, true),
-    );
-  });
+    return { image, label: "Your photo", open: () => found && chooseFace(found, "instead") };
+  }
+  if (name !== "who") {
+    return { image: cropImage(Number(value)), label: "A face", open: () => openFace(value) };
+  }
+  const person = read(`people/${Number(value)}`).data;
+  const label = person ? personLabel(person) : "…";
+  return {
+    image: person && cropImage(person.cover),
+    label,
+    open: () => person && openFace(person.cover),
+  };
 }
 
-function whoSection(params, pickers) {
-  const dropZone = h(
-    "button.drop",
-    { type: "button", "data-key": "drop", onclick: () => pickers.fresh.click() },
-    icon("photo"),
-    h("span", {}, hasExample(params) ? "Search by another photo" : "Drop, paste or choose a photo"),
+function examples(params, names) {
+  const example = (pair) => {
+    const { image, label, open } = portrait(pair);
+    return h(
+      "li.example",
+      { key: pair.join() },
+      h("button.thumb", { type: "button", "aria-label": label, onclick: open }, image),
+      iconButton("close", `Remove ${label}`, removing(...pair)),
+      pair[0] === "who" && h("strong.label", {}, label),
+    );
+  };
+  return [...params].filter(([name]) => names.includes(name)).map(example);
+}
+
+function companionCard(companion, place) {
+  const change = (edit) => {
+    const edited = new URLSearchParams(companion);
+    edit(edited);
+    amend((params) => {
+      const all = params.getAll("and").with(place, edited);
+      params.delete("and");
+      for (const each of all) params.append("and", each);
+    });
+  };
+  const [who, ...rules] = [...companion];
+  const { image, label } = portrait(who ?? []);
+  const options = ["with", "without"].map((mode) =>
+    usableAttributes().map(({ name }) =>
+      h("option", { value: `${mode} ${name}` }, `${mode} ${attributeLabel(name)}`),
+    ),
   );
-  const further = iconButton("plus", "Add a photo of the same person", () =>
-    pickers.further.click(),
+  const onchange = ({ target }) => {
+    change((edited) => edited.append(...target.value.split(" ")));
+    target.value = "";
+  };
+  const ruleChip = ([mode, name]) =>
+    chip(`${mode} ${attributeLabel(name)}`, () => change((edited) => edited.delete(mode, name)));
+  return h(
+    "li.rule.companion",
+    { key: String(who) },
+    h("div.identity", {}, h("span.thumb", {}, image), h("strong.label", {}, label)),
+    iconButton("close", `Remove ${label}`, removing("and", companion.toString())),
+    h("ul.chips", {}, rules.map(ruleChip)),
+    h(
+      "select",
+      { "aria-label": `Attribute of ${label}`, onchange },
+      h("option", { value: "" }, "Add an attribute…"),
+      options,
+    ),
   );
-  const examples = [uploadedExamples(params), indexedExamples(params, "face", "example")];
+}
+
+const addName = action(async ({ name }, element) => {
+  if (!name) return;
+  const { person } = await get("people/named", { name });
+  element.reset();
+  amend((params) => {
+    if (!hasSubject(params)) params.set("who", person);
+    else if (!params.has("who", person) && !params.has("and", `who=${person}`))
+      params.append("and", `who=${person}`);
+  });
+});
+
+function nameForm(label, ...buttons) {
+  // Picking a suggestion is an input with no typing.
+  const oninput = ({ inputType, target }) => {
+    if (inputType === undefined || inputType === "insertReplacementText")
+      target.form.requestSubmit();
+  };
+  return form(addName, nameField(label, { placeholder: label, oninput }), buttons);
+}
+
+function whoSections(params) {
+  const picking = (role) => () => pickPhoto((file) => searchByPhoto(file, role));
+  const dropLabel = hasExample(params)
+    ? "Search by another photo"
+    : "Drop, paste or choose a photo";
+  const drop = button([icon("photo"), dropLabel], picking("instead"), { class: "drop" });
+  if (!hasSubject(params))
+    return section("Who", h("div.roomy", {}, drop), nameForm("Search by name"));
+  const further = iconButton("plus", "Add a photo of the same person", picking("too"));
+  const second = iconButton("photo", "Together with someone in a photo", picking("together"));
   return [
-    hasExample(params) &&
-      h("ul.thumbs", { "aria-label": "Examples" }, examples, h("li.further", {}, further)),
-    params.has("not") && h("h3", {}, "Not these"),
-    params.has("not") &&
-      h("ul.thumbs.negative", {}, indexedExamples(params, "not", "other person")),
-    dropZone,
+    section(
+      "Who",
+      h(
+        "ul.thumbs",
+        { "aria-label": "Examples" },
+        examples(params, ["who", "upload", "face"]),
+        hasExample(params) && h("li.further", {}, further),
+      ),
+      params.has("not") && [
+        h("h3", {}, "Not these"),
+        h("ul.thumbs.negative", {}, examples(params, ["not"])),
+      ],
+      hasExample(params) && drop,
+      h("ul.stack", {}, companions(params).map(companionCard)),
+      nameForm("Together with…", second),
+    ),
   ];
 }
 
-function nameForm() {
-  const { input, element } = nameField({
-    placeholder: "Search by name",
-    "aria-label": "Search by name",
-  });
-  const add = () => {
-    const name = input.value.trim();
-    input.value = "";
-    if (name)
-      amend((params) => params.getAll("person").includes(name) || params.append("person", name));
+/** A field for one parameter, which takes effect on Enter, or when it is left. */
+function bound(params, name, placeholder) {
+  const onchange = ({ target }) => setParams({ [name]: target.value.trim() });
+  return { value: params.get(name), placeholder, onchange };
+}
+
+function wordsSection(params) {
+  const box = (name, label, placeholder) =>
+    textField(name, label, bound(params, name, placeholder));
+  return section(
+    "In words",
+    box("text", "Describe the face", "a red scarf, laughing, a hard hat…"),
+    (params.has("text") || params.has("not_text")) && box("not_text", "But not", "but not…"),
+    wordsOffer(),
+  );
+}
+
+function whenAndWhere(params) {
+  const date = (name, label, example) =>
+    field(label, textField(name, label, bound(params, name, example)));
+  const onchange = ({ target }) => {
+    const value = target.value.trim();
+    setParams(POSITION.test(value) ? { near: value, place: "" } : { place: value, near: "" });
   };
-  // Picking a suggestion is an input with no typing.
-  input.addEventListener("input", ({ inputType }) => {
-    if (inputType === undefined || inputType === "insertReplacementText") add();
-  });
-  return form(add, element);
-}
-
-function nameChip(name) {
-  const drop = iconButton("close", `Remove ${name}`, without("person", name));
-  return h("li.chip.chosen", {}, h("span.label", {}, name), drop);
-}
-
-function optionControls(params) {
-  const set = (name, value) => amend((next) => (value ? next.set(name, value) : next.delete(name)));
-  const switches = Object.entries(SWITCHES).map(([name, label]) => {
-    const onchange = ({ target }) => set(name, target.checked && "1");
-    const box = h("input", {
-      type: "checkbox",
-      checked: params.has(name),
-      "data-key": name,
+  const value = params.get("place") ?? params.get("near");
+  return section(
+    "When and where",
+    h("div.pair", {}, date("from", "From", "1984"), date("to", "To", "1990-06")),
+    textField("place", "Place", {
+      value,
+      placeholder: "A town or country",
       onchange,
-    });
-    return h("label.check", {}, box, label);
-  });
-  const folder = h("input", { type: "text", value: params.get("under"), "data-key": "under" });
-  // Not at once: this field is replaced, which a browser forbids while it is losing the focus.
-  folder.addEventListener("change", () => setTimeout(set, 0, "under", folder.value.trim()));
-  return [switches, field("Only in this folder", folder)];
+    }),
+  );
 }
 
-export function searchPanel() {
-  const pickers = { fresh: filePicker(false), further: filePicker(true) };
-  const who = h("div.stack");
-  const names = h("ul.chips");
-  const options = h("div.stack");
-  const attributeSection = h("section");
-  let isListOpen = matchMedia("(min-width: 760px)").matches;
-  let attributes = [];
-  let shown = new URLSearchParams();
+function optionsSection(params) {
+  const toggle = ([name, label]) =>
+    checkbox(label, {
+      checked: params.has(name),
+      onchange: ({ target }) => setParams({ [name]: target.checked && "1" }),
+    });
+  const folder = () =>
+    chooseFolder("Search in one folder", "Search here", (under) => setParams({ under }), {
+      start: params.get("under") ?? read("status").data?.roots[0]?.path,
+    });
+  return section(
+    "Options",
+    Object.entries(SWITCHES).map(toggle),
+    button([icon("folder"), "Only in a folder…"], folder),
+  );
+}
 
-  function drawAttributes() {
-    const ontoggle = ({ target }) => (isListOpen = target.open);
-    const chips = h("div.chips", {}, unusedChips(shown, attributes));
-    const list = h(
+export function searchPanel(params) {
+  return h(
+    "aside.panel",
+    { "aria-label": "Search for" },
+    whoSections(params),
+    wordsSection(params),
+    h(
       "details",
-      { open: isListOpen, ontoggle },
-      h("summary", {}, "Add an attribute"),
-      chips,
-    );
-    fill(attributeSection, h("h2", {}, "Attributes"), h("ul.stack", {}, ruleCards(shown)), list);
-  }
-
-  // If this fails, so does the search, which says why.
-  get("attributes").then((answer) => {
-    attributes = answer.attributes.toSorted((a, b) => b.taught - a.taught);
-    drawAttributes();
-  }, drawAttributes);
-
-  return {
-    element: h(
-      "aside.panel",
-      { "aria-label": "Search for" },
-      h("section", {}, h("h2", {}, "Face"), who, pickers.fresh, pickers.further),
-      h("section", {}, h("h2", {}, "People in the photo"), names, nameForm()),
-      attributeSection,
-      h("section", {}, h("details", {}, h("summary", {}, "Options"), options)),
+      { open: isWide },
+      h("summary", {}, "Dates, places and attributes"),
+      whenAndWhere(params),
+      section("Attributes", attributeControls(params)),
+      optionsSection(params),
     ),
-    update(params) {
-      shown = params;
-      fill(who, whoSection(params, pickers));
-      fill(names, params.getAll("person").map(nameChip));
-      fill(options, optionControls(params));
-      drawAttributes();
-    },
-  };
+  );
 }

@@ -1,30 +1,72 @@
 // The Search view.
 
-import { activity, announceEdit, isRunning } from "./activity.js";
-import { MATCH_CHANCE, get, post, request } from "./api.js";
-import { ask, field, toast } from "./dialogs.js";
-import { button, emptyState, fill, h, iconButton } from "./dom.js";
-import { Grid, cropImage, tile } from "./grid.js";
-import { remember } from "./memory.js";
-import { nameField } from "./names.js";
-import { hasExample, isBlank, refine, search, searchOptions } from "./query.js";
-import { go } from "./route.js";
+import {
+  MATCH_CHANCE,
+  activity,
+  download,
+  edit,
+  isRunning,
+  pictureAddress,
+  withOptions,
+} from "./api.js";
+import {
+  button,
+  cropImage,
+  emptyState,
+  field,
+  iconButton,
+  muted,
+  nameField,
+  pageHead,
+  progressBar,
+  radio,
+  segments,
+} from "./controls.js";
+import { action, ask, toast } from "./dialogs.js";
+import { h } from "./dom.js";
+import { activeFilters, histogram } from "./filters.js";
+import { Grid, tile } from "./grid.js";
+import {
+  HeldSearch,
+  MODES,
+  attributeIn,
+  dropVanished,
+  hasExample,
+  isBlank,
+  refine,
+  searchOptions,
+} from "./query.js";
+import { go, inPlace, remember, setParams, without } from "./route.js";
 import { searchPanel } from "./search-panel.js";
 import { openFace } from "./viewer.js";
-import { chance, countOf, fileName, number } from "./words.js";
+import { whySection } from "./why.js";
+import { chance, countOf, day, doubtOf, fileName, nameOn, number } from "./words.js";
 
-const isMatch = (hit) => hit.chance >= MATCH_CHANCE;
+const PHOTO_SIDE = 480;
 
-function hitTile(params, hit, imageOptions) {
-  const label = hit.person ?? fileName(hit.path);
-  const hasChance = typeof hit.chance === "number";
+/** The probability that the search is about: of the person, or else of its attributes. */
+function figureOf(hit, params) {
+  if (hit.chance !== null) return hit.chance;
+  const of = (name) => params.getAll(name).map((rule) => hit.attributes[attributeIn(rule)]);
+  const parts = [...of("with"), ...of("without").map((value) => 1 - value)];
+  return parts.length ? Math.min(...parts) : null;
+}
+
+function hitTile(params, hit) {
+  const date = params.get("sort") === "date" && hit.taken && day(hit.taken);
+  const label = date || (nameOn(hit) ?? fileName(hit.path));
+  const figure = figureOf(hit, params);
   const badge =
-    hasChance && h(isMatch(hit) ? "span.badge.match" : "span.badge", {}, chance(hit.chance));
-  const name = hasChance ? `${label}, ${chance(hit.chance)} chance of a match` : label;
+    figure !== null &&
+    h(figure >= MATCH_CHANCE ? "span.badge.match" : "span.badge", {}, chance(figure));
+  const name = figure === null ? label : `${label}, ${chance(figure)}`;
+  const src = pictureAddress(hit.photo, { page: hit.page, side: PHOTO_SIDE });
+  const whole = params.has("whole") && h("img.whole", { src, alt: "", loading: "lazy" });
   const open = { type: "button", "aria-label": name, onclick: () => openFace(hit.face) };
   return tile(
-    h("button.crop", open, cropImage(hit.face, imageOptions), badge),
-    label,
+    h("button.crop", open, whole, cropImage(hit.face), badge),
+    date || (hit.person ?? label),
+    !date && h("span.doubt", {}, doubtOf(hit)),
     iconButton("plus", "More like this", () => refine("face", hit.face), {
       "aria-keyshortcuts": "M",
     }),
@@ -33,144 +75,205 @@ function hitTile(params, hit, imageOptions) {
   );
 }
 
-function headline(params, hits, hasMore) {
-  const noun = params.has("each") ? "face" : "photo";
-  const atLeast = (count, isOpen, ...nouns) =>
-    (isOpen ? "At least " : "") + countOf(count, ...nouns);
-  if (!hits.length) return ["Search", ""];
+function headline(params, held) {
+  if (!held) return ["Search", ""];
   if (isBlank(params))
-    return [
-      "Some of your faces",
-      "Start from one with +, or give a photo, a name or an attribute.",
-    ];
-  if (!hasExample(params)) return [atLeast(hits.length, hasMore, noun), ""];
-  const matches = hits.filter(isMatch).length;
-  if (!matches) return ["Nobody matches well", "These are only the nearest faces."];
+    return ["Your faces", "Start from one with +, or give a photo, a name or a few words."];
+  const { matches, removed, notes } = held;
+  const isPartial = held.is_partial || isRunning(activity.jobs.build);
+  const note = [
+    ...notes.filter(() => matches || removed || !hasExample(params)),
+    isPartial && "Indexing was unfinished, so there may be more.",
+  ]
+    .filter(Boolean)
+    .join(" ");
+  const soFar = isPartial ? " so far" : "";
+  if (removed) return ["The filters leave no match", note];
+  if (!hasExample(params))
+    return [countOf(matches, params.has("each") ? "face" : "photo") + soFar, note];
+  if (!matches) return [isPartial ? "No match so far" : "Nobody matches well", note];
   return [
-    atLeast(matches, hasMore && isMatch(hits.at(-1)), "likely match", "likely matches"),
-    "Each figure is the chance that it is the same person. Refine with + and −.",
+    countOf(matches, "likely match", "likely matches") + soFar,
+    note || "Each figure is the chance that it is the same person. Refine with + and −.",
   ];
 }
 
-function nothingFound(params) {
-  if (activity.faces === 0 || isBlank(params)) {
-    const status = h("a.button", { href: "#/status" }, "See the status");
-    return isRunning(activity.jobs.build)
-      ? emptyState("Looking for faces", "They appear here as your photos are indexed.", status)
-      : emptyState(
-          "No faces yet",
-          "To add photos, run “asc-index serve” with their folder.",
-          status,
-        );
-  }
-  return emptyState("No face passes the filters", "Remove one, or turn a “Must” into a “Prefer”.");
+function nothingFound() {
+  if (activity.faces)
+    return emptyState(
+      "Nothing passes the filters",
+      "Remove one above, or turn a “Must” into a “Prefer”.",
+    );
+  const library = (label) => h("a.button", { href: "#/status" }, label);
+  return isRunning(activity.jobs.build)
+    ? emptyState(
+        "Looking for faces",
+        "They appear here as your photos are indexed.",
+        library("See the progress"),
+      )
+    : emptyState(
+        "No faces yet",
+        "Add a folder of photos to your library.",
+        library("Open the library"),
+      );
 }
 
-function exportDialog(params, shown) {
-  const everything = hasExample(params)
-    ? "Every likely match"
-    : "Everything that passes the filters";
-  const radio = (checked) => h("input", { type: "radio", name: "rows", checked });
-  const all = radio(false);
-  const submit = async () => {
-    const least = hasExample(params) ? MATCH_CHANCE : null;
-    const rows = all.checked ? { top: activity.faces, min_chance: least } : { top: shown };
-    const response = await request("POST", "search", {
-      ...searchOptions(params),
-      ...rows,
-      format: "csv",
-    });
-    const href = URL.createObjectURL(await response.blob());
-    h("a", { href, download: "hits.csv" }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  };
-  const content = [
-    h("label.check", {}, radio(true), `The ${number(shown)} loaded so far`),
-    h("label.check", {}, all, everything),
+const differentPeople = () =>
+  emptyState(
+    "These look like different people",
+    "Remove one of the examples. To find two people in one photo, use “Together with”.",
+    button("They are one person", () => setParams({ same: "1" }, { replace: true })),
+  );
+
+function downloadDialog(id, { matches, total }) {
+  const content = () => [
+    h(
+      "div.stack",
+      {},
+      radio("format", "zip", "The photos, as a zip", true),
+      radio("format", "csv", "A table of the hits, as CSV"),
+    ),
+    total > matches && matches > 0
+      ? h(
+          "div.stack",
+          {},
+          radio("top", matches, `The ${countOf(matches, "match", "matches")}`, true),
+          radio("top", total, `All ${number(total)}, with those that do not match`),
+        )
+      : muted(`It holds all ${countOf(total, "hit")}.`),
   ];
-  ask({ title: "Export as CSV", content, label: "Export", submit });
+  const submit = ({ format, top = total }) =>
+    download(withOptions(`searches/${id}`, { format, top }));
+  ask({ title: "Download", content, label: "Download", submit });
 }
 
-function namingDialog(matches) {
-  const chosen = new Set(matches.map((hit) => hit.face));
-  const thumb = ({ face, path }) => {
-    const onclick = ({ currentTarget }) => {
-      if (!chosen.delete(face)) chosen.add(face);
-      currentTarget.ariaPressed = chosen.has(face);
-    };
-    const attributes = {
+async function namingDialog(list) {
+  const hits = (await list.slice(0, list.head.matches)).filter((hit) => !hit.confirmed);
+  if (!hits.length) return toast("Every match has a confirmed name already.");
+  const chosen = new Set(hits.map((hit) => hit.face));
+  const choice = ({ face, path }) => {
+    const onclick = () => chosen.delete(face) || chosen.add(face);
+    const props = {
       type: "button",
       "aria-label": fileName(path),
-      "aria-pressed": true,
+      "aria-pressed": chosen.has(face),
       onclick,
     };
-    return h("button.thumb", attributes, cropImage(face, { loading: "lazy" }));
+    return h("button.thumb", props, cropImage(face, { loading: "lazy" }));
   };
-  const { input, element } = nameField({ required: true });
-  const submit = async () => {
-    if (!chosen.size) throw new Error("Every face is left out.");
-    const { name } = await post("people/name", { faces: [...chosen], name: input.value });
-    toast(`Named ${countOf(chosen.size, "face")} ${name}.`);
-    announceEdit();
-  };
-  const content = [
-    field("Who is it?", element),
-    h("p.muted", {}, "Click any face that is someone else, to leave it out."),
-    h("div.thumbs", {}, matches.map(thumb)),
+  const others = list.head.matches - hits.length;
+  const content = () => [
+    field("Who is it?", nameField("Who is it?", { required: true })),
+    muted(
+      `${countOf(chosen.size, "face")} will be named. Click any that is someone else, to leave it out.`,
+      others > 0 && ` ${number(others)} more are confirmed already, and stay as they are.`,
+    ),
+    h("div.thumbs", {}, hits.map(choice)),
   ];
+  const submit = async ({ name }) => {
+    if (!chosen.size) throw new Error("Every face is left out.");
+    const named = await edit("POST", "people/name", { faces: [...chosen], name });
+    toast(`Named ${countOf(chosen.size, "face")} ${named.name}.`);
+  };
   ask({ title: "Name these matches", content, label: "Name them", submit });
 }
 
+/** It floats. Hits that move under the pointer would be clicked by mistake, so a new run waits to be asked. */
+function rerunButton(params, search, held) {
+  const again = () => search.again();
+  const hasEnded = held.is_partial && !activity.is_partial;
+  if (held.faces < activity.faces || hasEnded)
+    return button("Include new photos", again, { class: "primary floating" });
+  const followsEdits = ["who", "person", "and", ...Object.keys(MODES)].some((name) =>
+    params.has(name),
+  );
+  return (
+    followsEdits &&
+    held.version !== activity.version &&
+    button("Search again", again, { class: "floating" })
+  );
+}
+
+function actions(params, search, list) {
+  const held = list.head;
+  return [
+    !isBlank(params) && [
+      button("Clear", () => go("search"), { class: "quiet" }),
+      hasExample(params) &&
+        held?.matches > 0 &&
+        button(
+          "Name these…",
+          action(() => namingDialog(list)),
+        ),
+      held?.total > 0 && button("Download…", () => downloadDialog(search.id, held)),
+    ],
+  ];
+}
+
+function displayControls(params) {
+  const choice = (label, name, choices, options) =>
+    segments(label, choices, params.get(name) ?? "", (value) =>
+      setParams({ [name]: value }, options),
+    );
+  return h(
+    "div.row.display",
+    {},
+    !isBlank(params) && choice("Order", "sort", { "": "Best first", date: "By date" }),
+    choice("Show", "whole", { "": "Faces", photos: "Photos" }, inPlace()),
+  );
+}
+
 export function searchView() {
-  const panel = searchPanel();
   const grid = new Grid("Results");
-  const summary = h("div", { "aria-live": "polite" });
-  const actions = h("div.row");
-  const refresh = button("Include new photos", () => grid.refresh(), { hidden: true });
+  const search = new HeldSearch();
   let params;
 
-  function loaded(hits, hasMore) {
-    const [title, note] = headline(params, hits ?? [], hasMore);
-    fill(summary, h("h1", {}, title), note && h("p.muted", {}, note));
-    refresh.hidden = true;
-    const unnamed = hits?.filter((hit) => isMatch(hit) && hit.person === null) ?? [];
-    const canExport = hits?.length > 0 && !isBlank(params);
-    fill(
-      actions,
-      refresh,
-      params.size > 0 && button("Clear", () => go("search"), { class: "quiet" }),
-      unnamed.length > 0 && button("Name these…", () => namingDialog(unnamed)),
-      canExport && button("Export CSV", () => exportDialog(params, hits.length)),
+  function results() {
+    const asked = without(params, ["whole"]);
+    const list = dropVanished(params)
+      ? { trouble: {} }
+      : search.list(asked.toString(), () => searchOptions(asked));
+    const held = list.head;
+    const { progress } = search;
+    const describing =
+      progress?.total > 0 &&
+      `Reading ${number(progress.done)} of ${countOf(progress.total, "face")} for the first time…`;
+    return h(
+      "section.page",
+      {},
+      pageHead(
+        ...(describing
+          ? ["Search", [describing, progressBar("Reading", progress)]]
+          : headline(params, held)),
+        actions(params, search, list),
+      ),
+      h("div.row.filters", {}, activeFilters(params), displayControls(params)),
+      held && histogram(held),
+      list.trouble.error?.kind === "DifferentPeopleError"
+        ? differentPeople()
+        : grid.draw({
+            name: search.id,
+            list,
+            cell: (hit) => hitTile(params, hit),
+            empty: nothingFound,
+            shape: params.has("whole") ? "photo" : "face",
+            split: held?.matches,
+            divider: held?.matches
+              ? "The matches end here. These are only the nearest others."
+              : "No match. These are only the nearest.",
+          }),
+      held && rerunButton(params, search, held),
     );
   }
 
   return {
-    title: "Search",
     grid,
-    element: h(
-      "div.split",
-      {},
-      panel.element,
-      h("section.page", {}, h("div.head", {}, summary, actions), grid.element),
-    ),
-    update(next) {
+    draw(next) {
       params = next;
-      remember("last search", next.toString());
-      panel.update(next);
-      grid.show({
-        load: async (top) =>
-          isBlank(next) ? (await get("faces", { top })).faces : search(next, top),
-        cell: (hit, imageOptions) => hitTile(next, hit, imageOptions),
-        empty: () => nothingFound(next),
-        loaded,
-      });
+      remember("last search", params.toString());
+      return h("div.split", {}, searchPanel(params), results());
     },
-    // Results that move under the pointer would be clicked by mistake, so new faces wait.
-    onPoll(before) {
-      const hasGrown = before.faces !== null && before.faces !== activity.faces;
-      const hasTurned = isRunning(before.jobs.build) !== isRunning(activity.jobs.build);
-      if (grid.items.length) refresh.hidden &&= !hasGrown;
-      else if (hasGrown || (hasTurned && activity.faces === 0)) grid.refresh();
-    },
+    details: (face) => !isBlank(params) && whySection(search.id, grid.itemAt(face.face), params),
+    leave: () => search.release(),
   };
 }

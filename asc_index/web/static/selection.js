@@ -1,63 +1,57 @@
-// Several items of a grid, chosen by click, with Shift for a range.
+// Several items of a grid, chosen by click, with Shift for a range. It outlasts the list's filters.
 
-import { button, fill, h } from "./dom.js";
+import { button } from "./controls.js";
+import { action } from "./dialogs.js";
+import { h } from "./dom.js";
+import { number } from "./words.js";
 
 export class Selection {
-  #keys = new Set();
+  keys = new Set();
   #anchor = null;
   #grid;
   #key;
-  #actions;
 
-  /** The bar with the count and the buttons that `actions(items)` returns. */
-  bar = h("div.action-bar", { role: "toolbar", "aria-label": "Selection", hidden: true });
-
-  constructor(grid, key, actions) {
-    this.#grid = grid;
-    this.#key = key;
-    this.#actions = actions;
+  constructor(grid, key = (item) => item.face) {
+    [this.#grid, this.#key] = [grid, key];
   }
 
-  get items() {
-    return this.#grid.items.filter((item) => this.#keys.has(this.#key(item)));
-  }
-
-  toggle(item, event) {
-    const { items } = this.#grid;
-    const ends = [event.shiftKey && items.includes(this.#anchor) ? this.#anchor : item, item];
-    const [first, last] = ends.map((end) => items.indexOf(end)).sort((a, b) => a - b);
-    const change = this.#keys.has(this.#key(item)) ? "delete" : "add";
-    for (const each of items.slice(first, last + 1)) this.#keys[change](this.#key(each));
-    this.#anchor = item;
-    this.draw();
+  /** The attributes of the button that chooses an item. */
+  toggler(item, place) {
+    const isChosen = this.keys.has(this.#key(item));
+    const onclick = ({ shiftKey }) => {
+      const from = this.#anchor ?? place;
+      this.#anchor = place;
+      this.keys[isChosen ? "delete" : "add"](this.#key(item));
+      if (shiftKey) this.#set(Math.min(from, place), Math.abs(from - place) + 1, !isChosen);
+    };
+    return { type: "button", "aria-pressed": isChosen, onclick };
   }
 
   selectAll() {
-    this.#keys = new Set(this.#grid.items.map(this.#key));
-    this.draw();
+    this.#set(0, this.#grid.list?.total, true);
   }
 
-  clear() {
-    this.#keys.clear();
-    this.draw();
+  /** Let go of what has left the whole list, by whoever's hand. */
+  keepOnly(items) {
+    if (!this.keys.size) return;
+    const present = new Set(items.map(this.#key));
+    for (const key of this.keys) if (!present.has(key)) this.keys.delete(key);
   }
 
-  draw() {
-    for (const item of this.#grid.items) {
-      const isChosen = this.#keys.has(this.#key(item));
-      this.#grid
-        .cellOf(item)
-        .querySelector("[aria-pressed]")
-        .setAttribute("aria-pressed", isChosen);
-    }
-    const { items } = this;
-    this.bar.hidden = !items.length;
-    const count = h("strong", {}, `${items.length} selected`);
-    fill(
-      this.bar,
-      count,
-      this.#actions(items),
-      button("Clear", () => this.clear(), { class: "quiet" }),
+  #set = action(async (offset, count, isChosen) => {
+    const items = count ? await this.#grid.list.slice(offset, count) : [];
+    for (const item of items) this.keys[isChosen ? "add" : "delete"](this.#key(item));
+  });
+
+  /** The count, with the buttons that `actions(keys)` returns. */
+  bar(actions) {
+    if (!this.keys.size) return null;
+    return h(
+      "div.action-bar",
+      { role: "toolbar", "aria-label": "Selection" },
+      h("strong", {}, `${number(this.keys.size)} selected`),
+      actions([...this.keys]),
+      button("Clear", () => this.keys.clear(), { class: "quiet" }),
     );
   }
 }

@@ -1,206 +1,118 @@
-// One attribute: mark faces to teach it, or to correct it.
+// One attribute: mark faces to teach it, or to correct it. Each mark is kept in the index at once.
 
-import { announceEdit } from "./activity.js";
-import { call, correct, get, latestOnly, post } from "./api.js";
+import { edit, read } from "./api.js";
+import { button, cropImage, emptyState, icon, pageHead, segments, waitingFor } from "./controls.js";
 import { action, ask, toast } from "./dialogs.js";
-import { button, emptyState, errorState, fill, h, icon, segments } from "./dom.js";
+import { h } from "./dom.js";
 import { markButtons } from "./face-details.js";
-import { Grid, cropImage, tile } from "./grid.js";
-import { recall, remember } from "./memory.js";
-import { isBlank, search } from "./query.js";
-import { amend, go } from "./route.js";
+import { Grid, tile } from "./grid.js";
+import { HeldSearch, searchOptions } from "./query.js";
+import { go, recall, setParams } from "./route.js";
 import { openFace } from "./viewer.js";
-import { attributeLabel, chance, percent } from "./words.js";
+import { attributeLabel, chance, countOf, percent } from "./words.js";
 
 const ANY_SOURCE = { sample: "A mix", search: "Last search", marked: "Marked" };
-const KNOWN_SOURCES = { unsure: "Least sure", yes: "Have it", no: "Don’t", ...ANY_SOURCE };
+const LEARNED_SOURCES = { unsure: "Least sure", yes: "Have it", no: "Don’t", ...ANY_SOURCE };
 
-/** An attribute with its marks. Until a new one is taught, those are kept in this tab. */
-class Lesson {
-  static async load(name) {
-    const lesson = new Lesson();
-    lesson.name = name;
-    lesson.path = `attributes/${encodeURIComponent(name)}`;
-    lesson.known = (await get("attributes")).attributes.find((each) => each.name === name);
-    const draft = () => recall(`draft ${name}`, { positives: [], negatives: [] });
-    const { positives, negatives } = lesson.known ? await get(`${lesson.path}/marks`) : draft();
-    lesson.marks = new Map([
-      ...positives.map((face) => [face, true]),
-      ...negatives.map((face) => [face, false]),
-    ]);
-    return lesson;
-  }
-
-  get sides() {
-    const side = (value) => [...this.marks.keys()].filter((face) => this.marks.get(face) === value);
-    return { positives: side(true), negatives: side(false) };
-  }
-
-  async mark(face, value) {
-    if (this.known) await correct(face, this.name, value);
-    if (value === null) this.marks.delete(face);
-    else this.marks.set(face, value);
-    if (!this.known) remember(`draft ${this.name}`, this.sides);
-  }
-
-  async teach() {
-    const taught = await post("attributes", { name: this.name, ...this.sides });
-    remember(`draft ${this.name}`, null);
-    return taught;
-  }
-
-  async faces(source, top) {
-    const ranked = (weight) =>
-      search(new URLSearchParams({ prefer: `${this.name}=${weight}`, each: 1 }), top);
-    const last = new URLSearchParams(recall("last search", ""));
-    switch (source) {
-      case "yes":
-        return ranked(1);
-      case "no":
-        return ranked(-1);
-      case "search":
-        return isBlank(last) ? [] : search(last, top);
-      case "marked":
-        return Object.values(this.sides)
-          .flat()
-          .slice(0, top)
-          .map((face) => ({ face }));
-      default:
-        return (await get("faces", { top, unsure_of: source === "unsure" ? this.name : null }))
-          .faces;
-    }
-  }
+function sourceOptions(source, name) {
+  if (source === "search") return searchOptions(new URLSearchParams(recall("last search", "")));
+  if (source === "yes") return { with: [name], each_face: true };
+  if (source === "no") return { without: [name], each_face: true };
+  return { list: source, attribute: name };
 }
 
-function heading(lesson) {
-  const { name, known } = lesson;
+function heading({ name, taught, learned, accuracy }, path) {
   const label = attributeLabel(name);
   const unteach = () => {
-    const submit = () => call("DELETE", lesson.path).then(() => go("attributes"));
-    const content = h("p", {}, "Its examples go with it. The faces stay in the index.");
+    const submit = () => edit("DELETE", path).then(() => go("attributes"));
+    const content = () => h("p", {}, "Its examples go with it. The faces stay in the index.");
     ask({ title: `Delete “${label}”?`, content, label: "Delete", isDangerous: true, submit });
   };
-  const note = !known
+  const note = !learned
     ? "Mark faces with ✓ and ✕. To find rare ones, search first, then choose “Last search”."
-    : !known.taught
+    : !taught || accuracy === null
       ? "Correct a wrong face with ✓ or ✕. Searches follow at once."
-      : known.accuracy === null
-        ? "Too few examples are left. Mark more, and learn again."
-        : `Cross-validated accuracy: ${percent(known.accuracy)}. Marking the least sure faces helps most.`;
-  return [
-    h("div", {}, h("h1", {}, label), h("p.muted", {}, note)),
-    h(
-      "div.row",
-      {},
-      known && button("Search by it", () => go("search", { with: name })),
-      known?.taught && button("Delete…", unteach, { class: "risky" }),
-    ),
-  ];
+      : `Cross-validated accuracy: ${percent(accuracy)}. Marking the least sure faces helps most.`;
+  return pageHead(
+    label,
+    note,
+    learned && button("Search by it", () => go("search", { with: name })),
+    taught && button("Delete…", unteach, { class: "risky" }),
+  );
 }
 
-function markingTile(lesson, face, imageOptions, onMark) {
-  const value = face.attributes?.[lesson.name];
+function markingTile({ face, attributes, marks }, name) {
+  const value = attributes[name];
   const badge =
     typeof value === "number" &&
+    !(name in marks) &&
     h(value > 0.5 ? "span.badge.match" : "span.badge", {}, chance(value));
-  const open = {
-    type: "button",
-    "aria-label": "Open the photo",
-    onclick: () => openFace(face.face),
-  };
-  const marks = h("span.marks");
-  const draw = () =>
-    fill(marks, markButtons(attributeLabel(lesson.name), lesson.marks.get(face.face), setMark));
-  const setMark = action(async (next) => {
-    await lesson.mark(face.face, next);
-    draw();
-    onMark();
-  });
-  return tile(h("button.crop", open, cropImage(face.face, imageOptions), badge), "", draw());
-}
-
-function nothingToMark(source) {
-  if (source === "search")
-    return emptyState(
-      "No search yet",
-      "Search for faces that are likely to have it, then come back.",
-    );
-  return emptyState(
-    "No faces here",
-    source === "marked" ? "Faces that you mark appear here." : "The index has none yet.",
+  const open = { type: "button", "aria-label": "Open the photo", onclick: () => openFace(face) };
+  return tile(
+    h("button.crop", open, cropImage(face), badge),
+    "",
+    h("span.marks", {}, markButtons(face, name, marks[name], true)),
   );
 }
 
 export function teachView() {
   const grid = new Grid("Faces to mark");
-  const [head, filters] = [h("div.head"), h("div.row.filters")];
-  const bar = h("div.action-bar", { role: "toolbar", "aria-label": "Marks", hidden: true });
-  const loadLesson = latestOnly(Lesson.load);
-  let params;
+  const search = new HeldSearch();
+  let firstSource = null; // it stays when the attribute is learned meanwhile
 
-  function drawBar(lesson) {
-    const { positives, negatives } = lesson.sides;
-    const teach = action(async () => {
-      const taught = await lesson.teach();
-      toast(`Learned “${attributeLabel(taught.name)}”.`);
-      if (lesson.known) announceEdit();
-      else go("attribute", { name: taught.name, from: "yes" }, { replace: true });
-    });
-    const canLearn = lesson.known?.taught ?? true;
-    const counts = h(
-      "strong",
-      { role: "status" },
-      `Marked: ${positives.length} yes, ${negatives.length} no`,
+  function content(params) {
+    const answer = read("attributes");
+    if (!answer.data) return waitingFor(answer);
+    const attribute = answer.data.attributes.find(({ name }) => name === params.get("name"));
+    if (!attribute)
+      return answer.request
+        ? waitingFor(answer)
+        : emptyState("No such attribute", "It has been deleted.");
+    const { name, learned, positives, negatives } = attribute;
+    const sources = learned ? LEARNED_SOURCES : ANY_SOURCE;
+    firstSource ??= Object.keys(sources)[0];
+    const source = [params.get("from"), firstSource, "sample"].find((each) =>
+      Object.hasOwn(sources, each),
     );
-    fill(
-      bar,
-      counts,
-      canLearn && button(lesson.known ? "Learn again" : "Teach", teach, { class: "primary" }),
-    ).hidden = false;
-  }
-
-  async function update(next, scroll) {
-    params = next;
-    try {
-      const lesson = await loadLesson(params.get("name") ?? "");
-      const sources = lesson.known ? KNOWN_SOURCES : ANY_SOURCE;
-      const source = Object.hasOwn(sources, params.get("from"))
-        ? params.get("from")
-        : Object.keys(sources)[0];
-      fill(head, heading(lesson));
-      fill(
-        filters,
-        segments("Faces", sources, source, (value) => amend((edited) => edited.set("from", value))),
-      );
-      drawBar(lesson);
-      const cell = (face, imageOptions) =>
-        markingTile(lesson, face, imageOptions, () => drawBar(lesson));
-      grid.show(
-        { load: (top) => lesson.faces(source, top), cell, empty: () => nothingToMark(source) },
-        scroll,
-      );
-    } catch (error) {
-      fill(
-        head,
-        errorState(error, () => update(params)),
-      );
-    }
+    const list = search.list(source, () => sourceOptions(source, name));
+    const learn = action(async () => {
+      await edit("POST", "attributes", { name });
+      toast(`Learned “${attributeLabel(name)}”.`);
+      setParams({ from: "unsure" }, { replace: true });
+      if (source === "unsure") search.again();
+    });
+    return [
+      heading(attribute, `attributes/${encodeURIComponent(name)}`),
+      h(
+        "div.row.filters",
+        {},
+        segments("Faces", sources, source, (from) => setParams({ from })),
+        list.total > 0 && h("span.muted", {}, countOf(list.total, "face")),
+      ),
+      grid.draw({
+        name: search.id,
+        list,
+        cell: (face) => markingTile(face, name),
+        empty: () => emptyState("No faces here", ""),
+      }),
+      h(
+        "div.action-bar",
+        { role: "toolbar", "aria-label": "Marks" },
+        h("strong", { role: "status" }, `Marked: ${positives} yes, ${negatives} no`),
+        button("Learn, and show the least sure", learn, { class: "primary" }),
+      ),
+    ];
   }
 
   return {
-    title: "Attribute",
-    tab: "attributes",
     grid,
-    element: h(
-      "section.page",
-      {},
-      h("a.back", { href: "#/attributes" }, icon("left"), "All attributes"),
-      head,
-      filters,
-      grid.element,
-      bar,
-    ),
-    update,
-    onEdit: () => update(params, scrollY),
+    draw: (params) =>
+      h(
+        "section.page",
+        {},
+        h("a.back", { href: "#/attributes" }, icon("left"), "All attributes"),
+        content(params),
+      ),
+    leave: () => search.release(),
   };
 }

@@ -1,106 +1,120 @@
 // Query photos. The server describes one and forgets it; this tab keeps the description.
 
 import { call } from "./api.js";
+import { button } from "./controls.js";
 import { action, openDialog, toast } from "./dialogs.js";
-import { button, h } from "./dom.js";
-import { recall, remember } from "./memory.js";
-import { current, go, remove } from "./route.js";
-import { place, stage } from "./stage.js";
+import { h, redraw } from "./dom.js";
+import { VIEWER_PARAMS, current, go, recall, remember, without } from "./route.js";
+import { placed, stage } from "./stage.js";
 
 const LARGEST_UPLOAD = 256e6;
+
+const parsed = new Map();
+let isDropping = false;
+let isReading = false;
+
+const storedKeys = () => Object.keys(sessionStorage).filter((name) => name.startsWith("upload "));
 
 /** The photo and the face that an address's `upload=KEY.PLACE` stands for, if this tab has it. */
 export function uploaded(value) {
   const [key, place] = value.split(".");
-  const photo = recall(`upload ${key}`);
+  if (!parsed.has(key)) parsed.set(key, recall(`upload ${key}`));
+  const photo = parsed.get(key);
   return photo?.faces[place] && { key, photo, face: photo.faces[place] };
+}
+
+/** After an erasure: an earlier query photo may show whoever was erased. */
+export function dropUnusedUploads() {
+  const search = recall("last search", "");
+  for (const name of storedKeys()) {
+    if (!search.includes(name.split(" ")[1])) sessionStorage.removeItem(name);
+  }
+  parsed.clear();
 }
 
 function keep(photo) {
   const key = Date.now().toString(36);
-  const older = Object.keys(sessionStorage)
-    .filter((name) => name.startsWith("upload "))
-    .sort();
-  for (;;) {
+  for (const older = storedKeys().sort(); ; sessionStorage.removeItem(older.shift())) {
     try {
       remember(`upload ${key}`, photo);
       return key;
     } catch {
       if (!older.length) throw new Error("That photo has too many faces. Crop it, and try again.");
-      remember(older.shift(), null);
     }
   }
 }
 
-function searchBy(value, isFurther) {
+/**
+ * The face takes the place of the person searched for, with all that refined them ("instead"), is
+ * another example of them ("too"), or is a second person in the photo ("together").
+ */
+function searchBy(value, role) {
   const { view, params } = current();
-  const query = view === "search" ? params : new URLSearchParams();
-  const stale = isFurther ? [] : ["face", "not", "upload"];
-  for (const name of [...stale, "open", "photo"]) query.delete(name);
-  remove(query, "upload", (each) => each.split(".")[0] === value.split(".")[0]);
-  query.append("upload", value);
+  const stale = role === "instead" ? ["face", "not", "upload", "who", "same"] : [];
+  const query = without(view === "search" ? params : [], [...stale, ...VIEWER_PARAMS]);
+  if (role === "together") query.append("and", `upload=${value}`);
+  else query.append("upload", value);
   go("search", query);
 }
 
-export function chooseFace({ key, photo }, isFurther) {
-  const choice = (kind, place, ...content) => {
-    const choose = () => {
-      dialog.close();
-      searchBy(`${key}.${place}`, isFurther);
+export function chooseFace({ key, photo }, role) {
+  const content = (close) => {
+    const choice = (at, props) => {
+      const onclick = () => {
+        close();
+        searchBy(`${key}.${at}`, role);
+      };
+      return { type: "button", "aria-label": `Face ${at + 1}`, onclick, ...props };
     };
-    return h(kind, { type: "button", "aria-label": `Face ${place + 1}`, onclick: choose }, content);
+    // The row of crops serves the keyboard.
+    const box = (face, at) =>
+      h("button.box", choice(at, { tabindex: -1, style: placed(face.box, photo.size) }));
+    const crop = (face, at) => h("button.thumb", choice(at), h("img", { src: face.crop, alt: "" }));
+    const image = h("img", { src: photo.preview, alt: "Your photo" });
+    return [
+      h("div.frame", {}, stage(photo.size, {}, image, photo.faces.map(box))),
+      h("div.thumbs", {}, photo.faces.map(crop)),
+      h("div.row.end", {}, button("Cancel", close)),
+    ];
   };
-  const boxes = photo.faces.map((face, at) =>
-    place(choice("button.box", at), face.box, photo.size),
-  );
-  const crops = photo.faces.map((face, at) =>
-    choice("button.thumb", at, h("img", { src: face.crop, alt: "" })),
-  );
-  for (const box of boxes) box.tabIndex = -1; // the row of crops serves the keyboard
-  const dialog = openDialog(
-    "Which face do you mean?",
-    h(
-      "div.frame",
-      {},
-      stage(photo.size, h("img", { src: photo.preview, alt: "Your photo" }), boxes),
-    ),
-    h("div.thumbs", {}, crops),
-    h(
-      "div.row.end",
-      {},
-      button("Cancel", () => dialog.close()),
-    ),
-  );
-  dialog.classList.add("wide");
+  openDialog("Which face do you mean?", content, "wide");
 }
 
-const upload = action(async (file, isFurther) => {
+export function formWith(file) {
   if (file.size > LARGEST_UPLOAD) {
     throw new Error(`${file.name} is over the limit of ${LARGEST_UPLOAD / 1e6} MB.`);
   }
   const body = new FormData();
   body.append("image", file);
-  document.body.classList.add("reading");
-  const photo = await call("POST", "describe", body).finally(() => {
-    document.body.classList.remove("reading");
-  });
-  const key = keep(photo);
-  if (photo.faces.length === 1) searchBy(`${key}.0`, isFurther);
-  else chooseFace({ key, photo }, isFurther);
-});
-
-/** A hidden file input. With `isFurther`, the photo joins the examples and replaces none. */
-export function filePicker(isFurther) {
-  const onchange = ({ target }) => {
-    if (target.files.length) upload(target.files[0], isFurther);
-    target.value = "";
-  };
-  return h("input", { type: "file", hidden: true, onchange });
+  return body;
 }
 
+export const searchByPhoto = action(async (file, role = "instead") => {
+  const body = formWith(file);
+  isReading = true;
+  redraw();
+  const photo = await call("POST", "describe", body).finally(() => (isReading = false));
+  const key = keep(photo);
+  if (photo.faces.length === 1) searchBy(`${key}.0`, role);
+  else chooseFace({ key, photo }, role);
+});
+
+export function pickPhoto(take) {
+  const picker = Object.assign(document.createElement("input"), { type: "file" });
+  picker.onchange = () => take(picker.files[0]);
+  picker.click();
+}
+
+export const uploadOverlay = () =>
+  (isDropping && h("div.overlay", {}, "Drop the photo")) ||
+  (isReading && h("div.overlay.reading", {}, "Looking for faces…"));
+
 /** Take a photo that is dropped or pasted anywhere on the page. */
-export function acceptPhotos() {
-  const highlight = (isOn) => document.body.classList.toggle("dropping", isOn);
+export function acceptPhotos(take) {
+  const highlight = (isOn) => {
+    if (isDropping !== isOn) redraw();
+    isDropping = isOn;
+  };
   const isText = (event) =>
     event.target.matches?.("input") && !event.dataTransfer.types.includes("Files");
   addEventListener("dragover", (event) => {
@@ -114,13 +128,13 @@ export function acceptPhotos() {
     if (isText(event)) return;
     event.preventDefault();
     const [file] = event.dataTransfer.files;
-    if (file) upload(file, false);
+    if (file) take(file);
     else toast("That is a link, not a file. Save or copy the picture first.", "bad");
   });
   addEventListener("paste", (event) => {
     const [file] = event.clipboardData.files;
     // Office programs copy text together with a picture of it.
     const isTyping = event.target.matches?.("input") && event.clipboardData.getData("text/plain");
-    if (file && !isTyping) upload(file, false);
+    if (file && !isTyping) take(file);
   });
 }

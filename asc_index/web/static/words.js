@@ -27,5 +27,31 @@ export function duration(seconds) {
 export const attributeLabel = (name) => name.replaceAll("_", " ");
 export const fileName = (path) => path.split(/[\\/]/).pop();
 export const personLabel = (person) => person.name ?? "Unnamed";
-export const sentence = (text) =>
-  text.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1));
+export const megabytes = (bytes) => `${number(Math.max(1, Math.round(bytes / 1e6)))} MB`;
+export const listed = (parts) => parts.filter(Boolean).join(", ");
+
+/** A photo's own local time is shown as it was written, in no zone. */
+export function day(taken) {
+  const date = new Date(`${taken.slice(0, 10)}T00:00Z`);
+  return date.toLocaleDateString("en-GB", { dateStyle: "medium", timeZone: "UTC" });
+}
+
+export const moment = (time) =>
+  new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+
+/** What follows a face's name: one that is only suggested says so, with its probability. */
+export function doubtOf({ person, confirmed, person_chance }) {
+  if (person === null || confirmed) return "";
+  return person_chance === null ? "?" : `? ${chance(person_chance)}`;
+}
+
+export const nameOn = (face) => face.person && face.person + doubtOf(face);
+
+// The library's advice about commands and their options is the last clause of a message.
+const COMMAND_ADVICE =
+  /[:;] (?:(?![:;] ).)*(?:(?<![\w-])--[a-z]|'asc-index |'[a-z ]+' says|see ').*$/;
+
+export function sentence(text) {
+  const cause = text.replace(COMMAND_ADVICE, "").replace(/(?<![.?!])$/, ".");
+  return cause.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1));
+}

@@ -49,3 +49,23 @@ def test_a_body_that_is_not_marked_as_json_says_so(reader):
     headers = {"Content-Type": "application/x-www-form-urlencoded"}
     response = reader.api.post("people/merge", content='{"people": [1, 2]}', headers=headers)
     assert (response.status_code, "Content-Type" in response.json()["detail"]) == (415, True)
+
+
+def test_a_table_of_names_goes_out_and_comes_in(server, collection):
+    table = b"photo,person\nhopper.jpg,Grace\nnowhere.jpg,Nobody\n"
+    server.api.post("people/import/file", files={"file": ("my names.csv", table)})
+    assert server.service.jobs.latest()["import"].wait(120)
+    result = server.api.get("jobs/import").json()["result"]
+    assert (result["faces"], len(result["skipped"])) == (1, 1)
+    assert "table.csv" not in str(result)
+    assert f"{collection.photos / 'hopper.jpg'},Grace" in server.api.get("people/export").text
+
+
+def test_an_old_tab_cannot_undo_an_edit_that_it_has_not_seen(server, collection):
+    face = server.face_in(collection.markup)
+    server.index.people.name_faces([face], "Eileen")
+    seen = server.api.get("activity").json()["last_edit"]["edit"]
+    server.index.people.name("Eileen", "Collins")
+    assert server.api.post("people/undo", json={"edit": seen}).status_code == 400
+    server.api.post("people/undo").raise_for_status()
+    assert server.index.face(face).person == "Eileen"

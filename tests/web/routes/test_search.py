@@ -127,3 +127,22 @@ def test_a_hit_is_explained_while_its_photo_is_offline(reader, collection, offli
     assert parts["identity"] > 0.9 and list(parts["attributes"]) == ["smiling"]
     assert explained["picture"].startswith("data:image/jpeg;base64,")
     assert reader.api.post(f"explain/{hit['face']}", json=options | {"top": 1}).status_code == 404
+
+
+def test_exports_hold_all_matches_and_a_cut_list_says_what_remains(reader, tmp_path):
+    query = {"from": "1982", "to": "1989", "sort": "date"}
+    hits = reader.index.search(from_="1982", to="1989", sort="date", top="all")
+    listed = reader.api.get("search", params=query).json()
+    assert (len(listed["hits"]), listed["remaining"]) == (20, len(hits) - 20)
+    paths = reader.api.get("search", params=query | {"format": "paths"}).text.splitlines()
+    assert paths == [hit.path for hit in hits]
+    query["copy_to"] = str(tmp_path / "album")
+    assert reader.api.get("search", params=query).status_code == 400
+    assert len(reader.api.post("search", json=query).json()["copied"]["added"]) == len(hits)
+
+
+def test_two_people_together_in_an_address(reader, collection):
+    grace, eileen = map(reader.face_in, (collection.photos / "hopper.jpg", collection.markup))
+    query = {"face": grace, "together": json.dumps({"face": [eileen]})}
+    (hit,) = reader.api.get("search", params=query).json()["hits"]
+    assert (hit["path"], len(hit["together"])) == (str(collection.photos / "pair.jpg"), 1)

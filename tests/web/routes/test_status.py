@@ -29,3 +29,10 @@ def test_a_locked_index_is_searched_but_not_changed(server, own_index, collectio
         server.api.post("build")
         assert server.service.jobs.latest()["build"].wait(120)
         assert server.api.get("jobs/build").json()["state"] == "failed"
+
+
+def test_repair_finds_a_served_index_whole(server):
+    server.api.post("repair")
+    assert server.service.jobs.latest()["repair"].wait(120)
+    assert server.api.get("jobs/repair").json()["result"]["lost"] == []
+    assert server.api.get("people").status_code == 200

@@ -1,0 +1,100 @@
+"""Names to and from other programs."""
+
+import io
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+
+from asc_index.collection.people.results import Imported
+from asc_index.errors import InputError
+from asc_index.web.fields import Folder, Strict
+from asc_index.web.jobs import JobStatus, Progress
+from asc_index.web.responses import Json, attachment
+from asc_index.web.routes.status import outcome_so_far
+from asc_index.web.service import Served
+from asc_index.web.uploads import FILES_BODY, received
+
+router = APIRouter(prefix="/people", tags=["people"])
+
+_FILES: dict[int | str, Any] = {200: {"content": {"text/csv": {}, "application/json": {}}}}
+
+
+class ExportRequest(Strict):
+    folder: Folder
+    unconfirmed: bool = False
+    short_names: bool = False
+    overwrite: bool = False
+
+
+class ImportRequest(Strict):
+    folder: Folder | None = Field(None, description="By default, beside and inside the photos.")
+    overwrite: bool = False
+
+
+@router.post("/export", response_model=JobStatus, status_code=202)
+def export_xmp(service: Served, request: ExportRequest) -> Json:
+    """Start to write XMP sidecars with the named faces into a folder on the server's machine."""
+    people, options = service.index.people, request.model_dump()
+    return outcome_so_far(
+        service.start("export", lambda step: people.export_xmp(progress=step, **options))
+    )
+
+
+@router.post("/import", response_model=JobStatus, status_code=202)
+def import_xmp(service: Served, request: ImportRequest | None = None) -> Json:
+    """Start to read names from XMP face regions."""
+    people, asked = service.index.people, request or ImportRequest()
+    return outcome_so_far(
+        service.start(
+            "import",
+            lambda step: people.import_xmp(asked.folder, overwrite=asked.overwrite, progress=step),
+        )
+    )
+
+
+@router.get("/export", response_class=Response, responses=_FILES)
+def export_file(
+    service: Served, format: Literal["csv", "json"] = "csv", unconfirmed: bool = False
+) -> Response:
+    """The table of photos and names, or as JSON everything that was entered."""
+    people, headers = service.index.people, attachment(f"names.{format}")
+    if format == "json":
+        return Response(people.export_typed(), media_type="application/json", headers=headers)
+    text = io.StringIO(newline="")
+    people.export_table(text, unconfirmed=unconfirmed)
+    return Response(text.getvalue(), media_type="text/csv", headers=headers)
+
+
+@router.post("/import/file", response_model=JobStatus, status_code=202, openapi_extra=FILES_BODY)
+async def import_file(
+    request: Request, service: Served, overwrite: bool = False, forget: bool = True
+) -> Json:
+    """Start to read a spreadsheet of names, or a JSON export, sent as a form's file.
+
+    With `forget`, what a JSON export says was forgotten is erased here too.
+    """
+    async with received(request, service) as upload:
+        (file,) = upload.exactly(1)
+        name, data, people = Path(file.name), file.read(), service.index.people
+
+    def work(step: Progress) -> Imported:
+        if name.suffix.lower() == ".json":
+            return people.import_typed(
+                data, name=name.name, forget=forget, overwrite=overwrite, progress=step
+            )
+        with TemporaryDirectory() as folder:  # the readers of spreadsheets need a file
+            table = Path(folder, "table" + (name.suffix if name.suffix[1:].isalnum() else ""))
+            table.write_bytes(data)
+            try:
+                imported = people.import_table(table, overwrite=overwrite, progress=step)
+            except InputError as error:
+                raise InputError(str(error).replace(str(table), name.name)) from None
+        skipped = (replace(f, path=f.path.replace(str(table), name.name)) for f in imported.skipped)
+        return replace(imported, skipped=tuple(skipped))
+
+    return await run_in_threadpool(outcome_so_far, service.start("import", work))

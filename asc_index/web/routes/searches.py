@@ -1,0 +1,139 @@
+"""Searches that the server holds, so that all their pages, exports and explanations agree."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Response
+from pydantic import Field
+
+from asc_index.collection import views
+from asc_index.collection.search.hits import Hit
+from asc_index.collection.views_held import Bin, HeldList
+from asc_index.errors import IndexLockedError, InputError, NotFoundError
+from asc_index.web.fields import MOST_RESULTS, Id, Offset
+from asc_index.web.jobs import PATIENCE_SECONDS, JobStatus, Progress
+from asc_index.web.responses import Json
+from asc_index.web.routes.search import (
+    EXPORTS,
+    Criteria,
+    ExplainedHit,
+    Format,
+    explained,
+    exported,
+)
+from asc_index.web.service import Served, Service
+
+NEAREST_OTHERS = 200
+
+router = APIRouter(prefix="/searches", tags=["search"])
+
+
+class Holding(Criteria):
+    list_: Literal["sample", "unsure", "marked"] | None = Field(
+        None, alias="list", description="In place of a search: all faces, or those of `attribute`."
+    )
+    attribute: str | None = None
+
+
+@dataclass(frozen=True)
+class ListedHit(Hit):
+    photo: str
+    marks: dict[str, bool]
+
+
+@dataclass(frozen=True)
+class Page:
+    search: str  # its id
+    total: int
+    matches: int  # they come first
+    removed: int
+    notes: list[str]
+    coverage: float | None
+    histogram: list[Bin]
+    undated: int
+    version: str  # of the index when it was searched, as are the next two
+    faces: int
+    is_partial: bool
+    hits: list[ListedHit]
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    search: str
+    progress: JobStatus
+
+
+_UNFINISHED: dict[int | str, Any] = {202: {"model": Unfinished}}
+
+
+@router.post("", response_model=Page, status_code=201, responses=_UNFINISHED)
+def hold(service: Served, options: Holding) -> Response:
+    """Run a search, and hold all its matches and then the 200 nearest others, in their order."""
+    index = service.index
+
+    def work(progress: Progress) -> HeldList:
+        service.warm.wait()
+        if options.list_ is None:
+            keywords = options.keywords(service) | {"progress": progress, "others": NEAREST_OTHERS}
+            return HeldList(index, lambda: index.hold_search(options.examples(service), **keywords))
+        if options.list_ == "sample":
+            return HeldList(index, lambda: views.sample(index))
+        if (name := options.attribute) is None:
+            raise InputError(f"the list {options.list_!r} needs an attribute")
+        if options.list_ == "unsure":
+            return HeldList(index, lambda: views.sample(index, unsure_of=name))
+        return HeldList(index, lambda: list(views.marks_of_attribute(index, name)))
+
+    service.lists.follow(views.version(index)[0])
+    return _page(service, service.lists.start(work), 0, 0, 201)
+
+
+@router.get("/{search}", response_model=Page, responses=_UNFINISHED | EXPORTS)
+def page(
+    service: Served,
+    search: str,
+    offset: Offset = 0,
+    top: Annotated[int | None, Query(ge=1, le=MOST_RESULTS)] = None,
+    format: Format = "json",
+) -> Response:
+    """Some hits, with the names that they have now: 100, or in an export all the matches."""
+    if format == "json":
+        return _page(service, search, offset, top or 100)
+    held = _finished(service, search)
+    return exported(held.hits(offset, top or max(held.summary()["matches"] - offset, 0)), format)
+
+
+@router.get("/{search}/explain/{face}", response_model=ExplainedHit)
+def explain_held(service: Served, search: str, face: Id) -> Json:
+    """One hit with the parts of its score."""
+    return explained(*_finished(service, search).explain(face))
+
+
+@router.delete("/{search}", status_code=204, response_class=Response)
+def release(service: Served, search: str) -> None:
+    """Stop a search, and free its memory."""
+    service.lists.drop(search)
+
+
+def _outcome(service: Service, search: str) -> HeldList | JobStatus:
+    service.lists.follow(views.version(service.index)[0])
+    job = service.lists.get(search)
+    if not job.wait(PATIENCE_SECONDS):
+        return job.status
+    if job.status.state != "done":
+        service.lists.drop(search)
+        raise job.failure or NotFoundError("that search is no longer held: search again")
+    held: HeldList = job.status.result
+    return held
+
+
+def _finished(service: Service, search: str) -> HeldList:
+    if isinstance(held := _outcome(service, search), JobStatus):
+        raise IndexLockedError("that search is still running")
+    return held
+
+
+def _page(service: Service, search: str, offset: int, top: int, status: int = 200) -> Json:
+    if isinstance(held := _outcome(service, search), JobStatus):
+        return Json(Unfinished(search, held), 202)
+    return Json({"search": search, **held.summary(), "hits": held.rows(offset, top)}, status)

@@ -1,0 +1,115 @@
+// What narrows a search: its attributes' controls, and a chip for every filter that is in force.
+
+import { read } from "./api.js";
+import { icon, iconButton, segments } from "./controls.js";
+import { h } from "./dom.js";
+import { MODES, attributeIn } from "./query.js";
+import { amend, setParams } from "./route.js";
+import { attributeLabel, countOf, signed } from "./words.js";
+
+const LARGEST_WEIGHT = 3;
+const CHIPS = {
+  text: (value) => `“${value}”`,
+  not_text: (value) => `not “${value}”`,
+  with: (value) => `with ${attributeLabel(value)}`,
+  without: (value) => `without ${attributeLabel(value)}`,
+  prefer: (value) =>
+    `${value.includes("=-") ? "avoid" : "prefer"} ${attributeLabel(attributeIn(value))}`,
+  from: (value) => `from ${value}`,
+  to: (value) => `to ${value}`,
+  place: (value) => `in ${value}`,
+  near: (value) => `near ${value}`,
+  under: (value) => `only in ${value}`,
+  person: (value) => `shows ${value}`,
+};
+
+export function chip(label, remove) {
+  const text = h("span.label", { title: label }, label);
+  return h("li.chip.chosen", { key: label }, text, iconButton("close", `Remove ${label}`, remove));
+}
+
+export const removing = (name, value) => () => amend((params) => params.delete(name, value));
+
+export function activeFilters(params) {
+  const chips = [...params]
+    .filter(([name]) => Object.hasOwn(CHIPS, name))
+    .map(([name, value]) => chip(CHIPS[name](value), removing(name, value)));
+  return h("ul.chips", { "aria-label": "Filters" }, chips);
+}
+
+/** The attributes that a search can use, the user's own first. */
+export function usableAttributes() {
+  const all = read("attributes").data?.attributes ?? [];
+  return all.filter(({ learned }) => learned).sort((a, b) => b.taught - a.taught);
+}
+
+function setRule(name, mode, weight = 1, options = {}) {
+  const edit = (params) => {
+    for (const [each, value] of [...params]) {
+      if (Object.hasOwn(MODES, each) && attributeIn(value) === name) params.delete(each, value);
+    }
+    if (mode) params.append(mode, mode === "prefer" ? `${name}=${weight}` : name);
+  };
+  amend(edit, options);
+}
+
+function ruleCard([mode, rule]) {
+  const [name, weight = 1] = rule.split("=");
+  const label = attributeLabel(name);
+  const slider = h("input", {
+    type: "range",
+    min: -LARGEST_WEIGHT,
+    max: LARGEST_WEIGHT,
+    step: 0.5,
+    value: weight,
+    "aria-label": `Weight of ${label}`,
+    onchange: ({ target }) => setRule(name, "prefer", target.value, { replace: true }),
+  });
+  const shown = `${weight < 0 ? "avoid" : "weight"} ${signed(weight, 1)}`;
+  return h(
+    `li.rule.${mode}`,
+    { key: name },
+    h("span.label", {}, label),
+    iconButton("close", `Remove ${label}`, () => setRule(name, null)),
+    segments(label, MODES, mode, (chosen) => chosen === mode || setRule(name, chosen)),
+    mode === "prefer" && h("div.weight", {}, slider, h("output", {}, shown)),
+  );
+}
+
+export function attributeControls(params) {
+  const rules = [...params]
+    .filter(([mode]) => Object.hasOwn(MODES, mode))
+    .sort((a, b) => attributeIn(a[1]).localeCompare(attributeIn(b[1])));
+  const used = new Set(rules.map(([, rule]) => attributeIn(rule)));
+  const offer = ({ name, taught }) => {
+    const props = { type: "button", key: name, onclick: () => setRule(name, "with") };
+    return h(
+      taught ? "button.chip.taught" : "button.chip",
+      props,
+      icon("plus"),
+      attributeLabel(name),
+    );
+  };
+  const unused = usableAttributes().filter(({ name }) => !used.has(name));
+  return [h("ul.stack", {}, rules.map(ruleCard)), h("div.chips", {}, unused.map(offer))];
+}
+
+/** The matches over time. A bar narrows the search to its year, month or day. */
+export function histogram({ histogram: bins, undated }) {
+  if (!bins.length) return null;
+  const most = Math.max(...bins.map(({ count }) => count));
+  const bar = ({ period, count }) => {
+    const label = `${period}: ${countOf(count, "match", "matches")}`;
+    const onclick = () => setParams({ from: period, to: period });
+    const props = { type: "button", title: label, "aria-label": label, disabled: !count, onclick };
+    return h("button", props, h("span", { style: `height: ${count && 6 + (94 * count) / most}%` }));
+  };
+  return h(
+    "div.histogram",
+    { role: "group", "aria-label": "Matches over time" },
+    h("div.bars", {}, bins.map(bar)),
+    h("span", {}, bins[0].period),
+    h("span", {}, undated > 0 && `${undated} with no date`),
+    h("span", {}, bins.length > 1 && bins.at(-1).period),
+  );
+}

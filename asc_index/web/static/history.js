@@ -1,0 +1,58 @@
+// Undo, and the list of what it can take back.
+
+import { activity, edit, read } from "./api.js";
+import { button, emptyState, icon, waitingFor } from "./controls.js";
+import { action, isAsking, toast } from "./dialogs.js";
+import { h } from "./dom.js";
+import { peopleFrame } from "./people.js";
+import { moment, number } from "./words.js";
+
+const EDITS_SHOWN = 100;
+
+// The edit is named, so that one made meanwhile in another tab is not undone unseen.
+const undo = action(async () => {
+  if (!activity.last_edit) return toast("There is nothing to undo.");
+  const undone = await edit("POST", "people/undo", { edit: activity.last_edit.edit });
+  toast(`Undone: ${undone.summary}`);
+});
+
+export function undoButton() {
+  const last = activity.last_edit;
+  const title = last ? `Undo: ${last.summary} (Ctrl+Z)` : "There is nothing to undo";
+  return button([icon("undo"), "Undo"], undo, { class: "quiet undo", title, disabled: !last });
+}
+
+addEventListener("keydown", (event) => {
+  const { key, target } = event;
+  if (key.toLowerCase() !== "z" || !(event.ctrlKey || event.metaKey) || event.shiftKey) return;
+  const isTyping = target.matches("input") && target.value !== String(target.props.value ?? "");
+  if (isTyping || isAsking()) return;
+  event.preventDefault();
+  if (!event.repeat) undo(document.querySelector(".undo"));
+});
+
+export function historyView() {
+  let top = EDITS_SHOWN;
+  const row = (each, place) =>
+    h(
+      "li",
+      { key: each.edit },
+      h("span.text", {}, each.summary),
+      h("span.muted", {}, moment(each.time)),
+      place === 0 && button("Undo", undo, { class: "small" }),
+    );
+  return {
+    draw() {
+      const answer = read("people/history", { top });
+      if (!answer.data) return peopleFrame("history", "", waitingFor(answer));
+      const { edits, total } = answer.data;
+      const more = button(`Show the other ${number(total - top)}`, () => (top = total));
+      return peopleFrame(
+        "history",
+        "Every edit of names and marks, the latest first. Undo takes them back in this order.",
+        total ? h("ul.rows", {}, edits.map(row)) : emptyState("No edits yet", ""),
+        total > top && h("div.row", {}, more),
+      );
+    },
+  };
+}

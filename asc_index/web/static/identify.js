@@ -1,0 +1,99 @@
+// "Who is this?": the named people in a photo that need not be indexed. Nothing is stored.
+
+import { activity, call, isRunning, read } from "./api.js";
+import { button, icon, muted, pageHead, thumb, waitingFor } from "./controls.js";
+import { h, redraw } from "./dom.js";
+import { address } from "./route.js";
+import { placed, stage } from "./stage.js";
+import { formWith, pickPhoto } from "./uploads.js";
+import { chance } from "./words.js";
+
+function candidateRow({ person, chance: probability, id, face }) {
+  const link = h("a.label", { href: address("person", { id }) }, person);
+  return h("li.measure", {}, thumb(face), link, h("span.figure", {}, chance(probability)));
+}
+
+function faceCard({ crop, person, chance: probability, candidates }, place) {
+  const verdict = person === null ? "Nobody that you have named" : `${person}?`;
+  return h(
+    "li.card.stack",
+    {},
+    h(
+      "div.identity",
+      {},
+      h("span.thumb", {}, h("img", { src: crop, alt: "" })),
+      h(
+        "div",
+        {},
+        h("h2", {}, `${place + 1}. ${verdict}`),
+        person !== null && muted(`${chance(probability)} likely`),
+      ),
+    ),
+    h("ul.candidates", {}, candidates.map(candidateRow)),
+  );
+}
+
+function result({ faces, preview, size }) {
+  const box = (face, place) =>
+    h(
+      "div.box",
+      { style: placed(face.box, size) },
+      h("span.label", {}, face.person === null ? `${place + 1}` : `${place + 1}. ${face.person}?`),
+    );
+  const boxes = faces.map((face, place) => face.page === 0 && box(face, place));
+  return h(
+    "div.identified",
+    {},
+    h("div.frame", {}, stage(size, {}, h("img", { src: preview, alt: "Your photo" }), boxes)),
+    faces.length
+      ? h("ul.stack", {}, faces.map(faceCard))
+      : h("p.notice", {}, "No face was found in this photo."),
+  );
+}
+
+export function identifyView() {
+  let asked = null; // the file, the index's version, and the answer as from `read`
+
+  async function takePhoto(file, data) {
+    const mine = (asked = { file, data, version: activity.version, retry: () => takePhoto(file) });
+    redraw();
+    try {
+      mine.data = await call("POST", "identify?preview=true", formWith(file));
+    } catch (error) {
+      Object.assign(mine, { error, data: null });
+    }
+    redraw();
+  }
+
+  return {
+    takePhoto,
+    draw() {
+      const isOld = asked?.data && asked.version !== activity.version;
+      if (isOld && !isRunning(activity.jobs.build)) takePhoto(asked.file, asked.data);
+      const choose = button(
+        [icon("photo"), "Drop, paste or choose a photo"],
+        () => pickPhoto(takePhoto),
+        { class: "drop" },
+      );
+      const nobody = read("people", { named: true, top: 1 }).data?.total === 0;
+      return h(
+        "section.page.narrow",
+        {},
+        pageHead(
+          "Who is this?",
+          "Each face is compared with the people that you have named. The photo is not kept.",
+          asked && choose,
+        ),
+        nobody &&
+          h(
+            "p.notice",
+            {},
+            "Nobody has a name yet. Name some under ",
+            h("a", { href: "#/people" }, "People"),
+            ".",
+          ),
+        !asked ? h("div.roomy", {}, choose) : asked.data ? result(asked.data) : waitingFor(asked),
+      );
+    },
+  };
+}

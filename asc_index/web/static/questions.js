@@ -1,0 +1,119 @@
+// "Is this the same person?", the most useful question first. Y, N and S answer by keyboard.
+
+import { edit, read } from "./api.js";
+import { button, cropImage, emptyState, muted, waitingFor } from "./controls.js";
+import { action, isAsking } from "./dialogs.js";
+import { h, redraw } from "./dom.js";
+import { pressShortcut } from "./grid.js";
+import { groupDialog, peopleFrame } from "./people.js";
+import { address } from "./route.js";
+import { openFace } from "./viewer.js";
+import { chance, countOf, personLabel } from "./words.js";
+
+const QUESTIONS = 30;
+const FACES_SHOWN = 5;
+
+const keyOf = ({ person, other, face }) => `${person.person} ${other?.person ?? face}`;
+
+addEventListener("keydown", (event) => {
+  const isTaken = event.ctrlKey || event.metaKey || isAsking() || event.target.closest("dialog");
+  if (!isTaken) pressShortcut(event, document.querySelector(".answers"));
+});
+
+function side(person, face) {
+  const opener = (kind, each) =>
+    h(
+      kind,
+      { type: "button", key: each, "aria-label": "Open the photo", onclick: () => openFace(each) },
+      cropImage(each),
+    );
+  const members =
+    (person && read(`people/${person.person}/faces`, { top: FACES_SHOWN }).data?.faces) ?? [];
+  const others = members.filter((each) => each.face !== face).slice(0, FACES_SHOWN - 1);
+  return h(
+    "div.candidate",
+    {},
+    opener("button.portrait", face),
+    h(
+      "h2.label",
+      {},
+      person
+        ? h("a", { href: address("person", { id: person.person }) }, personLabel(person))
+        : "In no group",
+    ),
+    muted(countOf(person?.faces ?? 1, "face")),
+    h(
+      "div.thumbs",
+      {},
+      others.map((each) => opener("button.thumb", each.face)),
+    ),
+  );
+}
+
+export function questionsView() {
+  const skipped = new Set();
+  let shownKey = null;
+  let answered = null; // the list from which an answer was given: it is out of date
+
+  function card(question, data) {
+    const { person, other, face } = question;
+    const answer = (same) =>
+      action(async () => {
+        answered = data;
+        redraw();
+        const about = other ? { other: other.person } : { face };
+        await edit("POST", "people/answer", { person: person.person, same, ...about }).catch(
+          (error) => {
+            answered = null;
+            throw error;
+          },
+        );
+      });
+    const key = (label, letter, onclick, props) =>
+      button([label, h("kbd", {}, letter)], onclick, {
+        "aria-label": label,
+        "aria-keyshortcuts": letter,
+        disabled: answered === data,
+        ...props,
+      });
+    return h(
+      "div.card.quiz",
+      { key: keyOf(question) },
+      h("h1", {}, "Is this the same person?"),
+      muted(`${chance(question.chance)} likely`),
+      h("div.pair", {}, side(person, person.cover), side(other, face)),
+      h(
+        "div.row.answers",
+        {},
+        key("Yes", "Y", answer(true), { class: "primary" }),
+        key("No", "N", answer(false)),
+        key("Skip", "S", () => skipped.add(shownKey), { class: "quiet" }),
+      ),
+    );
+  }
+
+  return {
+    draw() {
+      const answer = read("people/questions", {
+        top: QUESTIONS + QUESTIONS * Math.floor(skipped.size / QUESTIONS),
+      });
+      if (!answer.data) return peopleFrame("questions", "", waitingFor(answer));
+      const open = answer.data.questions.filter((each) => !skipped.has(keyOf(each)));
+      // A question stays until it is settled, though a more useful one may have come up.
+      const question = open.find((each) => keyOf(each) === shownKey) ?? open[0];
+      shownKey = question && keyOf(question);
+      const none = skipped.size
+        ? emptyState(
+            "No more questions",
+            "",
+            button("Ask the skipped ones again", () => skipped.clear()),
+          )
+        : emptyState(
+            "No questions",
+            "They come up where two groups, or a group and a face, look alike.",
+            button("Group faces…", groupDialog),
+          );
+      return peopleFrame("questions", "", question ? card(question, answer.data) : none);
+    },
+  };
+}
