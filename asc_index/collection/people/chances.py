@@ -1,3 +1,0 @@
-"""Moving to `collection.chances`."""
-
-from asc_index.collection.chances import suggestion_chances  # noqa: F401
