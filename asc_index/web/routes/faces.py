@@ -32,7 +32,7 @@ class Faces:
     faces: list[Face]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FaceDetails(Face):
     photo: str
     marks: dict[str, bool]
@@ -62,7 +62,7 @@ class Forgetting(Strict):
     confirm: bool = Field(False, description="Without it, only say what would be erased.")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ListedUnplaced(AnnotatedFace):
     summary: str
     photo: str | None

@@ -35,7 +35,7 @@ class Holding(Criteria):
     attribute: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ListedHit(Hit):
     photo: str
     marks: dict[str, bool]
