@@ -1,6 +1,5 @@
 """`asc-index forget`, `check`, `compact` and `backup`."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +9,7 @@ from asc_index.cli.options import (
     DEFAULT_INDEX,
     IndexOption,
     JsonOption,
+    ModelsOption,
     count_of,
     print_json,
     printable,
@@ -20,42 +20,65 @@ from asc_index.errors import DamagedIndexError
 
 def forget(
     photo: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="This photo and its identical copies.")
+        list[Path] | None, typer.Option(metavar="PATH", help="This photo and its identical copies.")
     ] = None,
-    face: Annotated[int | None, typer.Option(metavar="ID", help="This one face.")] = None,
+    face: Annotated[list[int] | None, typer.Option(metavar="ID", help="This one face.")] = None,
     person: Annotated[
-        str | None, typer.Option(metavar="NAME", help="This name and all of its faces.")
+        list[str] | None, typer.Option(metavar="NAME", help="This name and all of its faces.")
     ] = None,
     root: Annotated[
-        Path | None,
+        list[Path] | None,
         typer.Option(metavar="FOLDER", help="A folder given to build; it may be added again."),
     ] = None,
+    likely: Annotated[
+        bool, typer.Option("--likely", help="Also the ungrouped faces that match the people.")
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List what would be erased, and erase nothing.")
     ] = False,
+    expect: Annotated[
+        str | None, typer.Option(metavar="TOKEN", help="Erase only if it is what --dry-run showed.")
+    ] = None,
     index: IndexOption = DEFAULT_INDEX,
+    models: ModelsOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Erase a photo, face or person from the index. The photo files are not touched.
+    """Erase photos, faces and people from the index. The photo files are not touched.
 
     \b
     Examples:
       asc-index forget --person "Grace Hopper" --dry-run
-      asc-index forget --photo ~/Pictures/private.jpg
+      asc-index forget --photo ~/Pictures/private.jpg --photo ~/Pictures/id.jpg
     """
-    if sum(each is not None for each in (photo, face, person, root)) != 1:
-        raise typer.BadParameter("give exactly one of --photo, --face, --person and --root")
+    if not (photo or face or person or root):
+        raise typer.BadParameter("give at least one --photo, --face, --person or --root")
     from asc_index import Index
 
-    with Index.open(index) as opened:
-        erased = opened.forget(photo=photo, face=face, person=person, root=root, dry_run=dry_run)
+    with Index.open(index, models=models) as opened:
+        erased = opened.forget(
+            photo=photo,
+            face=face,
+            person=person,
+            root=root,
+            likely=likely,
+            expect=expect,
+            dry_run=dry_run,
+        )
+        offered = [] if likely or as_json else list(map(opened.face, erased.likely))
     if as_json:
-        print_json(asdict(erased))
+        print_json(erased.to_dict())
         return
     for path in erased.paths if dry_run else ():
         print(printable(path))
     amounts = f"{count_of(len(erased.faces), 'face')} in {count_of(len(erased.paths), 'photo')}"
     print(f"{'Would erase' if dry_run else 'Erased'} {amounts}.")
+    if offered:
+        advice = "add --likely" if dry_run else "give each with --face"
+        print(f"These ungrouped faces probably show the same person. To erase them too, {advice}:")
+        for each in offered:
+            print(printable(f"  face {each.face} in {each.path}"))
+    if dry_run:
+        print(f"To erase just what is shown here, give --expect {erased.token} for --dry-run.")
 
 
 def check(index: IndexOption = DEFAULT_INDEX, as_json: JsonOption = False) -> None:
@@ -77,7 +100,7 @@ def check(index: IndexOption = DEFAULT_INDEX, as_json: JsonOption = False) -> No
     else:
         print("\n".join(map(printable, faults)) or "The index is whole.")
     if faults:
-        say(f"asc-index: {index} is damaged: restore a backup, or build a new index")
+        say(f"asc-index: {index} is damaged: run 'asc-index repair'")
         raise typer.Exit(1)
 
 
@@ -114,8 +137,10 @@ def backup(
     from asc_index import Index
 
     with Index.open(index) as opened:
-        opened.backup(folder)
+        faults = opened.backup(folder)
+    for fault in faults:
+        say(f"asc-index: copied as it is: {fault}")
     if as_json:
-        print_json({"backup": str(folder.absolute())})
+        print_json({"backup": str(folder.absolute()), "faults": faults})
     else:
         print(printable(f"Copied the index to {folder}."))

@@ -141,10 +141,6 @@ def forget(
     return preview if dry_run else engine.rewrite(erase)
 
 
-def remove_root(engine: Engine, path: PathLike, dry_run: bool) -> Forgotten:  # until Index moves
-    return forget(engine, chooser(None, None, None, path), dry_run)
-
-
 class _Erasure:
     """All that goes with a target."""
 

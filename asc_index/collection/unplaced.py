@@ -68,9 +68,9 @@ class Unplaced:
                 digest = drawn_boxes.find_photo(catalog, photo or digest)
                 if (on := _face_at(catalog, digest, page, box)) is None:
                     inside = drawn_boxes.free_box(catalog, digest, page, box)
-                    paths = catalog.paths_of(digest)
+                    paths, turn = catalog.paths_of(digest), catalog.photos[digest].orientation
         if on is None:
-            record = drawn_boxes.describe_box(profile, digest, paths, page, inside)
+            record = drawn_boxes.describe_box(profile, digest, paths, page, inside, turn)
 
         def move(catalog: Catalog) -> int:
             with undoable(catalog, "place") as edit:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Protocol
 
 import numpy as np
 
-from asc_index.collection.build.face_pairs import SAME_SPOT, Place, match_by_place  # noqa: F401
+from asc_index.collection.build.face_pairs import Place, match_by_place
 from asc_index.collection.build.fingerprints import PICTURE_SIDE, picture_hash, turn_between
 from asc_index.collection.build.hashes import (
     CHANGED_WHILE_READ,
@@ -194,8 +194,8 @@ class _PageWork:
         pictures = (version.entry.picture, self.described.picture) if number == 0 else (b"", b"")
         if (turn := turn_between(*pictures)) is not None:
             locator.assume(turn)
-        else:
-            locator.try_whole(is_possible=not all(pictures))
+        elif not all(pictures):
+            locator.try_whole()
         locator.try_detections(self._found)
         locator.try_everywhere(face.face for face in faces if face.must_survive)
 

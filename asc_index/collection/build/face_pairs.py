@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
-from asc_index.collection.build.fingerprints import Likeness, fingerprint  # noqa: F401
+from asc_index.collection.build.fingerprints import Likeness
 from asc_index.collection.catalog.records import Tombstone
 from asc_index.geometry import Box
 from asc_index.pipeline.records import FaceRecord
@@ -11,7 +11,6 @@ from asc_index.pipeline.records import FaceRecord
 SAME_SPOT = 0.3  # the least overlap of two boxes around one face; detectors frame it differently
 
 Sizes = Sequence[tuple[int, int]]
-Trace = Tombstone  # until its callers have moved
 
 
 class Placed(Protocol):

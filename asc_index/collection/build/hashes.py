@@ -14,7 +14,7 @@ from asc_index.collection.catalog.records import (
     file_stamp,
     is_settled,
 )
-from asc_index.imaging import SIGNATURE_BYTES, installed_decoders, is_photo_name, looks_like_photo  # noqa: F401
+from asc_index.imaging import SIGNATURE_BYTES, is_photo_name, looks_like_photo
 
 LARGEST_FILE = 8 << 30
 

@@ -70,7 +70,6 @@ class Locator:
         self._plain = {f for f, crop in self._crops.items() if _middle(crop).std() < _PLAIN}
         self._fits: dict[int, _Fit] = {}
         self._whole: np.ndarray | None = None
-        self._may_be_whole = True
         self._is_whole = False
 
     def assume(self, turn: int) -> None:
@@ -78,10 +77,9 @@ class Locator:
         self._whole, self._is_whole = turned(turn, self._old_size, self._page.size), True
         self._seek_by(self._whole)
 
-    def try_whole(self, is_possible: bool) -> None:
-        """Try each turn of the whole page. Where that is not possible, it may still be close."""
-        self._may_be_whole, best = is_possible, _SURE
-        probes = self._lost()[:3]
+    def try_whole(self) -> None:
+        """Try each turn of the whole page."""
+        probes, best = self._lost()[:3], _SURE
         for turn in range(8) if probes else ():
             matrix = turned(turn, self._old_size, self._page.size)
             if _stretch_of(matrix) > 1.15:
@@ -182,7 +180,7 @@ class Locator:
         # A lone face stays in the middle of a centred crop too, but keeps its size.
         zoom = math.log(self._zoom())
         is_scaled = abs(zoom - math.log(_scale_of(whole))) < max(abs(zoom), 0.1)
-        return self._may_be_whole and (is_scaled or len(self._fits) > 1)
+        return is_scaled or len(self._fits) > 1
 
     def _seek_by_others(self) -> None:
         while (matrix := self.matrix()) is not None and self._seek_by(matrix):
