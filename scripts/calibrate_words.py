@@ -1,4 +1,4 @@
-"""Measure what SigLIP's layers multiply, for its int8 graphs: writes models/words-statistics.npz.
+"""Write models/words-statistics.npz: what SigLIP's layers multiply, and the usual phrase's vector.
 
 python scripts/calibrate_words.py wider/heads --models DIR
 """
@@ -16,16 +16,24 @@ from asc_index.words.files import STATISTICS_FILE, WEIGHTS, map_weights
 from asc_index.words.graph import build_probe
 from asc_index.words.heads import fit_head
 from asc_index.words.model import WordModel
+from asc_index.words.phrase import TEMPLATES
 
-HEADS = 24
-TEXTS = (
-    "a photo of a person", "a face", "a photo of a woman wearing a blue headscarf", "sleeping",
-    "a close-up photo of an old man with a pipe, in the snow", "a photo of a person, freckles",
-    "a girl blowing out the candles on a cake", "a person with a painted face", "angry",
-    "a photo of a person holding a dog at the beach", "a soldier", "braids and a nose ring",
-    "a portrait of a nurse", "someone drinking from a cup", "a photo of a person, 1920s studio",
-    "a blurry photo of a boy in a striped shirt looking up at night",
-)  # fmt: skip
+SAMPLES = 24
+PHRASES = """
+a green sweater, a white blouse, a black jacket, a pink dress, a striped top, a wool coat,
+a hoodie, a wedding veil, a uniform, a sports jersey, a swimsuit, a scarf, a raincoat, an apron,
+a turtleneck, a purple robe, earrings, headphones, a crown, a beanie, goggles, a hair ribbon,
+a medal, face paint, heavy makeup, a tattoo, freckles, wrinkles, braids, a ponytail, curly hair,
+red hair, short brown hair, wet hair, gray hair, stubble, crying, angry, surprised, sleeping,
+singing, talking, kissing, eating, drinking, waving, dancing, running, reading, thinking, serious,
+happy, tired, winking, looking up, looking at the camera, seen from the side, holding a phone,
+holding a flower, holding a flag, playing an instrument, with a dog, at the beach, in the snow,
+in a car, in an office, in a kitchen, on a stage, in a crowd, on a city street, at a party,
+at night, in bright sunlight, against a white wall, indoors, under a blue sky, a woman, a man,
+a teenager, a baby, a grandmother, a young woman, a boy, a middle aged man, a doctor, an athlete,
+a police officer, a worker, a student, a musician, blurry, an old photograph, a selfie, a painting,
+in shadow, a studio portrait
+"""
 
 
 def measure(side, weights, inputs):
@@ -53,10 +61,14 @@ def main():
     parser.add_argument("--models", type=Path)
     options = parser.parse_args()
     weights = map_weights(WEIGHTS.verified_path(options.models))
-    paths = random.Random(0).sample(sorted(options.heads.glob("*.jpg")), HEADS)
+    paths = random.Random(0).sample(sorted(options.heads.glob("*.jpg")), SAMPLES)
     heads = (fit_head(next(open_pages(path)).view())[np.newaxis] for path in paths)
-    texts = map(WordModel(options.models).embed_text, TEXTS)
+    model = WordModel(options.models, exact=True)
+    phrases = [phrase.strip() for phrase in PHRASES.split(",")]
+    texts = [form.format(phrase) for form in (*TEMPLATES, "{}") for phrase in phrases]
+    texts = map(model.embed, random.Random(0).sample(texts, SAMPLES))
     statistics = dict([*measure("image", weights, heads), *measure("text", weights, texts)])
+    statistics["usual_phrase"] = model.phrases(phrases).mean(axis=0)
     (bundled_models_folder() / STATISTICS_FILE).write_bytes(pack_arrays(statistics))
 
 

@@ -68,8 +68,7 @@ def fetch_models(
 
 def require_words(models_dir: ModelsDir = None) -> None:
     """Raise `ModelError`, which says what to do, unless the model for words is sound."""
-    for file in word_files.FILES:
-        file.verified_path(models_folder(models_dir))
+    word_files.verified_paths(models_folder(models_dir))
 
 
 def list_model_files(models_dir: ModelsDir = None) -> list[ModelFile]:

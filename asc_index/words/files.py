@@ -30,6 +30,12 @@ TOKENIZER = _file(
 )
 FILES = (WEIGHTS, TOKENIZER)
 STATISTICS_FILE = "words-statistics.npz"  # ours, made by scripts/calibrate_words.py
+TOKEN_EMBEDDINGS = "text_model.embeddings.token_embedding.weight"
+
+
+def verified_paths(folder: Path | None) -> tuple[Path, ...]:
+    """Those of `FILES`, or a `ModelError` that says how to get them."""
+    return tuple(file.verified_path(folder) for file in FILES)
 
 
 def map_weights(path: Path) -> dict[str, np.ndarray]:

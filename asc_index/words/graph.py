@@ -6,6 +6,7 @@ merges tokens that have become alike (Bolya et al., "Token merging", 2023).
 """
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 from onnx import TensorProto
@@ -21,7 +22,7 @@ _INPUTS = {
     "image": ("vision_model", (SIDE, SIDE, 3), TensorProto.UINT8),
     "text": ("text_model", (TOKENS, DIM), TensorProto.FLOAT),
 }
-_MERGED = {3: 12, 5: 12, 7: 16, 8: 16, 9: 16, 10: 16}  # tokens that go, by layer
+_MERGED = {4: 10, 6: 10, 8: 16, 9: 16, 10: 16}  # tokens that go, by layer
 
 
 def build_graph(side: str, weights: Arrays, statistics: Arrays | None = None) -> bytes:
@@ -181,11 +182,14 @@ class _Graph(GraphBuilder):
         scales = np.sqrt(spreads / np.sqrt(np.square(matrix).mean(axis=0)))
         value = node("Mul", node("Sub", value, means), 1 / scales)
         whole, steps = quantise(matrix * scales)
-        # So are a few tokens, and the runtime would round all tokens by their step.
+        biases = biases + matrix @ means
+        multiply = partial(node, "DynamicQuantizeMatMul", domain=RUNTIME_OPERATORS)
+        if not name.endswith("fc2"):
+            return multiply(value, whole.T, steps, "", biases)
+        # Here a few tokens are that large too, and the runtime has one step for all tokens.
         peaks = node("ReduceMax", node("Abs", value), axes=[-1])
-        value = node("Div", value, peaks)
-        value = node("DynamicQuantizeMatMul", value, whole.T, steps, domain=RUNTIME_OPERATORS)
-        return node("Add", node("Mul", value, peaks), biases + matrix @ means)
+        value = multiply(node("Div", value, peaks), whole.T, steps)
+        return node("Add", node("Mul", value, peaks), biases)
 
     def model(self, outputs: Mapping[str, str]) -> bytes:
         return self.serialise({"input": ["n", *self._shape]}, outputs, self._type)

@@ -8,11 +8,12 @@ from asc_index.imaging import Page
 from asc_index.words.files import SIDE
 
 FACE_HEIGHTS = 1.9
+_HEIGHT_PER_WIDTH = 1.15  # some detectors' square boxes leave the forehead out
 
 
 def cut_head(page: Page, box: Box) -> np.ndarray:
     """A square around the face in `box`, as (224, 224, 3) RGB bytes."""
-    side = max(round(FACE_HEIGHTS * max(box.width, box.height)), 1)
+    side = max(round(FACE_HEIGHTS * max(_HEIGHT_PER_WIDTH * box.width, box.height)), 1)
     x, y = box.centre
     square = Box(round(x - side / 2), round(y - side / 2), side, side)
     return fit_head(page.region(square, min(SIDE / side, 1)))

@@ -1,7 +1,10 @@
 """A description in words, as linear classifiers of heads' vectors."""
 
-from collections.abc import Iterable, Sequence
+import re
+import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -10,6 +13,11 @@ from asc_index.errors import InputError
 LONGEST_PHRASE = 200  # characters
 MOST_PHRASES = 8
 
+# Chosen and fitted on WIDER's training heads: docs/benchmarks/words.md.
+TEMPLATES = ("a close up photo of a face {}", "a photo of a person wearing {}")
+_USUAL_WEIGHT = 1.1
+_SLOPE, _BIAS = 142, -5.4
+
 
 @dataclass(frozen=True, eq=False)
 class Phrase:
@@ -17,6 +25,16 @@ class Phrase:
 
     weights: np.ndarray  # (rows, 768) float32
     biases: np.ndarray  # (rows,)
+
+    @classmethod
+    def of(cls, vectors: np.ndarray, wanted: int, usual: np.ndarray) -> Self:
+        """From the vectors of phrases, of which the first `wanted` must fit and the rest must not.
+
+        Some heads are near every text. Taking off the `usual` phrase leaves what this one adds.
+        """
+        signs = np.where(np.arange(len(vectors)) < wanted, 1, -1).astype(np.float32)
+        weights = _SLOPE * (vectors - _USUAL_WEIGHT * usual)
+        return cls(weights * signs[:, np.newaxis], _BIAS * signs)
 
     def probabilities(self, vectors: np.ndarray) -> np.ndarray:
         """How likely each of the (n, 768) vectors is to fit."""
@@ -28,25 +46,23 @@ class Phrase:
 
 
 def checked_texts(texts: str | Iterable[str] | None) -> list[str]:
-    """One phrase or several, without stray spaces."""
-    listed: Sequence[object] = (
-        list(texts) if isinstance(texts, list | tuple) else [] if texts is None else [texts]
-    )
-    if len(listed) > MOST_PHRASES:
-        raise InputError(f"{len(listed)} phrases are over the limit of {MOST_PHRASES}")
-    checked = []
-    for text in listed:
-        if not isinstance(text, str):
-            raise InputError(f"a phrase must be text, not {type(text).__name__}")
-        if len(text) > LONGEST_PHRASE:
-            raise InputError(
-                f"the phrase is too long: {len(text):,} characters, and the limit is "
-                f"{LONGEST_PHRASE}"
-            )
-        if not any(map(str.isalnum, text)):
-            raise InputError("the phrase is empty: describe what to look for, as in 'a red scarf'")
-        # The tokenizer would join the words around a hyphen or comma.
-        checked.append(
-            " ".join("".join(c if c.isalnum() or c in "'" else " " for c in text).split())
-        )
+    """One phrase or several, each as plain words."""
+    if texts is None:
+        return []
+    listed = [texts] if isinstance(texts, str | bytes) or not isinstance(texts, Iterable) else texts
+    checked = [_plain_words(text) for text in listed]
+    if len(checked) > MOST_PHRASES:
+        raise InputError(f"{len(checked)} phrases are over the limit of {MOST_PHRASES}")
     return checked
+
+
+def _plain_words(text: object) -> str:
+    if not isinstance(text, str):
+        raise InputError(f"a phrase must be text, not {type(text).__name__}")
+    if len(text) > LONGEST_PHRASE:
+        raise InputError(f"the phrase is too long: the limit is {LONGEST_PHRASE} characters")
+    # The tokenizer drops punctuation, which would join the words on either side of a hyphen.
+    words = re.findall(r"[^\W_]+(?:'[^\W_]+)*", unicodedata.normalize("NFC", text))
+    if not words:
+        raise InputError("the phrase is empty: describe what to look for, as in 'a red scarf'")
+    return " ".join(words)

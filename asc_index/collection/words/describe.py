@@ -27,7 +27,7 @@ from asc_index.engine import Engine, Writer
 from asc_index.errors import DamagedIndexError, ImageError, StoreError
 from asc_index.imaging import open_pages, read_picture
 from asc_index.machine import usable_cores
-from asc_index.pipeline.inventory import require_words
+from asc_index.words.files import verified_paths
 from asc_index.words.heads import cut_head, fit_head
 from asc_index.words.model import shared_model
 
@@ -59,7 +59,7 @@ class _Head(NamedTuple):
 def choose_words(engine: Engine, profile: Profile, wanted: bool) -> None:
     """Have every build describe all faces, or no longer. The vectors stay either way."""
     if wanted:
-        require_words(profile.models_folder)  # refuse now, and not after the first pass
+        verified_paths(profile.models_folder)  # refuse now, and not after the first pass
 
     def choose(writer: Writer) -> None:
         meta = Catalog(writer).meta

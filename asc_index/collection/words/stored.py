@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from asc_index.collection.catalog.face_store import FaceStore
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.engine import Engine, Writer
 from asc_index.geometry import Box
@@ -60,8 +61,10 @@ def store(engine: Engine, batch: Sequence[Described]) -> int:
         }
         if catalog.meta.get("words_recipe") != _RECIPE:
             writer.drop_side_vectors()
+            catalog.shelved_words.clear()
             catalog.meta["words_recipe"] = _RECIPE
-        writer.set_side_vectors(np.array(list(vectors), np.int64), list(vectors.values()))
+        if vectors:
+            FaceStore(catalog).put_words(vectors)
         return len(vectors)
 
     count = engine.write(commit)
