@@ -33,6 +33,7 @@ from asc_index.engine import Engine
 from asc_index.errors import InputError
 
 _NEIGHBOURS = 12
+_EFFORT = 0.1  # the usual one is for ranking strangers too; only close neighbours are wanted here
 _SAMPLE = 32  # faces that stand for a person when new ones are sorted
 _SEARCH_SHARE = 0.8  # of the progress bar
 
@@ -185,7 +186,7 @@ class _Run:
         changed = done = 0
         for batch in in_turns(moves):
             self._report(done / len(moves))
-            move = partial(self._move, batch.tolist(), last - count + 1)
+            move = partial(self._move, batch, last - count + 1)
             if self.recording:
                 changed += commit_part(self.engine, self.recording, move)
             else:
@@ -193,10 +194,11 @@ class _Run:
             done += len(batch)
         return changed
 
-    def _move(self, moves: Iterable[list[int]], first_new: int, catalog: Catalog) -> int:
+    def _move(self, moves: np.ndarray, first_new: int, catalog: Catalog) -> int:
         _require_epoch(catalog, self.profile)
         tags: dict[int, Tag] = {}
-        for person, own in itertools.groupby(moves, key=lambda move: move[2]):
+        moves = moves[catalog.writer.contains(moves[:, 0])]
+        for person, own in itertools.groupby(moves.tolist(), key=lambda move: move[2]):
             entry = None if person == NOBODY else catalog.people.get(person)
             if entry is None and NOBODY < person < first_new:
                 continue  # merged away or forgotten meanwhile
@@ -218,7 +220,9 @@ class _Run:
         within = ids[among] if among is not None else None if self.snapshot.is_whole else ids
         with self.engine.read() as reader:
             _require_epoch(Catalog(reader), self.profile)
-            found, cosines = reader.search_many(vectors, _NEIGHBOURS + 1, within=within)
+            found, cosines = reader.search_many(
+                vectors, _NEIGHBOURS + 1, within=within, effort=_EFFORT
+            )
         places = np.minimum(ids.searchsorted(found), len(ids) - 1)
         self.searched += len(vectors)
         self._report()
@@ -226,7 +230,7 @@ class _Run:
 
     def _report(self, committed: float | None = None) -> None:
         total = len(self.snapshot.ids)
-        share = _SEARCH_SHARE * min(self.searched / (1.2 * total), 1)  # some are searched twice
+        share = _SEARCH_SHARE * min(self.searched / total, 1)
         if committed is not None:
             share = _SEARCH_SHARE + (1 - _SEARCH_SHARE) * committed
         self.progress(int(share * total), total)
@@ -239,10 +243,11 @@ def _unchallenged(
     for face, before, _ in moves:
         tag = tag_of(catalog, face)
         now = NOBODY if tag.person is None else tag.person
-        if now != before or tag.confirmed or person in tag.rejected or face not in catalog.faces:
+        if now != before or tag.confirmed or person in tag.rejected:
             continue
-        others = companions(catalog, face) if is_vouched_for else ()
-        if all(tag_of(catalog, other)[:2] != (person, True) for other in others):
+        if not is_vouched_for or all(
+            tag_of(catalog, other)[:2] != (person, True) for other in companions(catalog, face)
+        ):
             yield face, Tag(None if person == NOBODY else person, False, tag.rejected)
 
 
