@@ -43,6 +43,7 @@ def undo(
 def history(
     top: TopOption = None,
     offset: OffsetOption = 0,
+    clear: Annotated[bool, typer.Option("--clear", help="Make all edits final.")] = False,
     index: IndexOption = DEFAULT_INDEX,
     as_json: JsonOption = False,
 ) -> None:
@@ -55,6 +56,8 @@ def history(
     from asc_index import Index
 
     with Index.open(index) as opened:
+        if clear:
+            opened.people.clear_history()
         page = opened.people.history(offset, top or (None if as_json else ROWS))
     if as_json:
         print_json(asdict(page))

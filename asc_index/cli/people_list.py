@@ -134,13 +134,14 @@ def _list_people(page: "PersonList", form: str) -> tuple[int, dict[int, str]]:
 def _list_faces(
     index: "Index", page: "MemberList | RejectedList", form: str, is_grouped: bool = False
 ) -> tuple[int, dict[int, str]]:
-    from asc_index.collection.people import Rejected
+    from asc_index.collection.people import Member, Rejected
     from asc_index.collection.search.hits import FaceLookup
 
+    listed: Sequence[Member | Rejected] = page.faces
     with index.catalog() as catalog:
         faces = FaceLookup().look_up(catalog, [each.face for each in page])
     records, states = [], []
-    for face, each in zip(faces, page, strict=True):
+    for face, each in zip(faces, listed, strict=True):
         if isinstance(each, Rejected):
             records.append(face.to_dict() | {"rejected": each.person})
             states.append(f"not {each.name or f'person {each.person}'}")

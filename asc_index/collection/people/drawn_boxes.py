@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from asc_index.collection.build.face_pairs import SAME_SPOT
-from asc_index.collection.build.hashes import digest_of, open_regular
 from asc_index.collection.build.roots import PathLike, find_root, roots_by_path
 from asc_index.collection.build.walk import cause_of
 from asc_index.collection.catalog.face_store import FaceStore
@@ -66,6 +65,8 @@ def describe_box(
     orientation: int | None = None,
 ) -> FaceRecord:
     """Read the face from the first copy that still holds the photo."""
+    from asc_index.collection.build.hashes import digest_of, open_regular  # loads the decoders
+
     failure = ImageError("the photo", "its file is gone")
     for path in paths:
         try:

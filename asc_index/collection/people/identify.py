@@ -114,7 +114,8 @@ def identify(
     with engine.read() as reader:
         known, sample = _Known(Catalog(reader)), draw_sample(Catalog(reader)).sample
     profile.pipeline.check_ready()
-    faces, faceless, failed = [], [], []
+    faces, faceless = [], []
+    failed: list[Failure] = []
     is_one = isinstance(photos, str | os.PathLike | bytes | io.IOBase)
     given: Any = photos if isinstance(photos, Iterable) and not is_one else [photos]
     files = [file for photo in given for file in _files(photo, failed)]

@@ -116,10 +116,10 @@ class People(Exchange):
         self, person: Who, same: bool, *, other: Who | None = None, face: int | None = None
     ) -> None:
         """Say whether the person `other`, or else `face`, is `person`. It is not asked again."""
-        if other is None and face is None:
-            raise InputError("an answer needs the other person, or a face")
         if other is None:
-            (self.confirm if same else self.reject)(_ids([face]), person)
+            if face is None:
+                raise InputError("an answer needs the other person, or a face")
+            (self.confirm if same else self.reject)(face, person)
         elif same:
             self.merge([person, other])
         else:
@@ -203,6 +203,10 @@ class People(Exchange):
         with self._read() as catalog:
             return undo.history_page(catalog, offset, limit)
 
+    def clear_history(self) -> None:
+        """Make all edits final, and drop the earlier names and removed faces that undo needs."""
+        commit(self._engine, undo.clear)
+
     def undo(self, edit: int | None = None) -> Edit:
         """Take back the latest edit, and return it. Given its number, refuse to undo another."""
         undone, released = commit(self._engine, lambda catalog: undo.undo(catalog, edit))
@@ -281,7 +285,7 @@ def _verdicts(catalog: Catalog, ids: Sequence[int], who: Who | None) -> dict[int
     return dict.fromkeys(faces, _person(catalog, who))
 
 
-def _ids(faces: object) -> list[int]:
+def _ids(faces: FaceIds) -> list[int]:
     given = list(faces) if isinstance(faces, Iterable) else [faces]
     if not given:
         raise InputError("no face was given")

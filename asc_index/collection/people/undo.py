@@ -34,6 +34,11 @@ def history_page(catalog: Catalog, offset: int, limit: int | None) -> History:
     return History(total, tuple(itertools.starmap(_described, chosen)))
 
 
+def clear(catalog: Catalog) -> None:
+    for table in (catalog.history, catalog.changes, catalog.joined):
+        table.clear()
+
+
 def undo(catalog: Catalog, expected: int | None) -> tuple[Edit, list[int]]:
     """Returns the edit, and the faces that must be sorted into people again."""
     number, entry = next(history.entries(catalog), (0, None))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
+from asc_index.collection.build.face_pairs import Placed
 from asc_index.collection.build.report import Failure
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.history import Recording
@@ -32,12 +33,9 @@ class NamedBox(NamedTuple):
 def faces_on(catalog: Catalog, photo: bytes, page: int | None) -> list[tuple[int | None, Box]]:
     """The faces of one page, or of all, with their boxes. A forgotten one has no id."""
     entry = catalog.photos[photo]
-    places = [(face, catalog.faces[face]) for face in entry.faces]
-    return [
-        (face, place.box)
-        for face, place in (*places, *((None, each) for each in entry.tombstones))
-        if page in (None, place.page)
-    ]
+    places: list[tuple[int | None, Placed]] = [(face, catalog.faces[face]) for face in entry.faces]
+    places += [(None, each) for each in entry.tombstones]
+    return [(face, place.box) for face, place in places if page in (None, place.page)]
 
 
 @dataclass

@@ -99,14 +99,15 @@ class JsonImport:
         """The face at each place. A photo that was rewritten is known by its path and its faces."""
         digest = bytes.fromhex(photo.digest)
         traces = [_tombstone(place) for place in places]
-        if digest in catalog.photos:
-            digests, match = {digest}, match_by_place
-        else:
-            known = (self._photos_by_path.get(path, set()) for path in photo.paths)
-            digests, match = set().union(*known), match_by_likeness
+        is_known = digest in catalog.photos
+        by_path = () if is_known else (self._photos_by_path.get(p, set()) for p in photo.paths)
+        digests = {digest}.union(*by_path)
         entries = filter(None, map(catalog.photos.get, sorted(digests)))
         faces = [face for entry in entries for face in entry.faces]
-        matches = match(traces, [_record(catalog, face) for face in faces])
+        records = [_record(catalog, face) for face in faces]
+        matches = (
+            match_by_place(traces, records) if is_known else match_by_likeness(traces, records)
+        )
         return {place: faces[number] for number, place in matches.items()}
 
     def _find_faces(self, catalog: Catalog, photo: SavedPhoto) -> None:

@@ -158,10 +158,10 @@ class XmpExport:
                 reason = f"{name} is on page {place.page}, and XMP has regions only for page 0"
                 self._failed.append(Failure(path, reason))
         for box in (Box(*each) for each in catalog.retracted.get(photo) or ()):
-            if (place := match_boxes([box], [spot.box for spot in spots]).get(0)) is None:
+            if (known := match_boxes([box], [spot.box for spot in spots]).get(0)) is None:
                 spots.append(_Spot(box, is_retracted=True))
             else:
-                spots[place] = spots[place]._replace(is_retracted=True)
+                spots[known] = spots[known]._replace(is_retracted=True)
         return spots
 
     def _update(
