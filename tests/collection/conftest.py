@@ -2,9 +2,9 @@ import shutil
 from concurrent.futures import Future
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
-from asc_index import Index
+from asc_index import Box, Index
 from asc_index.collection.build.describe import Described, run_task
 
 
@@ -116,3 +116,45 @@ def found(index):
         return sorted(path for hit in hits for path in hit.paths)
 
     return paths
+
+
+def _shrunk(picture, box):
+    size = round(picture.width * 0.7), round(picture.height * 0.7)
+    return picture.resize(size), box.scaled(0.7)
+
+
+def _mirrored(picture, box):
+    return ImageOps.mirror(picture), box._replace(left=picture.width - box.right)
+
+
+def _turned(picture, box):
+    turned = Box(box.top, picture.width - box.right, box.height, box.width)
+    return picture.transpose(Image.Transpose.ROTATE_90), turned
+
+
+def _cropped(picture, box):
+    left, top = picture.width // 20, picture.height // 20
+    part = picture.crop((left, top, picture.width, picture.height - top))
+    return part, box._replace(left=box.left - left, top=box.top - top)
+
+
+EDITS = {
+    "saved": lambda picture, box: (picture, box),
+    "shrunk": _shrunk,
+    "mirrored": _mirrored,
+    "turned": _turned,
+    "cropped": _cropped,
+    "faceless": lambda picture, box: (picture.crop((0, 0, 24, picture.height)), box),
+}
+
+
+@pytest.fixture(scope="session")
+def edit():
+    """Rewrite a photo in one of the ways of EDITS, in place or to `target`; returns `box` there."""
+
+    def rewrite(path, how, box=None, target=None):
+        picture, box = EDITS[how](Image.open(path).convert("RGB"), box or Box(0, 0, 1, 1))
+        picture.save(target or path, quality=85)
+        return box
+
+    return rewrite

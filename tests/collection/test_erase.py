@@ -3,7 +3,9 @@ import shutil
 import pytest
 from PIL import Image
 
-from asc_index import Index, InputError, NotFoundError
+from asc_index import Index, InputError, NotFoundError, Settings
+from asc_index.collection.catalog.records import Tag
+from asc_index.collection.catalog.tables import Catalog
 
 
 def every_byte(index):
@@ -93,3 +95,97 @@ def test_forget_refuses_what_it_cannot_find(index, build, photos, portraits):
     with pytest.raises(InputError, match="at least one"):
         index.forget()
     assert len(index) == 2
+
+
+@pytest.mark.parametrize("how", ["shrunk", "mirrored", "turned", "cropped"])
+def test_what_is_forgotten_stays_out_after_an_edit(index, build, photos, portraits, edit, how):
+    pair = shutil.copy(portraits["pair.jpg"], photos)
+    (photos / "collins.jpg").unlink()
+    build(photos)
+    eileen, grace = sorted(index.file_status(pair).faces, key=lambda face: face.box.left)
+    index.people.name_faces([grace.face], "Grace")
+    index.forget(photo=photos / "hopper.jpg", face=eileen.face)
+    for path in (pair, photos / "hopper.jpg"):
+        edit(path, how)
+    build(photos)
+    assert index.file_status(photos / "hopper.jpg").state == "forgotten"
+    assert len(index) == 1
+    for name in ("pair.jpg", "hopper.jpg"):  # and back, by way of yet another file
+        edit(portraits[name], "saved", target=photos / name)
+    build(photos)
+    assert [hit.face for hit in index.search(prefer={"bald": 1})] == [grace.face]
+
+
+def test_a_forgotten_photo_stays_out_when_edited_and_moved(index, build, photos, edit):
+    build(photos)
+    index.forget(photo=photos / "hopper.jpg")
+    edit(photos / "hopper.jpg", "mirrored", target=photos / "new.jpg")
+    build(photos)
+    assert index.file_status(photos / "new.jpg").state == "forgotten"
+
+
+def test_a_forgotten_face_stays_out_in_cropped_mode(index, build, photos, face_in):
+    build(photos)
+    index.forget(face=face_in(photos / "collins.jpg"))
+    build(settings=Settings("lop", cropped=True))
+    assert index.file_status(photos / "collins.jpg").faces == ()
+    index.forget(face=face_in(photos / "hopper.jpg"))
+    build(settings=Settings("lop"))
+    assert len(index) == 0
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_face_that_was_cropped_out_goes_with_its_photo(
+    index, build, photos, face_in, edit, is_named
+):
+    build(photos)
+    face = face_in(photos / "hopper.jpg")
+    traces = traces_of(index, face)
+    if is_named:
+        index.people.name_faces([face], "Amazing Grace")
+    edit(photos / "hopper.jpg", "faceless")
+    build(photos)
+    assert index.forget(photo=photos / "hopper.jpg").faces == (face,) * is_named
+    assert not any(trace in every_byte(index) for trace in [*traces, b"Amazing Grace"])
+
+
+def test_only_what_was_shown_is_erased(index, build, photos, portraits, face_in):
+    shutil.copy(portraits["pair.jpg"], photos)
+    build(photos)
+    first, second = (hit.face for hit in index.search(photos / "hopper.jpg", top=2))
+    index.people.name_faces([first], "Grace")
+    index.people.name_faces([face_in(photos / "collins.jpg")], "Eileen")
+    shown = index.forget(person="Grace", dry_run=True)
+    index.people.merge(["Grace", "Eileen"])
+    with pytest.raises(InputError, match="changed since"):
+        index.forget(person="Grace", expect=shown.token)
+    assert len(index) == 4
+    index.people.undo()
+    assert index.forget(person="Grace", expect=shown.token, likely=True).faces == tuple(
+        sorted([first, second])
+    )
+
+
+def test_a_persons_ungrouped_faces_are_offered(index, build, photos, portraits, face_in):
+    shutil.copy(portraits["pair.jpg"], photos)
+    build(photos)
+    first, second = (hit.face for hit in index.search(photos / "hopper.jpg", top=2))
+    index.people.name_faces([first], "Grace")
+    index.engine.write(lambda writer: Catalog(writer).set_tag(second, Tag()))
+    shown = index.forget(person="Grace", dry_run=True)
+    assert (shown.faces, shown.likely) == ((first,), (second,))
+    assert index.forget(person="Grace", likely=True, expect=shown.token).faces == tuple(
+        sorted([first, second])
+    )
+    assert len(index) == 2
+
+
+def test_many_subjects_take_one_rewrite(index, build, photos, portraits, face_in):
+    others = [shutil.copy(portraits[name], photos) for name in ("a0.png", "b0.png", "c0.png")]
+    build(photos)
+    index.people.name_faces([face_in(others[2])], "C")
+    with index.engine.read() as reader:
+        generation = reader.version[0]
+    erased = index.forget(photo=others[:2], face=[face_in(photos / "hopper.jpg")], person="C")
+    with index.engine.read() as reader:
+        assert (len(erased.faces), reader.size, reader.version[0]) == (4, 1, generation + 1)

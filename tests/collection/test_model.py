@@ -3,13 +3,21 @@
 import os
 import shutil
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
-from hypothesis import seed, settings
+from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
-from asc_index import Index
+from asc_index import Index, Settings
 from asc_index.collection.catalog.verify import cross_reference_problems
 
 PLACES = st.sampled_from(["1.jpg", "2.jpg", "x/1.jpg", "x/y/1.jpg", "z/1.jpg"])
@@ -85,4 +93,169 @@ def test_the_index_follows_the_folder(portraits, new_runner, fuzz_seed):
     run_state_machine_as_test(
         seed(fuzz_seed)(Archive),
         settings=settings(max_examples=8, stateful_step_count=25, deadline=None, database=None),
+    )
+
+
+SUBJECTS = st.sampled_from(["collins.jpg", "hopper.jpg"])
+HOW = st.sampled_from(["saved", "shrunk", "mirrored", "turned", "cropped", "faceless"])
+
+
+@dataclass
+class Subject:
+    """One picture, in whatever version and place."""
+
+    place: str | None = None
+    how: str = "saved"
+    built: tuple[str | None, str] = (None, "saved")  # its place and version at the last build
+    is_followed: bool = True  # no step has been beyond what a build promises to recognise
+    is_forgotten: bool = False
+
+
+def test_annotations_disappear_only_by_the_users_own_act(portraits, new_runner, edit, fuzz_seed):
+    class Album(RuleBasedStateMachine):
+        def __init__(self):
+            super().__init__()
+            self.top = Path(tempfile.mkdtemp()).resolve()
+            self.photos = self.top / "photos"
+            (self.photos / "x").mkdir(parents=True)
+            shutil.copy(portraits["c0.png"], self.photos)
+            self.index = Index.create(self.top / "faces.asc", "lop")
+            self.subjects = {name: Subject() for name in ("collins.jpg", "hopper.jpg")}
+            self.names = {}  # each name, with the subject that it was given to
+            self.undone = []  # what `names` was before each edit that can be undone
+            self.count = 0
+
+        def teardown(self):
+            self.index.close()
+            shutil.rmtree(self.top)
+
+        def faces_of(self, name):
+            place = self.subjects[name].built[0]
+            return self.index.file_status(self.photos / place).faces if place else ()
+
+        def put(self, name, place, how):
+            subject = self.subjects[name]
+            if subject.place:
+                (self.photos / subject.place).unlink()
+            subject.place, subject.how = None, how
+            if place is not None:
+                subject.place = f"{place}{name}"
+                edit(portraits[name], how, target=self.photos / subject.place)
+
+        def lose(self, names):
+            """Forgetting and pruning rewrite the history, which this model does not follow."""
+            for name in names:
+                self.names.pop(name, None)
+            self.undone.clear()
+
+        @initialize()
+        def start(self):
+            for name in self.subjects:
+                self.put(name, "", "saved")
+            self.build(False)
+            for name in self.subjects:
+                self.name(name)
+
+        @rule(name=SUBJECTS, how=HOW, place=st.sampled_from(["", "", "x/", "new-", None]))
+        def change(self, name, how, place):
+            self.put(name, place, how)
+
+        @rule(name=SUBJECTS, how=HOW, prune=st.booleans())
+        def edit_and_build(self, name, how, prune):
+            place = self.subjects[name].place
+            self.put(name, place and place.removesuffix(name), how)
+            self.build(prune)
+
+        @rule(name=SUBJECTS, how=HOW)
+        def replace_by_an_indexed_copy(self, name, how):
+            subject = self.subjects[name]
+            if subject.place and not subject.is_forgotten and how != subject.how:
+                edit(portraits[name], how, target=self.photos / "copy.jpg")
+                self.build(False)
+                os.replace(self.photos / "copy.jpg", self.photos / subject.place)
+                subject.how = how
+                self.build(False)
+
+        @rule(prune=st.booleans())
+        def build(self, prune, **options):
+            report = self.index.add(self.photos, runner=new_runner(), prune=prune, **options)
+            assert report.failed == []
+            if prune:
+                self.lose(face.person for face in report.dropped)
+            for name, subject in self.subjects.items():
+                (place, how), now = subject.built, (subject.place, subject.how)
+                is_whole = {how, subject.how}.isdisjoint({"cropped", "faceless"})
+                stays = place == subject.place or is_whole or how == subject.how != "faceless"
+                subject.is_followed &= bool(stays and subject.place)
+                subject.built = now
+                if subject.is_followed and subject.is_forgotten:
+                    assert self.faces_of(name) == ()
+                elif subject.is_followed and subject.how != "faceless":
+                    shown = {face.person for face in self.faces_of(name) if face.confirmed}
+                    assert len(shown) == (name in self.names.values())
+
+        @rule(min_face=st.sampled_from([None, 250]))
+        def change_settings(self, min_face):
+            self.build(False, settings=Settings("lop", min_face=min_face))
+
+        @rule(name=SUBJECTS)
+        def name(self, name):
+            for face in self.faces_of(name)[:1]:
+                self.count += 1
+                self.undone.append(dict(self.names))
+                self.index.people.name_faces([face.face], f"Name {self.count}")
+                if face.confirmed:
+                    del self.names[face.person]
+                self.names[f"Name {self.count}"] = name
+
+        @rule()
+        def discard(self):
+            for face in self.index.unplaced.list()[:1]:
+                self.undone.append(dict(self.names))
+                self.index.unplaced.discard(face.face)
+                self.names.pop(face.person, None)
+
+        @precondition(lambda self: self.undone)
+        @rule()
+        def undo(self):
+            self.index.people.undo()
+            self.names = self.undone.pop()
+
+        @rule(name=SUBJECTS, whole=st.booleans())
+        def forget(self, name, whole):
+            subject = self.subjects[name]
+            for face in self.faces_of(name)[:1]:
+                subjects = {"photo": face.path} if whole else {"face": face.face}
+                shown = self.index.forget(**subjects, dry_run=True)
+                names = [self.confirmed().get(each) for each in shown.faces]
+                assert self.index.forget(**subjects, expect=shown.token) == shown
+                self.lose(names)
+                subject.is_forgotten = True
+
+        @rule()
+        def reopen(self):
+            self.index.close()
+            self.index = Index.open(self.top / "faces.asc")
+
+        def confirmed(self):
+            with self.index.catalog() as catalog:
+                return {f: catalog.name_of(f) for f, tag in catalog.tags.items() if tag.confirmed}
+
+        @invariant()
+        def holds_every_name_on_its_own_subject(self):
+            assert set(self.confirmed().values()) == self.names.keys()
+            for name in self.subjects:
+                assert all(self.names[f.person] == name for f in self.faces_of(name) if f.confirmed)
+            with self.index.catalog() as catalog:
+                assert list(cross_reference_problems(catalog)) == []
+
+    run_state_machine_as_test(
+        seed(fuzz_seed)(Album),
+        settings=settings(
+            max_examples=6,
+            stateful_step_count=20,
+            deadline=None,
+            database=None,
+            phases=[Phase.generate],
+        ),
     )

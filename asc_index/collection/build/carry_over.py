@@ -4,9 +4,10 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from asc_index.collection.build.describe import Described, EarlierFace, Version
+from asc_index.collection.build.describe import Described, Version
 from asc_index.collection.build.face_pairs import (
     SAME_SPOT,
+    EarlierFace,
     Place,
     fills_page,
     match_by_place,
@@ -45,9 +46,9 @@ def versions_of(catalog: Catalog, photos: Iterable[bytes]) -> tuple[Version, ...
     """What a worker needs to find these photos' faces again."""
 
     def earlier(face: int) -> EarlierFace:
-        entry = catalog.faces[face]
+        _, page, box, drawn, _ = catalog.faces[face]
         crop = catalog.sound_crop(face)
-        return EarlierFace(face, entry.page, entry.box, crop, _must_survive(catalog, face))
+        return EarlierFace(face, page, box, drawn, crop, _must_survive(catalog, face))
 
     entries = ((photo, catalog.photos.get(photo) or _NOTHING) for photo in photos)
     return tuple(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Protocol
 
 import numpy as np
 
-from asc_index.collection.build.face_pairs import Place, match_by_place
+from asc_index.collection.build.face_pairs import EarlierFace, Place, match_by_place
 from asc_index.collection.build.fingerprints import PICTURE_SIDE, picture_hash, turn_between
 from asc_index.collection.build.hashes import (
     CHANGED_WHILE_READ,
@@ -27,14 +27,6 @@ from asc_index.pipeline.records import FaceRecord, FoundFace, PhotoRecord
 
 if TYPE_CHECKING:
     from asc_index.collection.build.locate import Locator
-
-
-class EarlierFace(NamedTuple):
-    face: int
-    page: int
-    box: Box
-    crop: bytes  # empty if it is damaged
-    must_survive: bool  # it is described even if the detector now misses it
 
 
 class Version(NamedTuple):
@@ -160,7 +152,7 @@ class _PageWork:
             sightings = locator.sightings()
         else:
             locator = self._locator(entry.sizes[number], faces)
-            self._search(locator, version, number, faces)
+            self._search(locator, version, number)
             sightings = locator.sightings()
             boxes = {face: sighting.box for face, sighting in sightings.items()}
             missed = list(self._missed(version, faces, boxes))
@@ -182,12 +174,9 @@ class _PageWork:
     def _locator(self, size: tuple[int, int], faces: Sequence[EarlierFace]) -> "Locator":
         from asc_index.collection.build.locate import Locator  # loads OpenCV
 
-        crops = {face.face: (face.box, face.crop) for face in faces if face.crop}
-        return Locator(self.page, size, crops, self.on_step)
+        return Locator(self.page, size, faces, self.on_step)
 
-    def _search(
-        self, locator: "Locator", version: Version, number: int, faces: Sequence[EarlierFace]
-    ) -> None:
+    def _search(self, locator: "Locator", version: Version, number: int) -> None:
         if number != self.page.number:
             locator.try_detections(self._found)
             return
@@ -197,7 +186,7 @@ class _PageWork:
         elif not all(pictures):
             locator.try_whole()
         locator.try_detections(self._found)
-        locator.try_everywhere(face.face for face in faces if face.must_survive)
+        locator.try_everywhere()
 
     def _missed(
         self, version: Version, faces: Sequence[EarlierFace], boxes: dict[int, Box]

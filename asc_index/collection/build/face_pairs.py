@@ -26,6 +26,15 @@ class Place(NamedTuple):
     box: Box
 
 
+class EarlierFace(NamedTuple):
+    face: int
+    page: int
+    box: Box
+    drawn: bool
+    crop: bytes  # empty if it is damaged
+    must_survive: bool  # it is described even if the detector now misses it
+
+
 def overlap(one: Placed, other: Placed) -> float:
     return one.box.overlap(other.box) if one.page == other.page else 0.0
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from asc_index.collection.build.face_pairs import EarlierFace
 from asc_index.collection.build.fingerprints import grey_crop, mapped, turned
 from asc_index.faces.align import compose, invert, resizing, similarity_transform, warp
 from asc_index.faces.align import transform_points as moved
@@ -54,19 +55,21 @@ class _Fit(NamedTuple):
 
 
 class Locator:
-    """Seeks the faces of one earlier page, given as boxes and crops by id, in one new page."""
+    """Seeks the faces of one earlier page in one new page."""
 
     def __init__(
         self,
         page: Page,
         old_size: tuple[int, int],
-        faces: dict[int, tuple[Box, bytes]],
+        faces: Iterable[EarlierFace],
         on_step: Callable[[], None],
     ) -> None:
         self._page, self._old_size, self._on_step = page, old_size, on_step
-        by_size = sorted(faces, key=lambda face: -faces[face][0].area)
-        self._boxes = {face: faces[face][0] for face in by_size}
-        self._crops = {face: grey_crop(faces[face][1]) for face in by_size}
+        by_size = sorted((each for each in faces if each.crop), key=lambda each: -each.box.area)
+        self._boxes = {each.face: each.box for each in by_size}
+        self._crops = {each.face: grey_crop(each.crop) for each in by_size}
+        self._wanted = {each.face for each in by_size if each.must_survive}
+        self._drawn = {each.face for each in by_size if each.drawn}  # their crops may be off centre
         self._plain = {f for f, crop in self._crops.items() if _middle(crop).std() < _PLAIN}
         self._fits: dict[int, _Fit] = {}
         self._whole: np.ndarray | None = None
@@ -111,10 +114,11 @@ class Locator:
                 self._fits[face] = fit
         self._seek_by_others()
 
-    def try_everywhere(self, faces: Iterable[int]) -> None:
+    def try_everywhere(self) -> None:
         """The slow way, for when too few faces are found to place the others."""
-        wanted = set(faces)
-        for face in [each for each in self._lost() if each in wanted][:_MOST_SOUGHT_EVERYWHERE]:
+        for face in [each for each in self._lost() if each in self._wanted][
+            :_MOST_SOUGHT_EVERYWHERE
+        ]:
             if self._is_whole or len(self._fits) > 1:
                 return
             if face not in self._fits and (fit := self._anywhere(face)).score >= _SURE:
@@ -127,9 +131,10 @@ class Locator:
             return self._whole
         if not self._fits:
             return None
-        old = np.array([self._boxes[face].centre for face in self._fits])
-        new = np.array([fit.centre for fit in self._fits.values()])
-        first = next(iter(self._fits))
+        anchors = self._anchors()
+        old = np.array([self._boxes[face].centre for face in anchors])
+        new = np.array([self._fits[face].centre for face in anchors])
+        first = anchors[0]
         flip = _MIRROR if np.linalg.det(self._fits[first].matrix[:, :2]) < 0 else np.eye(2)
         if np.ptp(old, axis=0).max() > 2 * _side_of(self._boxes[first]):
             linear = similarity_transform(old @ flip, new)[:, :2] @ flip
@@ -137,7 +142,8 @@ class Locator:
             (cosine, _), (sine, _) = self._fits[first].matrix[:, :2] @ flip
             turn = _rotation(round(math.atan2(sine, cosine) / (math.pi / 2)) * math.pi / 2)
             zoom = self._zoom()
-            is_cut = math.prod(self._page.size) < math.prod(self._old_size) and 0.75 < zoom < 1.3
+            is_smaller = math.prod(self._page.size) < math.prod(self._old_size)
+            is_cut = is_smaller and abs(math.log(zoom)) < (0.5 if first in self._drawn else 0.25)
             linear = turn @ flip * (1 if is_cut else zoom)
         return np.column_stack([linear, new.mean(axis=0) - linear @ old.mean(axis=0)])
 
@@ -165,22 +171,30 @@ class Locator:
     def _lost(self) -> list[int]:
         return [face for face in self._boxes if face not in self._fits and face not in self._plain]
 
+    def _anchors(self) -> list[int]:
+        return [face for face in self._fits if face not in self._drawn] or list(self._fits)
+
     def _zoom(self) -> float:
-        sides = [fit.side / _side_of(self._boxes[face]) for face, fit in self._fits.items()]
+        sides = [self._fits[face].side / _side_of(self._boxes[face]) for face in self._anchors()]
         return float(np.median(sides)) / _CROP_TO_BOX
 
-    def _agrees(self, face: int, matrix: np.ndarray) -> bool:
+    def _offset(self, face: int, matrix: np.ndarray) -> float:
+        """How far from where a map expects it a face was found, in sides of its box."""
         box = mapped(matrix, self._boxes[face])
-        return math.dist(box.centre, self._fits[face].centre) < 0.35 * _side_of(box)
+        return math.dist(box.centre, self._fits[face].centre) / _side_of(box)
+
+    def _agrees(self, face: int, matrix: np.ndarray) -> bool:
+        return self._offset(face, matrix) < (0.6 if face in self._drawn else 0.35)
 
     def _fits_whole(self) -> bool:
-        whole = self._whole
+        whole, anchors = self._whole, self._anchors()
         if whole is None or not all(self._agrees(face, whole) for face in self._fits):
             return False
+        if anchors[0] not in self._drawn and len(anchors) > 1:
+            return bool(np.mean([self._offset(face, whole) for face in anchors]) < 0.12)
         # A lone face stays in the middle of a centred crop too, but keeps its size.
-        zoom = math.log(self._zoom())
-        is_scaled = abs(zoom - math.log(_scale_of(whole))) < max(abs(zoom), 0.1)
-        return is_scaled or len(self._fits) > 1
+        zoom, doubt = math.log(self._zoom()), 0.4 if anchors[0] in self._drawn else 0.1
+        return abs(zoom - math.log(_scale_of(whole))) < max(abs(zoom), doubt)
 
     def _seek_by_others(self) -> None:
         while (matrix := self.matrix()) is not None and self._seek_by(matrix):

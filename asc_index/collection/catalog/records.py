@@ -259,6 +259,8 @@ class Tag(NamedTuple):
     rejected: tuple[int, ...] = ()  # people whom the user said it is not
 
     def pack(self) -> bytes:
+        if self.person is not None and not (self.confirmed or self.rejected):
+            return b"[%d,false,[]]" % self.person  # grouping writes these by the million
         return pack_json(self)
 
     @classmethod

@@ -56,17 +56,20 @@ class Table(Generic[Key, Value]):
         self._pack_key, self._unpack_key = keys
         self._pack, self._unpack = values
         self._before: dict[Key, Value | None] | None = None
+        self._now: dict[Key, Value | None] = {}  # while it is watched: what was read or written
         # Is told the stored key, and the stored value before and after.
         self.on_change: Callable[[bytes, bytes | None, bytes | None], None] | None = None
 
     def watch(self) -> dict[Key, Value | None]:
         """A mapping that from now on gets each record as it was before its first change."""
-        self._before = {}
+        self._before, self._now = {}, {}
         return self._before
 
-    def _change(self, key: Key, data: bytes | None) -> None:
-        if self._before is not None and key not in self._before:
-            self._before[key] = self.get(key)
+    def _change(self, key: Key, value: Value | None) -> None:
+        if self._before is not None:
+            self._before.setdefault(key, self.get(key))
+            self._now[key] = value
+        data = None if value is None else self._pack(value)
         writer, raw = _as_writer(self._transaction), self._pack_key(key)
         old = writer.get(self.name, raw) if self.on_change else None
         if data is None:
@@ -80,8 +83,13 @@ class Table(Generic[Key, Value]):
         return self._pack_key(key)
 
     def get(self, key: Key) -> Value | None:
+        if key in self._now:
+            return self._now[key]
         data = self._transaction.get(self.name, self._pack_key(key))
-        return None if data is None else self._unpack(data)
+        value = None if data is None else self._unpack(data)
+        if self._before is not None:
+            self._now[key] = value
+        return value
 
     def __getitem__(self, key: Key) -> Value:
         """A record that another record refers to, and that must therefore exist."""
@@ -99,7 +107,7 @@ class Table(Generic[Key, Value]):
         return self._transaction.count(self.name)
 
     def __setitem__(self, key: Key, value: Value) -> None:
-        self._change(key, self._pack(value))
+        self._change(key, value)
 
     def discard(self, key: Key) -> None:
         self._change(key, None)

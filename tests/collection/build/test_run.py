@@ -177,13 +177,15 @@ def test_prune_deletes_the_records_of_gone_folders(index, build, photos, portrai
     build(photos)
     shutil.rmtree(photos / "old")
     build(photos)
-    assert index.status().missing == 1
+    assert (index.status().missing, index.status().gone) == (1, (str(photos / "old" / "pair.jpg"),))
     assert counts(build(photos, prune=True)) == {"pruned": 1, "unchanged": 2}
     with index.catalog() as catalog:
         assert len(catalog.faces) == len(catalog.photos) == len(catalog.files) == 2
 
 
-def test_a_folder_that_cannot_be_listed_is_not_gone(build, photos, portraits, found, monkeypatch):
+def test_a_folder_that_cannot_be_listed_is_not_gone(
+    index, build, photos, portraits, found, monkeypatch
+):
     (photos / "share" / "deep").mkdir(parents=True)
     shutil.copy(portraits["pair.jpg"], photos / "share" / "deep")
     build(photos)
@@ -197,6 +199,7 @@ def test_a_folder_that_cannot_be_listed_is_not_gone(build, photos, portraits, fo
     monkeypatch.setattr(os, "scandir", faltering)
     report = build(photos, prune=True)
     assert [failure.reason for failure in report.failed] == ["Input/output error"]
+    assert index.status().unlisted == tuple(report.failed)
     assert len(found()) == 3
 
 
