@@ -31,7 +31,7 @@ def collection(tmp_path_factory, orl_faces, hopper, astronaut):
             canvas = Image.new("L", (150, 170), 60)
             canvas.paste(Image.open(path), (29, 29))
             exif = Image.Exif()
-            exif.get_ifd(0x8769)[0x9003] = f"{1980 + int(path.stem)}:06:15 12:00:00"
+            exif[0x8769] = {0x9003: f"{1980 + int(path.stem)}:06:15 12:00:00"}
             canvas.save(photos / f"{person}-{path.stem}.png", exif=exif)
 
     grace = Image.open(hopper).resize((256, 300))
@@ -111,8 +111,8 @@ def crowd(tmp_path, hopper, monkeypatch):
     Index.create(tmp_path / "crowd.asc", preset="lop").close()
     with _running(tmp_path / "crowd.asc") as server:
 
-        def grow(count, progress=None):
-            synthetic_photos.fill_index(server.index, tmp_path / "crowd", count, template, progress)
+        def grow(count):
+            synthetic_photos.fill_index(server.index, tmp_path / "crowd", count, template)
 
         server.grow = grow
         server.face = lambda n: server.face_in(synthetic_photos.file_path(tmp_path / "crowd", n))

@@ -5,8 +5,8 @@ import re
 import zipfile
 from pathlib import Path
 
-import pytest
-
+from asc_index.collection.build.run import UNFINISHED
+from asc_index.collection.catalog.tables import Catalog
 from tests.web.page.driving import (
     button,
     downloaded,
@@ -111,12 +111,11 @@ def test_paste_drop_keys_and_downloads(page, reader, hopper):
 
 
 def test_a_search_stays_as_it_was_until_new_photos_are_asked_for(page, crowd):
-    def interrupt(done, total):
-        if len(crowd.index) == 1200:
-            raise KeyboardInterrupt
+    def leave_unfinished(writer):
+        Catalog(writer).meta[UNFINISHED] = True
 
-    with pytest.raises(KeyboardInterrupt):
-        crowd.grow(1200, interrupt)  # 30 faces of the last person
+    crowd.grow(1200)  # 30 faces of the last person
+    crowd.index.engine.write(leave_unfinished)
     face = crowd.face(1170)
     page.goto(f"{crowd.address}#/search?face={face}")
     expect(page.locator("h1")).to_have_text("30 likely matches so far")
