@@ -1,9 +1,9 @@
-"""Recall against speed for vector search, beside FAISS. The distractors are synthetic.
+"""Recall against speed for vector search, beside FAISS and ScaNN. The distractors are synthetic.
 
-    python scripts/benchmark_vectors.py PHOTOS WORK --size 1000000 [STAGE...]
+    python scripts/benchmark_vectors.py INDEX WORK [--size 100000] [--dim 512] [STAGE...]
 
-PHOTOS has a subfolder a person; it is indexed with the `resnet` preset. Each stage keeps its
-results in WORK, and `build`, `tune` and `fill` skip what they find there. With no stage named:
+INDEX is an index of photos with a subfolder a person. Each stage keeps its results in WORK, and
+`build`, `tune` and `fill` skip what they find there. With no stage named:
 
     build    make the gallery, its true neighbours and every index, timing each on one thread
     tune     walk each index's settings, with and without filters, and keep the best trade-offs
@@ -14,8 +14,10 @@ results in WORK, and `build`, `tune` and `fill` skip what they find there. With 
 """
 
 import argparse
+import functools
 import itertools
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -25,17 +27,24 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 from vector_gallery import ATTRIBUTES, SHARES, make_gallery, real_faces
-from vector_peers import OURS, TOP, Faiss, Ours, faiss_recipes
+from vector_peers import OURS, TOP, UNPARTITIONED, Bitmaps, kind_of, recipes
 
 from asc_index import Index
 
-FILTERS = {"none": None} | {f"{SHARES[n]:.0%}": ATTRIBUTES[n] for n in range(3)}
+# Each filter wants one attribute and rules out two rare ones, so that it is new at every call.
+FILTERS = {"none": [None]} | {
+    f"{SHARES[n]:.0%}": [
+        {ATTRIBUTES[n]: True, one: False, other: False}
+        for one, other in itertools.permutations(ATTRIBUTES[9:], 2)
+    ]
+    for n in range(3)
+}
 STAGES = ("build", "tune", "race", "fill", "measure", "report")
-QUERIES = 500
+QUERIES = 420  # ten rounds of the filters
 TARGET = 0.95
-HOPELESS_MS = 6  # a setting this slow ends its ladder
-ROUNDS = 13  # settings that cannot decide the race run in three of them
-SECONDS_A_TIMING = 0.1
+HOPELESS = 2.5  # a setting so many times as slow as the best peer so far ends its ladder
+ROUNDS = 9  # settings that cannot decide the race run in two of them
+SECONDS_A_TIMING = 0.04
 
 MEMORY_PROBE = """
 import sys, numpy, psutil
@@ -60,11 +69,12 @@ def cpu_seconds(action):
     return time.process_time() - start
 
 
-def milliseconds(search, queries, rng):
-    """The mean time of one call, over as many of the queries as SECONDS_A_TIMING allows."""
+def milliseconds(search, cases, rng):
+    """The mean time of one call, over as many of the cases as SECONDS_A_TIMING allows."""
+    first = rng.integers(len(cases))
     start, count = time.thread_time(), 0
-    for query in queries[rng.permutation(len(queries))]:
-        search(query)
+    for case in cases[first:] + cases[:first]:
+        search(*case)
         count += 1
         if count % 10 == 0 and time.thread_time() - start > SECONDS_A_TIMING:
             break
@@ -73,17 +83,21 @@ def milliseconds(search, queries, rng):
 
 def recall(found, truth):
     pairs = zip(found, truth, strict=True)
-    return float(np.mean([np.isin(wanted, got) for got, wanted in pairs]))
+    return float(
+        np.mean([len({*got.tolist()} & {*true.tolist()}) / len(true) for got, true in pairs])
+    )
 
 
-def true_neighbours(vectors, queries, passing):
-    rows, best = np.flatnonzero(passing), []
-    for block in np.array_split(rows, -(-len(rows) // 50_000)):
-        scores = queries @ vectors[block].T
-        nearest = np.argpartition(scores, -TOP, axis=1)[:, -TOP:]
-        best.append((block[nearest], np.take_along_axis(scores, nearest, 1)))
-    ids, scores = (np.hstack(each) for each in zip(*best, strict=True))
-    return np.take_along_axis(ids, np.argsort(-scores, axis=1)[:, :TOP], 1)
+def true_neighbours(vectors, bitmaps, queries):
+    """For each of FILTERS, a row a query."""
+    truth = np.empty((len(FILTERS), len(queries), TOP), np.int64)
+    for first in range(0, len(queries), 50):
+        for number, scores in enumerate(queries[first : first + 50] @ vectors.T, first):
+            for own, filters in zip(truth, FILTERS.values(), strict=True):
+                require = filters[number % len(filters)]
+                rows = bitmaps.rows(require) if require else np.arange(len(vectors))
+                own[number] = rows[np.argpartition(scores[rows], -TOP)[-TOP:]]
+    return truth
 
 
 def frontier(points):
@@ -112,94 +126,103 @@ def time_at(points, target):
 class Benchmark:
     def __init__(self, options):
         self.options = options
-        self.folder = options.work / str(options.size)
+        self.folder = options.work / f"{options.size}x{options.dim or 'own'}"
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.recipes = [] if options.ours_only else faiss_recipes(options.size)
+        if not (self.folder / "truth.npy").exists():
+            self._make_gallery()
+        self.bitmaps, self.queries = Bitmaps(self.array("probabilities")), self.array("queries")
+        peers = recipes(options.size, self.queries.shape[1])
+        self.peers = [name for name in peers if re.search(options.peers, name)]
+        self.names = [OURS, UNPARTITIONED, *self.peers]
         saved = self.folder / "results.json"
         self.results = json.loads(saved.read_text()) if saved.exists() else {}
         self.rng = np.random.default_rng(0)
+
+    def _make_gallery(self):
+        faces = real_faces(self.options.index)
+        vectors, probabilities, queries = make_gallery(*faces, self.options.size, self.options.dim)
+        np.save(self.folder / "vectors.npy", vectors)
+        np.save(self.folder / "probabilities.npy", probabilities)
+        np.save(self.folder / "queries.npy", queries[:QUERIES])
+        truth = true_neighbours(vectors, Bitmaps(probabilities), queries[:QUERIES])
+        np.save(self.folder / "truth.npy", truth)
 
     def save(self):
         (self.folder / "results.json").write_text(json.dumps(self.results, indent=1))
 
     def array(self, name):
-        if not (self.folder / "truth.npy").exists():
-            faces = real_faces(self.options.photos, self.options.work, self.options.models)
-            vectors, probabilities, queries = make_gallery(*faces, self.options.size)
-            queries = queries[:QUERIES]
-            np.save(self.folder / "vectors.npy", vectors)
-            np.save(self.folder / "probabilities.npy", probabilities)
-            np.save(self.folder / "queries.npy", queries)
-            truth = [true_neighbours(vectors, queries, self.passing(a)) for a in FILTERS.values()]
-            np.save(self.folder / "truth.npy", truth)
         return np.load(self.folder / f"{name}.npy")
 
-    def passing(self, attribute):
-        if attribute is None:
-            return np.ones(self.options.size, bool)
-        probabilities = np.load(self.folder / "probabilities.npy", mmap_mode="r")
-        return probabilities[:, ATTRIBUTES.index(attribute)] > 0.5
+    def cases(self, label):
+        return list(zip(self.queries, itertools.cycle(FILTERS[label])))
 
     def path(self, name):
-        return self.folder / "".join(letter if letter.isalnum() else "-" for letter in name)
+        return self.folder / re.sub(r"\W", "-", name)
 
     def open(self, name):
-        return Ours(self.path(name)) if name == OURS else Faiss(self.path(name), name)
+        index = kind_of(name)(self.path(name), name, self.bitmaps)
+        if name not in self.peers:  # first touches verify checksums
+            index.index.search_vectors(self.queries, workers=1)
+            index.index.search_vector(self.queries[0], exact=True)
+        return index
 
     def build(self):
-        vectors, seconds = self.array("vectors"), self.results.setdefault("build_seconds", {})
-        if not self.path(OURS).exists():
-            probabilities, warm_up = self.array("probabilities"), self.path("warm-up")
-            with Index.create_for_vectors(warm_up, vectors.shape[1]) as index:  # compiles
-                index.add_vectors(vectors[:2000])
-                index.engine.maintain(force_dictionary=True)
-            shutil.rmtree(warm_up)
-            seconds[OURS] = cpu_seconds(lambda: Ours.build(self.path(OURS), vectors, probabilities))
-            self.results.get("curves", {}).pop(OURS, None)
-            self.save()
-        for name in self.recipes:
-            if not (path := self.path(name)).exists():
-                seconds[name] = cpu_seconds(lambda p=path, r=name: Faiss.build(p, r, vectors))
+        arrays = self.array("vectors"), self.array("probabilities")
+        seconds = self.results.setdefault("build_seconds", {})
+        with Index.create_for_vectors(self.path("warm-up"), arrays[0].shape[1]) as index:
+            index.add_vectors(arrays[0][:2000])
+            index.engine.maintain(force_dictionary=True)  # compiles
+        shutil.rmtree(self.path("warm-up"))
+        for name in self.names:
+            if not self.path(name).exists():
+                make = functools.partial(kind_of(name).build, self.path(name), name, *arrays)
+                seconds[name] = cpu_seconds(make)
+                self.results.get("curves", {}).pop(name, None)
                 self.save()
 
     def tune(self):
-        queries, curves = self.array("queries"), self.results.setdefault("curves", {})
-        for name in [name for name in (OURS, *self.recipes) if name not in curves]:
-            index, curves[name] = self.open(name), {}
-            for (label, attribute), truth in zip(FILTERS.items(), self.array("truth"), strict=True):
-                points, passing = [], self.passing(attribute)
-                if name == OURS:  # first touches verify checksums
-                    list(map(index.searcher({"effort": 1}, attribute, passing), queries))
-                for ladder in index.ladders():
-                    searches = ((each, index.searcher(each, attribute, passing)) for each in ladder)
-                    points += _climb(searches, queries, truth)
-                curves[name][label] = _worth_racing(points)
+        curves = self.results.setdefault("curves", {})
+        for name in [name for name in self.names if name not in curves]:
+            index, own = self.open(name), {}
+            for label, truth in zip(FILTERS, self.array("truth"), strict=True):
+                share = 1 if label == "none" else float(label[:-1]) / 100
+                limit = HOPELESS * self._best_peer(label) if name in self.peers else np.inf
+                points = []
+                for ladder in index.ladders(share):
+                    points += _climb(index, ladder, self.cases(label), truth, limit)
+                own[label] = _worth_racing(points)
+            curves[name] = own
             self.save()
 
+    def _best_peer(self, label):
+        curves = self.results["curves"]
+        times = [time_at(curves[name][label], TARGET) for name in self.peers if name in curves]
+        return min(filter(None, times), default=np.inf)
+
     def race(self):
-        queries, indexes = self.array("queries"), {}
-        for label, attribute in FILTERS.items():
-            entrants, passing = [], self.passing(attribute)
-            for name, curves in self.results["curves"].items():
-                index = indexes[name] = indexes.get(name) or self.open(name)
-                for point in curves[label]:
-                    entrants.append((point, index.searcher(point["setting"], attribute, passing)))
-                if name == OURS:
-                    list(map(entrants[-1][1], queries))
-            times = [[] for _ in entrants]
+        indexes = {name: self.open(name) for name in self.names}
+        for label in FILTERS:
+            cases, best, entrants = self.cases(label), self._best_peer(label), []
+            for name, index in indexes.items():
+                for point in self.results["curves"][name][label]:
+                    near = abs(point["recall"] - TARGET) < 0.03 and point["ms"] < 1.6 * best
+                    turns = ROUNDS if near or point["recall"] == 1 or name not in self.peers else 2
+                    entrants.append((point, index.searcher(point["setting"]), turns, []))
             for turn in range(ROUNDS):
-                for (point, search), own in zip(entrants, times, strict=True):
-                    if turn % 5 == 2 or _decisive(point, self.results["curves"], label):
-                        own.append(milliseconds(search, queries, self.rng))
-            for (point, _), own in zip(entrants, times, strict=True):
-                point["ms"] = float(np.median(own))
+                for _, search, turns, times in entrants:
+                    if turn < turns:
+                        times.append(milliseconds(search, cases, self.rng))
+            for point, _, _, times in entrants:
+                point["ms"] = float(np.median(times))
         self.save()
 
     def fill(self):
         if not self.path("filled").exists():
             vectors, probabilities = self.array("vectors"), self.array("probabilities")
             start = time.process_time()
-            with Index.create_for_vectors(self.path("filled"), 128, ATTRIBUTES) as index:
+            with Index.create_for_vectors(
+                self.path("filled"), vectors.shape[1], ATTRIBUTES
+            ) as index:
                 for rows in np.array_split(np.arange(len(vectors)), 1000):
                     index.add_vectors(vectors[rows], probabilities[rows])
                 index.remove_vectors(self.rng.choice(len(vectors), len(vectors) // 10, False))
@@ -210,10 +233,10 @@ class Benchmark:
     def measure(self):
         queries, figures = self.array("queries"), self.results.setdefault("ours", {})
         with Index.open(self.path(OURS)) as index:
-            for (label, attribute), truth in zip(FILTERS.items(), self.array("truth"), strict=True):
-                require = attribute and {attribute: True}
+            for label, truth in zip(FILTERS, self.array("truth"), strict=True):
                 for effort in (1, 3):
-                    found = index.search_vectors(queries, require=require, effort=effort)[0]
+                    search = functools.partial(index.search_vector, effort=effort)
+                    found = [search(query, require=rule)[0] for query, rule in self.cases(label)]
                     figures[f"recall at effort {effort}, filter {label}"] = recall(found, truth)
             figures |= self._latencies(index, queries)
             index.backup(self.path("scratch"))
@@ -230,15 +253,9 @@ class Benchmark:
         self.save()
 
     def _latencies(self, index, queries):
-        pairs = itertools.permutations(ATTRIBUTES[8:], 2)
-        filters = itertools.cycle([{ATTRIBUTES[2]: True, a: False, b: False} for a, b in pairs])
         searches = {
             "default effort, ms": index.search_vector,
             "exact, ms": lambda query: index.search_vector(query, exact=True),
-            # These keep a little under 1%, and are too many for any to stay cached.
-            "a new filter each call, ms": lambda query: index.search_vector(
-                query, require=next(filters)
-            ),
             "attributes alone, a filter, ms": lambda _: index.search_attributes(
                 require={ATTRIBUTES[0]: True}
             ),
@@ -252,7 +269,8 @@ class Benchmark:
             searches["filled by small adds, default effort, ms"] = filled.search_vector
             found, truth = (filled.search_vectors(queries, exact=each)[0] for each in (False, True))
             figures["filled by small adds, recall at effort 1"] = recall(found, truth)
-        times = [[milliseconds(s, queries, self.rng) for s in searches.values()] for _ in range(5)]
+        cases = [(query,) for query in queries]
+        times = [[milliseconds(s, cases, self.rng) for s in searches.values()] for _ in range(5)]
         return figures | dict(zip(searches, np.median(times, axis=0).tolist(), strict=True))
 
     def _changes(self, queries):
@@ -261,44 +279,48 @@ class Benchmark:
             figures = {"bytes a vector after compact": index.disk_size() / len(index)}
             start = time.perf_counter()
             for _ in range(100):
-                index.add_vectors(queries[:100] + 0.02 * self.rng.normal(size=(100, 128)))
+                index.add_vectors(queries[:100] + 0.02 * self.rng.normal(size=queries[:100].shape))
             figures["adding 100 vectors, mean of 100 calls, ms"] = (
                 time.perf_counter() - start
             ) * 10
         return figures
 
     def report(self):
-        curves = {name: self.results["curves"][name] for name in (OURS, *self.recipes)}
+        curves = {name: self.results["curves"][name] for name in self.names}
         print(f"| ms a query at recall {TARGET} | {' | '.join(FILTERS)} | Build, s |")
         print("|---" * (len(FILTERS) + 2) + "|")
         times = {name: [time_at(curves[name][f], TARGET) for f in FILTERS] for name in curves}
         for name, row in times.items():
             cells = " | ".join(f"{ms:.3g}" if ms else "-" for ms in row)
             print(f"| {name} | {cells} | {self.results['build_seconds'][name]:.1f} |")
-        if peers := [row for name, row in times.items() if name != OURS]:
+        if peers := [row for name, row in times.items() if name in self.peers]:
             best = [min(filter(None, column)) for column in zip(*peers, strict=True)]
             ratios = " | ".join(f"{a / b:.1f}" for a, b in zip(best, times[OURS], strict=True))
             print(f"| Best peer / ours | {ratios} | |")
         others = {key: value for key, value in self.results.items() if key.startswith("filled")}
         for name, value in (self.results.get("ours", {}) | others).items():
             print(f"{name}: {value:.3f}")
-        draw(curves, self.options.size, self.folder / "recall.png")
+        fastest = {
+            min(self.peers, key=lambda n: times[n][f] or np.inf, default=OURS) for f in range(4)
+        }
+        shown = {name: curves[name] for name in self.names if name in {OURS, "HNSW32", *fastest}}
+        draw(shown, self.options.size, self.folder / "recall.png")
 
 
-def _climb(searches, queries, truth):
+def _climb(index, ladder, cases, truth, limit):
     """Try ever more thorough settings, until they have nothing more to show."""
     points = []
-    for setting, search in searches:
-        count = len(queries) if setting else 20  # enough for an exhaustive search
-        if recall(map(search, queries[:50]), truth[:50]) < 0.7:  # a glance rules most out
-            count = 50
-        start = time.thread_time()
-        found = [search(query) for query in queries[:count]]
-        ms = (time.thread_time() - start) / count * 1000
-        score = recall(found, truth[:count])
+    for setting in ladder:
+        search = index.searcher(setting)
+        for count in (30, len(cases)):  # a glance rules most out, and is enough for an exact search
+            start = time.thread_time()
+            found = [search(*case) for case in cases[:count]]
+            ms = (time.thread_time() - start) / count * 1000
+            if (score := recall(found, truth[:count])) < 0.8 or ms > limit or not setting:
+                break
         stalled = bool(points) and score > 0.8 and score - points[-1]["recall"] < 0.004
         points.append({"setting": setting, "recall": score, "ms": ms})
-        if score > 0.985 or stalled or ms > HOPELESS_MS:
+        if score > 0.98 or stalled or ms > limit:
             break
     return points
 
@@ -311,14 +333,6 @@ def _worth_racing(points):
         if (point["recall"] > 0.8 or point is points[-1])
         and not any(p["recall"] >= point["recall"] and p["ms"] < point["ms"] / 1.25 for p in points)
     ]
-
-
-def _decisive(point, curves, label):
-    """Whether a setting is near the target, and its index ours or not far behind the best peer."""
-    times = [time_at(curve[label], TARGET) for name, curve in curves.items() if name != OURS]
-    best = min(filter(None, times), default=np.inf)
-    near = abs(point["recall"] - TARGET) < 0.025 and point["ms"] < 1.6 * best
-    return near or point in curves[OURS][label]
 
 
 def draw(curves, size, path):
@@ -346,12 +360,12 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("photos", type=Path)
+    parser.add_argument("index", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("stages", nargs="*", metavar="stage")
     parser.add_argument("--size", type=int, default=100_000)
-    parser.add_argument("--models", type=Path, help="the folder with dlib's network")
-    parser.add_argument("--ours-only", action="store_true", help="leave FAISS out")
+    parser.add_argument("--dim", type=int, help="stretch the faces' spectrum over so many axes")
+    parser.add_argument("--peers", default="", help="only those that match this pattern")
     options = parser.parse_intermixed_args()
     if unknown := set(options.stages) - set(STAGES):
         parser.error(f"unknown stage: {unknown.pop()}")

@@ -1,10 +1,12 @@
 """The gallery of benchmark_vectors.py: real faces among synthetic people, with attributes."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from asc_index import Index
+from asc_index.geometry import central_face
 
 FACES_A_PERSON = 10
 QUERIES_A_PERSON = 3
@@ -47,6 +49,20 @@ class Population:
             weights, means, np.array([_root(each - blur) for each in spreads]), _root(within)
         )
 
+    def stretched(self, dim, rng):
+        """The same people, with each axis's variance shared among several new ones."""
+        own = len(self.within)
+        copies = -(-dim // own)
+        turn = np.linalg.qr(rng.standard_normal((copies * own, copies * own)))[0][:, :dim]
+
+        def root(matrix):
+            return (np.kron(np.eye(copies), matrix) @ turn / copies**0.5).astype(np.float32)
+
+        means = np.tile(self.means, copies) @ turn / copies**0.5
+        return Population(
+            self.weights, means, np.array([*map(root, self.between)]), root(self.within)
+        )
+
     def sample(self, count, rng):
         return self.faces_of(rng.integers(-(-count // FACES_A_PERSON), size=count), rng)
 
@@ -54,13 +70,16 @@ class Population:
         """A face for each entry of `people`, who are new ones, numbered from 0."""
         dim = len(self.within)
         components = rng.choice(len(self.weights), people.max() + 1, p=self.weights)
-        centres = rng.standard_normal((len(components), dim), np.float32)
+        draws = rng.standard_normal((len(components), dim), np.float32)
+        centres = np.empty((len(components), self.within.shape[1]), np.float32)
         for component, (mean, root) in enumerate(zip(self.means, self.between, strict=True)):
-            centres[components == component] = centres[components == component] @ root + mean
+            centres[components == component] = draws[components == component] @ root + mean
         faces = centres[people]
         for start in range(0, len(faces), _BLOCK):
             block = faces[start : start + _BLOCK]
-            block[:] = unit(block + rng.standard_normal(block.shape, np.float32) @ self.within)
+            block[:] = unit(
+                block + rng.standard_normal((len(block), dim), np.float32) @ self.within
+            )
         return faces
 
 
@@ -73,31 +92,26 @@ def unit(vectors):
     return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
 
 
-def real_faces(photos, work, models=None):
-    """The `resnet` vector of the face nearest each photo's centre, and its folder's name."""
-    saved = work / "faces.npz"
-    if not saved.exists():
-        folder, ids, names = work / "photos.asc", [], []
-        with (
-            Index.open(folder, models=models)
-            if folder.exists()
-            else Index.create(folder, "resnet", models=models) as index
-        ):
-            index.add([photos])
-            paths = sorted(path for path in photos.glob("*/*") if path.is_file())
-            for path, status in zip(paths, index.file_statuses(paths), strict=True):
-                if status.faces:
-                    boxes = np.array([tuple(face.box) for face in status.faces])
-                    offsets = boxes[:, :2] + boxes[:, 2:] / 2 - np.array(status.sizes[0]) / 2
-                    ids.append(status.faces[np.linalg.norm(offsets, axis=1).argmin()].face)
-                    names.append(path.parent.name)
-            np.savez(saved, vectors=index.get_vectors(ids), names=names)
-    with np.load(saved) as faces:
-        return faces["vectors"], faces["names"]
+def real_faces(folder):
+    """From an index of a folder a person: the vector of each photo's main face, and its folder."""
+    with Index.open(folder) as index:
+        paths = sorted(
+            path for root in index.status().roots for path in Path(root.path).glob("*/*")
+        )
+        ids, names = [], []
+        for path, status in zip(paths, index.file_statuses(paths), strict=True):
+            if status.faces:
+                main = central_face([face.box for face in status.faces], status.sizes[0]) or 0
+                ids.append(status.faces[main].face)
+                names.append(path.parent.name)
+        return index.get_vectors(ids), np.array(names)
 
 
-def make_gallery(faces, names, size, seed=0):
-    """Vectors, their attribute probabilities, and real queries whose people stay in the gallery."""
+def make_gallery(faces, names, size, dim=None, seed=0):
+    """Vectors, their attribute probabilities, and real queries whose people stay in the gallery.
+
+    With another `dim` than the faces', all are synthetic, with the faces' spectrum stretched.
+    """
     rng = np.random.default_rng(seed)
     faces, people = unit(faces), np.unique(names, return_inverse=True)[1]
     asked = np.zeros(len(faces), bool)
@@ -105,6 +119,9 @@ def make_gallery(faces, names, size, seed=0):
         own = np.flatnonzero(people == person)
         asked[rng.choice(own, min(len(own) // 2, QUERIES_A_PERSON), replace=False)] = True
     population = Population.fit(faces, people)
+    if dim not in (None, faces.shape[1]):
+        population = population.stretched(dim, rng)
+        faces = population.faces_of(people, rng)
     vectors = np.empty((size, faces.shape[1]), np.float32)
     places = rng.permutation(size)
     real = faces[~asked][:size]

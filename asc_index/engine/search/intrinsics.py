@@ -89,6 +89,14 @@ def trailing_zeros(typing: Any, word: Any) -> Any:
 
 
 @intrinsic
+def bit_count(typing: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.uint64), generate
+
+
+@intrinsic
 def dot_bytes(typing: Any, row: Any, query: Any) -> Any:
     """The dot product of the int8 at address `row` with an int16 array, 32 n long."""
 

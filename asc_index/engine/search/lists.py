@@ -1,5 +1,6 @@
 """The inverted lists of one commit, across its segments, as the probing kernels need them."""
 
+import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,16 @@ from asc_index.engine.search.scores import rows_in
 from asc_index.engine.storage.contents import Contents
 from asc_index.engine.storage.dictionary import StoredDictionary
 from asc_index.engine.storage.manifest import DictionaryInfo
-from asc_index.engine.storage.postings import PIECE_POSTINGS, list_starts, piece_count, read_piece
+from asc_index.engine.storage.postings import (
+    PIECE_POSTINGS,
+    cell_of,
+    list_starts,
+    piece_count,
+    read_piece,
+    row_cells,
+)
+
+_NO_ROWS = np.empty(0, np.uint32)
 
 
 class Probe(NamedTuple):
@@ -32,53 +42,79 @@ class Probe(NamedTuple):
     top: int
 
 
+class Cells(NamedTuple):
+    """The part of the lists that a filter must read."""
+
+    spans: np.ndarray  # (atoms, runs, 2): where each run starts and stops, through all pieces
+    outside: np.ndarray | None  # a bitmap of the rows that may pass, and that the runs lack
+    share: float  # of all postings
+
+
 class InvertedLists:
     def __init__(self, space: RowSpace, contents: Contents, info: DictionaryInfo) -> None:
-        self._info = info
+        self._info, self._space = info, space
         self.dictionary = StoredDictionary.load(contents.records, info, contents.spec.dim)
         self._longest = self.dictionary.longest_row()
-        starts = []
+        self.usual_blur = info.calibration.blur if info.calibration else 0.0
         pieces: list[tuple[int, int, int, int]] = []
         self._origins: list[tuple[int, int]] = []  # each piece's segment, and its number there
         self._views: dict[int, np.ndarray] = {}
-        uncoded = np.zeros(space.extent, bool)
+        self._cells: dict[tuple[bool | None, ...], Cells] = {}
         for position, (segment, span) in enumerate(space.segments(contents)):
-            if not segment.info.dictionary:
-                uncoded[span] = True
-                continue
-            starts.append(
-                list_starts(segment, info).astype(np.int64) + len(pieces) * PIECE_POSTINGS
-            )
             for piece in range(piece_count(segment.info.postings)):
                 pieces.append((0, span.start, segment.info.rows, 0))
                 self._origins.append((position, piece))
-        self._starts = np.array(starts, np.int64).reshape(-1, info.atoms + 1).T.copy()
         self._pieces = np.array(pieces, np.int64).reshape(-1, 4)
-        self._uncoded = pack_bits(uncoded)
 
-    def uncoded_rows(self, selection: Selection) -> np.ndarray:
-        """The selected rows that no list holds yet."""
-        if selection.uncoded is None:
-            uncoded = Selection.of(selection.bitmap & self._uncoded)
-            selection.uncoded = rows_in(uncoded.bitmap, uncoded.count)
-        return selection.uncoded
+    def cells(self, contents: Contents, selection: Selection) -> Cells:
+        wanted = tuple(map(selection.require.get, self._info.partition))
+        if wanted not in self._cells:
+            self._cells[wanted] = self._find_cells(contents, wanted)
+        return self._cells[wanted]
+
+    def _find_cells(self, contents: Contents, wanted: tuple[bool | None, ...]) -> Cells:
+        choices = [(False, True) if each is None else (each,) for each in wanted]
+        read = np.zeros(1 << len(wanted), bool)
+        read[cell_of(np.array([*itertools.product(*choices)], bool))] = True
+        outside, runs, first = np.ones(self._space.extent, bool), [], 0
+        for segment, span in self._space.segments(contents):
+            if segment.info.dictionary:
+                count = segment.info.cells
+                own = read if count > 1 else np.ones(1, bool)
+                outside[span] = ~own.take(row_cells(segment))
+                edges = np.flatnonzero(np.diff(own, prepend=False, append=False))
+                places = np.arange(self._info.atoms)[:, None] * count + edges
+                runs.append(list_starts(segment, self._info)[places].astype(np.int64) + first)
+                first += piece_count(segment.info.postings) * PIECE_POSTINGS
+        spans = np.hstack([np.empty((self._info.atoms, 0), np.int64), *runs])
+        spans = np.ascontiguousarray(spans).reshape(self._info.atoms, -1, 2)
+        require = {n: v for n, v in zip(self._info.partition, wanted, strict=True) if v is not None}
+        bitmap = pack_bits(outside) & self._space.select(contents, require).bitmap
+        total = sum(segment.postings for segment in contents.manifest.segments)
+        return Cells(spans, bitmap if bitmap.any() else None, np.diff(spans).sum() / max(total, 1))
+
+    def prepare(self, query: np.ndarray) -> tuple[Any, ...]:
+        stored = self.dictionary
+        atoms = stored.atom_groups, stored.atom_scales, stored.lengths
+        return prepare_query(
+            query, stored.mean, stored.basis, *atoms, stored.codebook, stored.bounds
+        )
 
     def shortlist(
         self, contents: Contents, query: np.ndarray, selection: Selection, probe: Probe
     ) -> tuple[np.ndarray, np.ndarray] | None:
         """The rows and estimates of `walk_lists`; None if a scan would cost less."""
-        stored = self.dictionary
-        prepared = prepare_query(
-            query,
-            stored.mean,
-            stored.basis,
-            stored.atom_groups,
-            stored.atom_scales,
-            stored.codebook,
-            stored.bounds,
-        )
-        lists = stored.lengths, self._longest, self._starts, self._pieces
-        arguments: tuple[Any, ...] = (selection.bitmap, self.uncoded_rows(selection), *probe)
+        *prepared, blur = self.prepare(query)
+        if blur > self.usual_blur > 0:
+            probe = Probe(*probe[:4], probe.slack * blur / self.usual_blur, *probe[5:])
+        cells = self.cells(contents, selection)
+        if selection.unlisted is None and cells.outside is None:
+            selection.unlisted = _NO_ROWS
+        elif selection.unlisted is None:
+            unlisted = Selection.of(selection.bitmap & cells.outside)
+            selection.unlisted = rows_in(unlisted.bitmap, unlisted.count)
+        lists = self.dictionary.lengths, self._longest, cells.spans, self._pieces
+        arguments: tuple[Any, ...] = (selection.bitmap, selection.unlisted, *probe)
         while True:
             status, rows, estimates = walk_lists(*prepared, *lists, *arguments)
             if status != NEEDS_PIECES:

@@ -21,10 +21,21 @@ _BYTE_IN_ORDER = 0.04
 _BYTE_SCATTERED = 0.1
 
 
+def rows_always_scanned(manifest: Manifest) -> float:
+    """So few cost less than a probe's first step, and are not worth planning for."""
+    if (info := manifest.dictionary) is None:
+        return math.inf
+    first_step = _PREPARING + info.atoms * info.rank * _ATOM_BYTE
+    return first_step / (_ROW + manifest.spec.width * _BYTE_SCATTERED)
+
+
 def plan_probe(
-    manifest: Manifest, selected: int, top: int, effort: float, forced: bool
+    manifest: Manifest, selected: int, top: int, effort: float, forced: bool, read: float = 1.0
 ) -> Probe | None:
-    """How to probe for the `top` of `selected` rows; None if scanning them is the better plan."""
+    """How to probe for the `top` of `selected` rows; None if scanning them is the better plan.
+
+    `read` is the share of each list that the filter's cells take.
+    """
     info = manifest.dictionary
     coded = [segment for segment in manifest.segments if segment.dictionary]
     if info is None or info.calibration is None or not coded or not selected:
@@ -50,9 +61,9 @@ def plan_probe(
     scan = selected * (_ROW + width * (_BYTE_IN_ORDER if share > 0.25 else _BYTE_SCATTERED))
     fixed = _PREPARING + info.atoms * info.rank * _ATOM_BYTE
     fixed += shortlist * (
-        _SHORTLISTED + _TURNED_AWAY / min(share, 1.0) + width * _BYTE_SCATTERED / 2
+        _SHORTLISTED + _TURNED_AWAY * max(read / share, 1.0) + width * _BYTE_SCATTERED / 2
     )
-    each = postings * (info.sketch_bytes + 6) * _POSTING_BYTE + len(coded) * _LIST
+    each = read * postings * (info.sketch_bytes + 6) * _POSTING_BYTE + len(coded) * _LIST
     expected = min(probes * min(share, 1.0) ** -calibration.exponent, info.atoms)
     if fixed + expected * each > scan:
         return None

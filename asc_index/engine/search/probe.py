@@ -38,12 +38,14 @@ def prepare_query(
     basis: np.ndarray,
     atom_groups: np.ndarray,
     atom_scales: np.ndarray,
+    lengths: np.ndarray,
     codebook: np.ndarray,
     bounds: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.floating, np.floating, np.floating]:
-    """The query's product with each atom, those as sortable keys, its tables and its length.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.floating, np.floating, np.floating, float]:
+    """The query's product with each atom, those as sortable keys, its tables, length and blur.
 
-    A sketch's product with the query is `step * (the sum of its table entries) + zero`.
+    A sketch's product with the query is `step * (the sum of its table entries) + zero`. The blur
+    is how much of the query a posting would miss: about as much as of its neighbours.
     """
     dim, rank = basis.shape
     energy = np.float32(0)
@@ -72,6 +74,17 @@ def prepare_query(
         products[atom] = product * unit
         keys[atom] = _key(product, atom)
 
+    best = keys[0]
+    for atom in range(len(keys)):
+        best = max(best, keys[atom])
+    atom, missed = best & (MAX_ATOMS - 1), 1e-12
+    centre, scale = atom_groups[atom // 32, :, atom % 32], atom_scales[atom] * lengths[atom]
+    for group in range(len(bounds) - 1):
+        # Each bit of an axis leaves a quarter of its variance.
+        left = np.exp2(np.float32(-8) / np.float32(bounds[group + 1] - bounds[group]))
+        for axis in range(bounds[group], bounds[group + 1]):
+            missed += left * (projected[axis] - scale * centre[axis // 2, axis % 2]) ** 2
+
     entries = np.zeros((len(bounds) - 1, 16), np.float32)
     widest, zero = np.float32(1e-30), np.float32(0)
     for group in range(len(entries)):
@@ -90,7 +103,7 @@ def prepare_query(
     for group in range(len(entries)):
         for entry in range(16):
             tables[16 * group + entry] = np.int32(entries[group, entry] * gain + np.float32(0.5))
-    return products, keys, tables, 1 / gain, zero, length
+    return products, keys, tables, 1 / gain, zero, length, np.sqrt(missed)
 
 
 @kernel()
@@ -240,7 +253,7 @@ def walk_lists(
     length: np.floating,
     lengths: np.ndarray,
     longest: float,
-    starts: np.ndarray,
+    spans: np.ndarray,
     pieces: np.ndarray,
     allowed: np.ndarray,
     extra: np.ndarray,
@@ -254,7 +267,7 @@ def walk_lists(
 ) -> tuple[int, np.ndarray, np.ndarray]:
     """A status; the `allowed` rows that may be among the `top`, then `extra`; their estimates.
 
-    `starts[atom, segment]` counts postings through all `pieces`. At least `probes` lists are read.
+    `spans[atom]` are runs of postings, counted through `pieces`. At least `probes` lists are read.
     The walk goes on to `effort` times as many as lie within `margin` of the usual cosine for its
     `top`-th best row so far. So it goes further for a query unlike the stored rows, or a filter
     that is rare nearby. It gives up past `limit` lists, or if the postings within `slack` of that
@@ -271,8 +284,9 @@ def walk_lists(
     floor, term, one = np.float32(-np.inf), np.float32(0), np.uint64(1)
     count, crowded = np.uint64(0), np.uint64(min(3 * ATOMS_A_ROW * top, 2 * room))
     done = ranked = 0
-    atom, segment, position, stop = 0, starts.shape[1], 0, 0
-    wanted, crowd_rank = min(probes, len(keys)), int(np.sqrt(len(keys)))
+    atom, run, position, stop = 0, spans.shape[1], 0, 0
+    probes, crowd_rank = min(probes, len(keys)), int(np.sqrt(len(keys)))
+    wanted = probes // 4 if probes >= 16 else probes  # a first round raises the floor for the rest
     status = FINISHED
     while True:
         while ranked < max(wanted, crowd_rank + 1):
@@ -292,11 +306,11 @@ def walk_lists(
                 terms[queued] = term
                 queued += 1
                 position = (block + 1) * BLOCK
-            elif segment < starts.shape[1]:
-                position, stop = starts[atom, segment], starts[atom + 1, segment]
-                segment += 1
+            elif run < spans.shape[1]:
+                position, stop = spans[atom, run, 0], spans[atom, run, 1]
+                run += 1
             elif done < wanted:
-                atom, segment, done = order[done], 0, done + 1
+                atom, run, done = order[done], 0, done + 1
                 term = lengths[atom] * (products[atom] - lengths[atom] * np.float32(0.5))
             else:
                 break
@@ -332,12 +346,14 @@ def walk_lists(
             bar, within = np.float32((usual - margin) * length), 0
             for other in range(len(products)):
                 within += products[other] >= bar
-            due = min(int(effort * within), due)
+            due = min(max(int(effort * within), probes), due)
         if done >= due:
             for i in range(len(extra)):
                 rows[kept + i] = extra[i]
             return status, rows[: kept + len(extra)], estimates[:kept]
-        wanted = min(due, 3 * done)  # nearer rows may turn up meanwhile, and lower what is due
+        wanted = min(
+            due, max(3 * done, probes)
+        )  # nearer rows may turn up meanwhile, and lower what is due
         if wanted > limit:
             return TOO_COSTLY, extra, estimates
         count = np.uint64(kept)

@@ -3,7 +3,9 @@
 Nothing here is compiled, so a search by attributes or ids starts without importing numba.
 """
 
+import functools
 import math
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
@@ -33,13 +35,14 @@ class Selection:
 
     bitmap: np.ndarray  # uint64
     count: int
+    require: Mapping[str, bool]  # all its rows pass this
     rows: np.ndarray | None = None  # once a scan has loaded their vectors
-    uncoded: np.ndarray | None = None  # those of its rows that are in no inverted list
+    unlisted: np.ndarray | None = None  # those of its rows that a probe would not meet
     plans: dict[tuple[int, float, bool], Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, bitmap: np.ndarray) -> "Selection":
-        return cls(bitmap, int(np.bitwise_count(bitmap).sum(dtype=np.uint32)))
+    def of(cls, bitmap: np.ndarray, require: Mapping[str, bool] | None = None) -> "Selection":
+        return cls(bitmap, int(np.bitwise_count(bitmap).sum(dtype=np.uint32)), dict(require or ()))
 
 
 def pack_bits(flags: np.ndarray) -> np.ndarray:
@@ -104,6 +107,7 @@ class RowSpace:
             if wanted not in (True, False):
                 raise InputError(f"a filter on '{name}' must be True or False, not {wanted!r}")
             bitmap = pack_bits(has_value(self._codes(contents, name), wanted))
+            bitmap &= self.select(contents).bitmap
             if len(self._bitmaps) * bitmap.nbytes > _KEPT_BITMAP_BYTES:
                 self._bitmaps.clear()
             self._bitmaps[name, wanted] = bitmap
@@ -151,14 +155,14 @@ class RowSpace:
             raise InputError("a filter must map attributes' names to True or False") from None
         if selection is None:
             if key:
-                bitmap = self.select(contents).bitmap
-                for name, wanted in require.items() if require else ():
-                    bitmap = bitmap & self.attribute_bitmap(contents, name, wanted)
-                for condition in where:
-                    bitmap = bitmap & pack_bits(self._meeting(contents, condition))
+                parts = [pack_bits(self._meeting(contents, condition)) for condition in where]
+                if require:
+                    parts += [self.attribute_bitmap(contents, *each) for each in require.items()]
+                else:
+                    parts.append(self.select(contents).bitmap)
+                selection = Selection(*self._intersect(parts), dict(require or ()))
             else:
-                bitmap = pack_bits(self.joined(contents, Segment.live, False))
-            selection = Selection.of(bitmap)
+                selection = Selection.of(pack_bits(self.joined(contents, Segment.live, False)))
             if len(self._selections) >= _KEPT_SELECTIONS:
                 self._selections = {(): self.select(contents)}
             self._selections[key] = selection
@@ -167,7 +171,11 @@ class RowSpace:
         rows = self.rows_of(contents, checked_ids(within))
         flags = np.zeros(self.extent, bool)
         flags[rows[rows >= 0]] = True
-        return Selection.of(selection.bitmap & pack_bits(flags))
+        return Selection.of(selection.bitmap & pack_bits(flags), require)
+
+    def _intersect(self, bitmaps: list[np.ndarray]) -> tuple[np.ndarray, int]:
+        common = Selection.of(functools.reduce(operator.and_, bitmaps))
+        return common.bitmap, common.count
 
     def bonus(self, contents: Contents, weights: Mapping[str, float] | None) -> np.ndarray:
         """For every row, the sum of `weights[a] * (2 p_a - 1)`; empty without weights."""

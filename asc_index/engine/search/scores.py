@@ -8,7 +8,13 @@ from typing import Any
 import numpy as np
 
 from asc_index.compiled import kernel
-from asc_index.engine.search.intrinsics import dot_bytes, pointer, prefetch, trailing_zeros
+from asc_index.engine.search.intrinsics import (
+    bit_count,
+    dot_bytes,
+    pointer,
+    prefetch,
+    trailing_zeros,
+)
 from asc_index.engine.storage.rows import EVEN_ODDS, UNKNOWN
 from asc_index.engine.storage.segment import CHUNK_ROWS, CHUNK_SHIFT
 from asc_index.engine.ties import tie_order
@@ -29,6 +35,16 @@ def rows_in(bitmap: np.ndarray, count: int) -> np.ndarray:
             filled += 1
             word &= word - np.uint64(1)
     return rows
+
+
+@kernel()
+def intersect(first: np.ndarray, second: np.ndarray, third: np.ndarray) -> tuple[np.ndarray, int]:
+    """The bits that three uint64 bitmaps share, and their number."""
+    common, count = np.empty_like(first), 0
+    for index in range(len(common)):
+        common[index] = first[index] & second[index] & third[index]
+        count += bit_count(common[index])
+    return common, count
 
 
 @kernel()

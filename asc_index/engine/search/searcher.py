@@ -4,7 +4,7 @@ import numpy as np
 
 from asc_index.engine.search.lists import InvertedLists, Probe
 from asc_index.engine.search.overlap import add_list_overlap, add_tile_overlap, group_words
-from asc_index.engine.search.planner import plan_probe
+from asc_index.engine.search.planner import plan_probe, rows_always_scanned
 from asc_index.engine.search.rowspace import (
     NO_VALUES,
     Hits,
@@ -18,6 +18,7 @@ from asc_index.engine.search.scores import (
     IDS,
     add_preference,
     best_rows,
+    intersect,
     rows_in,
     vectors_at,
 )
@@ -38,6 +39,7 @@ class Searcher(RowSpace):
         super().__init__(manifest)
         self.table = np.zeros((self.extent >> CHUNK_SHIFT, 4), np.int64)
         self._loaded = np.zeros(len(self.table), bool)
+        self._few_rows = rows_always_scanned(manifest)
         self._all_loaded = self._ids_loaded = False
         self._arrays: dict[object, np.ndarray] = {}
         self._lists: InvertedLists | None = None
@@ -89,6 +91,11 @@ class Searcher(RowSpace):
         self.load_vectors(contents, rows)
         return vectors_at(self.table, rows, self.manifest.spec.width)
 
+    def _intersect(self, bitmaps: list[np.ndarray]) -> tuple[np.ndarray, int]:
+        while len(bitmaps) > 3:
+            bitmaps = [intersect(*bitmaps[:3])[0], *bitmaps[3:]]
+        return intersect(bitmaps[0], bitmaps[len(bitmaps) // 2], bitmaps[-1])
+
     def _add_preference(self, bonus: np.ndarray, codes: np.ndarray, step: np.float32) -> None:
         add_preference(bonus, codes, step)
 
@@ -109,10 +116,10 @@ class Searcher(RowSpace):
         plan: str | None,
     ) -> Hits:
         """The best by cosine plus `bonus`, by the cheapest plan unless `plan` names one."""
-        if plan in ("scan", "bitmap") or (plan is None and self.manifest.dictionary is None):
+        if plan in ("scan", "bitmap") or (plan is None and selection.count <= self._few_rows):
             return self.scan(contents, query, top, selection, bonus)
         depth = top * _DEPTH_WITH_WEIGHTS if len(bonus) else top
-        probe = self._plan(selection, depth, effort, plan == "probe")
+        probe = self._plan(contents, selection, depth, effort, plan == "probe")
         found = self.lists(contents).shortlist(contents, query, selection, probe) if probe else None
         if found is None or len(found[0]) < min(depth, selection.count):
             return self.scan(contents, query, top, selection, bonus)
@@ -128,11 +135,16 @@ class Searcher(RowSpace):
         selection = Selection.of(selection.bitmap & pack_bits(rivals))
         return self.scan(contents, query, top, selection, bonus)
 
-    def _plan(self, selection: Selection, top: int, effort: float, forced: bool) -> Probe | None:
+    def _plan(
+        self, contents: Contents, selection: Selection, top: int, effort: float, forced: bool
+    ) -> Probe | None:
         try:
             return selection.plans[top, effort, forced]
         except KeyError:
-            probe = plan_probe(self.manifest, selection.count, top, effort, forced)
+            info, share = self.manifest.dictionary, 1.0
+            if info and not selection.require.keys().isdisjoint(info.partition):
+                share = self.lists(contents).cells(contents, selection).share
+            probe = plan_probe(self.manifest, selection.count, top, effort, forced, share)
         if forced and probe is None and selection.count:
             raise InputError("this index has no dictionary yet, so it cannot be probed")
         if len(selection.plans) < _KEPT_PLANS:

@@ -13,6 +13,7 @@ from asc_index.errors import InputError, StoreError
 
 MAX_ATOMS = 1 << 14
 _ATOM_COUNTS = [2**power for power in range(6, 15)]
+MAX_PARTITION = 3  # attributes; with more, a part would have too few atoms
 CALIBRATED_TOP = 10
 MAX_SEGMENT_BYTES = 160 << 20  # of vectors or codewords: this bounds the memory of a merge
 
@@ -64,6 +65,7 @@ class SegmentInfo:
     live: int
     dictionary: int = 0  # the one that its vectors are posted under; 0 for none
     postings: int = 0
+    cells: int = 1  # the parts of each list: see postings.py
     bitmaps: bool = False  # whether its codewords are bitmaps, and not lists
 
 
@@ -78,6 +80,7 @@ class Calibration:
     margin: float  # how far below the usual cosine a neighbour's atom may lie
     slack: float  # how far a neighbour's estimate may trail, for each unit of distance
     shortlist: int  # the rows that are usually left to score
+    blur: float = 0.0  # a usual query's; the slack grows with a query's own. 0 if not measured
 
 
 @dataclass
@@ -162,6 +165,7 @@ class Manifest:
             if each.dictionary:
                 sound &= bool(info and info.number == each.dictionary)
                 sound &= each.rows <= each.postings
+                sound &= each.cells in (1, 1 << len(info.partition if info else ()))
             sound &= each.postings < 2**32
         if info:
             numbers.append(info.number)
@@ -169,6 +173,7 @@ class Manifest:
             sound &= info.rank % 2 == 0 and 0 < info.rank <= self.spec.width
             sound &= info.sketch_bytes % 4 == 0 and 0 < info.sketch_bytes <= 128
             sound &= all(type(name) is str for name in info.partition)
+            sound &= len(info.partition) <= MAX_PARTITION
             if measured := info.calibration:
                 sound &= _well_typed(measured) and measured.size > 0 and measured.exponent <= 1
         sound &= type(self.mirrored) is list and all(type(name) is str for name in self.mirrored)

@@ -2,6 +2,9 @@
 
 Lists follow each other without gaps, in blocks of 32 postings. A block holds byte 0 of all 32
 sketches, byte 1 of all, and so on; then 32 words of a row and a scale; then 32 biases.
+
+A list is ordered by cell: by which of the partition's attributes its rows had when it was written.
+A filter on those reads only its own cells.
 """
 
 from collections.abc import Sequence
@@ -9,7 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from asc_index.engine.storage.manifest import DictionaryInfo
+from asc_index.engine.storage.manifest import DictionaryInfo, Manifest
+from asc_index.engine.storage.rows import has_value
 from asc_index.engine.storage.segment import Segment
 
 ATOMS_A_ROW = 4  # at most
@@ -77,9 +81,24 @@ def piece_count(postings: int) -> int:
     return -(-postings // PIECE_POSTINGS)
 
 
-def write_postings(segment: Segment, dictionary: DictionaryInfo, postings: Postings) -> None:
-    order = np.argsort(postings.atoms, kind="stable")
-    sizes = np.bincount(postings.atoms, minlength=dictionary.atoms)
+def cell_of(has: np.ndarray) -> np.ndarray:
+    """For flags (n, attributes). In the order of a Gray code, a filter's cells are few runs."""
+    return np.logical_xor.accumulate(has, axis=1) @ (1 << np.arange(has.shape[1])[::-1])
+
+
+def write_postings(segment: Segment, manifest: Manifest, postings: Postings) -> None:
+    dictionary = manifest.dictionary
+    assert dictionary is not None
+    columns = map(manifest.columns.get, dictionary.partition)
+    cells = cell_of(has_value(segment.columns(columns, np.arange(segment.info.rows)), True))
+    segment.info.cells, keys = 1 << len(dictionary.partition), postings.atoms
+    order = np.arange(len(keys))
+    if dictionary.partition:
+        segment.put("cells", cells := cells.astype(np.uint8))
+        order = np.argsort(own := cells.take(postings.rows), kind="stable")
+        keys = keys.astype(np.uint32) * segment.info.cells + own
+    order = order.take(np.argsort(postings.atoms.take(order), kind="stable"))  # two radix sorts
+    sizes = np.bincount(keys, minlength=dictionary.atoms * segment.info.cells)
     segment.put("lists", np.concatenate([[0], sizes.cumsum()]).astype(np.uint32))
     for piece in range(piece_count(len(order))):
         places = order[piece * PIECE_POSTINGS : (piece + 1) * PIECE_POSTINGS]
@@ -95,11 +114,22 @@ def write_postings(segment: Segment, dictionary: DictionaryInfo, postings: Posti
 def delete_postings(segment: Segment) -> None:
     segment.delete("lists")
     segment.delete("postings")
+    segment.delete("cells")
+    segment.info.cells = 1
     segment.info.dictionary = segment.info.postings = 0
 
 
 def list_starts(segment: Segment, dictionary: DictionaryInfo) -> np.ndarray:
-    return segment.starts("lists", dictionary.atoms)
+    """Where each cell of each atom's list starts, and the last ends."""
+    return segment.starts("lists", dictionary.atoms * segment.info.cells)
+
+
+def row_cells(segment: Segment) -> np.ndarray:
+    if segment.info.cells == 1:
+        return np.zeros(segment.info.rows, np.uint8)
+    cells = segment.get("cells", np.uint8, segment.info.rows)
+    segment.require(cells.max() < segment.info.cells)
+    return cells
 
 
 def read_piece(segment: Segment, dictionary: DictionaryInfo, piece: int) -> np.ndarray:
@@ -110,7 +140,8 @@ def read_piece(segment: Segment, dictionary: DictionaryInfo, piece: int) -> np.n
 def read_postings(segment: Segment, dictionary: DictionaryInfo) -> Postings:
     count = segment.info.postings
     pieces = [read_piece(segment, dictionary, piece) for piece in range(piece_count(count))]
-    sizes = np.diff(list_starts(segment, dictionary))
+    sizes = np.diff(list_starts(segment, dictionary)[:: segment.info.cells])
+    row_cells(segment)  # verifies them
     sketches = np.empty((-(-count // BLOCK), BLOCK, dictionary.sketch_bytes), np.uint8)
     np.concatenate([piece["sketches"].transpose(0, 2, 1) for piece in pieces], out=sketches)
     postings = Postings(

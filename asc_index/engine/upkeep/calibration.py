@@ -38,10 +38,16 @@ def calibrate(contents: Contents, coder: Coder, own: np.ndarray, threads: int) -
     probes, further = (members.lists_needed(ranks) for ranks in (_NEAR, _FURTHER * _NEAR))
     exponent = float(np.clip(np.log(further / probes) / np.log(_FURTHER), 0.25, 1.0))
     margin = max(members.margin_needed(_FURTHER * _NEAR), strangers.margin_needed(_TOP))
-    slack = max(members.slack_needed(_NEAR, probes), strangers.slack_needed(_TOP, further))
+    lists = searcher.lists(contents)
+    lists.usual_blur, blur = 0.0, float(np.median(members.blurs))
+    slack = max(
+        members.slack_needed(_NEAR, probes, blur), strangers.slack_needed(_TOP, further, blur)
+    )
+    lists.usual_blur = blur
     sizes = [len(members.shortlist(query, probes, slack, CALIBRATED_TOP)[0]) for query in own]
     shortlist = math.ceil(np.mean(sizes))
-    return Calibration(contents.size, coder.info.added, probes, exponent, margin, slack, shortlist)
+    added = coder.info.added
+    return Calibration(contents.size, added, probes, exponent, margin, slack, shortlist, blur)
 
 
 def _blends(vectors: np.ndarray) -> np.ndarray:
@@ -73,6 +79,7 @@ class _Trial:
         projected = coder.project(queries)
         self._lengths = np.linalg.norm(projected, axis=1).clip(min=1e-9)
         self._products = projected @ coder.atoms.T
+        self.blurs = np.array([searcher.lists(contents).prepare(query)[-1] for query in queries])
 
     def _best(self, query: np.ndarray, rows: np.ndarray, top: int) -> Hits:
         return best_rows(self._searcher.table, rows, query, NO_VALUES, top)
@@ -108,15 +115,17 @@ class _Trial:
         assert found is not None  # the probe may read every list, and keep every posting
         return found
 
-    def slack_needed(self, ranks: np.ndarray, probes: float) -> float:
+    def slack_needed(self, ranks: np.ndarray, probes: float, blur: float) -> float:
         """How far a neighbour's estimate may trail the last hit's, for each unit of distance."""
         ids = self._ids.take(ranks, axis=1, mode="clip")
         neighbours = self._searcher.rows_of(self._contents, ids.ravel()).reshape(ids.shape)
         shortfalls = [np.zeros(1)]
-        for query, length, wanted in zip(self._queries, self._lengths, neighbours, strict=True):
+        scales = np.maximum(self.blurs / blur, 1)
+        cases = zip(self._queries, self._lengths, scales, neighbours, strict=True)
+        for query, length, scale, wanted in cases:
             rows, estimates = self.shortlist(query, probes, _ANY_SLACK, 1)
             estimates, place = estimates / FIXED_POINT, -min(ranks[-1] + 1, len(rows))
             last = np.partition(estimates, place)[place]
             distance = math.sqrt(max(length**2 - 2 * last, 1e-12))
-            shortfalls.append((last - estimates[np.isin(rows, wanted)]) / distance)
+            shortfalls.append((last - estimates[np.isin(rows, wanted)]) / (distance * scale))
         return float(np.clip(np.quantile(np.concatenate(shortfalls), _SHORTLISTED), 0, 2))

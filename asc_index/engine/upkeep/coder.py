@@ -14,7 +14,6 @@ from asc_index.engine.storage.postings import ATOMS_A_ROW, Postings
 from asc_index.engine.storage.rows import decode_probabilities
 from asc_index.engine.upkeep.sketches import learn_codebook, sketch_residuals
 
-MAX_PARTITION = 3  # attributes; with more, a part would have too few atoms
 _SIGMA = 20.0  # a sure attribute raises the penalty of the wrong part by a tenth
 _CANDIDATES = 10
 _ROUNDS = 3

@@ -9,13 +9,13 @@ from threadpoolctl import ThreadpoolController
 
 from asc_index.engine.parallel import map_in_threads
 from asc_index.engine.storage.dictionary import StoredDictionary
-from asc_index.engine.storage.manifest import atom_count
+from asc_index.engine.storage.manifest import MAX_PARTITION, atom_count
 from asc_index.engine.storage.postings import Postings, write_postings
 from asc_index.engine.storage.rows import decode_probabilities, decode_vectors
 from asc_index.engine.storage.segment import CHUNK_ROWS, Segment
 from asc_index.engine.storage.writer import Writer
 from asc_index.engine.upkeep.calibration import calibrate
-from asc_index.engine.upkeep.coder import MAX_PARTITION, Coder, Sample, learn
+from asc_index.engine.upkeep.coder import Coder, Sample, learn
 from asc_index.machine import usable_cores
 
 _HELD_OUT = 256
@@ -88,9 +88,7 @@ def code_segment(writer: Writer, segment: Segment) -> Postings:
 
 
 def post_segment(writer: Writer, segment: Segment) -> None:
-    postings = code_segment(writer, segment)
-    assert writer.manifest.dictionary is not None
-    write_postings(segment, writer.manifest.dictionary, postings)
+    write_postings(segment, writer.manifest, code_segment(writer, segment))
 
 
 def measure_effort(writer: Writer) -> None:

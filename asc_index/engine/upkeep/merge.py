@@ -75,7 +75,7 @@ def merge_segments(sources: Sequence[Segment], writer: Writer) -> None:
             new_rows = np.full(source.info.rows, -1, np.int32)
             new_rows[live] = target
             parts.append(_postings_of(source, info, writer).renumbered(new_rows))
-        write_postings(segment, info, Postings.join(parts))
+        write_postings(segment, manifest, Postings.join(parts))
 
 
 def _postings_of(source: Segment, info: DictionaryInfo, writer: Writer) -> Postings:

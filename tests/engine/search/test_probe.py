@@ -197,3 +197,19 @@ print(np.array_equal(out, expected), above == ((expected > 3) << np.arange(32)).
 def test_block_estimates_equal_reference_with_and_without_vector_extensions(kit, processor):
     child = kit.run_python(BLOCK_CHECK, env=os.environ | processor)
     assert child.communicate()[0].split() == ["True", "True"]
+
+
+def test_a_filter_reads_only_its_cells_and_still_finds_corrected_rows(tmp_path, kit):
+    vectors, probabilities = kit.make_people(3050)
+    names = ("half", "tenth", "rare")
+    with kit.fill(tmp_path / "index", vectors[:3000], probabilities[:3000], True, names) as engine:
+        flipped = np.arange(0, 3000, 9)
+        for column, name in enumerate(names):
+            values = 1 - probabilities[flipped, column]
+            engine.write(lambda w, n=name, v=values: w.set_attribute(n, flipped, v))
+        for require in ({"tenth": True}, {"rare": True}, {"half": False, "rare": False}):
+            assert recall(engine, vectors[3000:], require=require, effort=30) == 1
+        with engine.read() as reader:
+            searcher = reader._searcher()
+            cells = searcher.lists(reader).cells(reader, searcher.select(reader, {"tenth": True}))
+        assert cells.share == pytest.approx(np.mean(probabilities[:, 1] > 0.5), abs=0.02)
