@@ -1,13 +1,15 @@
 """Time each feature through Python, the command line and HTTP, on a small and a large index.
 
-    python scripts/benchmark_interfaces.py WORK [--faces 1000 100000] [--models DIR]
+    python scripts/benchmark_interfaces.py WORK [--faces 1000 100000] [--models DIR] [--upkeep]
 
-WORK keeps the made-up collections between runs. With DIR, which holds dlib's network and
-five-point predictor, a whole `search` in each preset is set beside face_recognition's steps.
+WORK keeps the made-up collections between runs. They take the best preset whose files are in DIR.
 """
 
 import argparse
+import compileall
 import itertools
+import json
+import os
 import shutil
 import statistics
 import subprocess
@@ -15,35 +17,87 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import replace
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 from urllib.parse import urlencode
 
-from serving import Client, grace_hopper, serving
-from synthetic_photos import FILES_A_FOLDER, file_path, fill_index
+import numpy as np
+from serving import Client, serving
+from synthetic_photos import SyntheticRunner, file_path, write_files
 
-from asc_index import Index, samples
+import asc_index
+from asc_index import Box, Index, samples
+from asc_index.collection.build.describe import Described
+from asc_index.imaging.metadata import Metadata
 
 NAME = "Grace Hopper"
-_ROUNDS = 5
-_ENOUGH_SECONDS = 3  # a slow feature is not repeated past this
+_ROUNDS = 3
+_ENOUGH_SECONDS = 1.0  # a slow feature is not repeated past this
+_TOWNS = [(38.72, -9.14), (40.71, -74.0), (48.86, 2.35), (35.68, 139.69)]
 
 
 class Feature(NamedTuple):
     label: str
     python: Callable[[], object]
-    command: Callable[[], list]
+    command: Callable[[], list] | None = None
     http: Callable[[Client], object] | None = None
 
 
-def milliseconds(job):
+class PairRunner(SyntheticRunner):
+    """Two faces a photo. Each person is in 50 photos, always beside the same other."""
+
+    def submit(self, task):
+        number, [face] = int(Path(task.path).stem), self.photo.faces
+        own, size = np.random.default_rng([0, number]), face.vector.size
+        people = np.random.default_rng([1, number // 50]).normal(size=(2, size))
+        vectors = people + own.normal(0, 0.6, people.shape)
+        vectors[:, -1] = 0  # where `sface` keeps a face's lack of quality
+        faces = (
+            replace(
+                face,
+                box=Box(200 * place, 0, 150, 150),
+                vector=(vector / np.linalg.norm(vector)).astype(np.float32),
+                attributes=own.beta(0.3, 0.7, face.attributes.size).astype(np.float32),
+            )
+            for place, vector in enumerate(vectors)
+        )
+        future = Future()
+        future.set_result(Described(replace(self.photo, faces=tuple(faces))))
+        return future
+
+
+def made_up_metadata(path, sidecars=()):
+    number = int(Path(path).stem)
+    return Metadata(datetime(1980, 1, 1) + timedelta(number * 293 % 14_600), _TOWNS[number % 4])
+
+
+def prepare(folder, photos, size, models):
+    write_files(photos, size // 2)
+    with Index.create(folder, models=models) as index:
+        with patch("asc_index.imaging.metadata.read_metadata", made_up_metadata):
+            index.add(photos, runner=PairRunner(index.pipeline.describe_photo(samples.hopper())))
+        hits = index.search(face=index.file_status(file_path(photos, 0)).faces[0].face, top=10)
+        index.people.name_faces([hit.face for hit in hits], NAME)
+        index.people.group()
+
+
+def milliseconds(job, clock):
     """The median of a few runs, after one that warms the caches unless it is slow."""
     times = []
-    while len(times) <= _ROUNDS and sum(times) < _ENOUGH_SECONDS:
-        started = time.perf_counter()
+    while len(times) <= _ROUNDS and sum(times[1:] or np.divide(times, 2)) < _ENOUGH_SECONDS:
+        started = clock()
         job()
-        times.append(time.perf_counter() - started)
+        times.append(clock() - started)
     return 1000 * statistics.median(times[1:] or times)
+
+
+def processor_time():
+    """Of this process and its ended children, which leaves out the server."""
+    return time.process_time() + sum(os.times()[2:4])
 
 
 def run(*words):
@@ -51,133 +105,128 @@ def run(*words):
     subprocess.run(command, check=True, capture_output=True)
 
 
-def searches(index, face, photos, large):
-    def search(label, options, words, query, image=None):
+def searches(index, photos, scratch):
+    def search(label, query, options=None, image=None):
+        """`query` has the names of the command line, and `options` those that differ in Python."""
+        flags = [f"--{name}" + f"={value}" * (value is not True) for name, value in query.items()]
+        shared = {name: query[name] for name in query.keys() - {"with", "prefer", "from", "all"}}
         method, body = ("POST", image.read_bytes()) if image else ("GET", None)
         return Feature(
             label,
-            lambda: index.search(image, **options),
-            lambda: ["search", *([image] if image else []), *words],
+            lambda: index.search(image, **shared | (options or {})),
+            lambda: ["search", *filter(None, [image]), *flags],
             lambda client: client.ask(f"search?{urlencode(query)}", method, body),
         )
 
-    example, by_face, folder = {"face": face}, ["--face", face], str(file_path(photos, 0).parent)
-    rules = {"require": {"eyeglasses": True}, "prefer": {"smiling": 1}}
-    by_rules, rule_query = ["--with=eyeglasses", "--prefer=smiling"], {"with": "eyeglasses"}
-    rule_query["prefer"] = "smiling"
-    yield search("Search by a photo", {}, [], {}, samples.hopper())
-    yield search("by a 12-megapixel photo", {}, [], {}, large)
-    yield search("by an indexed face", example, by_face, example)
-    yield search("and attributes", example | rules, by_face + by_rules, example | rule_query)
-    for label, name, value in (
-        ("for 1,000 hits", "top", 1000),
-        (f"in a folder of {FILES_A_FOLDER} photos", "under", folder),
-        ("in the folder of all photos", "under", str(photos)),
-    ):
-        options = example | {name: value}
-        yield search(label, options, [*by_face, f"--{name}", value], options)
-    exact = example | {"exact": True}
-    yield search("exactly", exact, [*by_face, "--exact"], exact)
-    yield search("by attributes alone", rules, by_rules, rule_query)
-    yield search("by name", {"person": NAME}, ["--person", NAME], {"person": NAME})
+    face, other = (each.face for each in index.file_status(file_path(photos, 0)).faces)
+    example, name = {"face": face}, {"person": NAME}
+    rules = {"with": "eyeglasses", "prefer": "smiling"}
+    keywords = {"require": {"eyeglasses": True}, "prefer": {"smiling": 1}}
+    yield search("Search by a photo", {}, image=samples.hopper())
+    yield search("by an indexed face", example)
+    yield search("and attributes", example | rules, keywords)
+    yield search("and dates", example | {"from": "1984", "to": "1999"}, {"from_": 1984})
+    yield search("and a place", example | {"place": "Lisbon"})
+    yield search("and a folder", example | {"under": str(file_path(photos, 0).parent)})
+    together = {"face": face, "together": json.dumps({"face": [other]})}
+    yield Feature(
+        "and another person",
+        lambda: index.search(face=face, together={"face": other}),
+        lambda: ["search", "--face", face, "--and", "--face", other],
+        lambda client: client.ask(f"search?{urlencode(together)}"),
+    )
+    yield search("exactly", example | {"exact": True})
+    yield search("by name", name)
+    yield search("by attributes alone", rules, keywords)
+    yield search("sorted by date", rules | {"sort": "date"}, keywords)
+    yield search("all matches", rules | {"all": True}, keywords | {"top": "all"})
+    albums = (scratch / f"album{number}" for number in itertools.count())
+    yield Feature(
+        "Copy a person's photos",
+        lambda: asc_index.copy_photos(index.search(**name, top="all"), next(albums)),
+        lambda: ["search", "--person", NAME, "--copy-to", next(albums)],
+        lambda client: client.ask("search", "POST", name | {"copy_to": str(next(albums))}),
+    )
+    yield Feature(
+        "Identify a photo",
+        lambda: index.identify(samples.hopper()),
+        lambda: ["identify", samples.hopper()],
+        lambda client: client.ask("identify", "POST", samples.hopper().read_bytes()),
+    )
 
 
-def upkeep(index, faces, photos, scratch):
-    face, yes, no = faces[0], faces[:10], faces[10:20]
-    victims, copies = iter(faces[20:]), (scratch / str(n) for n in itertools.count())
+def edits(index):
+    faces = [hit.face for hit in index.search(prefer={"smiling": 1}, top=60)]
+    unnamed = iter(faces[20:])
     yield Feature("Status", index.status, lambda: ["status"], lambda client: client.ask("status"))
-    photo = file_path(photos, 0)
-    yield Feature("of a photo", lambda: index.file_status(photo), lambda: ["status", photo])
-    yield Feature(
-        "Build with nothing new", index.add, lambda: ["build"], lambda c: c.finish("build")
-    )
-    yield Feature(
-        "Group",
-        index.people.group,
-        lambda: ["people", "group"],
-        lambda client: client.finish("people/group"),
-    )
-    yield Feature(
-        "List people", index.people.list, lambda: ["people", "list"], lambda c: c.ask("people")
-    )
     yield Feature(
         "Name a face",
-        lambda: index.people.name_faces([next(victims)], NAME),
-        lambda: ["people", "name", "--face", next(victims), NAME],
-        lambda client: client.ask("people/name", "POST", {"faces": [next(victims)], "name": NAME}),
+        lambda: index.people.name_faces([next(unnamed)], NAME),
+        lambda: ["people", "name", "--face", next(unnamed), NAME],
+        lambda client: client.ask("people/name", "POST", {"faces": [next(unnamed)], "name": NAME}),
     )
-    lesson = {"name": "cap", "positives": yes, "negatives": no}
-    marks = [f"--{side}={','.join(map(str, ids))}" for side, ids in (("yes", yes), ("no", no))]
+    yield Feature(
+        "Undo that",
+        index.people.undo,
+        lambda: ["people", "undo"],
+        lambda client: client.ask("people/undo", "POST", {}),
+    )
+    lesson = {"name": "cap", "positives": faces[:10], "negatives": faces[10:20]}
+    yes, no = (",".join(map(str, lesson[side])) for side in ("positives", "negatives"))
     yield Feature(
         "Teach an attribute",
         lambda: index.teach(**lesson),
-        lambda: ["attributes", "teach", "cap", *marks],
+        lambda: ["attributes", "teach", "cap", "--yes", yes, "--no", no],
         lambda client: client.ask("attributes", "POST", lesson),
     )
-    yield Feature(
-        "Correct one",
-        lambda: index.correct(face, "bald", True),
-        lambda: ["attributes", "correct", face, "bald", "no"],
-        lambda client: client.ask(f"faces/{face}/attributes/bald", "PUT", {"value": None}),
-    )
-    yield Feature(
-        "Forget a face",
-        lambda: index.forget(face=next(victims)),
-        lambda: ["forget", "--face", next(victims)],
-        lambda client: client.ask("forget", "POST", {"face": next(victims), "confirm": True}),
-    )
-    yield Feature("Check", index.check, lambda: ["check"])
-    yield Feature("Compact", index.compact, lambda: ["compact"])
-    yield Feature("Back up", lambda: index.backup(next(copies)), lambda: ["backup", next(copies)])
 
 
-def time_features(work, size, large, only):
+def upkeep(index, scratch):
+    """These pass over the whole index, beside which the interface counts for nothing."""
+    faces = iter(index.search(prefer={"smiling": -1}))
+    copies = (scratch / str(number) for number in itertools.count())
+    yield Feature("Build with nothing new", index.add)
+    yield Feature("Forget a face", lambda: index.forget(face=next(faces).face))
+    yield Feature("Check", index.check)
+    yield Feature("Compact", index.compact)
+    yield Feature("Back up", lambda: index.backup(next(copies)))
+
+
+def time_features(work, size, options):
     source, photos = work / f"{size}.asc", work / str(size)
     if not source.exists():
-        with Index.create(source, "lop") as index:
-            fill_index(index, photos, size, samples.hopper())
-    print(f"\n{size:,} faces, ms: | Feature | Python | Command | HTTP |")
-    with tempfile.TemporaryDirectory(dir=work) as scratch:
-        folder = shutil.copytree(source, Path(scratch, "faces.asc"))
+        prepare(source, photos, size, options.models)
+    with tempfile.TemporaryDirectory(dir=work) as temporary:
+        scratch = Path(temporary)
+        folder = shutil.copytree(source, scratch / "faces.asc")
         with Index.open(folder) as index, serving(folder) as server:
-            faces = [hit.face for hit in index.search(prefer={"smiling": 1}, top=100)]
-            index.people.name_faces(faces[:10], NAME)
-            Client(server).ask(f"search?face={faces[0]}")  # answered once the server is warm
-            for feature in itertools.chain(
-                searches(index, faces[0], photos, large),
-                upkeep(index, faces, photos, Path(scratch)),
-            ):
-                if not only or any(word in feature.label for word in only):
-                    show(feature, folder, Client(server))
+            print(f"\n{size:,} faces of {index.settings.preset}, ms: Python | Command | HTTP")
+            Client(server).ask("search?with=bald")  # answered once the server is warm
+            features = itertools.chain(searches(index, photos, scratch), edits(index))
+            for feature in upkeep(index, scratch) if options.upkeep else features:
+                if not options.only or any(word in feature.label for word in options.only):
+                    show(feature, folder, Client(server), options.clock)
 
 
-def show(feature, folder, client):
+def show(feature, folder, client, clock):
     times = (
-        milliseconds(feature.python),
-        milliseconds(lambda: run(*feature.command(), "--index", folder)),
-        feature.http and milliseconds(lambda: feature.http(client)),
+        milliseconds(feature.python, clock),
+        feature.command and milliseconds(lambda: run(*feature.command(), "--index", folder), clock),
+        feature.http and milliseconds(lambda: feature.http(client), time.perf_counter),
     )
     cells = ("" if each is None else f"{each:,.{int(each < 10)}f}" for each in times)
     print(f"| {feature.label} | {' | '.join(cells)} |", flush=True)
 
 
-def time_start_up(work, models):
-    bare = milliseconds(lambda: subprocess.run([sys.executable, "-c", "pass"], check=True))
-    print(f"Python alone: {bare:.0f} ms; --help: {milliseconds(lambda: run('--help')):.0f} ms")
-    if not models:
-        return
-    photo = samples.hopper()
-    code = "import sys, pathlib, face_recognition_peer as peer;"
-    code += "peer.describe(pathlib.Path(sys.argv[1]), sys.argv[2])"
-    command = [sys.executable, "-c", code, models.resolve(), photo]
-    peer = milliseconds(lambda: subprocess.run(command, check=True, cwd=Path(__file__).parent))
-    print(f"face_recognition's steps, only describing the photo: {peer:.0f} ms")
-    samples.copy_samples(work / "samples")
-    for preset in ("lop", "resnet", "paper"):
-        where = ["--index", work / f"samples-{preset}.asc", "--models", models]
-        run("build", work / "samples", "--preset", preset, *where)
-        ours = milliseconds(lambda where=where: run("search", photo, *where))
-        print(f"search, {preset}: {ours:.0f} ms, {ours / peer:.2f} times that", flush=True)
+def time_without_index(models, clock):
+    photos, folder = (samples.hopper(), samples.astronaut()), ["--models", models] * bool(models)
+    jobs = {
+        "--help": lambda: run("--help"),
+        "compare, in Python": lambda: asc_index.compare(*photos, models=models),
+        "compare, the command": lambda: run("compare", *photos, *folder),
+    }
+    for label, job in jobs.items():
+        print(f"{label}: {milliseconds(job, clock):.0f} ms", flush=True)
 
 
 def main():
@@ -185,15 +234,18 @@ def main():
     parser.add_argument("work", type=Path)
     parser.add_argument("--faces", type=int, nargs="*", default=[1000, 100_000])
     parser.add_argument("--models", type=Path)
+    parser.add_argument("--upkeep", action="store_true", help="time the whole-index jobs instead")
     parser.add_argument("--only", nargs="+", help="the features whose labels hold these words")
+    cpu = {"dest": "clock", "action": "store_const", "const": processor_time}
+    parser.add_argument("--cpu", **cpu, default=time.perf_counter, help="for a busy machine")
     options = parser.parse_args()
     work = options.work.resolve()
     work.mkdir(parents=True, exist_ok=True)
-    large = work / "large.jpg"
-    grace_hopper().resize((3200, 3750)).save(large)
-    time_start_up(work, options.models)
+    compileall.compile_dir(Path(asc_index.__file__).parent, quiet=1)  # as an installation does
+    if not (options.only or options.upkeep):
+        time_without_index(options.models, options.clock)
     for size in options.faces:
-        time_features(work, size, large, options.only)
+        time_features(work, size, options)
 
 
 if __name__ == "__main__":

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from asc_index.collection.arguments import COUNT, FACE, PATH, PROGRESS, TEXT, each, optional
 from asc_index.collection.build.roots import PathLike, find_root, roots_by_path
 from asc_index.collection.catalog.records import pack_json
 from asc_index.collection.catalog.tables import Catalog
@@ -56,13 +56,14 @@ class Index(SearchAccess, VectorAccess):
         from asc_index.collection.location import refuse_network
         from asc_index.collection.unindexed import settings_for
 
+        _check_folders(folder, models)
         device = check_device(device)
         settings = settings_for(preset, settings, models)
         profile = new_profile(settings, gather_models(settings, models), models_folder(models), 1)
         profile.pipeline.check_ready()
         tables = profile.tables()
         if shard is not None:
-            if not 0 <= shard[0] < shard[1]:
+            if len(shard := each(COUNT)(shard, "shard")) != 2 or shard[0] >= shard[1]:
                 raise InputError(f"shard must be (number, count) with 0 <= number < count: {shard}")
             tables["meta"][b"shard"] = pack_json(shard)
         refuse_network(folder)
@@ -83,7 +84,7 @@ class Index(SearchAccess, VectorAccess):
         if isinstance(attributes, str) or isinstance(partition, str):
             raise InputError("attributes must be a list of names, not one string")
         spec = EngineSpec(dim=dim, attributes=tuple(attributes), partition=tuple(partition))
-        refuse_network(folder)
+        refuse_network(PATH(folder, "folder"))
         return cls(Engine.create(folder, spec))
 
     @classmethod
@@ -91,6 +92,7 @@ class Index(SearchAccess, VectorAccess):
         cls, folder: PathLike, *, models: PathLike | None = None, device: str | None = None
     ) -> Self:
         """`device` runs the networks: `cpu`, or an accelerator that ONNX Runtime offers."""
+        _check_folders(folder, models)
         device = check_device(device)
         return cls(Engine.open(folder), models, device)
 
@@ -104,7 +106,7 @@ class Index(SearchAccess, VectorAccess):
         device: str | None = None,
     ) -> Self:
         """For code that runs again and again. An index of another preset is refused."""
-        if not is_index(folder):
+        if not is_index(PATH(folder, "folder")):
             return cls.create(folder, preset, models=models, device=device)
         index = cls.open(folder, models=models, device=device)
         if preset and (own := getattr(index.settings, "preset", "vectors")) != preset:
@@ -188,8 +190,9 @@ class Index(SearchAccess, VectorAccess):
         from asc_index.collection.build.worker_pool import LocalRunner
         from asc_index.collection.words import choose_words, second_pass
 
-        named = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-        patterns = [exclude] if isinstance(exclude, str) else exclude
+        named = list(each(PATH)(paths, "paths"))
+        patterns = optional(each(TEXT))(exclude, "exclude")
+        workers, progress = optional(COUNT)(workers, "workers"), PROGRESS(progress, "progress")
         options = BuildOptions(prune, dry_run, retry_failed, progress, upgrade)
         device = device or self._device
         if runner is None:  # another runner's workers may offer a device that this machine lacks
@@ -219,7 +222,7 @@ class Index(SearchAccess, VectorAccess):
         from asc_index.collection.status import file_statuses
 
         with self.catalog() as catalog:
-            return file_statuses(catalog, paths)
+            return file_statuses(catalog, each(PATH)(paths, "paths"))
 
     def covers(self, path: PathLike) -> bool:
         """Whether a path lies in one of the indexed photo folders."""
@@ -231,7 +234,7 @@ class Index(SearchAccess, VectorAccess):
         from asc_index.collection.status import photo_status
 
         with self.catalog() as catalog:
-            return photo_status(catalog, catalog.face(face).photo)
+            return photo_status(catalog, catalog.face(FACE(face, "face")).photo)
 
     def teach(
         self, name: str, positives: Iterable[int] = (), negatives: Iterable[int] = ()
@@ -251,7 +254,7 @@ class Index(SearchAccess, VectorAccess):
         """Overrule one face's attribute. None withdraws the correction."""
         from asc_index.collection import taught
 
-        taught.correct(self.engine, face, name, value)
+        taught.correct(self.engine, FACE(face, "face"), name, value)
 
     def unteach(self, name: str) -> None:
         """Delete a taught attribute with its examples."""
@@ -287,7 +290,7 @@ class Index(SearchAccess, VectorAccess):
         from asc_index.collection.people.review import likely_page
 
         def find_likely(catalog: Catalog, who: int) -> list[int]:
-            return [each.face for each in likely_page(catalog, self.profile, who, 0, None)]
+            return [member.face for member in likely_page(catalog, self.profile, who, 0, None)]
 
         choose = erase.chooser(photo, face, person, root)
         with only_build(self.engine) if root and not dry_run else nullcontext():
@@ -332,4 +335,9 @@ class Index(SearchAccess, VectorAccess):
 
         Returns a line for each damaged crop or the like, which `repair` mends in either copy.
         """
-        return self.engine.backup(folder)
+        return self.engine.backup(PATH(folder, "folder"))
+
+
+def _check_folders(folder: object, models: object) -> None:
+    PATH(folder, "folder")
+    optional(PATH)(models, "models")

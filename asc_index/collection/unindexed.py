@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from asc_index import display
+from asc_index.collection.arguments import PATH, POINT, TEXT, instance, optional
 from asc_index.collection.build.roots import PathLike
-from asc_index.errors import InputError
 from asc_index.geometry import Box
 from asc_index.modelstore.sessions import check_device
 from asc_index.pipeline import Pipeline, Settings, default_preset, gather_models
@@ -89,6 +89,7 @@ def compare(
     device: str | None = None,
 ) -> Comparison:
     """Do two pictures show one person? It takes the largest face of each, or that nearest `at`."""
+    at_first, at_second = (optional(POINT)(at, "a face's place") for at in (at_first, at_second))
     pipeline = _pipeline(preset, models, settings, device)
     one, other = (
         pipeline.describe_query(first, at_first),
@@ -103,8 +104,8 @@ def settings_for(
     preset: str | None, settings: Settings | None, models: PathLike | None
 ) -> Settings:
     """The preset is the best whose files are at hand, unless one is named."""
-    if not isinstance(settings, Settings | None):
-        raise InputError(f"settings must be a Settings, not {settings!r:.60}")
+    instance(Settings | None, "a Settings")(settings, "settings")
+    optional(TEXT)(preset, "preset")
     settings = settings or Settings(preset or default_preset(models))
     return replace(settings, preset=preset or settings.preset)
 
@@ -112,7 +113,7 @@ def settings_for(
 def _pipeline(
     preset: str | None, models: PathLike | None, settings: Settings | None, device: str | None
 ) -> Pipeline:
-    folder = models_folder(models)
+    folder = models_folder(optional(PATH)(models, "models"))
     return _loaded(settings_for(preset, settings, folder), folder, check_device(device))
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from asc_index.collection.arguments import COUNT, FACE, each, instance
 from asc_index.collection.build.roots import PathLike
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.profile import Profile, stored_profile
@@ -111,7 +112,7 @@ class SearchAccess:
 
     def hold_search(self, image: "Images" = None, *, others: int = 0, **options: Any) -> HeldSearch:
         """All the matches of a search and the `others` nearest hits, to look up page by page."""
-        return hold_search([self], image, {"top": "all"} | options, others)
+        return hold_search([self], image, {"top": "all"} | options, COUNT(others, "others"))
 
     def rank(self, image: "Images" = None, **options: Any) -> tuple[np.ndarray, np.ndarray]:
         """The ids and scores behind `search`, for every face unless `top` is given.
@@ -124,11 +125,13 @@ class SearchAccess:
         self, hits: Sequence[Hit], image: "Images" = None, **options: Any
     ) -> "list[Explanation]":
         """Say which patches and attributes gave each hit its score. Pass the search's arguments."""
-        return hold_search([self], image, options).explain(hits)
+        return hold_search([self], image, options).explain(
+            each(instance(Hit, "hits"))(hits, "hits")
+        )
 
     def face(self, face: int) -> Face:
         with self.catalog() as catalog:
-            catalog.face(face)
+            catalog.face(face := FACE(face, "face"))
             if not catalog.searchable([face]).size:
                 raise NotFoundError(f"the photo of face {face} is gone, or waits for a build")
             return self._lookup_for(catalog).look_up(catalog, [face])[0]
@@ -136,7 +139,7 @@ class SearchAccess:
     def crop(self, face: int) -> bytes:
         """A small upright JPEG of a face. It is stored, so the photo may be offline."""
         with self.catalog() as catalog:
-            catalog.face(face)
+            catalog.face(face := FACE(face, "face"))
             return catalog.crops.get(face) or catalog.crops.blank()
 
 

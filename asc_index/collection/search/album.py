@@ -13,10 +13,12 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from asc_index.collection import arguments
 from asc_index.collection.build.report import Failure
 from asc_index.collection.search.hits import Face
 from asc_index.errors import InputError
 
+_HITS = arguments.each(arguments.instance(Face, "a search's hits"))
 _CHUNK = 1 << 20
 _LONGEST_NAME = 255  # bytes
 
@@ -30,12 +32,12 @@ class Album:
 
 def copy_photos(hits: Iterable[Face], folder: str | os.PathLike[str]) -> Album:
     """Copy the photos that `folder` lacks. Nothing is overwritten: equal names get a number."""
-    return _fill(Path(folder), hits, _copy)
+    return _fill(Path(arguments.PATH(folder, "folder")), hits, _copy)
 
 
 def link_photos(hits: Iterable[Face], folder: str | os.PathLike[str]) -> Album:
     """As `copy_photos`, with symbolic links."""
-    return _fill(Path(folder), hits, _link)
+    return _fill(Path(arguments.PATH(folder, "folder")), hits, _link)
 
 
 def zip_photos(hits: Iterable[Face]) -> Iterator[bytes]:
@@ -119,7 +121,7 @@ def _fill(folder: Path, hits: Iterable[Face], put: Callable[[str, Path], Path]) 
 
 def _readable(hits: Iterable[Face], fail: Callable[[Failure], None]) -> Iterator[str]:
     """One path for each photo: that of its first copy that opens."""
-    for paths in dict.fromkeys(hit.paths for hit in hits):
+    for paths in dict.fromkeys(hit.paths for hit in _HITS(hits, "hits")):
         usable = (path for path in paths if os.path.isfile(path) and os.access(path, os.R_OK))
         if path := next(usable, None):
             yield path

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from asc_index.collection.arguments import PROGRESS
 from asc_index.collection.catalog.names import resolve_name
 from asc_index.collection.profile import Profile
 from asc_index.collection.search import notes
@@ -71,8 +72,7 @@ def run_search(
     With no `top`, it holds all the matches, and after them the `others` nearest hits.
     """
     keywords = dict(options)
-    if not callable(progress := keywords.pop("progress", None)) and progress is not None:
-        raise InputError(f"progress must be a function of done and total, not {progress!r:.60}")
+    progress = PROGRESS(keywords.pop("progress", None), "progress")
     requests = _read_requests(profile, image, keywords)
     if (query := requests[0].query).has_words:
         from asc_index.collection.search.by_words import order_by_words
@@ -104,8 +104,11 @@ def run_search(
         rows = np.argsort(~is_match, kind="stable")
     rows = rows[: query.top or matches + others]
     subject = search.subjects[0]
-    if not (matches or removed):
+    if not search.size:
+        remarks = ["The index has no faces yet."]
+    elif not (matches or removed):
         remarks.insert(0, notes.no_match(subject, is_words_alone, bool(len(rows))))
+    remarks += notes.place_meant(query)
     return HeldSearch(
         shards, profile, subject, found[rows], is_match[rows], matches, removed, remarks, coverage
     )
@@ -141,6 +144,7 @@ class _Search:
             )
         if queries[0].min_chance is not None and not has_examples:
             raise InputError("a least chance needs an example: give an image or a face")
+        self.size = sum(survey.size for survey in self._surveys)
         self._ranker = profile.pipeline.ranker
         self._gather = gather
         self.subjects = [self._subject(request, judges) for request in requests]
@@ -203,8 +207,7 @@ class _Search:
         plain = by_examples({}) if query.prefer else plain
         best = np.concatenate(self._gather(methodcaller("best_scores", plain, _SCORES_FOR_CHANCE)))
         best = np.sort(best)[::-1][:_SCORES_FOR_CHANCE]
-        size = sum(survey.size for survey in self._surveys)
-        return Subject(query, ranking, plain, partial(_late, ranking.late_chances, best, size))
+        return Subject(query, ranking, plain, partial(_late, ranking.late_chances, best, self.size))
 
     def _checked(self, query: Query) -> Query:
         surveys = self._surveys

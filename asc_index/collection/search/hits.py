@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, timedelta
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -126,9 +125,6 @@ class FaceLookup:
         if self._sample is None:
             self._sample = draw_sample(catalog)
         return self._sample
-
-    def faces(self, catalog: Catalog, ids: Sequence[int]) -> list[SimpleNamespace]:
-        return [SimpleNamespace(face=face) for face in self.look_up(catalog, ids)]
 
     def look_up(self, catalog: Catalog, ids: Sequence[int]) -> list[Face]:
         """Look up faces that are in the engine."""

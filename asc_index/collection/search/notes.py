@@ -1,4 +1,4 @@
-"""What a search says of an empty result. These sentences reach the page, so they name no option."""
+"""What a search says beside its hits. These sentences reach the page, so they name no option."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime, time
@@ -8,7 +8,14 @@ from asc_index.collection.catalog.face_store import LATITUDE, TAKEN
 from asc_index.collection.search.query import Query
 from asc_index.collection.search.shard import Subject
 
-_ADJECTIVES = {"male", "bald", "senior", "blurry"}
+# What a face is, and does not have.
+_STATES = {name: name for name in ("male", "bald", "blurry", "senior")} | {
+    "baby": "a baby",
+    "child": "a child",
+    "youth": "young",
+    "profile": "in profile",
+    "wearing_hat": "wearing a hat",
+}
 
 
 def filters_of(query: Query, has_example: bool) -> dict[str, dict[str, Any]]:
@@ -52,6 +59,14 @@ def no_match(subject: Subject, is_words_alone: bool, has_hits: bool) -> str:
     return f"{verdict}{': these are only the nearest faces' * has_hits}."
 
 
+def place_meant(query: Query) -> list[str]:
+    """Many places share a name, so a search says which it took."""
+    if (place := query.place) is None:
+        return []
+    radius = "" if place.regions else f", within {place.km:.0f} km"
+    return [f"The place is {place.name}{radius}."]
+
+
 def coverage(share: float) -> list[str]:
     percent = min(max(round(100 * share), 1), 99) if share else 0
     line = f"The words covered {percent}% of the faces searched: the others are not described yet."
@@ -71,8 +86,8 @@ def lacking_metadata(query: Query, columns: Collection[str]) -> list[str]:
 
 
 def _attribute(name: str, wanted: bool | float) -> str:
-    words = name.replace("_", " ")
-    if name in _ADJECTIVES or name.partition("_")[0].endswith("ing"):
+    words = _STATES.get(name) or name.replace("_", " ")
+    if name in _STATES or name.partition("_")[0].endswith("ing"):
         phrase = f"is {words}" if wanted > 0 else f"is not {words}"
     else:
         phrase = f"has {words}" if wanted > 0 else f"is without {words}"

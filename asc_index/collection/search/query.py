@@ -1,9 +1,8 @@
 """What a search asks for, checked once."""
 
 import math
-import numbers
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from datetime import date, datetime
@@ -12,6 +11,22 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from asc_index.attributes.names import resolve_sense
+from asc_index.collection.arguments import (
+    FACE,
+    FLAG,
+    NUMBER,
+    PATH,
+    POINT,
+    TEXT,
+    Check,
+    check,
+    each,
+    is_finite,
+    is_flag,
+    is_whole,
+    one_or_many,
+    wrong,
+)
 from asc_index.collection.search.filters import named_place, period, position
 from asc_index.errors import InputError
 from asc_index.ranking.calibration import MATCH
@@ -103,26 +118,26 @@ class Query:
         return replace(self, require=require, prefer=prefer)
 
     def for_companion(self, companion: Companion) -> "Query":
-        own = {each.name: getattr(companion, each.name) for each in fields(companion)[1:]}
+        theirs = {own.name: getattr(companion, own.name) for own in fields(companion)[1:]}
         shared = ("min_chance", "same_person", "expand", "exact", "effort", "plan")
-        return Query.of(**own, **{name: getattr(self, name) for name in shared})
+        return Query.of(**theirs, **{name: getattr(self, name) for name in shared})
 
 
 def companions(together: object) -> list[Companion]:
     """`together` as a caller gives it: one companion or many, each perhaps as a dict."""
     found = []
-    for each in [] if together is None else _one_or_many(together):
+    for other in [] if together is None else one_or_many(together):
         with suppress(TypeError):
-            each = Companion(**each) if isinstance(each, Mapping) else each
-        if not isinstance(each, Companion):
-            raise _wrong("together", "a list of Companion(image, at, face, person, require)", each)
-        found.append(each)
+            other = Companion(**other) if isinstance(other, Mapping) else other
+        if not isinstance(other, Companion):
+            raise wrong("together", "a list of Companion(image, at, face, person, require)", other)
+        found.append(other)
     return found
 
 
 def requirements(with_: Iterable[str], without: Iterable[str]) -> dict[str, bool | float]:
     """Read comma lists of `ATTRIBUTE` or `ATTRIBUTE=P` into the keyword `require`."""
-    must, must_not = (dict(map(_parse_filter, _split(each))) for each in (with_, without))
+    must, must_not = (dict(map(_parse_filter, _split(part))) for part in (with_, without))
     if both := must.keys() & must_not.keys():
         raise InputError(f"{min(both)!r} cannot be both required and ruled out")
     return must | {name: _opposite(wanted) for name, wanted in must_not.items()}
@@ -165,8 +180,8 @@ def _opposite(value: Any) -> Any:
 
 def _split(texts: Iterable[str]) -> list[str]:
     """A blank text stays, to be refused: a script's empty variable must not lift a filter."""
-    lists = ([each.strip() for each in text.split(",") if each.strip()] or [text] for text in texts)
-    return [each for parts in lists for each in parts]
+    lists = ([part.strip() for part in text.split(",") if part.strip()] or [text] for text in texts)
+    return [part for parts in lists for part in parts]
 
 
 def _parse_filter(text: str) -> tuple[str, bool | float]:
@@ -185,48 +200,11 @@ def _parse_number(part: str, text: str, form: str) -> float:
     raise InputError(f"{text!r} is not of the form {form}: {part!r} is no number")
 
 
-def _wrong(name: str, wanted: str, value: object) -> InputError:
-    return InputError(f"{name} must be {wanted}, not {value!r:.60}")
-
-
-def _is_whole(value: object) -> bool:
-    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
-
-
-def _is_finite(value: object) -> bool:
-    return isinstance(value, numbers.Real) and math.isfinite(value)
-
-
-def _is_flag(value: object) -> bool:
-    return isinstance(value, numbers.Real | np.bool_) and value in (True, False)
-
-
-def _one_or_many(value: Any) -> Iterable[Any]:
-    is_one = isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable)
-    return [value] if is_one else value
-
-
-Check = Callable[[Any, str], Any]  # takes a keyword's value and name, and gives the plain form
-
-
-def _check(wanted: str, test: Callable[[Any], bool], plain: Callable[[Any], Any]) -> Check:
-    def check(value: Any, name: str) -> Any:
-        if not test(value):
-            raise _wrong(name, wanted, value)
-        return plain(value)
-
-    return check
-
-
-def _each(check: Check) -> Check:
-    return lambda values, name: tuple(check(each, name) for each in _one_or_many(values))
-
-
-def _by_attribute(check: Check) -> Check:
+def _by_attribute(check_one: Check) -> Check:
     def check_all(values: Any, name: str) -> dict[str, Any]:
         if not isinstance(values, Mapping) or not all(isinstance(key, str) for key in values):
-            raise _wrong(name, "a dict by attribute name, such as {'smiling': True}", values)
-        return {key: check(value, f"{name}[{key!r}]") for key, value in values.items()}
+            raise wrong(name, "a dict by attribute name, such as {'smiling': True}", values)
+        return {key: check_one(value, f"{name}[{key!r}]") for key, value in values.items()}
 
     return check_all
 
@@ -237,47 +215,39 @@ def _person(value: str | int) -> str | int:
     return value if is_name or len(str(value)) >= 20 else int(value)
 
 
-_FLAG = _check("True or False", _is_flag, bool)
-_TEXT = _check("text", lambda value: isinstance(value, str), str)
-_NUMBER = _check("a number", _is_finite, float)
-_FACES = _each(_check("a face's id, which is a whole number", _is_whole, int))
 _CHECKS: dict[str, Check] = {
     "require": _by_attribute(
-        _check(
+        check(
             "True or False, or a least probability",
-            lambda value: _is_flag(value) or (_is_finite(value) and abs(value) < 1),
-            lambda value: bool(value) if _is_flag(value) else float(value),
+            lambda value: is_flag(value) or (is_finite(value) and abs(value) < 1),
+            lambda value: bool(value) if is_flag(value) else float(value),
         )
     ),
-    "prefer": _by_attribute(_NUMBER),
-    "at": _check(
-        "a point (x, y)",
-        lambda value: [_is_finite(each) for each in _one_or_many(value)] == [True, True],
-        tuple,
+    "prefer": _by_attribute(NUMBER),
+    "at": POINT,
+    "face": each(FACE),
+    "not_face": each(FACE),
+    "person": each(
+        check("a name or an id", lambda value: isinstance(value, str) or is_whole(value), _person)
     ),
-    "face": _FACES,
-    "not_face": _FACES,
-    "person": _each(
-        _check("a name or an id", lambda value: isinstance(value, str) or _is_whole(value), _person)
-    ),
-    "text": _each(_TEXT),
-    "not_text": _each(_TEXT),
-    "under": _check("a path", lambda value: isinstance(value, str | os.PathLike), os.path.abspath),
+    "text": each(TEXT),
+    "not_text": each(TEXT),
+    "under": lambda value, name: os.path.abspath(PATH(value, name)),
     "from_": lambda value, name: period(value)[0],
     "to": lambda value, name: period(value)[1],
     "near": lambda value, name: position(value),
-    "place": lambda value, name: named_place(_TEXT(value, name)),
-    "min_chance": _check("from 0 to 1", lambda value: _is_finite(value) and 0 <= value <= 1, float),
-    "top": _check(
+    "place": lambda value, name: named_place(TEXT(value, name)),
+    "min_chance": check("from 0 to 1", lambda value: is_finite(value) and 0 <= value <= 1, float),
+    "top": check(
         "a whole number, 1 or more, or 'all'",
-        lambda value: str(value) == "all" or (_is_whole(value) and value >= 1),
+        lambda value: str(value) == "all" or (is_whole(value) and value >= 1),
         lambda value: None if value == "all" else int(value),
     ),
-    "sort": _check("'score' or 'date'", lambda value: str(value) in ("score", "date"), str),
-    "each_face": _FLAG,
-    "same_person": _FLAG,
-    "expand": _FLAG,
-    "exact": _FLAG,
-    "effort": _NUMBER,
-    "plan": _TEXT,
+    "sort": check("'score' or 'date'", lambda value: str(value) in ("score", "date"), str),
+    "each_face": FLAG,
+    "same_person": FLAG,
+    "expand": FLAG,
+    "exact": FLAG,
+    "effort": NUMBER,
+    "plan": TEXT,
 }

@@ -6,9 +6,17 @@ from dataclasses import fields
 
 import numpy as np
 import pytest
+from PIL import Image
 from synthetic_photos import fill_index
 
-from asc_index import Companion, DifferentPeopleError, Index, InputError, search_indexes
+from asc_index import (
+    Companion,
+    DifferentPeopleError,
+    Index,
+    InputError,
+    copy_photos,
+    search_indexes,
+)
 from asc_index.collection.search.query import Query, requirements
 
 
@@ -96,21 +104,22 @@ def test_two_people_together_each_with_their_own_attributes(gallery, portraits, 
         assert (hits, hits.notes) == ([], ["2 photos match; none shows the other person too."])
 
 
-def test_groups_are_searched_by_id_and_suggestions_told_apart(index, build, portraits, hopper):
-    build(portraits["pair.jpg"].parent)
+def test_groups_are_searched_by_id_and_suggestions_told_apart(index, build, portraits, face_in):
+    pair = index.folder.with_name("both.png")
+    halves = (np.pad(Image.open(portraits[name]), 30, "edge") for name in ("a2.png", "c2.png"))
+    Image.fromarray(np.hstack(list(halves))).save(pair)
+    build(pair, *(portraits[f"{who}{n}.png"] for who in "ac" for n in (0, 1)))
     index.people.group()
-    grace, eileen = (
-        index.people.of(index.search(portraits[name])[0].face).person
-        for name in ("hopper.jpg", "collins.jpg")
-    )
-    [hit] = index.search(person=grace, together=Companion(person=str(eileen)))
-    assert hit.path.endswith("pair.jpg") and hit.chance is None
-    index.people.name_faces([hit.face], "Grace Chávez")
+    first, second = (index.people.of(face_in(portraits[n])).person for n in ("a0.png", "c0.png"))
+    [hit] = index.search(person=first, together=Companion(person=str(second)))
+    assert (hit.face, hit.chance) == (face_in(pair), None)
+
+    index.people.name_faces([hit.face], "Al Chávez")
     index.people.group()
-    other, same = sorted(index.search(person="grace chavez"), key=lambda each: each.confirmed)
-    assert (same.face, same.label, same.person_chance) == (hit.face, "Grace Chávez", None)
-    assert not other.confirmed and other.person_chance > 0.5
-    assert other.label.startswith("Grace Chávez? ")
+    *others, same = sorted(index.search(person="al chavez"), key=lambda each: each.confirmed)
+    assert (same.face, same.label, same.person_chance) == (hit.face, "Al Chávez", None)
+    assert others and all(each.person_chance > 0.5 and not each.confirmed for each in others)
+    assert others[0].label.startswith("Al Chávez? ")
 
 
 def test_examples_of_different_people_are_refused(gallery, portraits):
@@ -146,3 +155,21 @@ def test_every_option_is_a_real_keyword():
 def test_a_wrong_type_is_an_input_error(crowd, example, name, value):
     with pytest.raises(InputError):
         crowd.search(**{"face": example, name: value})
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda index: index.face("12"),
+        lambda index: index.crop(None),
+        lambda index: index.add([5]),
+        lambda index: index.add(workers="two"),
+        lambda index: index.hold_search(person="x", others=-1),
+        lambda index: Index.open(5),
+        lambda index: search_indexes(index, require={"bald": True}),
+        lambda index: copy_photos(["a.jpg"], index.folder.with_name("album")),
+    ],
+)
+def test_so_it_is_in_other_calls(crowd, call):
+    with pytest.raises(InputError):
+        call(crowd)
