@@ -1,5 +1,6 @@
 """Repair an index in place: keep what is sound, and leave to the next build what it can remake."""
 
+import json
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -20,7 +21,8 @@ from asc_index.pipeline.models import RECIPE_FILE
 _ANNOTATIONS = {
     "tags": "faces' names or rejections",
     "marks": "faces' marked attributes",
-    "taught": "taught attributes' settings",
+    "taught": "taught attributes' classifiers: teach each again, from the marks that are left",
+    "phrases": "attributes' phrases",
     "photos": "photos' notes of what was forgotten in them, if anything was",
     "faces": "faces' boxes, of which those drawn by hand do not come back",
     "retracted": "photos' notes of names to take out of their sidecars",
@@ -67,7 +69,7 @@ def _mend(folder: Path, models: Path | None, writer: Writer, losses: Losses) -> 
 
     if "epoch" not in catalog.meta:
         catalog.meta["epoch"] = max([1, *(photo.epoch for photo in catalog.photos.values())])
-    _mend_models(catalog, settings, models, losses)
+    _mend_models(catalog, settings, models, losses, lost)
     tags_before = len(catalog.tags)
     to_describe = CatalogMender(catalog, lost).mend()
     losses.records["tags"] -= max(len(catalog.tags) - tags_before, 0)
@@ -82,7 +84,9 @@ def _mend(folder: Path, models: Path | None, writer: Writer, losses: Losses) -> 
     return RepairReport(lost=lost, to_describe=to_describe)
 
 
-def _mend_models(catalog: Catalog, settings: Settings, folder: Path | None, losses: Losses) -> None:
+def _mend_models(
+    catalog: Catalog, settings: Settings, folder: Path | None, losses: Losses, lost: list[str]
+) -> None:
     """Take lost files from this release. If they are other models, all is described again."""
     meta, writer = catalog.meta, catalog.writer
     signature = meta.get("recipe")
@@ -95,9 +99,12 @@ def _mend_models(catalog: Catalog, settings: Settings, folder: Path | None, loss
     if signature is None and RECIPE_FILE not in models:
         del newest[RECIPE_FILE]  # format 1 pins none
     profile = new_profile(settings, newest | models, folder, meta["epoch"])
-    spec, names = profile.pipeline.spec, [entry.name for entry in catalog.taught.values()]
-    fits = spec == replace(writer.spec, attributes=writer.attribute_names[: len(spec.attributes)])
-    if losses.manifest or not fits or profile.signature != signature:
+    checksums = meta.get("models")
+    are_same = checksums == json.loads(profile.tables()["meta"][b"models"])
+    if checksums and not are_same:
+        lost.append("a model that is not at hand any more: this release's takes its place")
+    if losses.manifest or not are_same:
+        spec, names = profile.pipeline.spec, [entry.name for entry in catalog.taught.values()]
         writer.reset(replace(spec, attributes=tuple(dict.fromkeys([*spec.attributes, *names]))))
         catalog.shelved.clear()
         profile = new_profile(settings, profile.models, folder, profile.epoch + 1)
