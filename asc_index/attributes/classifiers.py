@@ -1,16 +1,18 @@
 """The bundled attribute classifiers, and the appearance features that an index keeps."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 import numpy as np
 
+from asc_index.attributes.adjustments import Adjustment
 from asc_index.attributes.logistic import sigmoid
 from asc_index.attributes.names import COLOUR_ATTRIBUTES
 from asc_index.modelstore.archive import ModelArrays
 from asc_index.modelstore.arrays import misfit, numbers, texts
 
 REGION_LENGTH = 20  # appearance features kept of each region of a face
+WORDS_WIDTH = 768  # of SigLIP's vectors
 _WILDEST_FEATURE = 30  # standard deviations
 
 
@@ -25,7 +27,7 @@ class AttributeModel:
         self._needs_colour = np.array([name in COLOUR_ATTRIBUTES for name in self.names])
 
     def read(
-        self, regions: Sequence[np.ndarray], monochrome: bool
+        self, regions: Sequence[np.ndarray], monochrome: bool, cut_off: Collection[str] = ()
     ) -> tuple[np.ndarray, np.ndarray]:
         """A face's probabilities, NaN where unknown, and its float16 appearance features.
 
@@ -39,6 +41,9 @@ class AttributeModel:
         probabilities = sigmoid(features @ weights[head] + biases[head]).astype(np.float32)
         if monochrome:
             probabilities[self._needs_colour] = np.nan
+        worn = [name for name, p in zip(self.names, probabilities, strict=True) if p > 0.5]
+        for cover in self._hidden_below.keys() & {*cut_off, *worn}:
+            probabilities[probabilities <= self._hidden_below[cover]] = np.nan
 
         appearance, start = offsets.copy(), 0
         for row, region in zip(appearance, regions, strict=True):
@@ -47,8 +52,27 @@ class AttributeModel:
         appearance = appearance.clip(-_WILDEST_FEATURE, _WILDEST_FEATURE)
         return probabilities, appearance.ravel().astype(np.float16)
 
+    def with_words(self, name: str) -> Adjustment:
+        """How a face's SigLIP vector improves an attribute; not at all if it had no teacher."""
+        if not {"words_weights", "words_terms"} & self._arrays.keys():
+            return Adjustment()
+        weights = numbers(self._arrays, "words_weights", len(self.names), WORDS_WIDTH)
+        terms = numbers(self._arrays, "words_terms", len(self.names), 2)
+        row = self.names.index(name)
+        return Adjustment(weights[row], *terms[row].tolist())
+
+    @cached_property
+    def _hidden_below(self) -> dict[str, np.ndarray]:
+        """See `hidden_arrays`. Format 1's models have none."""
+        if not {"covers", "hidden_below"} & self._arrays.keys():
+            return {}
+        covers = texts(self._arrays, "covers")
+        limits = numbers(self._arrays, "hidden_below", len(covers), len(self.names))
+        return dict(zip(covers, limits, strict=True))
+
     @cached_property
     def _parameters(self) -> tuple[np.ndarray, ...]:
+        self.with_words(self.names[0])  # a faulty file is refused before any face is stored
         axes = numbers(self._arrays, "axes", None, REGION_LENGTH)
         return (
             numbers(self._arrays, "weights", 2, len(axes), len(self.names)),

@@ -5,7 +5,8 @@ from numpy.typing import ArrayLike
 
 
 def sigmoid(logits: ArrayLike) -> np.ndarray:
-    return np.exp(-np.logaddexp(0, np.negative(logits)))
+    with np.errstate(invalid="ignore"):  # NaN, for unknown, passes through
+        return np.exp(-np.logaddexp(0, np.negative(logits)))
 
 
 def fit_logistic(
@@ -37,3 +38,26 @@ def fit_logistic(
             step /= 2
         weights, least = weights - step, trial
     return weights
+
+
+def fit_wide_logistic(
+    features: np.ndarray, targets: np.ndarray, offsets: ArrayLike = 0.0, counts: ArrayLike = 1.0
+) -> np.ndarray:
+    """As `fit_logistic` with a ridge of 1, for hundreds of features. A row stands for `counts`."""
+    from scipy.optimize import minimize
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = (features @ weights.astype(features.dtype)).astype(np.float64) + offsets
+        misses = (counts * (sigmoid(logits) - targets)).astype(features.dtype)
+        total = (counts * (np.logaddexp(0, logits) - targets * logits)).sum()
+        return total + weights @ weights / 2, misses @ features + weights
+
+    start = np.zeros(features.shape[1])
+    weights: np.ndarray = minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-7).x
+    return weights.astype(np.float32)
+
+
+def logit(probabilities: ArrayLike) -> np.ndarray:
+    """The inverse of `sigmoid`, kept finite. NaN stays NaN."""
+    clipped = np.clip(probabilities, 1e-6, 1 - 1e-6)
+    return np.log(clipped / (1 - clipped))

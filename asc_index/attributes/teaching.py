@@ -23,6 +23,8 @@ _MANY_EXAMPLES = 30
 _FOLDS = 10
 _DOUBT = 10  # a squared t statistic of this size keeps half of a feature's weight
 _RIDGE = 500  # in examples
+_BOLDNESS = 2  # from ten marks a side, Platt's slope is about half of the true one
+_WORDS_RIDGE = 0.003  # a variance, of vectors of length 1
 _PRIOR_FACES = 50  # the features' known mean and variance count as this many background faces
 
 _Learner = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -72,18 +74,42 @@ def teach(
     learners: list[_Learner] = [_salient_difference]
     if min(has_it.sum(), (~has_it).sum()) >= _MANY_EXAMPLES:
         learners += [_ridge_regression, _both]
+    weights, bias, accuracy = _best_of(learners, examples, has_it, others)
+    weights /= spread
+    return TaughtClassifier(weights.astype(np.float32), float(bias - centre @ weights), accuracy)
+
+
+def teach_words(vectors: np.ndarray, labels: ArrayLike, background: np.ndarray) -> TaughtClassifier:
+    """As `teach`, from SigLIP's vectors. What varies in the whole collection counts for less."""
+    centre = background.mean(axis=0)
+    others = background - centre
+    scatter = others.T @ others + _WORDS_RIDGE * len(others) * np.eye(len(centre))
+    whitened = np.linalg.inv(scatter)
+
+    def learner(examples: np.ndarray, has_it: np.ndarray) -> np.ndarray:
+        return whitened @ (examples[has_it].mean(axis=0) - examples[~has_it].mean(axis=0))
+
+    has_it = np.asarray(labels, bool)
+    weights, bias, accuracy = _best_of([learner], vectors - centre, has_it, others)
+    return TaughtClassifier(weights.astype(np.float32), float(bias - centre @ weights), accuracy)
+
+
+def is_enough(labels: np.ndarray) -> bool:
+    """Whether there are enough true and false labels to learn from."""
+    return bool(min(labels.sum(), (~labels).sum()) >= FEWEST_EXAMPLES)
+
+
+def _best_of(
+    learners: list[_Learner], examples: np.ndarray, has_it: np.ndarray, others: np.ndarray
+) -> tuple[np.ndarray, float, float]:
+    """The calibrated weights and bias of the learner that cross-validates best; its accuracy."""
     trials = [(learner, _held_out_scores(learner, examples, has_it)) for learner in learners]
     learner, scores = max(trials, key=lambda trial: _separation(trial[1], has_it))
-
     direction, shift = _decision(learner, examples, has_it)
     slope = _slope(scores, has_it)
     weights, bias = slope * direction, slope * shift
-    bias += _prior_logit(others @ weights + bias)
     accuracy = ((scores[has_it] > 0).mean() + (scores[~has_it] <= 0).mean()) / 2
-    weights /= spread
-    return TaughtClassifier(
-        weights.astype(np.float32), float(bias - centre @ weights), float(accuracy)
-    )
+    return weights, bias + _prior_logit(others @ weights + bias), float(accuracy)
 
 
 def _checked(appearance: ArrayLike, labels: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -95,7 +121,7 @@ def _checked(appearance: ArrayLike, labels: ArrayLike) -> tuple[np.ndarray, np.n
         or not np.isfinite(examples).all()
     ):
         raise InputError("teaching takes one row of appearance features and one label a face")
-    if min(has_it.sum(), (~has_it).sum()) < FEWEST_EXAMPLES:
+    if not is_enough(has_it):
         raise InputError(
             f"teaching needs at least {FEWEST_EXAMPLES} faces that have the attribute "
             f"and {FEWEST_EXAMPLES} that don't"
@@ -153,7 +179,7 @@ def _slope(scores: np.ndarray, has_it: np.ndarray) -> float:
     positives, negatives = has_it.sum(), (~has_it).sum()
     targets = np.where(has_it, (positives + 1) / (positives + 2), 1 / (negatives + 2))
     slope = fit_logistic(scores[:, np.newaxis], targets, offsets=np.log(positives / negatives))[0]
-    return max(float(slope), 0.5)  # even an unsure classifier must still rank
+    return max(_BOLDNESS * float(slope), 0.5)  # even an unsure classifier must still rank
 
 
 def _prior_logit(logits: np.ndarray) -> float:

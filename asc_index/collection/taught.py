@@ -1,25 +1,26 @@
 """Attributes that the user teaches or corrects. Both are marks on faces, and need no photo."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
 
-from asc_index.attributes.names import new_name, resolve, resolve_sense
-from asc_index.attributes.teaching import FEWEST_EXAMPLES
-from asc_index.attributes.teaching import teach as fit_classifier
-from asc_index.collection.catalog.columns import (
-    appearance_of,
-    attribute_probabilities,
-    taught_probabilities,
-)
-from asc_index.collection.catalog.records import TaughtEntry, name_key
+from asc_index.attributes import teaching
+from asc_index.attributes.adjustments import Adjustment
+from asc_index.attributes.logistic import logit
+from asc_index.attributes.names import find_attribute, new_name, resolve, resolve_sense
+from asc_index.collection.catalog.columns import Columns, attribute_key, refresh_columns
+from asc_index.collection.catalog.records import TaughtEntry
 from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.history import undoable
 from asc_index.engine import Engine, Writer
 from asc_index.errors import InputError
+from asc_index.words.phrase import Phrase
 
 _BACKGROUND_FACES = 2000
+_WORDS_SHARE, _APPEARANCE_SHARE = 0.7, 0.4  # of a taught logit, in a face that has a SigLIP vector
 
 
 @dataclass(frozen=True)
@@ -30,96 +31,96 @@ class Attribute:
     negatives: int
     accuracy: float | None = None  # cross-validated on the marked faces, if taught
     learned: bool = True  # False while a taught one has too few marks, and is unknown elsewhere
+    text: str | None = None  # the phrase that it started from
+
+
+class SavedPhrase(TypedDict):
+    """A phrase with its classifier of SigLIP's vectors, so that using it needs no model."""
+
+    text: str
+    weights: list[float]
+    bias: float
+
+
+def saved_phrase(text: str, phrase: Phrase) -> SavedPhrase:
+    return SavedPhrase(text=text, weights=phrase.weights[0].tolist(), bias=float(phrase.biases[0]))
 
 
 def list_attributes(catalog: Catalog) -> list[Attribute]:
-    taught = {entry.name: entry for entry in catalog.taught.values()}
     counts = Counter(mark for marks in catalog.marks.values() for mark in marks.items())
-    return [
-        Attribute(
-            name,
-            name in taught,
-            counts[name, True],
-            counts[name, False],
-            taught[name].accuracy if name in taught else None,
-            name not in taught or bool(taught[name].classifier),
+
+    def listed(name: str) -> Attribute:
+        entry, phrase = (
+            table.get(attribute_key(name)) for table in (catalog.taught, catalog.phrases)
         )
-        for name in catalog.transaction.attribute_names
-    ]
+        marks = counts[name, True], counts[name, False]
+        if entry is None:
+            return Attribute(name, False, *marks)
+        learned = bool(entry.classifier or phrase)
+        return Attribute(name, True, *marks, entry.accuracy, learned, phrase and phrase["text"])
+
+    return list(map(listed, catalog.transaction.attribute_names))
 
 
 def teach(
-    engine: Engine, text: str, positives: Iterable[int], negatives: Iterable[int]
+    engine: Engine,
+    name: str,
+    positives: Iterable[int],
+    negatives: Iterable[int],
+    phrase: SavedPhrase | None = None,
 ) -> Attribute:
-    name = new_name(text)
+    """As `mark`, but nothing changes unless the attribute can then be searched."""
     marks = dict.fromkeys(map(int, positives), True)
     for face in map(int, negatives):
         if marks.setdefault(face, False):
             raise InputError(f"face {face} is marked both as having {name} and as not having it")
 
-    def learn(writer: Writer) -> Attribute:
-        catalog = Catalog(writer)
-        if name in writer.attribute_names and _key(name) not in catalog.taught:
-            raise InputError(
-                f"{name} is a bundled attribute: correct its faces, or use another name"
-            )
-        for face, has_it in marks.items():
-            set_mark(catalog, face, name, has_it)
-        if not train(catalog, name).classifier:
-            raise InputError(
-                f"teaching {name} needs at least {FEWEST_EXAMPLES} faces that have it and "
-                f"{FEWEST_EXAMPLES} that don't; ten of each work well"
-            )
-        return next(each for each in list_attributes(catalog) if each.name == name)
-
-    return engine.write(learn)
-
-
-def mark(engine: Engine, text: str, marks: Mapping[int, bool | None]) -> Attribute:
-    """Keep marks, of which None withdraws one, and learn from them as soon as they are enough.
-
-    A name that the index lacks starts a new attribute, even with no marks.
-    """
-
     def store(writer: Writer) -> Attribute:
-        catalog, name = Catalog(writer), new_name(text)
-        for face, has_it in marks.items():
-            set_mark(catalog, face, name, has_it)
-        if name in writer.attribute_names and _key(name) not in catalog.taught:
-            refresh_column(catalog, name, list(marks))
-        else:
-            train(catalog, name)
-        return next(each for each in list_attributes(catalog) if each.name == name)
+        attribute = _edit(Catalog(writer), "teach", new_name(name), marks, phrase)
+        if not attribute.learned:
+            fewest = teaching.FEWEST_EXAMPLES
+            raise InputError(
+                f"teaching {attribute.name} needs at least {fewest} faces that have it and "
+                f"{fewest} that don't; ten of each work well"
+            )
+        return attribute
 
     return engine.write(store)
 
 
-def correct(engine: Engine, face: int, text: str, value: bool | None) -> None:
+def mark(engine: Engine, name: str, marks: Mapping[int, bool | None]) -> Attribute:
+    """Keep marks, of which None withdraws one, and learn from them as soon as they are enough.
+
+    A name that the index lacks starts a new attribute, even with no marks.
+    """
+    return engine.write(lambda writer: _edit(Catalog(writer), "mark", new_name(name), marks))
+
+
+def correct(engine: Engine, face: int, name: str, value: bool | None) -> None:
     def store(writer: Writer) -> None:
-        catalog = Catalog(writer)
-        name, is_same = resolve_sense(text, writer.attribute_names)
-        set_mark(catalog, face, name, None if value is None else bool(value) == is_same)
-        refresh_column(catalog, name, [face])
+        known, is_same = resolve_sense(name, writer.attribute_names)
+        has_it = None if value is None else bool(value) == is_same
+        _edit(Catalog(writer), "correct", known, {face: has_it})
 
     engine.write(store)
 
 
-def unteach(engine: Engine, text: str) -> None:
-    def drop(writer: Writer) -> None:
-        catalog = Catalog(writer)
-        name = resolve(text, writer.attribute_names)
-        if _key(name) not in catalog.taught:
-            raise InputError(f"{name} is a bundled attribute, which cannot be deleted")
-        for face in _marked(catalog, name):
-            set_mark(catalog, face, name, None)
-        catalog.taught.discard(_key(name))
-        writer.drop_attribute(name)
+def unteach(engine: Engine, name: str) -> None:
+    def store(writer: Writer) -> None:
+        catalog, known = Catalog(writer), resolve(name, writer.attribute_names)
+        if attribute_key(known) not in catalog.taught:
+            raise InputError(f"{known} is a bundled attribute, which cannot be deleted")
+        with undoable(catalog, "unteach") as edit:
+            edit.keep(catalog.phrases, attribute_key(known))
+            for face in _marks_by_name(catalog)[known]:
+                set_mark(catalog, face, known, None)
+            drop(catalog, known)
 
-    engine.write(drop)
+    engine.write(store)
 
 
 def set_mark(catalog: Catalog, face: int, name: str, value: bool | None) -> None:
-    """Store a mark. `refresh_column` or `train` then makes searches see it."""
+    """Store a mark. `train` then makes searches see it."""
     catalog.face(face)
     marks = {key: each for key, each in (catalog.marks.get(face) or {}).items() if key != name}
     if value is not None:
@@ -130,53 +131,147 @@ def set_mark(catalog: Catalog, face: int, name: str, value: bool | None) -> None
         catalog.marks.discard(face)
 
 
-def refresh_column(catalog: Catalog, name: str, faces: Sequence[int]) -> None:
-    writer = catalog.writer
-    if searchable := catalog.searchable(faces).tolist():
-        column = list(writer.attribute_names).index(name)
-        writer.set_attribute(
-            name, searchable, attribute_probabilities(catalog, searchable)[:, column]
-        )
+def drop(catalog: Catalog, name: str) -> None:
+    """Delete what was taught under a name. A bundled attribute of that name takes its place."""
+    columns = Columns(catalog)
+    catalog.taught.discard(attribute_key(name))
+    catalog.phrases.discard(attribute_key(name))
+    catalog.adjustments.discard(columns.adjustment_key(name))
+    if name in columns.bundled:
+        train(catalog, name)
+    elif name in catalog.writer.attribute_names:
+        catalog.writer.drop_attribute(name)
 
 
-def train(catalog: Catalog, name: str) -> TaughtEntry:
-    """Fit a taught attribute to its marks, and score every face with it."""
-    writer, epoch = catalog.writer, catalog.meta["epoch"]
-    everyone = np.sort(writer.ids()).tolist()
-    marked = _marked(catalog, name)
-    # A face that has no description was left by another preset, whose features differ.
-    searchable = set(catalog.searchable(list(marked)).tolist())
-    examples = [face for face in marked if face in searchable or face in catalog.shelved]
-    labels = np.array([marked[face] for face in examples], bool)
-    entry = TaughtEntry(name, epoch, None, b"")
-    if min(labels.sum(), (~labels).sum()) >= FEWEST_EXAMPLES:
+def train(catalog: Catalog, *names: str) -> None:
+    """Fit attributes to their marks, and score every face. One that is not bundled is taught."""
+    if not names:
+        return
+    columns, marks = Columns(catalog), _marks_by_name(catalog)
+    everyone = np.sort(catalog.writer.ids()).tolist()
+    for name in names:
+        # A face that has no description was left by another preset, whose features differ.
+        usable = set(catalog.searchable(marks[name]).tolist())
+        examples = {f: it for f, it in marks[name].items() if f in usable or f in catalog.shelved}
         # Ids are hashes, so the first ones are a fair sample.
-        background = appearance_of(catalog, everyone[:_BACKGROUND_FACES] or examples)
-        classifier = fit_classifier(appearance_of(catalog, examples), labels, background=background)
-        entry = TaughtEntry(name, epoch, float(classifier.accuracy), classifier.to_bytes())
-    catalog.taught[_key(name)] = entry
-    writer.set_attribute(name, everyone, taught_probabilities(catalog, entry, everyone))
-    writer.set_attribute(name, list(searchable), [float(marked[face]) for face in searchable])
-    return entry
+        background = [face for face in everyone[:_BACKGROUND_FACES] if face not in examples]
+        if name in columns.bundled and attribute_key(name) not in catalog.taught:
+            adjustment = _correct_bundled(columns, name, examples, background)
+        else:
+            adjustment = _fit_taught(catalog, columns, name, examples, background)
+        if adjustment:
+            catalog.adjustments[columns.adjustment_key(name)] = adjustment.to_bytes()
+        else:
+            catalog.adjustments.discard(columns.adjustment_key(name))
+    refresh_columns(catalog, everyone, names)
 
 
 def retrain(catalog: Catalog) -> None:
-    for entry in list(catalog.taught.values()):
-        train(catalog, entry.name)
+    """Fit again all that was learned from marks, after faces or their features have changed."""
+    columns = Columns(catalog)
+    adjusted = [n for n in columns.bundled if columns.adjustment_key(n) in catalog.adjustments]
+    catalog.adjustments.clear()
+    taught = [entry.name for entry in catalog.taught.values()]
+    train(catalog, *sorted({*adjusted, *taught, *_adopt_marks(catalog, columns.bundled)}))
+    catalog.meta["marks_epoch"] = catalog.meta["epoch"]
 
 
-def retrain_outdated(engine: Engine) -> None:
-    """After a change of settings, fit the taught attributes to the new features."""
+def retrain_outdated(engine: Engine, has_new_vectors: bool = False) -> None:
+    """After a change of settings or models, or a pass of SigLIP, fit the marks to the features."""
     with engine.read() as reader:
         catalog = Catalog(reader)
-        is_due = any(entry.epoch != catalog.meta["epoch"] for entry in catalog.taught.values())
+        epochs = {entry.epoch for entry in catalog.taught.values()}
+        if len(catalog.marks):
+            epochs.add(0 if has_new_vectors else catalog.meta.get("marks_epoch") or 1)
+        is_due = bool(epochs - {catalog.meta["epoch"]})
     if is_due:
         engine.write(lambda writer: retrain(Catalog(writer)))
 
 
-def _key(name: str) -> bytes:
-    return name_key(name.encode())
+def _edit(
+    catalog: Catalog,
+    action: str,
+    name: str,
+    marks: Mapping[int, bool | None],
+    phrase: SavedPhrase | None = None,
+) -> Attribute:
+    if "settings" not in catalog.meta:
+        raise InputError("this index holds vectors, not photos: its attributes cannot be taught")
+    key = attribute_key(name)
+    with undoable(catalog, action) as edit:
+        if phrase:
+            if name in catalog.writer.attribute_names and key not in catalog.taught:
+                raise InputError(f"{name} is a bundled attribute: save the phrase by another name")
+            edit.keep(catalog.phrases, key)
+            catalog.phrases[key] = phrase
+        for face, has_it in marks.items():
+            set_mark(catalog, face, name, has_it)
+        train(catalog, name)
+    return next(each for each in list_attributes(catalog) if each.name == name)
 
 
-def _marked(catalog: Catalog, name: str) -> dict[int, bool]:
-    return {face: marks[name] for face, marks in catalog.marks.items() if name in marks}
+def _correct_bundled(
+    columns: Columns, name: str, examples: Mapping[int, bool], background: list[int]
+) -> Adjustment | None:
+    if not examples:
+        return None
+    faces = [*examples, *background]
+    marks = np.r_[list(examples.values()), np.full(len(background), np.nan)]
+    logits = logit(columns.unadjusted(faces, [name])[:, 0])
+    return columns.bundled_adjustment(name).corrected(logits, columns.evidence(faces), marks)
+
+
+def _fit_taught(
+    catalog: Catalog,
+    columns: Columns,
+    name: str,
+    examples: Mapping[int, bool],
+    background: list[int],
+) -> Adjustment | None:
+    """Store the classifier of appearance, and return what SigLIP's vectors add to it."""
+    entry = TaughtEntry(name, catalog.meta["epoch"], None, b"")
+    phrase = catalog.phrases.get(attribute_key(name))
+    adjustment = phrase and Adjustment(np.float32(phrase["weights"]), phrase["bias"], share=0)
+    if examples:
+        labels, count = np.array(list(examples.values())), len(examples)
+        faces = columns.evidence([*examples, *background])
+        seen = faces.described[:count]
+        if teaching.is_enough(labels):
+            fitted = teaching.teach(faces.appearance[:count], labels, faces.appearance)
+            entry = entry._replace(accuracy=fitted.accuracy, classifier=fitted.to_bytes())
+        if adjustment:
+            marks = np.r_[labels, np.full(len(background), np.nan)]
+            adjustment = adjustment.corrected(np.full(len(marks), np.nan), faces, marks)
+        elif teaching.is_enough(labels[seen]):
+            fitted = teaching.teach_words(faces.vectors[: seen.sum()], labels[seen], faces.vectors)
+            weights, bias = _WORDS_SHARE * fitted.weights, _WORDS_SHARE * fitted.bias
+            adjustment = Adjustment(weights, bias, _APPEARANCE_SHARE)
+            entry = entry._replace(accuracy=fitted.accuracy) if seen.all() else entry
+    catalog.taught[attribute_key(name)] = entry
+    return adjustment
+
+
+def _adopt_marks(catalog: Catalog, bundled: Collection[str]) -> set[str]:
+    """The names that have marks. Those of a renamed attribute, such as `no_beard`, follow it."""
+    names = set()
+    for name, marks in _marks_by_name(catalog).items():
+        found = None if attribute_key(name) in catalog.taught else find_attribute(name, bundled)
+        if found and found[0] != name and attribute_key(found[0]) not in catalog.taught:
+            for face, has_it in marks.items():
+                set_mark(catalog, face, name, None)
+                set_mark(catalog, face, found[0], has_it == found[1])
+            name = found[0]
+        names.add(name)
+    return names
+
+
+def _marks_by_name(catalog: Catalog) -> dict[str, dict[int, bool]]:
+    found: dict[str, dict[int, bool]] = defaultdict(dict)
+    for face, marks in catalog.marks.items():
+        for name, has_it in marks.items():
+            found[name][face] = has_it
+    return found
+
+
+def refresh_column(catalog: Catalog, name: str, faces: object) -> None:
+    train(catalog, name)  # until its callers have moved to `train`

@@ -7,6 +7,7 @@ That halves the features and their noise.
 import cv2
 import numpy as np
 
+from asc_index.attributes.hidden import PART_HEIGHTS
 from asc_index.faces import (
     FIVE_POINT_TEMPLATE,
     MIRRORED,
@@ -22,6 +23,7 @@ from asc_index.pipeline.records import FoundFace
 _FACE = FIVE_POINT_TEMPLATE * 42 + (47.5, 28), (96, 96)
 _HEAD = FIVE_POINT_TEMPLATE * 24 + (47.5, 56), (96, 128)  # with the hat, the hair and the collar
 _EYES = FIVE_POINT_TEMPLATE[:2] * 47 + (47.5, 20), (96, 48)
+_PARTS = np.array([[(x, y) for x in (-0.4, 0, 0.4)] for y in PART_HEIGHTS.values()])
 _BANDS = 4
 _MIRRORED_PLANES = [*((DIRECTIONS // 2 - np.arange(DIRECTIONS)) % DIRECTIONS), DIRECTIONS]
 # These give the means and deviations of luma and chroma about the same spread.
@@ -40,6 +42,22 @@ def appearance_regions(found: FoundFace) -> list[np.ndarray]:
         *(region.ravel() for region in (brow, eye, cheek, bridge)),
         _shape(found),
     ]
+
+
+def head_regions(found: FoundFace) -> list[np.ndarray]:
+    """What a face network's crop leaves out or ignores: hair, hat, collar and colours."""
+    face, head = (align_face(found.pixels, found.five_points, *view) for view in (_FACE, _HEAD))
+    maps = _edges(to_grey(head), 8), _colours(head)
+    return [*(half for planes in maps for half in _bands(planes, 2)), _colours(face).ravel()]
+
+
+def cut_off(found: FoundFace) -> list[str]:
+    """The parts of a head that lie mostly beyond the photo's edge."""
+    placing = similarity_transform(FIVE_POINT_TEMPLATE, found.five_points)
+    points = transform_points(placing, _PARTS)
+    left, top, width, height = found.visible
+    seen = ((points >= (left, top)) & (points < (left + width, top + height))).all(axis=2)
+    return [part for part, shown in zip(PART_HEIGHTS, seen, strict=True) if shown.mean() < 0.5]
 
 
 def personal_features(regions: list[np.ndarray]) -> np.ndarray:
@@ -92,5 +110,5 @@ def _left_half(planes: np.ndarray) -> np.ndarray:
     return planes[:, :, : planes.shape[2] // 2]
 
 
-def _bands(planes: np.ndarray) -> list[np.ndarray]:
-    return list(planes.transpose(1, 0, 2).reshape(_BANDS, -1))
+def _bands(planes: np.ndarray, count: int = _BANDS) -> list[np.ndarray]:
+    return list(planes.transpose(1, 0, 2).reshape(count, -1))
