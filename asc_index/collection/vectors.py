@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.search.query import certainty_weights, respelled
+from asc_index.collection.search.query import Query, certainty_weights
 from asc_index.engine import Engine, Writer
 from asc_index.engine.storage.rows import checked_ids
 from asc_index.errors import InputError, UnknownAttributeError
@@ -127,7 +127,8 @@ class VectorAccess:
     ) -> tuple[Any, Any]:
         with self.engine.read() as reader:
             known = reader.attribute_names
-        return respelled(require or {}, known), respelled(prefer or {}, known)
+        query = Query.of(require=require, prefer=prefer).resolved(known)
+        return query.require, query.prefer
 
 
 def _in_order(table: Any, attributes: Sequence[str]) -> ArrayLike | None:

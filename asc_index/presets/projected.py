@@ -1,6 +1,7 @@
 """What the presets with a learned projection share."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,7 +18,11 @@ def projection_arrays(setup: Setup) -> Iterator[np.ndarray]:
     return (arrays[key] for key in _PROJECTION if key in arrays)
 
 
-def trained_calibration(setup: Setup, spare: int = 0) -> Calibration:
-    """`spare` counts the numbers that a vector has beyond the projection's."""
+def trained_calibration(setup: Setup, spare: int = 0, format1_gain: float = 1.0) -> Calibration:
+    """`spare` counts the numbers that a vector has beyond the projection's.
+
+    The files of format 1 hold no `likeness_gain`; `format1_gain` is what they were released with.
+    """
     arrays = setup.arrays(identity_file(setup.settings.preset))
-    return Calibration.from_arrays(arrays, len(numbers(arrays, "offset", None)) + spare)
+    calibration = Calibration.from_arrays(arrays, len(numbers(arrays, "offset", None)) + spare)
+    return calibration if "gains" in arrays else replace(calibration, likeness_gain=format1_gain)

@@ -21,9 +21,7 @@ SAMPLE = 128  # faces that stand for an index
 FAR_SHARE = 0.8  # of the cosines between strangers lie below `Calibration.far`
 _FEWEST_PEOPLE = 50  # even a tiny index is asked about strangers
 _NEAREST = 3  # faces of the cohort that a face is compared with
-_PRIOR_PAIRS = 12  # training's level of strangers counts as this many of a collection's own
-# A sample in which this share of the pairs match shows many people; in which that share, a few.
-_MANY_TO_FEW = (0.15, 0.3)
+_PRIOR_PEOPLE = 12  # training's level of strangers counts as this many of a collection's own
 
 
 class PairTerms(NamedTuple):
@@ -82,7 +80,7 @@ class Calibration:
     # A vector's quality is linear in it: dim weights and a constant. Empty if it is not known.
     quality_axis: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
     quality_gain: float = 0.0  # the penalty of a face of quality 0
-    likeness_gain: float = 1.5  # the cosine needed for each unit of `likeness`
+    likeness_gain: float = 1.0  # the cosine needed for each unit of `likeness`
 
     @classmethod
     def untrained(cls, dim: int) -> "Calibration":
@@ -136,33 +134,49 @@ class Calibration:
         """By how much the cosines of a collection's strangers exceed those of training.
 
         One studio, scanner, school or family brings strangers closer together. They are found in
-        two places: in the sample, among those who do not match, where near-copies count once; and
-        side by side in photos. A `query` from elsewhere shares nothing with the first kind,
-        and an album of a few people, whose pairs are rightly close, has none of it.
+        two places: among the people of the sample, and side by side in photos. Faces that a chain
+        of matches joins are one person and count once, so a burst or a family album misleads
+        nothing. A `query` from elsewhere is no nearer to those people than to any others.
         """
-        sample = sample if isinstance(sample, Sample) else Sample(sample, 0 * sample)  # SHIM
+        faces = sample.faces if query is None else np.vstack([sample.faces, query])
+        own = self.excess_penalties(faces).clip(min=0)
         match = self.cosine_at(MATCH, SAMPLE) - self.offsets[0] / self.pair[0]
-        cosines = sample.faces @ sample.faces.T
-        is_first = ~np.tril(cosines > (match + 3 * self.copy) / 4, -1).any(axis=1)
-        pairs = cosines[np.triu(np.outer(is_first, is_first), 1)]
-        apart = pairs if query is None else sample.faces[is_first] @ query
-        trust = np.interp(np.mean(pairs > match), _MANY_TO_FEW, (1, 0)) if len(pairs) else 0
-        # Pairs among a few faces say no more than those faces do.
-        among_all = float(trust) * self._excess(apart, match, int(is_first.sum()))
+        cosines = (faces @ faces.T).astype(np.float32)
+        is_same = _chained((cosines - own[:, np.newaxis] - own > match) | (cosines > self.copy))
+        count = len(sample.faces)
+        shares = 1 / is_same[:count, :count].sum(axis=1)
+        apart = ~is_same[:, :count] * shares
 
-        paired = is_first & sample.companions.any(axis=1)
-        one, other = sample.faces[paired], sample.companions[paired]
+        pairs = apart[:count] * shares[:, np.newaxis]
+        among_all = self._excess(cosines[:count, :count], pairs, shares.sum() - 1)
+
+        paired = np.flatnonzero(sample.companions.any(axis=1))
+        other = sample.companions[paired]
         # What the faces' own penalties allow for is not held against the collection too.
-        unusual = self.penalties(one) + self.penalties(other) - 2 * self.usual_penalty
-        together = np.einsum("ij,ij->i", one, other) + unusual * self.pair[1] / self.pair[0]
-        return max(among_all, self._excess(together, match, len(together)))
+        together = (
+            np.einsum("ij,ij->i", faces[paired], other) - own[paired] - self.excess_penalties(other)
+        )
+        level = max(among_all, self._excess(together, (together < match) * shares[paired]))
+        if query is None:
+            return level
+        return min(level, self._excess(cosines[count, :count], apart[count]))
 
-    def _excess(self, cosines: np.ndarray, match: float, most: int) -> float:
-        strangers = np.sort(cosines[cosines < match])
-        if not (count := min(len(strangers), most)):
+    def excess_penalties(self, vectors: np.ndarray) -> np.ndarray:
+        """By how much each face's cosines must exceed those of an ordinary face."""
+        return (self.penalties(vectors) - self.usual_penalty) * (-self.pair[1] / self.pair[0])
+
+    def _excess(
+        self, cosines: np.ndarray, weights: np.ndarray, count: float | None = None
+    ) -> float:
+        """Of weighted strangers' cosines over training's, trusted as far as `count` of them go."""
+        cosines, weights = cosines[weights > 0], weights[weights > 0]
+        if not cosines.size:
             return 0.0
-        level = float(strangers[int(FAR_SHARE * len(strangers))])
-        return max(level - self.far, 0) * count / (count + _PRIOR_PAIRS)
+        order = np.argsort(cosines)
+        totals = np.cumsum(weights[order])
+        level = cosines[order[totals.searchsorted(FAR_SHARE * totals[-1])]]
+        count = totals[-1] if count is None else count
+        return float(max(level - self.far, 0) * count / (count + _PRIOR_PEOPLE))
 
     def rescaled(self, slope: float, shift: float) -> "Calibration":
         """For another embedder, whose cosine times `slope` plus `shift` is worth one of these."""
@@ -208,6 +222,14 @@ class Calibration:
             "quality_axis": self.quality_axis,
             "gains": [self.quality_gain, self.likeness_gain],
         }
+
+
+def _chained(links: np.ndarray) -> np.ndarray:
+    """Which pairs a chain of links joins."""
+    reach = links | np.eye(len(links), dtype=bool)
+    while ((further := reach.astype(np.float32) @ reach.astype(np.float32) > 0) != reach).any():
+        reach = further
+    return reach
 
 
 def _on_grid(vectors: np.ndarray) -> np.ndarray:

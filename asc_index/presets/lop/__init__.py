@@ -80,7 +80,9 @@ PRESET = Preset(
     hog_detector,
     _embedder,
     ATTRIBUTES_FILE,
-    lambda setup: VectorRanker(lambda: trained_calibration(setup), preference_step=0.06),
+    lambda setup: VectorRanker(
+        lambda: trained_calibration(setup, format1_gain=2.2), preference_step=0.06
+    ),
     (DETECTOR_FILE, LANDMARKS_FILE, _IDENTITY_FILE),
     fitter=regression_fitter,
     options=("descriptor",),

@@ -24,7 +24,9 @@ PRESET = Preset(
     hog_detector,
     _embedder,
     "attributes-resnet.npz",
-    lambda setup: VectorRanker(lambda: trained_calibration(setup), preference_step=0.03),
+    lambda setup: VectorRanker(
+        lambda: trained_calibration(setup, format1_gain=0.5), preference_step=0.03
+    ),
     (DETECTOR_FILE, LANDMARKS_FILE, identity_file("resnet"), NETWORK),
     fitter=regression_fitter,
     recipe=FIRST_RECIPE,

@@ -22,7 +22,7 @@ class ClusterThreshold:
         ranker = profile.pipeline.ranker
         assert isinstance(ranker, VectorRanker)
         self.calibration = calibration = ranker.calibration
-        self._slope, self._by_penalty = calibration.pair[:2].tolist()
+        self._slope = float(calibration.pair[0])
         chance = 1 / (1 + math.exp(_ALLOWANCE - _LOG_ODDS_A_STEP * strictness))
         offset = calibration.collection_offset(draw_sample(catalog).sample)
         self._least = calibration.cosine_at(chance, _FEWEST_PEOPLE) + offset / self._slope
@@ -39,10 +39,4 @@ class ClusterThreshold:
 
     def penalties(self, vectors: np.ndarray) -> np.ndarray:
         """What is taken off each cosine of a face that is poor, or like many other people's."""
-        excess = self.calibration.penalties(vectors) - self.calibration.usual_penalty
-        return excess * -self._by_penalty / self._slope
-
-    caution, handicaps = lone_margin, penalties  # SHIM
-
-
-Standard = ClusterThreshold  # SHIM
+        return self.calibration.excess_penalties(vectors)
