@@ -188,6 +188,7 @@ class Index(SearchAccess, VectorAccess):
         from asc_index.collection.build.run import BuildOptions
         from asc_index.collection.build.update import only_build, update
         from asc_index.collection.build.worker_pool import LocalRunner
+        from asc_index.collection.taught import retrain_outdated
         from asc_index.collection.words import choose_words, second_pass
 
         named = list(each(PATH)(paths, "paths"))
@@ -206,6 +207,7 @@ class Index(SearchAccess, VectorAccess):
                 report.described, report.undescribed = second_pass(
                     self.engine, profile, workers, words_progress or progress
                 )
+                retrain_outdated(self.engine, has_new_vectors=report.described > 0)
             return report
 
     def status(self) -> Status:
@@ -237,12 +239,23 @@ class Index(SearchAccess, VectorAccess):
             return photo_status(catalog, catalog.face(FACE(face, "face")).photo)
 
     def teach(
-        self, name: str, positives: Iterable[int] = (), negatives: Iterable[int] = ()
+        self,
+        name: str,
+        positives: Iterable[int] = (),
+        negatives: Iterable[int] = (),
+        text: str | None = None,
     ) -> Attribute:
-        """Learn a new attribute from faces that have it and faces that don't, or add examples."""
-        from asc_index.collection import taught
+        """Learn an attribute from faces that have it and faces that don't, or add examples.
 
-        return taught.teach(self.engine, name, positives, negatives)
+        With `text`, it starts from that phrase, and needs no examples.
+        """
+        from asc_index.collection import taught, words
+
+        phrase = None
+        if text is not None:
+            classifier = words.encode([text], None, self.profile.models_folder)
+            phrase = taught.saved_phrase(text, classifier)
+        return taught.teach(self.engine, name, positives, negatives, phrase)
 
     def mark(self, name: str, marks: Mapping[int, bool | None]) -> Attribute:
         """Keep marks for an attribute, which learns from them once there are enough."""

@@ -31,17 +31,17 @@ def assert_same_faces(one, other):
     assert all(one.face(face) == other.face(face) for face in ranked.tolist())
 
 
-def equippings(cluster):
+def setups(cluster):
     logs = (worker.log.read_text().splitlines() for worker in cluster.workers)
     return [[line for line in log if line.startswith("set up")] for log in logs]
 
 
 def test_a_build_equals_a_local_one_and_leaves_nothing_running(cluster, index, whole, photos):
-    before = [len(lines) for lines in equippings(cluster)]
+    before = [len(lines) for lines in setups(cluster)]
     assert index.add(photos, runner=DaskRunner(cluster.address)) == whole.report
     assert [Path(failure.path).name for failure in whole.report.failed] == ["cut.jpg"]
     assert_same_faces(index, whole)
-    assert [len(lines) for lines in equippings(cluster)] == [count + 1 for count in before]
+    assert [len(lines) for lines in setups(cluster)] == [count + 1 for count in before]
     wait_until(lambda: all(len(family(each)) == 1 for each in cluster.workers), "readers to end")
 
 
@@ -78,6 +78,11 @@ def test_a_file_that_crashes_its_reader_costs_only_itself(cluster, index, photos
     assert all(worker.poll() is None for worker in cluster.workers)
 
 
+def test_a_worker_that_lacks_the_device_is_named(cluster, index, photos):
+    with pytest.raises(ClusterError, match=r"the worker tcp.* no device 'abacus'"):
+        index.add(photos, runner=DaskRunner(cluster.address), device="abacus")
+
+
 def test_the_network_is_sent_to_workers_that_lack_it(cluster, photos, dlib_models, tmp_path):
     with Index.create(tmp_path / "faces.asc", "resnet", models=dlib_models) as index:
         pipeline = index.pipeline
@@ -93,7 +98,7 @@ def test_the_network_is_sent_to_workers_that_lack_it(cluster, photos, dlib_model
         runner.close()
     [local] = run_task(pipeline, task).record.faces
     np.testing.assert_array_equal(remote.vector, local.vector)
-    for *_, first, second in equippings(cluster):
+    for *_, first, second in setups(cluster):
         assert " 0 " not in first and " 0 " in second
 
 

@@ -83,6 +83,18 @@ def test_four_shards_rank_as_one_index(sharded, whole, photos, name, options):
     assert_same_hits(result.hits, whole.search(image, **options))
 
 
+def test_counts_and_notes_cover_all_shards(sharded, whole, photos):
+    for options in (
+        {"top": 2},
+        {"top": "all", "sort": "date"},
+        {"together": {"require": {"male": True}}},
+    ):
+        hits = sharded.search(photos / "hopper.jpg", **options).hits
+        expected = whole.search(photos / "hopper.jpg", **options)
+        assert 6 in (hits.matches, hits.removed) and len(hits) == len(expected)
+        assert (hits.remaining, hits.notes) == (expected.remaining, expected.notes)
+
+
 def test_examples_and_crops_come_from_whichever_shard_has_them(sharded, whole, photos):
     faces = [hit.face for hit in whole.search(photos / "a0.png", top=6)]
     options = {"face": faces[:2], "not_face": faces[4:], "exact": True}
