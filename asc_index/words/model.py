@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _GRAPH_VERSION = 2  # raise it when graph.py lays out anything else
 _ACCELERATOR_BATCH = 32
-_PAD, _UNKNOWN = 1, 2
+_PAD = 1
 
 _models: dict[tuple[tuple[Path, ...], str], "WordModel"] = {}
 _opening = threading.Lock()
@@ -71,13 +71,10 @@ class WordModel:
 
     def embed(self, text: str) -> np.ndarray:
         """The text side's input, (1, 64, 768)."""
-        tokens = self._tokenizer.encode(text)
-        if len(tokens.ids) > TOKENS:
+        ids = self._tokenizer.encode(text).ids
+        if len(ids) > TOKENS:
             raise InputError("the phrase is too long: say it in a few words")
-        if _UNKNOWN in tokens.ids:
-            unknown = text[slice(*tokens.offsets[tokens.ids.index(_UNKNOWN)])]
-            raise InputError(f"the model cannot read {unknown!r}: write the phrase in English")
-        return self._embeddings[np.array([tokens.ids + [_PAD] * (TOKENS - len(tokens.ids))])]
+        return self._embeddings[np.array([ids + [_PAD] * (TOKENS - len(ids))])]
 
     def _run(self, side: str, values: np.ndarray) -> np.ndarray:
         with self._locks[side]:

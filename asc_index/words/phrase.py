@@ -16,7 +16,7 @@ MOST_PHRASES = 8
 # Chosen and fitted on WIDER's training heads: docs/benchmarks/words.md.
 TEMPLATES = ("a close up photo of a face {}", "a photo of a person wearing {}")
 _USUAL_WEIGHT = 1.1
-_SLOPE, _BIAS = 142, -5.4
+_SLOPE, _BIAS = 142, -4.5  # at 0.5, precision and recall are about equal
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,4 +65,6 @@ def _plain_words(text: object) -> str:
     words = re.findall(r"[^\W_]+(?:'[^\W_]+)*", unicodedata.normalize("NFC", text))
     if not words:
         raise InputError("the phrase is empty: describe what to look for, as in 'a red scarf'")
+    if not any(char.isascii() for word in words for char in word):
+        raise InputError("the model reads only English: translate the phrase")
     return " ".join(words)

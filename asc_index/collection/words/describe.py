@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import nullcontext, suppress
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -18,13 +19,13 @@ from asc_index.collection.words.stored import (
     Described,
     Place,
     held,
-    hold,
     is_stored,
     place_of,
     store,
+    store_or_hold,
 )
 from asc_index.engine import Engine, Writer
-from asc_index.errors import DamagedIndexError, ImageError, StoreError
+from asc_index.errors import DamagedIndexError, ImageError
 from asc_index.imaging import open_pages, read_picture
 from asc_index.machine import usable_cores
 from asc_index.words.files import verified_paths
@@ -84,9 +85,9 @@ def second_pass(
         lacking = ids[~is_stored(Catalog(reader), ids)]
     done = 0
 
-    def keep(batch: list[tuple[Described, bool]]) -> None:
+    def keep(batch: list[Described]) -> None:
         nonlocal done
-        done += store(engine, [described for described, _ in batch])
+        done += store(engine, batch)
 
     _describe(engine, profile, lacking, keep, workers, progress, stand_ins=False)
     return done, len(lacking) - done
@@ -98,21 +99,13 @@ def describe_missing(
     """Give `phrase_scores` the vectors of these faces, the first `MOST_FOR_A_SEARCH` lacking.
 
     They are only held in memory if the index is read-only or locked. So are those of offline
-    photos, which are made from the small stored crops and are no match for the real ones.
+    photos, which are made from the small stored crops.
     """
     with engine.read() as reader:
         catalog = Catalog(reader)
         lacking = ids[~is_stored(catalog, ids)]
         lacking = np.delete(lacking, list(held(catalog, lacking)))
-
-    def keep(batch: list[tuple[Described, bool]]) -> None:
-        hold([described for described, is_stand_in in batch if is_stand_in])
-        if real := [described for described, is_stand_in in batch if not is_stand_in]:
-            try:
-                store(engine, real)
-            except StoreError:
-                hold(real)
-
+    keep = partial(store_or_hold, engine)
     _describe(engine, profile, lacking[:MOST_FOR_A_SEARCH], keep, None, progress, stand_ins=True)
 
 
@@ -120,7 +113,7 @@ def _describe(
     engine: Engine,
     profile: Profile,
     ids: np.ndarray,
-    keep: Callable[[list[tuple[Described, bool]]], None],
+    keep: Callable[[list[Described]], None],
     workers: int | None,
     progress: Progress | None,
     stand_ins: bool,
@@ -130,14 +123,14 @@ def _describe(
     model = shared_model(profile.models_folder, profile.pipeline.device)
     show, workers = progress or (lambda done, total: None), workers or usable_cores()
 
-    def describe(heads: list[_Head]) -> list[tuple[Described, bool]]:
+    def describe(heads: list[_Head]) -> list[Described]:
         vectors = model.describe([head.pixels for head in heads])
         return [
-            (Described(head.face, head.place, vector), head.is_stand_in)
+            Described(head.face, head.place, vector, head.is_stand_in)
             for head, vector in zip(heads, vectors, strict=True)
         ]
 
-    finished: list[tuple[Described, bool]] = []
+    finished: list[Described] = []
     done, last_commit = 0, time.monotonic()
     show(0, len(ids))
     pool = ThreadPoolExecutor(workers, "words")  # the runtime and the decoders release the GIL

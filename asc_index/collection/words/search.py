@@ -43,8 +43,9 @@ def phrase_scores(catalog: Catalog, phrase: Phrase, ids: np.ndarray) -> np.ndarr
     elif stored.any():
         scores[stored] = phrase.probabilities(catalog.transaction.side_vectors(ids[stored]))
     others = np.flatnonzero(~stored)
-    if vectors := held(catalog, ids[others]):
-        scores[others[list(vectors)]] = phrase.probabilities(np.stack(list(vectors.values())))
+    if found := held(catalog, ids[others]):
+        vectors = np.stack([each.vector for each in found.values()])
+        scores[others[list(found)]] = phrase.probabilities(vectors)
     return scores
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from asc_index.collection.catalog.face_store import FaceStore
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.engine import Engine, Writer
+from asc_index.errors import StoreError
 from asc_index.geometry import Box
 from asc_index.words.files import WEIGHTS
 from asc_index.words.heads import FACE_HEIGHTS
@@ -30,6 +31,7 @@ class Described(NamedTuple):
     face: int
     place: Place
     vector: np.ndarray
+    is_stand_in: bool = False  # made from the stored crop, and no match for the real one
 
 
 _held: OrderedDict[int, Described] = OrderedDict()
@@ -55,9 +57,9 @@ def store(engine: Engine, batch: Sequence[Described]) -> int:
         catalog = Catalog(writer)
         live = set(catalog.searchable(each.face for each in batch).tolist())
         vectors = {
-            face: vector
-            for face, place, vector in batch
-            if face in live and place_of(catalog, face) == place
+            each.face: each.vector
+            for each in batch
+            if each.face in live and place_of(catalog, each.face) == each.place
         }
         if catalog.meta.get("words_recipe") != _RECIPE:
             writer.drop_side_vectors()
@@ -72,23 +74,29 @@ def store(engine: Engine, batch: Sequence[Described]) -> int:
     return count
 
 
-def hold(batch: Sequence[Described]) -> None:
-    """Keep vectors for this process's searches only."""
+def store_or_hold(engine: Engine, batch: Sequence[Described]) -> None:
+    """What the index should not take, or cannot now, is kept for this process's searches."""
+    waiting = [each for each in batch if each.is_stand_in]
+    if real := [each for each in batch if not each.is_stand_in]:
+        try:
+            store(engine, real)
+        except StoreError:  # read-only, locked or full
+            waiting += real
     with _held_lock:
-        for each in batch:
+        for each in waiting:
             _held[each.face] = each
             _held.move_to_end(each.face)
         while len(_held) > _MOST_HELD:
             _held.popitem(last=False)
 
 
-def held(catalog: Catalog, ids: np.ndarray) -> dict[int, np.ndarray]:
+def held(catalog: Catalog, ids: np.ndarray) -> dict[int, Described]:
     """The vectors in memory, by position in `ids`."""
     with _held_lock:
         positions = np.flatnonzero(np.isin(ids, list(_held))).tolist()
         found = {position: _held[int(ids[position])] for position in positions}
     return {
-        position: each.vector
+        position: each
         for position, each in found.items()
         if place_of(catalog, each.face) == each.place
     }

@@ -1,0 +1,185 @@
+"""Search in words: its precision, and its speed beside transformers and over HTTP.
+
+python scripts/benchmark_words.py precision|speed|server ../shared/data/wider --work DIR
+"""
+
+import argparse
+import csv
+import itertools
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from urllib.parse import urlencode
+
+import numpy as np
+from serving import Client, grace_hopper, serving
+from synthetic_photos import fill_index
+
+from asc_index import Index
+from asc_index.collection.words.stored import Described, place_of, store
+from asc_index.geometry import Box
+from asc_index.imaging import open_pages
+from asc_index.machine import usable_cores
+from asc_index.words.files import DIM, WEIGHTS
+from asc_index.words.heads import cut_head
+from asc_index.words.model import WordModel
+
+LABELS = Path(__file__).parent / "labels"
+BUNDLED = {
+    "a hat": "wearing_hat",
+    "sunglasses": "sunglasses",
+    "eyeglasses": "eyeglasses",
+    "a child": "child",
+    "bald": "bald",
+    "a mustache": "mustache",
+    "an elderly person": "senior",
+    "a beard": "beard",
+    "blond hair": "blond_hair",
+    "smiling": "smiling",
+}
+TIMED_HEADS, ROUNDS = 16, 3
+FACES = 100_000
+
+
+def read_rows(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def read_labels():
+    """The rows of boxes.csv, from 1, and for each phrase their labels: NaN where in doubt."""
+    own = {row.pop("row"): row for row in read_rows(LABELS / "words.csv")}
+    bundled = {row["row"]: row for row in read_rows(LABELS / "everyday-attributes.csv")}
+    labels = {p: [bundled.get(row, {}).get(name) for row in own] for p, name in BUNDLED.items()}
+    labels |= {p: [row[p] for row in own.values()] for p in next(iter(own.values()))}
+    numbers = {p: np.array([float(v or "nan") for v in values]) for p, values in labels.items()}
+    return list(map(int, own)), numbers
+
+
+def labelled_heads(wider):
+    boxes = read_rows(wider / "boxes.csv")
+    faces = (boxes[row - 1] for row in read_labels()[0])
+    for path, group in itertools.groupby(faces, lambda face: face["path"]):
+        page = next(open_pages(wider / path))
+        yield from (cut_head(page, Box(*(int(face[k]) for k in Box._fields))) for face in group)
+
+
+def transformers_describer(models):
+    import torch
+    from transformers import SiglipVisionConfig, SiglipVisionModel, logging
+
+    logging.set_verbosity_error()
+    folder = WEIGHTS.verified_path(models).parent
+    model = SiglipVisionModel.from_pretrained(folder, config=SiglipVisionConfig())
+
+    @torch.inference_mode()
+    def describe(heads):
+        pixels = torch.tensor(np.stack(heads)).permute(0, 3, 1, 2) / 127.5 - 1
+        return torch.nn.functional.normalize(model(pixels).pooler_output).numpy()
+
+    return describe
+
+
+def average_precision(scores, labels):
+    known = ~np.isnan(labels)
+    ranked = labels[known][np.argsort(-scores[known])]
+    return (np.cumsum(ranked) / np.arange(1, len(ranked) + 1))[ranked == 1].mean()
+
+
+def precision(options):
+    model, sides = WordModel(options.models), []
+    for name in ("ours", "transformers"):
+        if not (path := options.work / f"{name}.npy").exists():
+            describe = model.describe if name == "ours" else transformers_describer(options.models)
+            np.save(path, [describe([head])[0] for head in labelled_heads(options.wider)])
+        sides.append(np.load(path))
+    print(f"{'phrase':34}faces  ours  transformers  precision and recall at 0.5")
+    table = []
+    for text, labels in read_labels()[1].items():
+        scores = [model.classifier([text]).probabilities(vectors) for vectors in sides]
+        fits = labels[scores[0] >= 0.5]
+        at_half = np.nansum(fits) / np.array([max(np.isfinite(fits).sum(), 1), np.nansum(labels)])
+        table.append([*(average_precision(each, labels) for each in scores), *at_half])
+        print(f"{text:34}{np.nansum(labels):5.0f}", *(f"{value:.3f}" for value in table[-1]))
+    for name, rows in (("bundled", table[:10]), ("others", table[10:]), ("mean", table)):
+        print(f"{name:39}", *(f"{value:.3f}" for value in np.mean(rows, axis=0)))
+    print(f"mean cosine of the two sides' vectors: {(sides[0] * sides[1]).sum(axis=1).mean():.4f}")
+
+
+def speed(options):
+    import torch
+
+    cores, heads = (
+        usable_cores(),
+        list(itertools.islice(labelled_heads(options.wider), TIMED_HEADS)),
+    )
+    ours, theirs = WordModel(options.models).describe, transformers_describer(options.models)
+    ways = {  # the function, our threads, torch's threads, and the batch
+        "ours": (ours, cores, 1, 1),
+        "transformers, a head on each core": (theirs, cores, 1, 1),
+        "transformers, batches of 8 on all cores": (theirs, 1, cores, 8),
+    }
+    ours(heads[:1]), theirs(heads[:1])
+    seconds = {name: [] for name in ways}
+    for _, (name, (describe, workers, threads, batch)) in itertools.product(
+        range(ROUNDS), ways.items()
+    ):
+        torch.set_num_threads(threads)
+        start = time.perf_counter()
+        with ThreadPoolExecutor(workers) as pool:
+            list(pool.map(describe, (heads[at : at + batch] for at in range(0, len(heads), batch))))
+        seconds[name].append(time.perf_counter() - start)
+    for name, times in seconds.items():
+        ratio = np.median(times) / np.median(seconds["ours"])
+        print(f"{name}: {len(heads) / np.median(times):.1f} faces/s; {ratio:.2f} of our time")
+
+
+def described_index(work):
+    """Made-up faces with random vectors, which cost a scan what real ones do."""
+    if not (folder := work / "faces.asc").exists():
+        with Index.create(folder, preset="lop") as index:
+            fill_index(index, work / "synthetic", FACES, np.asarray(grace_hopper()))
+    with Index.open(folder) as index:
+        with index.catalog() as catalog:
+            ids = catalog.reader.ids()
+            ids = ids[~catalog.reader.has_side_vector(ids)].tolist()
+            places = [place_of(catalog, face) for face in ids]
+        vectors = np.random.default_rng(0).standard_normal((len(ids), DIM), np.float32)
+        for at in range(0, len(ids), 10_000):
+            part = slice(at, at + 10_000)
+            store(index.engine, list(map(Described, ids[part], places[part], vectors[part])))
+    return folder
+
+
+def server(options):
+    arguments = [f"--models={options.models}"] if options.models else []
+    with serving(described_index(options.work), *arguments) as address:
+        client, phrases = Client(address), list(read_labels()[1])
+        client.get("search?text=a+warm+up")
+        for name, queries in {
+            "a new phrase": [{"text": text} for text in phrases],
+            "the same again": [{"text": text, "top": 21} for text in phrases],
+            "two new phrases": [{"text": f"{t} too", "not_text": f"no {t}"} for t in phrases],
+        }.items():
+            times = []
+            for query in queries:
+                start = time.perf_counter()
+                assert client.get(f"search?{urlencode(query)}")["coverage"] == 1
+                times.append(1000 * (time.perf_counter() - start))
+            print(f"{name}: median {np.median(times):.0f} ms, most {max(times):.0f} ms")
+
+
+def main():
+    parts = {part.__name__: part for part in (precision, speed, server)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("wider", type=Path)
+    parser.add_argument("--work", type=Path, required=True, help="keeps vectors and the index")
+    parser.add_argument("--models", type=Path)
+    options = parser.parse_args()
+    options.work.mkdir(parents=True, exist_ok=True)
+    parts[options.part](options)
+
+
+if __name__ == "__main__":
+    main()
