@@ -180,10 +180,11 @@ class Pipeline:
         self, prepared: FoundFace, regions: Sequence[np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray]:
         """A face's probabilities and appearance features."""
+        from asc_index.pipeline.appearance import cut_off
         from asc_index.pipeline.face_views import is_grey
 
         assert self.attribute_model is not None
-        return self.attribute_model.read(regions, is_grey(prepared))
+        return self.attribute_model.read(regions, is_grey(prepared), cut_off(prepared))
 
     def attribute_probabilities(self, prepared: FoundFace) -> np.ndarray:
         return self.read_attributes(prepared, self.regions(prepared))[0]

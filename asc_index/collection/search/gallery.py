@@ -5,9 +5,9 @@ from operator import methodcaller
 
 import numpy as np
 
+from asc_index.collection.sample import merged_sample
 from asc_index.collection.search.candidates import best_first
 from asc_index.collection.search.query import Query
-from asc_index.collection.search.sample import merged_sample
 from asc_index.collection.search.shard import Gather, Survey
 from asc_index.ranking.calibration import Sample
 

@@ -29,7 +29,7 @@ POINTS = np.array(
     ]
 )
 CARRIED = 0.05  # the scale of a vector's last number, which moves a cosine by 0.0025 at most
-_SHRINKAGE = 3
+_SHRINKAGE = 1
 
 
 def carrying(vectors: np.ndarray, values: np.ndarray) -> np.ndarray:

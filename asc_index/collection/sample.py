@@ -1,0 +1,45 @@
+"""The faces that stand for an index, from which a search learns how alike its strangers are."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from asc_index.collection.catalog.tables import Catalog
+from asc_index.engine import tie_order
+from asc_index.ranking.calibration import SAMPLE, Sample
+
+
+class ShardSample(NamedTuple):
+    ids: np.ndarray
+    sample: Sample
+
+
+def draw_sample(catalog: Catalog) -> ShardSample:
+    """An index of codewords has none."""
+    reader = catalog.reader
+    if not reader.spec.holds_vectors:
+        return ShardSample(np.empty(0, np.int64), Sample(*np.empty((2, 0, 0), np.float32)))
+    ids = reader.ids()  # ranking would pick the same, but needs compiled code
+    if len(ids) > SAMPLE:
+        ids = ids[np.argpartition(tie_order(ids), SAMPLE)[:SAMPLE]]
+    ids = ids[np.argsort(tie_order(ids))]
+    beside = np.array([_companion(catalog, face) for face in ids.tolist()], np.int64)
+    faces = reader.vectors(ids)
+    companions, has_one = np.zeros_like(faces), (beside != ids) & reader.contains(beside)
+    companions[has_one] = reader.vectors(beside[has_one])
+    return ShardSample(ids, Sample(faces, companions))
+
+
+def merged_sample(parts: Sequence[ShardSample]) -> Sample:
+    """The sample that one index of all these shards' faces would give."""
+    ids = np.concatenate([part.ids for part in parts])
+    first = np.unique(tie_order(ids), return_index=True)[1][:SAMPLE]
+    columns = zip(*(part.sample for part in parts), strict=True)
+    return Sample(*(np.concatenate(column)[first] for column in columns))
+
+
+def _companion(catalog: Catalog, face: int) -> int:
+    """The next face of the same photo; the face itself if it is alone."""
+    faces = catalog.photos[catalog.faces[face].photo].faces
+    return faces[(faces.index(face) + 1) % len(faces)]
