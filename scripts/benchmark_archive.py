@@ -1,6 +1,6 @@
-"""A large archive: memory while building and searching, and the cost of a build with no changes.
+"""A large archive: memory while building and searching, and the cost of upkeep.
 
-    python scripts/benchmark_archive.py [--files 100000] [--keep DIR]
+    python scripts/benchmark_archive.py [--files 100000] [--keep DIR] [--only PART...]
 
 Memory is what the processes hold privately. Pages of the index's memory map are left out: they
 are the system's file cache.
@@ -15,13 +15,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import psutil
 from PIL import Image
+from PIL.ExifTags import IFD, Base
 from synthetic_photos import fill_index, write_files
 
 from asc_index import Index, samples
+from asc_index.collection.build.describe import Task, run_task
+from asc_index.collection.build.hashes import identify, with_metadata
 
 SEARCHES = 100_000
 ONE_FACE_IN = 100
@@ -50,9 +54,9 @@ class MemoryLog:
         print(f"{label}: {time.monotonic() - started:.0f} s; MB by fifth: {peaks}", flush=True)
 
 
-def jpeg(picture):
+def jpeg(picture, **options):
     buffer = io.BytesIO()
-    picture.save(buffer, "JPEG")
+    picture.save(buffer, "JPEG", **options)
     return buffer.getvalue()
 
 
@@ -95,10 +99,10 @@ def walk_and_stat(folder):
                 walk_and_stat(entry.path)
 
 
-def seconds(job):
-    started = time.perf_counter()
+def seconds(job, clock=time.perf_counter):
+    started = clock()
     job()
-    return time.perf_counter() - started
+    return clock() - started
 
 
 def rescan(top, files):
@@ -121,10 +125,50 @@ def rescan(top, files):
         print(f"{label}: {median:.2f} s, {median / medians[0]:.2f} times the walk")
 
 
+def status(top, _):
+    with Index.open(top / "big.asc") as index:
+        first, *later = (seconds(index.status) for _ in range(21))
+    print(f"status: {1000 * statistics.median(later):.1f} ms; {1000 * first:.0f} ms the first time")
+
+
+def forget(top, _):
+    with tempfile.TemporaryDirectory() as scratch:
+        with Index.open(top / "big.asc") as index:
+            index.backup(scratch)
+        with Index.open(scratch) as index:
+            with index.engine.read() as reader:
+                faces = reader.ids().tolist()
+            for chosen in (faces[:1], faces[1:1001]):
+                taken = seconds(partial(index.forget, face=chosen))
+                print(f"forget {len(chosen):,} faces: {taken:.1f} s")
+
+
+def metadata(top, _):
+    """Processor time for a small photo with one face, where the headers weigh most."""
+    tags = Image.Exif()
+    tags[IFD.Exif] = {Base.DateTimeOriginal: "1984:06:01 12:30:05"}
+    tags[IFD.GPSInfo] = {1: "N", 2: (38, 53, 0), 3: "W", 4: (77, 2, 0)}
+    top.mkdir(parents=True, exist_ok=True)
+    (top / "dated.jpg").write_bytes(jpeg(Image.open(samples.hopper()), exif=tags))
+    content = identify(path := str(top / "dated.jpg"), 0)
+    with tempfile.TemporaryDirectory() as scratch, Index.create(scratch) as index:
+        jobs = (
+            partial(with_metadata, content, path, ()),
+            partial(run_task, index.pipeline, Task(path, content.photo)),
+        )
+        rounds = [[seconds(job, time.process_time) for job in jobs] for _ in range(21)]
+        reading, describing = (statistics.median(times) for times in zip(*rounds, strict=True))
+        share = f"{reading / describing:.1%} of describing it with {index.settings.preset}"
+    print(f"a photo's date and place: {1000 * reading:.2f} ms, {share}")
+
+
 PARTS = {
     "workers": build_with_workers,
     "faces": build_with_faces,
     "rescan": rescan,
+    "status": status,
+    "forget": forget,
+    "metadata": metadata,
     "searches": search_many_times,
 }
 

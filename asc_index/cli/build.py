@@ -255,7 +255,7 @@ def _show(report: "BuildReport", dry_run: bool, as_json: bool) -> None:
     for path in report.gone[:_LISTED]:
         say(f"Gone: {path}")
     if (more := len(report.gone) - _LISTED) > 0:
-        say(f"Gone: {more:,} more; 'asc-index status' lists them.")
+        say(f"Gone: {more:,} more; --json lists them all.")
     counts = {
         name: getattr(report, name)
         for name in ("added", "updated", "moved", "unchanged", "missing", "pruned")

@@ -80,7 +80,7 @@ def _lines(whole: "Status") -> list[str]:
         lines.append(f"Skipped {more:,} more; --json lists them all.")
     lines += [f"Gone: {path}" for path in whole.gone[:_LISTED]]
     if (more := whole.missing - _LISTED) > 0:
-        lines.append(f"Gone: {more:,} more; --json lists up to a thousand.")
+        lines.append(f"Gone: {more:,} more; --json lists up to 500.")
     return lines
 
 

@@ -26,7 +26,7 @@ from asc_index.collection.search.hits import Face, FaceLookup
 from asc_index.errors import NotFoundError
 from asc_index.imaging.formats import passed_over_kind
 
-_GONE_LISTED = 1000
+_GONE_LISTED = 500
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Status:
     roots: tuple[RootStatus, ...]
     failed: tuple[Failure, ...]  # files that could not be read
     unlisted: tuple[Failure, ...]  # subfolders that the last build could not look into
-    gone: tuple[str, ...]  # the paths of up to a thousand of the missing
+    gone: tuple[str, ...]  # the paths of up to 500 of the missing
     unplaced: int  # annotated faces that wait for the user
     unfinished: bool  # a build is running, or was cut short
     newer_models: bool  # `build --upgrade` would move the index to them
@@ -100,7 +100,7 @@ def index_status(catalog: Catalog, models_folder: Path | None) -> Status:
         pending=photos - counts[f"photos {epoch}"],
         words=bool(catalog.meta.get("words")),
         described=catalog.transaction.side_count,
-        people=sum(catalog.people[person].faces > 0 for person in catalog.named.keys()),
+        people=counts["people"],
         attributes=tuple(catalog.transaction.attribute_names),
         settings=settings.to_dict() if settings else None,
         roots=tuple(_root_status(catalog, root) for root in roots),

@@ -189,3 +189,12 @@ def test_many_subjects_take_one_rewrite(index, build, photos, portraits, face_in
     erased = index.forget(photo=others[:2], face=[face_in(photos / "hopper.jpg")], person="C")
     with index.engine.read() as reader:
         assert (len(erased.faces), reader.size, reader.version[0]) == (4, 1, generation + 1)
+
+
+def test_a_forgotten_face_stays_out_after_a_spell_undetected(index, build, photos, edit):
+    build(photos)
+    index.forget(photo=photos / "hopper.jpg")
+    edit(photos / "hopper.jpg", "cropped")
+    for min_face in (250, None):
+        build(settings=Settings("lop", min_face=min_face))
+    assert index.file_status(photos / "hopper.jpg").faces == ()

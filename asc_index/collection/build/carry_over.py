@@ -78,9 +78,8 @@ def store_photo(
     catalog, sizes = store.catalog, described.record.sizes
     own = catalog.photos.get(photo) or _NOTHING
     is_same = own.orientation == described.orientation and own.sizes in ((), sizes)
-    erasure = _Erasure(described, *((own.tombstones, own.adrift) if is_same else ((), ())))
-    if not is_same:
-        erasure.inherit(photo, own)
+    erasure = _Erasure(described, own.tombstones if is_same else ())
+    erasure.inherit(photo, replace(own, tombstones=()) if is_same else own)
     for other in (*earlier, *alike):
         erasure.inherit(other, catalog.photos[other], is_predecessor=other in earlier)
     entry = PhotoEntry(sizes, (), 0, picture=described.picture, orientation=described.orientation)
@@ -206,10 +205,8 @@ class _Faces:
     def _put(self, slot: _Slot, face: int, source: int) -> None:
         """An annotated face that the detector now misses becomes a drawn box."""
         is_missed = not slot.is_detected and self._catalog.is_annotated(source)
-        slot.face = face
-        self._store.put(
-            face, self._photo, slot.record, is_missed or self._catalog.faces[source].drawn
-        )
+        slot.face, is_drawn = face, is_missed or self._catalog.faces[source].drawn
+        self._store.put(face, self._photo, slot.record, is_drawn)
 
     def _take_retractions(self, source: bytes) -> None:
         retracted, matrix = self._catalog.retracted, self._described.maps.get((source, 0))
@@ -224,48 +221,39 @@ class _Erasure:
 
     described: Described
     tombstones: tuple[Tombstone, ...]
-    adrift: tuple[Tombstone, ...]
+    adrift: tuple[Tombstone, ...] = ()
     is_whole: bool = False  # the photo itself was forgotten
 
     def inherit(self, source: bytes, entry: PhotoEntry, is_predecessor: bool = True) -> None:
         if not (entry.forgotten or entry.tombstones or entry.adrift):
             return
         faces, sizes = self.described.record.faces, self.described.record.sizes
-        likenesses = [Likeness(face.crop) for face in faces]
+        likenesses = {face: Likeness(face.crop) for face in faces}
         turn = turn_between(entry.picture, self.described.picture)
         placed, adrift = [], []
         is_seen, is_other_picture = False, False
         for old in (*entry.tombstones, *entry.adrift):
             spot = self._spot(source, entry, old, turn) if old in entry.tombstones else None
-            there = [face for face in faces if spot and overlap(spot, face) >= SAME_SPOT]
+            spots = [spot]
             if not entry.picture and not old.detail:  # format 1 kept less, so guess the place
-                guesses = (self._spot(source, entry, old, each) for each in range(8))
-                spots = [guess for guess in guesses if guess]
-                there = [f for f in faces if any(overlap(each, f) >= SAME_SPOT for each in spots)]
-            same = [
-                f
-                for f, like in zip(faces, likenesses, strict=True)
-                if like.margin(old, f in there) >= 0
-            ]
-            is_seen |= bool(same)
-            if same:
+                spots = [self._spot(source, entry, old, each) for each in range(8)]
+            there = [f for f in faces if any(at and overlap(at, f) >= SAME_SPOT for at in spots)]
+            is_borne_out = (source, old.page) in self.described.maps
+            if same := [f for f in faces if likenesses[f].margin(old, f in there) >= 0]:
+                is_seen = True
                 placed += [tombstone_of(face.page, face.box, face.crop) for face in same]
-            elif spot and (
-                (source, old.page) in self.described.maps
-                or all(fills_page(f, sizes) for f in there)
-            ):
+            elif spot and (is_borne_out or all(fills_page(face, sizes) for face in there)):
                 placed.append(old._replace(box=spot.box))
             else:
                 adrift.append(old)
-                is_other_picture |= spot is not None
+                is_other_picture |= spot is not None  # another face is in its place
         if is_other_picture and not is_predecessor:
             return
         self.tombstones = tuple(dict.fromkeys((*self.tombstones, *placed)))
         self.adrift = tuple(dict.fromkeys((*self.adrift, *adrift)))
         looks_the_same = turn is not None and not is_other_picture
-        self.is_whole |= entry.forgotten and (
-            is_seen or looks_the_same or not (entry.picture or faces)
-        )
+        cannot_tell = not (entry.picture or faces)
+        self.is_whole |= entry.forgotten and (is_seen or looks_the_same or cannot_tell)
 
     def _spot(
         self, source: bytes, entry: PhotoEntry, old: Tombstone, turn: int | None

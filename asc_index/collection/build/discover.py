@@ -14,6 +14,7 @@ from typing import NamedTuple
 from asc_index.collection.build.report import BuildReport, Failure
 from asc_index.collection.build.roots import Scope, holds_photos
 from asc_index.collection.build.walk import Listing, is_within, join, walk
+from asc_index.collection.catalog.census import MISSING, UNREADABLE
 from asc_index.collection.catalog.records import (
     FOLDER_KEY_SIZE,
     NO_PHOTO,
@@ -35,7 +36,6 @@ from asc_index.imaging.sidecars import Sidecars, is_sidecar_name
 
 _DEVELOPED = (".jpg", ".jpeg", ".heic", ".heif", ".hif")  # what cameras write beside a RAW file
 _UNSETTLED = b"?"  # companions that may yet change unnoticed, and so never equal the next ones
-_TO_LOOK_AT_AGAIN = (FileState.MISSING, FileState.UNREADABLE)
 
 
 class Candidate(NamedTuple):
@@ -127,47 +127,64 @@ class Discovery:
             entries = [] if prefix in troubled else list(catalog.files.values(prefix))
             if entries and not any(map(_is_unfinished, entries)):
                 states = Counter(entry.state for entry in entries)
-                counts = states[FileState.PRESENT], states[FileState.PAIRED]
-                catalog.census.note_folder(prefix, pack_json([listing, *counts, passed_over]))
+                has_others = bool(states[FileState.MISSING] or states[FileState.UNREADABLE])
+                counts = states[FileState.PRESENT], states[FileState.PAIRED], has_others
+                catalog.census.note_folder(prefix, pack_json([listing, passed_over, *counts]))
+
+    def _pass_by(self, catalog: Catalog, prefix: bytes, listing: str) -> bool:
+        """Report a folder from its note, if that still holds."""
+        if not (note := catalog.census.folder_note(prefix)):
+            return False
+        noted, passed_over, unchanged, paired, has_others = json.loads(note)
+        if noted != listing:
+            return False
+        if has_others:
+            failed = {
+                key: catalog.files[key] for key, _ in catalog.census.listed(UNREADABLE, prefix)
+            }
+            if any(map(self._needs_another_look, failed.values())):
+                return False
+            self.report.failed += [Failure(catalog.path_of(k), e.reason) for k, e in failed.items()]
+            self.still_missing += [key for key, _ in catalog.census.listed(MISSING, prefix)]
+        self.report.unchanged += unchanged
+        self.report.paired += paired
+        self._pass_over(passed_over)
+        return True
 
     def _compare(
         self, catalog: Catalog, root: Root, listing: Listing, prefix: bytes
     ) -> dict[bytes, bytes]:
         """Sort out one folder, and return the records of its files that are no longer there."""
         whole = _hash_of(itertools.chain.from_iterable(listing.files)).hex()
-        note = catalog.census.folder_note(prefix) if not listing.is_one_file else None
-        noted, unchanged, paired, passed_over = json.loads(note) if note else ("", 0, 0, {})
-        if noted == whole:
-            self.report.unchanged += unchanged
-            self.report.paired += paired
-            self._pass_over(passed_over)
+        if not listing.is_one_file and self._pass_by(catalog, prefix, whole):
             return {}
-
         only = name_key(listing.files[0][0]) if listing.is_one_file else b""
         records = dict(catalog.transaction.scan("files", prefix + only))
-        changed, is_done = [], True
+        changed, has_files = [], False
         passed_over = Counter[str]()
         for name, stamp, file in self._files_of(root, listing):
+            has_files = True
             if passed_over_kind(text := os.fsdecode(name)):
                 passed_over[suffix_of(text)[1:]] += 1
             record = records.pop(prefix + name_key(name), None)
             entry = None if record is None else FileEntry.unpack(record)
-            is_done &= entry is None or not _is_unfinished(entry)
-            if entry is None or entry.stamp != stamp or self._needs_another_look(root, entry):
+            if entry is None or entry.stamp != stamp or self._needs_another_look(entry):
                 changed.append(file)
+            elif entry.state is FileState.UNREADABLE:
+                self.report.failed.append(Failure(file.location, entry.reason))
             elif entry.state in (FileState.PRESENT, FileState.PAIRED):
+                is_present = entry.state is FileState.PRESENT
                 if entry.companions != file.companions or file.companions == _UNSETTLED:
-                    is_present = entry.state is FileState.PRESENT
                     changed.append(file._replace(known=entry) if is_present else file)
                 else:
-                    self.report.unchanged += entry.state is FileState.PRESENT
-                    self.report.paired += entry.state is FileState.PAIRED
+                    self.report.unchanged += is_present
+                    self.report.paired += not is_present
         self._pass_over(passed_over)
         if changed:
             pickle.dump(changed, self._spool)
             self._batches += 1
             self.candidate_count += len(changed)
-        if (changed or is_done) and listing.files and not (listing.errors or listing.is_one_file):
+        if has_files and not (listing.errors or listing.is_one_file):
             self.compared[prefix] = whole, passed_over
         return records
 
@@ -202,11 +219,9 @@ class Discovery:
         for suffix, count in counts.items():
             self.report.passed_over[suffix] = self.report.passed_over.get(suffix, 0) + count
 
-    def _needs_another_look(self, root: Root, entry: FileEntry) -> bool:
+    def _needs_another_look(self, entry: FileEntry) -> bool:
         if entry.state is FileState.UNREADABLE:
-            if self._retry_failed or entry.decoders != installed_decoders():
-                return True
-            self.report.failed.append(Failure(root.locate(entry.path), entry.reason))
+            return self._retry_failed or entry.decoders != installed_decoders()
         # Format 1 knew fewer kinds of picture.
         is_old = entry.state is FileState.IGNORED and entry.companions is None
         return is_old or entry.state is FileState.MISSING
@@ -228,7 +243,7 @@ class Discovery:
 
 def _is_unfinished(entry: FileEntry) -> bool:
     is_unsettled = entry.stamp == NO_STAMP or entry.companions == _UNSETTLED
-    return is_unsettled or entry.state in _TO_LOOK_AT_AGAIN
+    return is_unsettled and entry.state is not FileState.MISSING
 
 
 def _hash_of(parts: Iterable[bytes]) -> bytes:

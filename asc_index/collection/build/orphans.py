@@ -1,5 +1,6 @@
 """Photos that no file holds any more: find what they became, or set their annotations aside."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
@@ -15,9 +16,10 @@ from asc_index.collection.build.fingerprints import (
     turn_between,
 )
 from asc_index.collection.build.report import AnnotatedFace
+from asc_index.collection.build.roots import is_online
 from asc_index.collection.catalog import census
 from asc_index.collection.catalog.face_store import FaceStore, shelved_description
-from asc_index.collection.catalog.records import PhotoEntry, Tag
+from asc_index.collection.catalog.records import FileEntry, PhotoEntry, Tag, root_key
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.engine import CodewordQuery
 
@@ -40,63 +42,80 @@ def absent_files(catalog: Catalog) -> dict[bytes, list[bytes]]:
     return dict(files)
 
 
-def likely_successors(catalog: Catalog, new: Collection[bytes] | None) -> dict[bytes, list[bytes]]:
+def likely_successors(catalog: Catalog, new: Collection[bytes]) -> dict[bytes, list[bytes]]:
     """For each orphan with annotations, photos that may be its edited version. Pixels then decide.
 
-    `new` are the photos added since the last search, or None if that is not known.
+    `new` are the photos added since the last search.
     """
-    if not (orphans := annotated_orphans(catalog)):
-        return {}
-    guesses = {photo: [catalog.latest_version(photo)] for photo in orphans}
-    for orphan, photo in (
-        *_by_pictures(catalog, orphans, new or ()),
-        *_by_faces(catalog, orphans, new),
-    ):
+    orphans = annotated_orphans(catalog)
+    guesses = defaultdict(list, {photo: [catalog.latest_version(photo)] for photo in orphans})
+    for orphan, photo in _by_names(catalog, orphans, new):
         guesses[orphan].append(photo)
+    for guess in (_by_pictures, _by_faces) if orphans else ():
+        for orphan, photo in guess(catalog, orphans, new):
+            guesses[orphan].append(photo)
     return {
         orphan: [
             photo
             for photo in dict.fromkeys(photos)
-            if photo not in orphans[orphan].searched and catalog.has_copies(photo)
+            if photo not in catalog.photos[orphan].searched and catalog.has_copies(photo)
         ][:MOST_CANDIDATES]
         for orphan, photos in guesses.items()
     }
 
 
-def _by_pictures(
-    catalog: Catalog, orphans: dict[bytes, PhotoEntry], new: Iterable[bytes]
+def _by_names(
+    catalog: Catalog, orphans: Collection[bytes], new: Collection[bytes]
 ) -> Iterator[tuple[bytes, bytes]]:
-    """New photos that look the same, have the same file name or, lacking a hash, the same size."""
+    """New photos with the file name of an orphan, or of a photo in a root that now is empty."""
+    offline = [root for root in catalog.roots.values() if new and not is_online(catalog, root)]
+    if not (offline or (new and orphans)):
+        return
+
+    def name(file: FileEntry) -> bytes:
+        return file.path.rpartition(b"/")[2]
+
+    named = {name(catalog.files[key]): photo for photo in new for key in catalog.copies_of(photo)}
+    absent = absent_files(catalog)
+    missing = (catalog.files[key] for orphan in orphans for key in absent.get(orphan, ()))
+    away = (file for root in offline for file in catalog.files.values(root_key(root.number)))
+    for file in itertools.chain(missing, away):
+        entry = catalog.photos.get(file.photo) if name(file) in named else None
+        if (
+            entry
+            and file.photo != named[name(file)]
+            and any(map(catalog.is_annotated, entry.faces))
+        ):
+            yield file.photo, named[name(file)]
+
+
+def _by_pictures(
+    catalog: Catalog, orphans: dict[bytes, PhotoEntry], new: Collection[bytes]
+) -> Iterator[tuple[bytes, bytes]]:
+    """New photos that look the same or, for an orphan without a hash, the few of its size."""
     entries = {photo: entry for photo in new if (entry := catalog.photos.get(photo))}
     hashed = [photo for photo, entry in entries.items() if entry.picture]
     pictures = b"".join(entries[photo].picture for photo in hashed)
-    by_name, by_size = defaultdict(list), defaultdict(list)
+    by_size = defaultdict(list)
     for photo, entry in entries.items():
         by_size[entry.sizes].append(photo)
-        for key in catalog.copies_of(photo):
-            by_name[catalog.files[key].path.rpartition(b"/")[2]].append(photo)
-    files = absent_files(catalog) if entries else {}
     for orphan, entry in orphans.items():
-        photos = []
         if entry.picture:
             distances = picture_distances(entry.picture, pictures).min(axis=1)
-            photos = [hashed[row] for row in np.flatnonzero(distances <= SAME_FILE)]
-        for key in files.get(orphan, ()):
-            photos += by_name[catalog.files[key].path.rpartition(b"/")[2]][:1]
-        if not entry.picture and len(by_size[entry.sizes]) <= MOST_CANDIDATES:
-            photos += by_size[entry.sizes]
-        yield from ((orphan, photo) for photo in photos)
+            yield from ((orphan, hashed[row]) for row in np.flatnonzero(distances <= SAME_FILE))
+        elif len(by_size[entry.sizes]) <= MOST_CANDIDATES:
+            yield from ((orphan, photo) for photo in by_size[entry.sizes])
 
 
 def _by_faces(
-    catalog: Catalog, orphans: dict[bytes, PhotoEntry], new: Collection[bytes] | None
+    catalog: Catalog, orphans: dict[bytes, PhotoEntry], new: Collection[bytes]
 ) -> Iterator[tuple[bytes, bytes]]:
     """Photos with a face that is near one of the orphan's, and has nearly the same crop."""
-    entries = filter(None, map(catalog.photos.get, new or ()))
+    entries = filter(None, map(catalog.photos.get, new))
     new_faces = catalog.searchable(face for entry in entries for face in entry.faces)
     near: list[tuple[float, int, int]] = []
     for entry in orphans.values():
-        within = new_faces if entry.searched and new is not None else None
+        within = new_faces if entry.searched else None
         largest = sorted(entry.faces, key=lambda face: -catalog.faces[face].box.area)
         for face in largest[:_FACES_ASKED] if within is None or within.size else ():
             near += [(score, face, other) for other, score in _nearest(catalog, face, within)]
@@ -105,9 +124,7 @@ def _by_faces(
         old, found = catalog.faces[face], catalog.faces[other].photo
         pictures = orphans[old.photo].picture, catalog.photos[found].picture
         # A photo that was there all along may be the next shot of a burst.
-        may_be = (
-            new is None or found in new or not all(pictures) or turn_between(*pictures) is not None
-        )
+        may_be = found in new or not all(pictures) or turn_between(*pictures) is not None
         tries[other] += may_be
         if may_be and tries[other] <= _NEAREST:
             crops = catalog.sound_crop(face), catalog.sound_crop(other)

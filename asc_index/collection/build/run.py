@@ -1,8 +1,8 @@
-"""One build: scan the roots, describe what is new, and commit as it goes."""
+"""One build: walk the roots, describe what is new, and commit as it goes."""
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -109,7 +109,7 @@ class Build:
                     batch = found.absent[start : start + COMMIT_FILES]
                     self._commit(partial(Recorder.record_absent, keys=batch))
                 if not self._options.dry_run:
-                    self._seek_orphans(None if was_cut_short else self._new_photos or ())
+                    self._seek_orphans(was_cut_short)
                 self._commit(partial(self._finish, found))
         if self._options.dry_run:
             self._rehearse()
@@ -226,13 +226,16 @@ class Build:
             content, outcome = content._replace(photo=outcome), None
         if content.photo == CHANGED_WHILE_READ and self._again is not None:
             return False
-        if isinstance(content.photo, Unreadable):
+        if isinstance(content.photo, Unreadable) and not content.photo.lasting:
             self._troubled.add(job.file.key[:FOLDER_KEY_SIZE])
         return recorder.record(job.file, content, outcome)
 
-    def _seek_orphans(self, new: Collection[bytes] | None) -> None:
+    def _seek_orphans(self, was_cut_short: bool) -> None:
         """Look for the annotated faces of photos that are gone, in the photos that are there."""
         with self._read() as catalog:
+            new = self._new_photos or set()
+            if was_cut_short and orphans.annotated_orphans(catalog):
+                new = set(catalog.photos.keys())  # what that build added is not known
             guesses = orphans.likely_successors(catalog, new)
         for attempt in range(orphans.MOST_CANDIDATES):
             sought = defaultdict(list)

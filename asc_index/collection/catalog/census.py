@@ -1,4 +1,4 @@
-"""Counts and lists that follow from the files, photos and copies, so that nobody scans those.
+"""Counts and lists that follow from the files, photos and people, so that nobody scans those.
 
 They are all in one table, which may be dropped: readers then work them out, and the next build
 stores them again.
@@ -14,6 +14,7 @@ from asc_index.collection.catalog.records import (
     DIGEST_SIZE,
     FOLDER_KEY_SIZE,
     FileState,
+    PersonEntry,
     PhotoEntry,
     pack_json,
 )
@@ -26,7 +27,7 @@ UNREADABLE = b"u"  # files
 ORPHANS = b"o"  # photos that have faces, but that no file holds
 ERASED = b"e"  # photos of which something was forgotten, with their picture hashes
 _FOLDERS = b"f"  # what a build noted of a folder in which it left nothing to do
-_COUNTS = b"#"
+_COUNTS = b"c"
 
 _LISTED_STATES: dict[int, bytes] = {FileState.MISSING: MISSING, FileState.UNREADABLE: UNREADABLE}
 
@@ -51,6 +52,11 @@ def _photo_facts(photo: bytes, record: bytes | None, is_held: bool) -> Facts:
     return [f"photos {entry.epoch}", *([] if entry.faces else [f"faceless {entry.epoch}"])], listed
 
 
+def _person_facts(record: bytes | None) -> Facts:
+    entry = PersonEntry.unpack(record) if record else PersonEntry()
+    return ["people"] if entry.name and entry.faces else [], {}
+
+
 class Census:
     def __init__(self, transaction: Contents) -> None:
         self._transaction = transaction
@@ -60,13 +66,16 @@ class Census:
         return self._transaction.get(TABLE, _COUNTS) is not None
 
     def counts(self) -> Counter[str]:
-        """Files by state, and held photos as "photos EPOCH" and "faceless EPOCH"."""
+        """Files by state, named "people", and held photos as "photos EPOCH", "faceless EPOCH"."""
         stored = self._transaction.get(TABLE, _COUNTS)
         return self._survey[0] if stored is None else Counter(json.loads(stored))
 
-    def listed(self, kind: bytes) -> Iterator[tuple[bytes, bytes]]:
-        records = self._transaction.scan(TABLE, kind) if self.is_stored else self._survey[1].items()
-        return ((key[1:], value) for key, value in records if key[:1] == kind)
+    def listed(self, kind: bytes, prefix: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
+        start = kind + prefix
+        records = (
+            self._transaction.scan(TABLE, start) if self.is_stored else self._survey[1].items()
+        )
+        return ((key[1:], value) for key, value in records if key.startswith(start))
 
     def folder_note(self, prefix: bytes) -> bytes | None:
         """It lasts until a record of that folder's files changes."""
@@ -103,6 +112,9 @@ class Census:
             before, after = (_photo_facts(photo, record, held) for held in (not is_held, is_held))
             self._shift(before, after)
 
+    def person_changed(self, key: bytes, old: bytes | None, new: bytes | None) -> None:
+        self._shift(_person_facts(old), _person_facts(new))
+
     @property
     def _writer(self) -> Writer:
         assert isinstance(self._transaction, Writer)
@@ -128,9 +140,10 @@ class Census:
         held = {key[:DIGEST_SIZE] for key, _ in scan("copies")}
         files = (_file_facts(key, record) for key, record in scan("files"))
         photos = (_photo_facts(key, record, key in held) for key, record in scan("photos"))
+        people = (_person_facts(record) for _, record in scan("people"))
         counts: Counter[str] = Counter()
         lists: dict[bytes, bytes] = {}
-        for facts in (files, photos):
+        for facts in (files, photos, people):
             for names, listed in facts:
                 for name in names:
                     counts[name] += 1

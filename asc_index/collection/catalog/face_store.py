@@ -9,7 +9,7 @@ from datetime import datetime
 
 import numpy as np
 
-from asc_index.collection.catalog.columns import attribute_probabilities
+from asc_index.collection.catalog.columns import attribute_probabilities, refresh_columns
 from asc_index.collection.catalog.records import FaceEntry, Tag
 from asc_index.collection.catalog.tables import FACE_ID_LIMIT, Catalog
 from asc_index.engine import Contents
@@ -157,6 +157,7 @@ class FaceStore:
     def put_words(self, vectors: Mapping[int, np.ndarray]) -> None:
         """Give faces in the engine their vectors for search in words."""
         self._writer.set_side_vectors(np.array(list(vectors), np.int64), list(vectors.values()))
+        refresh_columns(self.catalog, list(vectors))
 
     def _restore_words(self, faces: Sequence[int]) -> None:
         shelf = self.catalog.shelved_words

@@ -210,6 +210,7 @@ class Catalog:
         self.files.on_change = self.census.file_changed
         self.photos.on_change = self.census.photo_changed
         self.copies.on_change = self.census.copy_changed
+        self.people.on_change = self.census.person_changed
 
     @property
     def face_tables(self) -> tuple[Table[int, Any], ...]:

@@ -61,6 +61,13 @@ def test_annotations_follow_an_edit(index, build, pair, edit, how, way):
     assert report.unplaced == report.dropped == []
 
 
+def test_names_follow_a_folder_that_is_edited_and_moved_whole(index, build, photos, pair, edit):
+    moved = photos.rename(photos.with_name("moved"))
+    edit(moved / "pair.jpg", "saved")
+    build(moved)
+    assert named(index, moved / "pair.jpg").keys() == {"Eileen", "Grace", "Badge"}
+
+
 def test_a_face_on_its_side_still_matches(index, build, pair, edit, portraits):
     edit(pair, "turned")
     build()

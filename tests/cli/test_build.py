@@ -1,0 +1,62 @@
+import json
+import shutil
+import sys
+
+import pytest
+from PIL import Image
+
+from asc_index import Index
+from asc_index.cli import main
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command line; returns its status, output and messages."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(main.signal, "signal", lambda *arguments: None)
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["asc-index", *line.split()])
+        with pytest.raises(SystemExit) as exit:
+            main.main()
+        return (exit.value.code, *capsys.readouterr())
+
+    return run
+
+
+def test_upkeep_says_what_it_did_with_each_name(run, tmp_path, astronaut, hopper):
+    (photos := tmp_path.resolve() / "photos").mkdir()
+    shutil.copy(astronaut, photos / "a.png")
+    shutil.copy(hopper, photos / "h.jpg")
+    Image.open(hopper).resize((256, 300)).rotate(9).save(photos / "z.jpg")
+    (photos / "party.mp4").write_text("x")
+    assert "Passed over 1 video (1 mp4)." in run("build photos --preset lop --workers 1")[1]
+    with Index.open("faces.asc") as index:
+        faces = {
+            name: index.file_status(photos / name).faces[0].face
+            for name in ("a.png", "h.jpg", "z.jpg")
+        }
+        index.people.name_faces([faces["a.png"]], "Eileen")
+        index.people.name_faces([faces["h.jpg"]], "Grace")
+
+    Image.open(hopper).crop((0, 400, 200, 600)).save(photos / "h.jpg")
+    (photos / "a.png").unlink()
+    messages = run("build --prune --workers 1")[2]
+    assert f"Dropped with {photos / 'a.png'}: Eileen" in messages
+    assert f"Not found again in {photos / 'h.jpg'}: Grace" in messages
+    assert "unplaced list': 1" in run("status")[1]
+    [face] = json.loads(run("unplaced list --json --sheet s.png")[1])["faces"]
+    assert (face["face"], face["person"]) == (faces["h.jpg"], "Grace")
+    assert (tmp_path / "s.png").exists()
+    assert run(f"unplaced place {face['face']} --on 5")[0] == 1
+    assert run(f"unplaced place {face['face']} --on {faces['z.jpg']}")[0] == 0
+    assert run(f"unplaced discard {face['face']}")[0] == 1
+
+    shown = json.loads(run("forget --person Grace --dry-run --json")[1])
+    status, _, message = run(
+        f"forget --person Grace --photo photos/h.jpg --expect {shown['token']}"
+    )
+    assert (status, "changed since" in message) == (1, True)
+    assert (
+        run(f"forget --person Grace --expect {shown['token']}")[1] == "Erased 1 face in 1 photo.\n"
+    )
