@@ -92,7 +92,7 @@ def questions(catalog: Catalog, profile: Profile, limit: int) -> tuple[Question,
     )
     for person, other, faces in itertools.islice(pairs, max(2 * limit, _FEWEST_JUDGED)):
         if person not in rankings:
-            rankings[person] = judge.ranking_by(judge.examples_of(person))
+            rankings[person] = judge.ranking_by(judge.examples_of(person), expand=False)
         chances = judge.chances(rankings[person], np.array(faces))
         if (chance := float(np.median(list(chances.values())))) >= _LEAST_CHANCE:
             size = min(catalog.people[other].faces, catalog.people[person].faces) if other else 1

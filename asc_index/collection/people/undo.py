@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from asc_index.collection import history, taught
 from asc_index.collection.catalog.face_store import FaceStore
-from asc_index.collection.catalog.records import PersonEntry, Tag, name_key, number_key
+from asc_index.collection.catalog.records import PersonEntry, Tag, number_key
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.history import Changes, Entry
 from asc_index.collection.people.edit import drop_if_empty, tag_of
@@ -126,10 +126,9 @@ def _restore_marks(catalog: Catalog, changes: Changes) -> None:
         if changes.taught.get(name):
             taught.train(catalog, name)
         elif name in changes.taught:
-            catalog.taught.discard(name_key(name.encode()))
-            catalog.writer.drop_attribute(name)
+            taught.drop(catalog, name)
         elif name in catalog.writer.attribute_names:
-            taught.refresh_column(catalog, name, faces)
+            taught.train(catalog, name)
 
 
 def _described(number: int, entry: Entry) -> Edit:

@@ -103,6 +103,23 @@ def test_drawing_and_removing_a_box_are_undone_without_the_photo(grouped):
         assert state(grouped.index) == before
 
 
+def test_marks_and_taught_attributes_are_undone(grouped):
+    index = grouped.index
+    yes, no = ([each.face for each in index.people.faces(person)] for person in (1, 2))
+    states = []
+    for edit in (
+        lambda: index.correct(no[0], "smiling", True),
+        lambda: index.teach("capped", yes[:3], no),
+        lambda: index.teach("capped", yes[3:]),
+        lambda: index.unteach("capped"),
+    ):
+        states.append(state(index))
+        edit()
+    for before in reversed(states):
+        index.people.undo()
+        assert state(index) == before
+
+
 def test_an_import_is_one_edit(grouped):
     grouped.people.name(1, "A")
     grouped.people.draw(grouped.photos / "a0.jpg", (300, 200, 90, 90), name="Ghost")

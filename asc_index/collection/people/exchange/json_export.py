@@ -26,9 +26,11 @@ def export_annotations(catalog: Catalog) -> bytes:
     )
     named = (_filled(id=person, name=catalog.people[person].name) for person in sorted(people))
     taught = sorted(entry.name for entry in catalog.taught.values())
+    phrases = {catalog.taught[key].name: phrase for key, phrase in catalog.phrases.items()}
+    saved = f'"phrases": {_line(phrases)},\n' if phrases else ""
     text = (
         f'{{"format": "{FORMAT}", "version": {VERSION},\n"taught": {_line(taught)},\n'
-        f'"people": {_lines(named)},\n"photos": {_lines(photos)}}}\n'
+        f'{saved}"people": {_lines(named)},\n"photos": {_lines(photos)}}}\n'
     )
     return text.encode(errors="backslashreplace")  # JSON's own escape for a path's odd bytes
 

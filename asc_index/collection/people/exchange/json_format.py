@@ -7,6 +7,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from asc_index.collection.people.edit import clean_name
 from asc_index.errors import InputError
+from asc_index.words.files import DIM
+from asc_index.words.phrase import LONGEST_PHRASE
 
 FORMAT = "asc-index people"
 VERSION = 1
@@ -15,6 +17,7 @@ LARGEST_FILE = 1 << 30
 _Count = Annotated[int, Field(ge=0, lt=2**31)]
 _Offset = Annotated[int, Field(gt=-(2**30), lt=2**30)]
 _Side = Annotated[int, Field(gt=0, lt=2**30)]
+_Weight = Annotated[float, Field(gt=-1e6, lt=1e6)]
 _Attribute = Annotated[str, Field(pattern=r"^\w{1,64}$")]
 
 
@@ -50,11 +53,18 @@ class SavedPhoto(_Record):
     forgotten_faces: tuple[SavedPlace, ...] = ()
 
 
+class SavedPhrase(_Record):
+    text: Annotated[str, Field(max_length=LONGEST_PHRASE)]
+    weights: Annotated[tuple[_Weight, ...], Field(min_length=DIM, max_length=DIM)]
+    bias: _Weight
+
+
 class Annotations(_Record):
     format: Literal["asc-index people"]
     version: int
     people: tuple[SavedPerson, ...] = ()
     taught: tuple[_Attribute, ...] = ()
+    phrases: dict[_Attribute, SavedPhrase] = {}  # that taught attributes started from
     photos: tuple[SavedPhoto, ...] = ()
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from asc_index.collection import erase
 from asc_index.collection.build.face_pairs import SAME_SPOT, match_by_likeness, match_by_place
 from asc_index.collection.build.report import Failure
+from asc_index.collection.catalog.columns import attribute_key
 from asc_index.collection.catalog.records import FileState, PersonEntry, PhotoEntry, Tag, Tombstone
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.history import Recording
@@ -32,7 +33,7 @@ from asc_index.collection.people.exchange.json_format import (
 from asc_index.collection.people.exchange.placement import MissedFace, draw_missed
 from asc_index.collection.people.results import Imported, Progress
 from asc_index.collection.profile import Profile
-from asc_index.collection.taught import refresh_column, set_mark, train
+from asc_index.collection.taught import retrain, set_mark, train
 from asc_index.engine import Engine
 from asc_index.geometry import Box
 from asc_index.pipeline.records import FaceRecord
@@ -218,12 +219,13 @@ class JsonImport:
                 else:
                     reason = f"the index says otherwise of {name} in face {face}; that was kept"
                     refused.append(Failure(source, reason))
-        bundled = set(self.profile.pipeline.attribute_names)
-        taught = {entry.name for entry in catalog.taught.values()} & marked.keys()
-        for name in sorted(taught.union(self.saved.taught) - bundled):
-            train(catalog, name)
-        for name in bundled & marked.keys():
-            refresh_column(catalog, name, sorted(set(marked[name])))
+        taught = sorted(set(self.saved.taught) - set(self.profile.pipeline.attribute_names))
+        for name in self.saved.phrases.keys() & taught:
+            if self.overwrite or attribute_key(name) not in catalog.phrases:
+                catalog.phrases[attribute_key(name)] = self.saved.phrases[name].model_dump()
+        train(catalog, *(name for name in taught if attribute_key(name) not in catalog.taught))
+        if marked or self.saved.phrases:
+            retrain(catalog)
         return sum(map(len, marked.values())), refused
 
 
