@@ -87,7 +87,7 @@ def main():
     run(home / "python.exe", "-c", GROWTH)
     print("passed: a file that grows beside a reader", flush=True)
     assert command("build", "photos", "--workers", "1")["faces"] == 2
-    hit = command("search", "photos/hopper.jpg")[0]
+    hit = command("search", "photos/hopper.jpg")["hits"][0]
     assert hit["path"].endswith("hopper.jpg")
     command("people", "name", "--face", str(hit["face"]), "Grace Hopper")
     command("backup", "copy.asc")

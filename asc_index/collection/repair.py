@@ -12,6 +12,7 @@ from asc_index.collection.catalog.repair import CatalogMender
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.catalog.verify import index_problems
 from asc_index.collection.profile import new_profile, stored_settings
+from asc_index.collection.taught import retrain
 from asc_index.engine import Engine, Losses, Writer, repair_folder, unrepairable
 from asc_index.errors import DamagedIndexError
 from asc_index.pipeline import Settings, gather_models
@@ -21,7 +22,6 @@ from asc_index.pipeline.models import RECIPE_FILE
 _ANNOTATIONS = {
     "tags": "faces' names or rejections",
     "marks": "faces' marked attributes",
-    "taught": "taught attributes' classifiers: teach each again, from the marks that are left",
     "phrases": "attributes' phrases",
     "photos": "photos' notes of what was forgotten in them, if anything was",
     "faces": "faces' boxes, of which those drawn by hand do not come back",
@@ -79,6 +79,8 @@ def _mend(folder: Path, models: Path | None, writer: Writer, losses: Losses) -> 
         catalog.history.clear()
         catalog.changes.clear()
         lost.append("the history of edits, which can no longer be undone")
+    if any(losses.records[table] for table in ("taught", "adjustments", "marks", "phrases")):
+        retrain(catalog)
     _mend_columns(catalog, losses)
     catalog.census.store()
     return RepairReport(lost=lost, to_describe=to_describe)

@@ -258,7 +258,7 @@ class Engine:
 
     def reclaim(self) -> None:
         """Rewrite the index if changes have left much of its file free, and the disk allows."""
-        free, size = self._current().environment.free_share()
+        free, size = self._current().environment.free_bytes()
         if free > max(_MAX_FREE_SHARE * size, _NEGLIGIBLE_BYTES):
             with contextlib.suppress(StoreError):  # the index is whole either way
                 self.rewrite()

@@ -4,9 +4,11 @@ import json
 import os
 import random
 import sys
+import tarfile
 import threading
 import time
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -329,3 +331,29 @@ def test_reclaim_rewrites_only_a_file_with_much_free_space(small):
     engine.write(lambda writer: writer.delete("t", b"a"))
     engine.reclaim()
     assert len(all_bytes(engine.folder)) < 3 << 20
+
+
+def test_format_1_moves_on_at_its_first_write_and_a_kill_spoils_nothing(tmp_path, kit):
+    with tarfile.open(Path(__file__).parents[1] / "format1" / "indexes.tar.xz") as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(tmp_path, [each for each in archive if "vectors.asc" in each.name])
+    folder = tmp_path / "vectors.asc"
+
+    def formats(path=folder):
+        with Engine.open(path) as engine, engine.read() as reader:
+            assert engine.check() == []
+            return json.loads((path / "current.json").read_text())["format"], reader.format
+
+    with Engine.open(folder) as engine:
+        engine.backup(tmp_path / "backup")
+        with pytest.raises(ZeroDivisionError):
+            engine.write(lambda writer: 1 / 0)
+    assert formats() == formats(tmp_path / "backup") == (1, 1)
+    code = "import os, sys; from asc_index.engine import Engine, Writer; "
+    code += "Writer.finish = lambda _: os._exit(9); Engine.open(sys.argv[1]).write(lambda _: 0)"
+    with kit.run_python(code, folder) as child:
+        assert child.wait() == 9
+    assert formats() == (2, 1)
+    with Engine.open(folder) as engine:
+        engine.write(lambda writer: None)
+    assert formats() == (2, 2)

@@ -26,15 +26,19 @@ _LOOKAHEAD = 16
 @kernel()
 def rows_in(bitmap: np.ndarray, count: int) -> np.ndarray:
     """The positions of the `count` set bits of a uint64 bitmap."""
-    rows = np.empty(count, np.uint32)
-    filled = 0
+    rows = np.empty(count + 3, np.uint32)
+    filled = np.uint64(0)
     for index in range(len(bitmap)):
-        word = bitmap[index]
-        while word:
-            rows[filled] = 64 * index + trailing_zeros(word)
-            filled += 1
-            word &= word - np.uint64(1)
-    return rows
+        word, place = bitmap[index], filled
+        filled += np.uint64(bit_count(word))
+        while True:  # three at a time, there or not: few words then need a second turn
+            for _ in range(3):
+                rows[place] = 64 * index + trailing_zeros(word)
+                place += np.uint64(1)
+                word &= word - np.uint64(1)
+            if not word:
+                break
+    return rows[:count]
 
 
 @kernel()

@@ -10,7 +10,6 @@ import os
 import shutil
 import sys
 import threading
-import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -18,13 +17,12 @@ from typing import TypeVar
 import lmdb
 
 from asc_index.engine.storage.folder import damage_to, write_private_file
-from asc_index.engine.storage.pages import PageGuard
+from asc_index.engine.storage.pages import PageGuard, find_metas
 from asc_index.errors import DamagedIndexError, StoreError
 
 Result = TypeVar("Result")
 Transaction = lmdb.Transaction
 
-HEAD_COPY = "head"
 _MAX_READERS = 1022
 _LOCK_FILE_BYTES = 65536 + 4096
 PATIENCE_S = 120.0
@@ -90,12 +88,14 @@ class Environment:
                     lib_version=0,
                 )
         except lmdb.Error as error:
-            self._file.close()
+            with self._file:
+                claimed = [meta.last_page * meta.page_size for meta in find_metas(self._file)]
+                if self._is_absurd(max(claimed, default=0)):
+                    raise self._cut_short() from error
             raise self.explain(error, "open") from error
         self.page_size = self._lmdb.stat()["psize"]
         self._lmdb.reader_check()
-        self._guarded_file = open(path / "data.mdb", "rb", buffering=0)  # noqa: SIM115
-        self.guard = PageGuard(self._guarded_file, self.page_size, self.damaged)
+        self.guard = PageGuard(path, self.page_size, self.damaged)
 
     def _length(self) -> int:
         return self._file.seek(0, os.SEEK_END)
@@ -143,7 +143,7 @@ class Environment:
             del registry[self._identity]
             self._lmdb.close()
             self._file.close()
-            self._guarded_file.close()
+            self.guard.close()
 
     def _prepare_lock_file(self) -> bool:
         """Whether LMDB can lock. Its own lock file is sparse, which is SIGBUS on a full disk."""
@@ -222,7 +222,7 @@ class Environment:
                     if commit:
                         transaction.commit()
                         self._pad_file()
-                        self._copy_head()
+                        self.guard.copy_head()
                     return result
             except lmdb.MapFullError:
                 with self.mutex:
@@ -269,7 +269,7 @@ class Environment:
                 self._changed.notify_all()
 
     def _remap(self, size: int) -> None:
-        if self._used() > 2 * self._length() + (1 << 30):
+        if self._is_absurd(self._used()):
             raise self._cut_short()
         if not _FILE_IS_MAP:
             import mmap
@@ -282,6 +282,9 @@ class Environment:
                 raise self.explain(lmdb.MemoryError("mmap"), "grow") from error
         self.epoch += 1
         self._lmdb.set_mapsize(size)
+
+    def _is_absurd(self, used: int) -> bool:
+        return used > 2 * self._length() + (1 << 30)
 
     def _is_short(self) -> bool:
         # The file's size is read last: a writer extends the file before it announces the pages.
@@ -301,15 +304,7 @@ class Environment:
             if self._is_short():
                 os.truncate(self.path / "data.mdb", self._used())
 
-    def _copy_head(self) -> None:
-        """With this, a repair needs neither meta page to find the latest commit."""
-        head = self.guard.heads()[-1]
-        with contextlib.suppress(OSError):
-            descriptor = os.open(self.path / HEAD_COPY, os.O_WRONLY | os.O_CREAT, 0o600)
-            with open(descriptor, "wb") as file:
-                file.write(head + zlib.crc32(head).to_bytes(4, "little"))
-
-    def free_share(self) -> tuple[int, int]:
+    def free_bytes(self) -> tuple[int, int]:
         """The bytes of the file that hold nothing, and all its bytes."""
         with self.mutex:
             counts, used = self._lmdb.stat(), self._used()

@@ -1,9 +1,14 @@
 """LMDB's pages, read from the file without LMDB, which aborts on some damage and skips other."""
 
+import contextlib
+import operator
+import os
 import struct
 import threading
+import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
+from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from asc_index.errors import DamagedIndexError
@@ -15,9 +20,11 @@ PAGE_NUMBER = struct.Struct("=Q")
 META = struct.Struct("=16xI20xI36xQ40xQQQ")
 NO_PAGE = 2**64 - 1
 LAST_KEY = b"\xff" * 512
-PAGE_SIZES = (4096, 8192, 16384, 32768)
+_PAGE_SIZES = (4096, 8192, 16384, 32768)
 _MAGIC = 0xBEEFC0DE
 _MAX_DEPTH = 32
+_HEAD_COPY = "head"
+_WRITING = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
 class BadPageError(Exception):
@@ -36,11 +43,36 @@ class Meta(NamedTuple):
 
     @property
     def is_sound(self) -> bool:
-        return self.magic == _MAGIC and self.page_size in PAGE_SIZES
+        return self.magic == _MAGIC and self.page_size in _PAGE_SIZES
 
 
 def read_meta(data: bytes) -> Meta:
     return Meta(*META.unpack_from(data.ljust(META.size, b"\0")))
+
+
+def find_metas(file: BinaryIO) -> list[Meta]:
+    """Those that look sound, in a file of any page size."""
+    file.seek(0)
+    start = file.read(_PAGE_SIZES[-1] + META.size)
+    return [meta for at in (0, *_PAGE_SIZES) if (meta := read_meta(start[at:])).is_sound]
+
+
+def read_head_copy(folder: Path) -> Meta | None:
+    """What `PageGuard.copy_head` wrote. After a kill, it may be an earlier commit's."""
+    with contextlib.suppress(OSError):
+        copy = (folder / _HEAD_COPY).read_bytes()
+        if copy[-4:] == zlib.crc32(copy[:-4]).to_bytes(4, "little") and len(copy) > 4:
+            return read_meta(copy)
+    return None
+
+
+def are_sound(metas: list[Meta], copy: Meta | None) -> bool:
+    """Whether both meta pages are whole, follow each other, and neither is an altered `copy`."""
+    if len(metas) != 2 or abs(metas[0].commit - metas[1].commit) > 1:
+        return False
+    earlier = (meta for meta in metas if copy and meta.commit <= copy.commit)
+    altered = any(sum(map(operator.ne, meta, copy or ())) == 1 for meta in earlier)
+    return not altered and all(meta.is_sound for meta in metas)
 
 
 class Page(NamedTuple):
@@ -105,10 +137,11 @@ class PageGuard:
     """
 
     def __init__(
-        self, file: BinaryIO, page_size: int, damaged: Callable[[str], DamagedIndexError]
+        self, folder: Path, page_size: int, damaged: Callable[[str], DamagedIndexError]
     ) -> None:
         self.edges: list[bytes] = []  # where each verified range starts and ends
-        self._file, self._page_size, self._damaged = file, page_size, damaged
+        self._folder, self._page_size, self._damaged = folder, page_size, damaged
+        self._file = open(folder / "data.mdb", "rb", buffering=0)  # noqa: SIM115
         self._lock = threading.Lock()
         self._pages: PageFile | None = None
         self._parsed: dict[int, Page] = {}
@@ -131,12 +164,18 @@ class PageGuard:
                 self._attempt(lambda pages: pages.parse_tree(pages.meta.free_root) or (b"", b""))
                 self._free_list_is_sound = True
 
-    def heads(self) -> list[bytes]:
-        """The meta pages' contents, the latest last."""
-        with self._lock:
-            return self._heads()
+    def copy_head(self) -> None:
+        """With this, a repair needs neither meta page to find the latest commit."""
+        with self._lock, contextlib.suppress(OSError):
+            head = self._heads()[-1]
+            with open(os.open(self._folder / _HEAD_COPY, _WRITING, 0o600), "wb") as file:
+                file.write(head + zlib.crc32(head).to_bytes(4, "little"))
+
+    def close(self) -> None:
+        self._file.close()
 
     def _heads(self) -> list[bytes]:
+        """The meta pages' contents, the latest last."""
         self._file.seek(0)
         data = self._file.read(self._page_size + META.size)
         heads = data[: META.size], data[self._page_size :]
@@ -147,9 +186,9 @@ class PageGuard:
             heads = self._heads()
             older, meta = map(read_meta, heads)
             try:
-                if not (older.is_sound and meta.is_sound) or meta.commit > older.commit + 1:
-                    raise BadPageError("0 or 1")
                 if self._pages is None or self._pages.meta != meta:
+                    if not are_sound([older, meta], read_head_copy(self._folder)):
+                        raise BadPageError("0 or 1")
                     self._pages, self._parsed = PageFile(self._file, meta), {}
                 return look(self._pages)
             except BadPageError as error:

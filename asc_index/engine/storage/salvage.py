@@ -1,43 +1,35 @@
 """Finding the sound records in a damaged data file."""
 
 import struct
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
-from asc_index.engine.storage.environment import HEAD_COPY
 from asc_index.engine.storage.pages import (
     HEADER,
     LAST_KEY,
     LEAF,
-    META,
     NO_PAGE,
     NODE,
     PAGE_NUMBER,
-    PAGE_SIZES,
     BadPageError,
     Meta,
     PageFile,
-    read_meta,
+    are_sound,
+    find_metas,
+    read_head_copy,
 )
 from asc_index.engine.storage.records import is_sound
 
 
 def latest_meta(path: Path, file: BinaryIO) -> Meta | None:
     """From whichever of the two meta pages and the copy of the latest are left."""
-    start = file.read(PAGE_SIZES[-1] + META.size)
-    metas = [meta for at in (0, *PAGE_SIZES) if (meta := read_meta(start[at:])).is_sound]
-    commits = sorted(meta.commit for meta in metas)
-    copy = (path / HEAD_COPY).read_bytes() if (path / HEAD_COPY).exists() else b""
-    if copy and zlib.crc32(copy[:-4]).to_bytes(4, "little") == copy[-4:]:
-        meta = read_meta(copy)
-        disagree = len(commits) == 2 and commits[1] - commits[0] != 1
-        if disagree or meta.commit >= max(commits, default=0):  # else a kill left it behind
-            return meta
-    return max(metas, key=lambda meta: meta.commit, default=None)
+    metas, copy = find_metas(file), read_head_copy(path)
+    latest = max(metas, key=lambda meta: meta.commit, default=None)
+    is_stale = len(metas) == 1 and copy and copy.commit < metas[0].commit
+    return latest if are_sound(metas, copy) or is_stale else copy or latest
 
 
 class Salvage:

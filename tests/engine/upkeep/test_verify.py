@@ -11,6 +11,7 @@ import pytest
 
 from asc_index.engine import CodewordQuery, Engine, EngineSpec
 from asc_index.engine.storage.manifest import MANIFEST_KEY
+from asc_index.engine.storage.pages import META, read_meta
 from asc_index.engine.storage.records import Records
 from asc_index.errors import AscIndexError, DamagedIndexError, StoreError
 
@@ -192,3 +193,18 @@ def test_check_follows_references(small):
     report = "\n".join(small.engine.check())
     assert "'notes' has 0 records, not 1" in report
     assert "ids out of order" in report
+
+
+def test_no_flipped_bit_in_the_latest_meta_page_goes_back_a_commit(small):
+    small.engine.write(lambda writer: writer.put("notes", b"first", b"latest"))
+    small.engine.close()
+    path = data_file(small.engine.folder)
+    whole = path.read_bytes()
+    size = read_meta(whole).page_size
+    start = max((0, size), key=lambda at: read_meta(whole[at:]).commit)
+    for bit in range(8 * (META.size - 24), 8 * META.size):
+        flipped = bytearray(whole)
+        flipped[start + bit // 8] ^= 1 << bit % 8
+        path.write_bytes(flipped)
+        with pytest.raises(DamagedIndexError):
+            Engine.open(small.engine.folder)
