@@ -186,9 +186,9 @@ class Index(SearchAccess, VectorAccess):
         makes every face searchable in words; it reports to `words_progress`, else to `progress`.
         """
         from asc_index.collection.build.run import BuildOptions
-        from asc_index.collection.build.update import only_build, update
         from asc_index.collection.build.worker_pool import LocalRunner
         from asc_index.collection.taught import retrain_outdated
+        from asc_index.collection.update import only_build, update
         from asc_index.collection.words import choose_words, second_pass
 
         named = list(each(PATH)(paths, "paths"))
@@ -207,6 +207,7 @@ class Index(SearchAccess, VectorAccess):
                 report.described, report.undescribed = second_pass(
                     self.engine, profile, workers, words_progress or progress
                 )
+                self.engine.reclaim()
                 retrain_outdated(self.engine, has_new_vectors=report.described > 0)
             return report
 
@@ -299,8 +300,8 @@ class Index(SearchAccess, VectorAccess):
         nothing is erased unless it is just what that showed.
         """
         from asc_index.collection import erase
-        from asc_index.collection.build.update import only_build
         from asc_index.collection.people.review import likely_page
+        from asc_index.collection.update import only_build
 
         def find_likely(catalog: Catalog, who: int) -> list[int]:
             return [member.face for member in likely_page(catalog, self.profile, who, 0, None)]

@@ -11,7 +11,7 @@ import numpy as np
 from asc_index.collection.catalog.face_store import LATITUDE, LONGITUDE, TAKEN
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.profile import Profile, stored_profile
-from asc_index.collection.search.sample import ShardSample, draw_sample
+from asc_index.collection.sample import ShardSample, draw_sample
 from asc_index.geometry import Box
 from asc_index.ranking.calibration import MATCH
 

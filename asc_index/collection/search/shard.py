@@ -11,10 +11,10 @@ from asc_index.collection.catalog.face_store import TAKEN, stored_descriptions
 from asc_index.collection.catalog.names import named_people
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.profile import stored_signature
+from asc_index.collection.sample import ShardSample
 from asc_index.collection.search.candidates import Candidates
 from asc_index.collection.search.hits import Face, FaceLookup
 from asc_index.collection.search.query import Query
-from asc_index.collection.search.sample import ShardSample
 from asc_index.collection.search.scope import Scope
 from asc_index.collection.search.together import together
 from asc_index.ranking.calibration import Sample
