@@ -10,7 +10,7 @@ from asc_index.collection.catalog.face_store import stored_descriptions
 from asc_index.collection.catalog.records import key_number, number_key
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.profile import Profile
-from asc_index.collection.search.sample import draw_sample
+from asc_index.collection.sample import draw_sample
 from asc_index.ranking.calibration import Sample
 from asc_index.ranking.ranker import Example, Ranking
 

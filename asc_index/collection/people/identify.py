@@ -25,7 +25,7 @@ from asc_index.collection.chances import Judge
 from asc_index.collection.people.edit import tag_of
 from asc_index.collection.people.results import Progress
 from asc_index.collection.profile import Profile
-from asc_index.collection.search.sample import draw_sample
+from asc_index.collection.sample import draw_sample
 from asc_index.display import FACES_SHOWN, html_faces
 from asc_index.engine import Engine
 from asc_index.errors import InputError

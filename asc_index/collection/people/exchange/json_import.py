@@ -82,7 +82,7 @@ class JsonImport:
             people, count, refused = commit_part(self.engine, recording, tag)
             faces += count
             self._skipped += refused
-        marks, refused = commit_part(self.engine, recording, self._mark)
+        marks, refused = commit_part(self.engine, recording, partial(self._mark, recording))
         return Imported(faces, len(drawn), marks, forgotten, (*self._skipped, *refused))
 
     @cached_property
@@ -209,7 +209,7 @@ class JsonImport:
         drop_if_empty(catalog, people.values())
         return people, count, refused
 
-    def _mark(self, catalog: Catalog) -> tuple[int, list[Failure]]:
+    def _mark(self, recording: Recording, catalog: Catalog) -> tuple[int, list[Failure]]:
         marked, refused = defaultdict(list), []
         for source, face, saved in self._claims:
             for name, value in saved.marks.items() if face in catalog.faces else ():
@@ -222,6 +222,7 @@ class JsonImport:
         taught = sorted(set(self.saved.taught) - set(self.profile.pipeline.attribute_names))
         for name in self.saved.phrases.keys() & taught:
             if self.overwrite or attribute_key(name) not in catalog.phrases:
+                recording.keep(catalog.phrases, attribute_key(name))
                 catalog.phrases[attribute_key(name)] = self.saved.phrases[name].model_dump()
         train(catalog, *(name for name in taught if attribute_key(name) not in catalog.taught))
         if marked or self.saved.phrases:
