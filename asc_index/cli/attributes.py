@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,10 +10,15 @@ from asc_index.cli.options import (
     DEFAULT_INDEX,
     IndexOption,
     JsonOption,
+    ModelsOption,
     print_json,
     print_table,
     printable,
+    say,
 )
+
+if TYPE_CHECKING:
+    from asc_index.collection.taught import Attribute
 
 _EXAMPLES = """\b
 Examples:
@@ -54,7 +59,7 @@ def list_(index: IndexOption = DEFAULT_INDEX, as_json: JsonOption = False) -> No
     rows: list[list[object]] = [
         [
             each.name,
-            "taught" if each.taught else "bundled",
+            _kind(each),
             each.positives or "",
             each.negatives or "",
             "" if each.accuracy is None else f"{each.accuracy:.0%}",
@@ -73,28 +78,43 @@ def teach(
     no: Annotated[
         list[str] | None, typer.Option("--no", metavar="ID,ID...", help="Faces that don't.")
     ] = None,
+    text: Annotated[
+        str | None,
+        typer.Option(metavar="PHRASE", help="Start from this description; it needs no faces."),
+    ] = None,
     index: IndexOption = DEFAULT_INDEX,
+    models: ModelsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Learn an attribute from about ten faces that have it and ten that don't.
 
-    It can be searched at once. Teaching it again adds to its examples.
+    It can be searched at once. Teaching it again adds to its examples, and teaching a bundled
+    attribute corrects it.
 
     \b
-    Example:
+    Examples:
       asc-index attributes teach uniform_cap --yes 4417,8022,9310 --no 1263,5570,7741
+      asc-index attributes teach red_scarf --text "a red scarf"
     """
     positives, negatives = _face_ids(yes), _face_ids(no)
     from asc_index import Index
 
-    with Index.open(index) as opened:
-        taught = opened.teach(name, positives, negatives)
+    with Index.open(index, models=models) as opened:
+        taught = opened.teach(name, positives, negatives, text)
+        with opened.engine.read() as reader:
+            faces, described = reader.size, reader.side_count
     if as_json:
         print_json(asdict(taught))
-    else:
-        examples = f"{taught.positives:,} faces with it and {taught.negatives:,} without"
-        print(
-            f"Taught {taught.name} from {examples}: {taught.accuracy:.0%} cross-validated accuracy."
+        return
+    sources = [f'"{taught.text}"'] * bool(taught.text)
+    if taught.positives or taught.negatives or not sources:
+        sources.append(f"{taught.positives:,} faces with it and {taught.negatives:,} without")
+    score = "" if taught.accuracy is None else f": {taught.accuracy:.0%} cross-validated accuracy"
+    print(printable(f"Taught {taught.name} from {', and '.join(sources)}{score}."))
+    if taught.text and described < faces:
+        say(
+            f"The phrase judges the {described:,} of {faces:,} faces that are described in words: "
+            "'asc-index build --words' describes the rest."
         )
 
 
@@ -111,7 +131,7 @@ def correct(
     index: IndexOption = DEFAULT_INDEX,
     as_json: JsonOption = False,
 ) -> None:
-    """Overrule what a classifier says of one face.
+    """Overrule what a classifier says of one face. It learns from that for the whole index.
 
     \b
     Example:
@@ -150,6 +170,14 @@ def delete(
         print_json({"deleted": name})
     else:
         print(printable(f"Deleted {name}."))
+
+
+def _kind(attribute: "Attribute") -> str:
+    if not attribute.taught:
+        return "bundled"
+    if attribute.text:
+        return f'phrase "{attribute.text}"'
+    return "taught" if attribute.learned else "too few marks"
 
 
 def _face_ids(lists: list[str] | None) -> list[int]:
