@@ -105,7 +105,7 @@ def test_ctrl_c_keeps_finished_work_and_leaves_no_process(index, tmp_path, orl_f
     for person, paths in orl_faces.items():
         shutil.copytree(paths[0].parent, tmp_path / "many" / person)
     script = (
-        "from asc_index.collection import building; run.COMMIT_SECONDS = 0.05;"
+        "from asc_index.collection.build import run; run.COMMIT_SECONDS = 0.05;"
         "from asc_index.cli.main import main; main()"
     )
     command = [sys.executable, "-c", script, "build", tmp_path / "many", "--index", index.folder]

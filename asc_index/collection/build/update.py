@@ -1,1 +1,0 @@
-from asc_index.collection.update import only_build, update  # noqa: F401  # until Index has moved
