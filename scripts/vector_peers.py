@@ -34,7 +34,7 @@ def recipes(size, dim):
     codes = (f"PQ{dim // 4}x4fs", f"PQ{dim // 2}x4fs", f"PQ{dim}x4fs", "RaBitQfs")
     inverted = [f"IVF{lists},{code},RFlat" for lists in (many, many // 4) for code in codes]
     soar = [f"ScaNN{lists},AH{axes}" for lists in (many, many // 4) for axes in (2, 4)]
-    return ["Flat", "Flat, passing ids", "HNSW32", f"IVF{many},SQ8", *inverted, *soar]
+    return ["Flat, passing ids", *soar, *inverted, "HNSW32", "Flat"]
 
 
 def kind_of(name):

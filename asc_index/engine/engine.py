@@ -39,7 +39,7 @@ from asc_index.errors import DamagedIndexError, StoreError
 
 Result = TypeVar("Result")
 Stamp = tuple[int, int] | None
-_MAX_FREE_SHARE = 0.15
+_MAX_FREE_SHARE = 0.12
 _NEGLIGIBLE_BYTES = 1 << 20
 
 guard_forks()
@@ -258,9 +258,10 @@ class Engine:
 
     def reclaim(self) -> None:
         """Rewrite the index if changes have left much of its file free, and the disk allows."""
-        free, size = self._current().environment.free_bytes()
-        if free > max(_MAX_FREE_SHARE * size, _NEGLIGIBLE_BYTES):
-            with contextlib.suppress(StoreError):  # the index is whole either way
+        with contextlib.suppress(StoreError):  # the index is whole either way
+            with self.read() as reader:
+                free, size = reader.records.environment.free_bytes()
+            if free > max(_MAX_FREE_SHARE * size, _NEGLIGIBLE_BYTES):
                 self.rewrite()
 
     def check(self) -> list[str]:

@@ -357,3 +357,14 @@ def test_format_1_moves_on_at_its_first_write_and_a_kill_spoils_nothing(tmp_path
     with Engine.open(folder) as engine:
         engine.write(lambda writer: None)
     assert formats() == (2, 2)
+
+
+def test_reclaim_fills_half_empty_pages_once(small):
+    keys = [
+        bytes(key) for key in np.random.default_rng(0).integers(256, size=(9000, 8), dtype="u1")
+    ]
+    small.engine.write(lambda writer: [writer.put("t", key, bytes(700)) for key in keys])
+    before = len(all_bytes(small.engine.folder))
+    for _ in range(2):
+        small.engine.reclaim()
+        assert len(all_bytes(small.engine.folder / "generation-2")) in range(1, int(0.85 * before))

@@ -174,9 +174,9 @@ def best_rows(
     scores, ids = np.empty(top, np.float32), np.empty(top, np.int64)
     for index in range(top):
         scores[index], ids[index] = -np.inf, 0
-    # The processor fetches dense rows ahead by itself. Most of a shortlist needs both planes.
+    # The processor fetches dense rows ahead by itself. Most of a short list needs both planes.
     dense = 2 * len(rows) > CHUNK_ROWS * len(table)
-    planes_ahead = 0 if dense or not width else 2 if len(rows) < 50 * top else 1
+    planes_ahead = 0 if dense or not width else 2 if len(rows) < 16 * top else 1
     for place in range(min(_LOOKAHEAD, len(rows)) if planes_ahead else 0):
         _fetch(table, rows[place], width, planes_ahead)
     place = -1

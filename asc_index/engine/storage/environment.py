@@ -304,11 +304,11 @@ class Environment:
             if self._is_short():
                 os.truncate(self.path / "data.mdb", self._used())
 
-    def free_bytes(self) -> tuple[int, int]:
-        """The bytes of the file that hold nothing, and all its bytes."""
-        with self.mutex:
-            counts, used = self._lmdb.stat(), self._used()
+    def free_bytes(self) -> tuple[float, int]:
+        """About how many bytes a rewrite would save, and of how many. Hold a transaction."""
+        counts, used = self._lmdb.stat(), self._used()
         pages = sum(counts[f"{kind}_pages"] for kind in ("branch", "leaf", "overflow"))
+        pages -= counts["leaf_pages"] * self.guard.spare_share()
         return used - pages * self.page_size, used
 
     def structure_problems(self) -> list[str]:

@@ -9,9 +9,11 @@ import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TypeVar
 
 from asc_index.errors import DamagedIndexError
+
+Result = TypeVar("Result")
 
 BRANCH, LEAF = 1, 2
 HEADER = struct.Struct("=Q2xHHH")  # the page's number, its kind, and the bounds of its free space
@@ -23,6 +25,7 @@ LAST_KEY = b"\xff" * 512
 _PAGE_SIZES = (4096, 8192, 16384, 32768)
 _MAGIC = 0xBEEFC0DE
 _MAX_DEPTH = 32
+_SAMPLED_LEAVES = 48
 _HEAD_COPY = "head"
 _WRITING = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
@@ -161,8 +164,28 @@ class PageGuard:
         """Only writers read it."""
         with self._lock:
             if not self._free_list_is_sound:
-                self._attempt(lambda pages: pages.parse_tree(pages.meta.free_root) or (b"", b""))
+                self._attempt(lambda pages: pages.parse_tree(pages.meta.free_root))
                 self._free_list_is_sound = True
+
+    def spare_share(self) -> float:
+        """How much of a leaf could hold more of its records, in a sample of leaves."""
+
+        def sample(pages: PageFile) -> float:
+            spare = 0.0
+            for turn in range(_SAMPLED_LEAVES if pages.meta.root != NO_PAGE else 0):
+                number, place = pages.meta.root, (turn + 0.5) / _SAMPLED_LEAVES
+                for _ in range(_MAX_DEPTH):
+                    if not (children := self._parse(pages, number).children):
+                        break
+                    child, place = divmod(place * len(children), 1)
+                    number = children[int(child)]
+                *_, lower, upper = HEADER.unpack_from(pages.read(number))
+                each = (self._page_size - upper) / ((lower - HEADER.size) // 2)
+                spare += (upper - lower) // each * each
+            return spare / (_SAMPLED_LEAVES * self._page_size)
+
+        with self._lock:
+            return self._attempt(sample)
 
     def copy_head(self) -> None:
         """With this, a repair needs neither meta page to find the latest commit."""
@@ -181,7 +204,7 @@ class PageGuard:
         heads = data[: META.size], data[self._page_size :]
         return sorted(heads, key=lambda head: read_meta(head).commit)
 
-    def _attempt(self, look: Callable[[PageFile], tuple[bytes, bytes]]) -> tuple[bytes, bytes]:
+    def _attempt(self, look: Callable[[PageFile], Result]) -> Result:
         while True:
             heads = self._heads()
             older, meta = map(read_meta, heads)
@@ -209,7 +232,7 @@ class PageGuard:
         if number == NO_PAGE:
             return low, high
         for _ in range(_MAX_DEPTH):
-            keys, children = self._parsed.get(number) or self._parse(pages, number)
+            keys, children = self._parse(pages, number)
             if not low <= keys[bool(children)] <= keys[-1] < high:
                 break
             if not children:
@@ -221,6 +244,8 @@ class PageGuard:
         raise BadPageError(number)
 
     def _parse(self, pages: PageFile, number: int) -> Page:
+        if number in self._parsed:
+            return self._parsed[number]
         page = pages.parse(number)
         if page.keys[1:] != sorted(page.keys[1:]):
             raise BadPageError(number)
