@@ -152,10 +152,9 @@ class _Search:
     def rank(self, subjects: Sequence[Subject], others: int = 0) -> tuple[Candidates, int]:
         """The faces of all shards, best first, and the number of hits that are matches."""
         found, keys = zip(*self._gather(methodcaller("rank", subjects, others)), strict=True)
-        ordered = np.sort(np.concatenate(keys), kind="stable")
-        return Candidates.joined(found), int(np.count_nonzero(np.diff(ordered))) + bool(
-            len(ordered)
-        )
+        ordered = np.sort(np.concatenate(keys), kind="stable")  # far quicker than np.unique
+        repeats = np.count_nonzero(ordered[1:] == ordered[:-1])
+        return Candidates.joined(found), len(ordered) - int(repeats)
 
     def why_no_match(self) -> tuple[int, list[str]]:
         """How many of the person's photos the filters removed, and what to tell of that."""
@@ -229,7 +228,7 @@ def _late(chances: Any, best: np.ndarray, size: int, scores: np.ndarray) -> np.n
 
 
 def _refuse_different_people(ranker: Ranker, named: Sequence[tuple[str, Example]]) -> None:
-    """Their mean would be nobody. One odd pair among many is no proof, as people age and turn."""
+    """Their mean would be nobody. One odd pair is no proof, as people age and turn away."""
     names, examples = zip(*named[:: -(-len(named) // _EXAMPLES_COMPARED)], strict=True)
     chances = ranker.compare(examples)[1]
     medians = np.median(np.sort(chances, axis=1)[:, :-1], axis=1)  # without each one's own

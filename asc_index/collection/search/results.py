@@ -20,7 +20,7 @@ from asc_index.collection.search.hits import Face, Hit
 from asc_index.collection.search.query import certainty_weights
 from asc_index.collection.search.shard import Gather, Subject, numbers_of, seconds_taken
 from asc_index.engine import Engine
-from asc_index.errors import NotFoundError, StoreError
+from asc_index.errors import InputError, NotFoundError, StoreError
 
 if TYPE_CHECKING:
     from asc_index.collection.search.explain import Explanation
@@ -169,6 +169,8 @@ class HeldSearch:
         """Split the scores of hits that this search gave."""
         from asc_index.collection.search.explain import StoredFace, explain_hit
 
+        if self.coverage is not None:
+            raise InputError("the score of words cannot be split into parts")
         with self._shards.snapshot() as gather:
             answers = gather(methodcaller("stored_faces", [hit.face for hit in hits]))
         stored = {face: each for answer in answers for face, each in answer.items()}
