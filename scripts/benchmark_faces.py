@@ -1,6 +1,6 @@
 """Face detection and landmarks, beside dlib's HOG detector with one upsampling.
 
-    python scripts/benchmark_faces.py DATA [lfw] [landmarks] [sets] [hard] [speed]
+    python scripts/benchmark_faces.py DATA --models DIR [landmarks] [sets] [hard] [large]
 
 DATA holds lfw/dev, lfw/landmarks5.csv, groups, orl and yaleb. With no part named, all are run.
 """
@@ -8,6 +8,7 @@ DATA holds lfw/dev, lfw/landmarks5.csv, groups, orl and yaleb. With no part name
 import argparse
 import csv
 import io
+import os
 import time
 from functools import cache
 from pathlib import Path
@@ -32,16 +33,12 @@ def finder(preset):
     return make_finder(preset, gather_models(Settings(preset)))
 
 
-def find(source, preset="lop"):
+def find(source, preset):
     return finder(preset).find(next(open_pages(source)))
 
 
-def ours(source):
-    return [face.box for face in find(source)]
-
-
-def viola_jones(source):
-    return [face.box for face in find(source, "paper")]
+def boxes_by(preset):
+    return lambda source: [face.box for face in find(source, preset)]
 
 
 @cache
@@ -58,7 +55,7 @@ def peer(source):
     return [box.intersection(whole) for box in boxes]
 
 
-DETECTORS = {"ours": ours, "dlib": peer, "Viola-Jones": viola_jones}
+DETECTORS = {name: boxes_by(name) for name in ("sface", "lop", "paper")} | {"dlib": peer}
 
 
 def matched(wanted, found):
@@ -74,27 +71,11 @@ def dev_photos(data, count=None):
     return paths[:: len(paths) // count][:count] if count else paths
 
 
-def lfw(data):
-    """Each LFW photo has its subject at the centre; others may show at the sides."""
-    paths = dev_photos(data)
-    theirs = agreed = total = 0
-    missed = {"ours": 0, "dlib": 0}
-    for path in paths:
-        found = {name: DETECTORS[name](path) for name in missed}
-        theirs += len(found["dlib"])
-        total += len(found["ours"])
-        agreed += matched(found["dlib"], found["ours"])
-        for name, boxes in found.items():
-            missed[name] += not holds(boxes, 125, 125)
-    print(f"{len(paths)} photos: we find {agreed} of dlib's {theirs} faces ({agreed / theirs:.2%})")
-    print(f"and {total} in all. Subjects missed: {missed}")
-
-
 def landmarks(data):
     """Error as a share of the distance between the eyes, from detection onwards."""
     with (data / "lfw" / "landmarks5.csv").open(newline="") as file:
-        rows = [row for row in csv.reader(file) if row[0].startswith("dev/")]
-    for preset in ("lop", "paper"):
+        rows = [row for row in csv.reader(file) if row[0].startswith("dev/")][::4]
+    for preset in ("sface", "lop", "paper"):
         errors = []
         for path, *numbers in rows:
             truth = np.array(numbers, float).reshape(5, 2)
@@ -117,7 +98,7 @@ def sets(data):
             box = Box(*(int(row[key]) for key in Box._fields))
             truth.setdefault(data / "groups" / row["path"], []).append(box)
     for name, detect in DETECTORS.items():
-        for quarters in range(4 if name == "ours" else 1):
+        for quarters in range(4 if name in ("sface", "lop") else 1):
             hits = false = 0
             for path, boxes in truth.items():
                 pixels = read_picture(path)
@@ -151,6 +132,12 @@ def backlit(pixels):
     return (pixels * cv2.blur(shade, (15, 15))[..., None]).astype(np.uint8)
 
 
+def masked(pixels):
+    """A paper mask over an LFW subject's nose, mouth and chin."""
+    outline = np.array([(84, 135), (125, 124), (166, 135), (160, 172), (125, 192), (90, 172)])
+    return cv2.fillPoly(pixels.copy(), [outline], (170, 205, 230), cv2.LINE_AA)
+
+
 def hard(data):
     rng = np.random.default_rng(0)
     cases = {
@@ -164,6 +151,7 @@ def hard(data):
         "tilted 25 degrees": lambda pixels: tilted(pixels, rng.choice((25, -25))),
         "tilted 45 degrees": lambda pixels: tilted(pixels, rng.choice((45, -45))),
         "at any angle": lambda pixels: tilted(pixels, rng.uniform(0, 360)),
+        "behind a mask": masked,
         "in shadow, background bright": backlit,
         "an eighth of the light, noisy": lambda pixels: darkened(pixels, 8, rng),
         "a sixteenth of the light, noisy": lambda pixels: darkened(pixels, 16, rng),
@@ -173,7 +161,7 @@ def hard(data):
         changed = [change(pixels) for pixels in photos]
         counts = {
             name: sum(holds(DETECTORS[name](p), p.shape[1] / 2, p.shape[0] / 2) for p in changed)
-            for name in ("ours", "dlib")
+            for name in ("sface", "lop", "dlib")
         }
         print(f"{case}: {counts} of {len(photos)}")
 
@@ -206,36 +194,30 @@ def timed(function, argument):
     return time.process_time() - start, result
 
 
-def speed(data):
-    """Processor time from a file's bytes to boxes, and for ours to landmarks and crops too."""
-    files = [path.read_bytes() for path in dev_photos(data, 200)]
-    groups = [path.read_bytes() for path in sorted((data / "groups").glob("*.jpg"))]
-    for detect in DETECTORS.values():
-        detect(files[0])
-    for label, photos in (("LFW", files), ("groups", groups * 2)):
-        # The detectors take turns, so that they meet the same load on the machine.
-        seconds = np.mean([[timed(d, p)[0] for d in DETECTORS.values()] for p in photos], axis=0)
-        times = ", ".join(f"{n} {1000 * s:.1f} ms" for n, s in zip(DETECTORS, seconds, strict=True))
-        print(f"{label}: {times}; {seconds[1] / seconds[0]:.1f} times as fast as dlib")
-    for faces, share in ((0, 0.04), (1, 0.2), (5, 0.04), (40, 0.04), (40, 0.03)):
-        photos = [composed(data, faces, share, seed) for seed in range(5)]
-        runs = [timed(ours, file) for file, _ in photos]
-        found = sum(
-            holds(boxes, *centre)
-            for (_, boxes), (_, centres) in zip(runs, photos, strict=True)
-            for centre in centres
-        )
-        milliseconds = 1000 * np.mean([seconds for seconds, _ in runs])
-        print(f"12 MP, {faces} faces of {share:.0%}: {milliseconds:.0f} ms, {found}/{5 * faces}")
-    print(f"12 MP, dlib: {1000 * timed(peer, photos[0][0])[0]:.0f} ms")
+def large(data):
+    """Processor time from a 12-megapixel file's bytes to faces that are cut out."""
+    for faces, share in ((0, 0.04), (1, 0.2), (5, 0.04), (40, 0.03), (40, 70 / 4000)):
+        photos = [composed(data, faces, share, seed) for seed in range(3)]
+        for name in ("sface", "lop"):
+            runs = [timed(DETECTORS[name], file) for file, _ in photos]
+            found = sum(
+                holds(boxes, *centre)
+                for (_, boxes), (_, centres) in zip(runs, photos, strict=True)
+                for centre in centres
+            )
+            milliseconds = 1000 * np.median([seconds for seconds, _ in runs])
+            wide = f"{faces} faces of {4000 * share:.0f} pixels"
+            print(f"{name}, {wide}: {milliseconds:.0f} ms, {found} of {3 * faces}")
 
 
 def main():
-    parts = {part.__name__: part for part in (lfw, landmarks, sets, hard, speed)}
+    parts = {part.__name__: part for part in (landmarks, sets, hard, large)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", metavar="part", help=", ".join(parts))
+    parser.add_argument("--models", required=True)
     arguments = parser.parse_args()
+    os.environ["ASC_INDEX_MODELS"] = arguments.models
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
     cv2.setNumThreads(1)

@@ -1,12 +1,9 @@
-"""The speed of a whole `asc-index build`, beside face_recognition's steps on the same cores.
+"""The speed of a whole `asc-index build`, beside OpenCV's vectors alone on the same cores.
 
-    python scripts/benchmark_indexing.py DATA WORK --models DIR [--blas-python PYTHON]
+    python scripts/benchmark_indexing.py DATA WORK --models DIR
 
-DATA holds lfw/dev and groups; WORK keeps the photos that are composed from them. DIR holds dlib's
-network and its five-point predictor. PYTHON has conda-forge's dlib, which is built with BLAS.
-
-Our time is the whole command's, start-up included. The peer is slow, so it runs on a sample. It is
-also timed on no photos at all, and that start-up is counted once, not scaled with the sample.
+DATA holds wider/dev, lfw/dev and groups; WORK keeps the photos that are composed from them. DIR
+holds the fetched networks. Both sides read every photo, and both times include start-up.
 """
 
 import argparse
@@ -20,30 +17,21 @@ import psutil
 from benchmark_faces import composed
 
 WORKERS = "2"
-# For each set of composed photos: size, faces, their share of the long side, and copies.
-COMPOSED = {
-    "mixed": [
-        ((640, 480), 1, 0.17, 120),
-        ((1024, 768), 2, 0.12, 90),
-        ((1920, 1080), 3, 0.08, 60),
-        ((3000, 2000), 4, 0.05, 30),
-    ],
-    "large": [((4000, 3000), 4, 0.04, 100)],
-}
-PEER_STEPS = {"lfw": 16, "mixed": 20, "large": 50}  # the peer takes every nth photo
+SETS = ("wider", "lfw", "large")
+LARGE_PHOTOS = 40
+LFW_PEOPLE = 250
 
 
-def photo_folder(name, data, work):
+def photo_folders(name, data, work):
+    if name == "wider":
+        return [data / "wider" / "dev"]
     if name == "lfw":
-        return data / "lfw" / "dev"
-    folder = work / name
-    folder.mkdir(parents=True, exist_ok=True)
-    recipes = [recipe for *recipe, copies in COMPOSED[name] for _ in range(copies)]
-    for number, (size, faces, share) in enumerate(recipes):
-        path = folder / f"{number:04}.jpg"
-        if not path.exists():
-            path.write_bytes(composed(data, faces, share, number, size)[0])
-    return folder
+        return sorted((data / "lfw" / "dev").iterdir())[:LFW_PEOPLE]
+    (folder := work / name).mkdir(parents=True, exist_ok=True)
+    for number in range(LARGE_PHOTOS):
+        if not (path := folder / f"{number:04}.jpg").exists():
+            path.write_bytes(composed(data, 4, 0.04, number)[0])
+    return [folder]
 
 
 def run(command, listing=""):
@@ -73,16 +61,16 @@ def build(photos, preset, models):
     with tempfile.TemporaryDirectory() as folder:
         options = ["--preset", preset, "--workers", WORKERS, "--models", models]
         index = Path(folder, "index")
-        return run([sys.executable, "-m", "asc_index", "build", photos, "--index", index, *options])
+        return run(
+            [sys.executable, "-m", "asc_index", "build", *photos, "--index", index, *options]
+        )
 
 
-def peer_seconds(python, paths, step, models):
-    script, sample = Path(__file__).with_name("face_recognition_peer.py"), paths[step // 2 :: step]
+def peer_seconds(paths, models):
+    script = Path(__file__).with_name("opencv_peer.py")
     with tempfile.TemporaryDirectory() as folder:
-        command = [python, script, models, Path(folder, "faces.npz"), WORKERS]
-        start_up, _ = run(command)
-        seconds, _ = run(command, "\n".join(map(str, sample)))
-    return start_up + (seconds - start_up) * len(paths) / len(sample), len(sample)
+        command = [sys.executable, script, models, Path(folder, "faces.npz"), WORKERS]
+        return run(command, "\n".join(map(str, paths)))[0]
 
 
 def main():
@@ -90,27 +78,22 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--models", type=Path, required=True)
-    parser.add_argument("--blas-python")
-    parser.add_argument("--set", action="append", choices=list(PEER_STEPS))
-    parser.add_argument("--preset", action="append", choices=["lop", "resnet"])
+    parser.add_argument("--set", action="append", choices=SETS)
+    parser.add_argument("--preset", action="append")
     options = parser.parse_args()
-    presets = options.preset or ["lop", "resnet"]
+    presets = options.preset or ["sface", "resnet", "lop"]
     for preset in presets:  # compiles the kernels and caches the graph, as a first run does once
-        build(options.data / "groups", preset, options.models)
+        build([options.data / "groups"], preset, options.models)
 
-    for name in options.set or PEER_STEPS:
-        folder = photo_folder(name, options.data, options.work)
-        paths, peers = sorted(folder.rglob("*.jpg")), {}
-        for title, python in (("wheel", sys.executable), ("BLAS", options.blas_python)):
-            if python:
-                peers[title], sample = peer_seconds(python, paths, PEER_STEPS[name], options.models)
-                rate = len(paths) / peers[title]
-                print(f"{name}: dlib's {title}, {rate:.2f} photos a second (on {sample})")
+    for name in options.set or SETS:
+        folders = photo_folders(name, options.data, options.work)
+        paths = sorted(path for folder in folders for path in folder.glob("*.jpg"))
+        peer = peer_seconds(paths, options.models)
+        print(f"{name}: OpenCV, {len(paths)} photos, {len(paths) / peer:.1f} a second")
         for preset in presets:
-            seconds, peak = build(folder, preset, options.models)
-            ratios = ", ".join(f"{each / seconds:.1f}x {title}" for title, each in peers.items())
-            rate = f"{len(paths)} photos in {seconds:.1f} s, {len(paths) / seconds:.1f} a second"
-            print(f"{name}: {preset}, {rate}; {ratios}; peak {peak:.0f} MB", flush=True)
+            seconds, peak = build(folders, preset, options.models)
+            rate = f"{len(paths) / seconds:.1f} a second, {peer / seconds:.2f} times OpenCV"
+            print(f"{name}: {preset}, {rate}; peak {peak:.0f} MB", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,291 +1,259 @@
-"""How well `lop` and `resnet` find people, tell attributes, turn strangers away and learn.
+"""How well the vector presets find people, and turn strangers away.
 
     python scripts/benchmark_recognition.py DATA WORK --models DIR [--preset NAME] [--part NAME]...
 
-DATA holds lfw/dev, lfw/attributes.csv, orl and yaleb. WORK keeps the indexes and the peer's vectors
-between runs. DIR holds dlib's network and, for the part `peer`, its five-point predictor.
+DATA holds lfw/dev, cfp/dev, wider, orl and yaleb. WORK keeps the indexes and the peer's vectors
+between runs. DIR holds the fetched networks.
 """
 
 import argparse
-import contextlib
-import io
+import csv
 import subprocess
 import sys
+from functools import cached_property
 from pathlib import Path
 
+import cv2
 import numpy as np
-from PIL import Image, ImageOps
-from sklearn.metrics import roc_auc_score
+from PIL import Image
 
-from asc_index import Index
-from asc_index.attributes.names import COLOUR_ATTRIBUTES, CORE_ATTRIBUTES, OPPOSITES
-from asc_index.attributes.teaching import teach
-from asc_index.collection.catalog.columns import appearance_of
-from asc_index.errors import NoFaceError
+from asc_index import Box, Index, evaluate
 from asc_index.evaluation import Rankings, order_by_score, read_dataset
-from asc_index.evaluation.retrieval import IndexedDataset, Protocol
-from asc_index.evaluation.run import evaluate
+from asc_index.geometry import central_face
+from asc_index.imaging import encode_jpeg, read_picture
 from asc_index.ranking.calibration import MATCH
-from asc_index.ranking.expansion import refine_query
-from asc_index.tables import read_attribute_table
+from asc_index.ranking.expansion import refine_query, unit
 from asc_index.training.calibration import ArrayGallery
 
-TAUGHT = ("eyeglasses", "smiling", "mustache", "wearing_hat", "blond_hair")
-DRAWS = 20
-TONED_PHOTOS = 600
+STRANGERS = 300  # in each altered set
+BURST = 100
+LABELS = Path(__file__).parent / "labels" / "everyday-attributes.csv"
+
+
+class Faces:
+    """A folder of named people, indexed: every face's vector, and each photo's central face."""
+
+    def __init__(self, bench, folder):
+        self.dataset = read_dataset(folder)
+        with bench.index_of(folder) as index:
+            files = index.file_statuses(self.dataset.paths)
+            self.calibration = index.pipeline.ranker.calibration
+            self.vectors = index.get_vectors([face.face for file in files for face in file.faces])
+        self.photos = np.repeat(np.arange(len(files)), [len(file.faces) for file in files])
+        self.people = np.unique(self.dataset.people, return_inverse=True)[1][self.photos]
+        self.central = np.array(
+            [
+                self.photos.searchsorted(photo)
+                + central_face([f.box for f in file.faces], file.sizes[0])
+                for photo, file in enumerate(files)
+                if file.faces
+            ]
+        )
+
+    def matches(self, query, rows, vectors=None):
+        """Which of `rows` the default search calls matches."""
+        vectors = self.vectors if vectors is None else vectors
+        gallery, example = ArrayGallery(vectors, rows), vectors[[query]]
+        refined = refine_query(gallery, example, example[:0], self.calibration)
+        nearest, _ = gallery.nearest(refined.vector, 200)
+        return nearest[refined.judge(vectors[nearest])[1] >= MATCH]
+
+    def fooled(self, queries, extra=None):
+        """The share of queries that get a match once their person's photos are taken out."""
+        vectors = self.vectors if extra is None else np.vstack([self.vectors, extra])
+        people = np.pad(self.people, (0, len(vectors) - len(self.people)), constant_values=-1)
+        others = (np.flatnonzero(people != people[query]) for query in queries)
+        return np.mean(
+            [self.matches(q, r, vectors).size > 0 for q, r in zip(queries, others, strict=True)]
+        )
+
+    def kept(self, queries, among=None):
+        """The share of the queries' other photos, of those with a face, that are matches."""
+        found = total = 0
+        for query in queries:
+            is_other = self.photos != self.photos[query]
+            own = set(self.photos[is_other & (self.people == self.people[query])])
+            rows = np.flatnonzero(is_other if among is None else is_other & among)
+            found, total = (
+                found + len(own & set(self.photos[self.matches(query, rows)])),
+                total + len(own),
+            )
+        return found / total
+
+    @property
+    def firsts(self):
+        return self.central[np.unique(self.people[self.central], return_index=True)[1]]
 
 
 class Bench:
-    """An index of lfw/dev, and each photo's central face."""
+    def __init__(self, options, preset):
+        self.data, self.work, self.models, self.preset = (
+            options.data,
+            options.work,
+            options.models,
+            preset,
+        )
 
-    def __init__(self, index, dataset, data):
-        self.index, self.dataset, self.data = index, dataset, data
-        self.table = data / "lfw" / "attributes.csv"
-        self.indexed = IndexedDataset(index, dataset)
-        central = [self.indexed.central_face(photo) for photo in range(len(dataset.paths))]
-        self.photos = np.array([photo for photo, face in enumerate(central) if face is not None])
-        self.faces = [central[photo] for photo in self.photos]
-        self.people = np.unique(dataset.people, return_inverse=True)[1]
-        self.counts = np.bincount(self.people)[self.people]
-        self.columns = read_attribute_table(self.table)
+    def index_of(self, photos):
+        folder = self.work / f"{photos.parent.name}-{photos.name}-{self.preset}.asc"
+        if not folder.exists():
+            Index.create(folder, self.preset, models=self.models).close()
+        index = Index.open(folder, models=self.models)
+        index.add(photos)
+        return index
 
-    def labels(self, name, use_opposite=True):
-        """For each central face: 1, 0, or NaN where the table does not settle it."""
-        names = [name, OPPOSITES[name]] if use_opposite and name in OPPOSITES else [name]
-        columns = self.columns.labels_for(self.dataset.paths, names)[self.photos]
-        unsettled = (columns.sum(axis=1) != 1) if len(names) == 2 else False
-        return np.where(unsettled, np.nan, columns[:, 0])
+    @cached_property
+    def lfw(self):
+        return Faces(self, self.data / "lfw" / "dev")
 
-
-def auc(labels, scores):
-    known = ~np.isnan(labels) & ~np.isnan(scores)
-    return roc_auc_score(labels[known], scores[known])
+    def altered(self, name, change):
+        """One photo each of some LFW people, changed in one way."""
+        folder, dataset = self.work / "altered" / name, self.lfw.dataset
+        for photo in np.unique(dataset.people, return_index=True)[1][:STRANGERS]:
+            path = folder / dataset.names[photo]
+            if not path.exists():
+                path.parent.mkdir(parents=True)
+                path.write_bytes(encode_jpeg(change(read_picture(dataset.paths[photo])), 95))
+        return Faces(self, folder)
 
 
 def accuracy(bench):
-    def run(**options):
-        protocol = {"min_photos": 10, "queries_per_person": 10, **options}
-        return evaluate(bench.dataset, index=bench.index.folder, **protocol)
-
-    default, plain, probed = run(attributes=bench.table), run(expand=False), run(codewords=True)
-    print(f"faces {default.faces}, photos with none {len(bench.people) - len(bench.photos)}")
-    print("mAP", default.rankings.map().percent())
-    print("mAP with --no-expand", plain.rankings.map().percent())
-    print("attribute mAP", default.figures["attribute_map"][1].percent())
-    exact, lists = (each.rankings.precision(10).percent() for each in (run(exact=True), probed))
-    print(f"P@10 exact {exact}, through the codewords {lists}")
-
-
-def drift(bench):
-    """People with few photos, whom a query that drifts would lose first."""
-    for photos in (2, 3):
-        queries = np.flatnonzero(bench.counts == photos)[:300]
-        expanded, plain = (
-            bench.indexed.rankings(queries, Protocol(expand=expand, exact=True)).map().percent()
-            for expand in (True, False)
-        )
-        print(f"people with {photos} photos: mAP {expanded}, with --no-expand {plain}")
-
-
-def attributes(bench):
-    names = bench.index.pipeline.attribute_names
-    told = [bench.index.face(face).attributes for face in bench.faces]
-    columns = {name: np.array([each[name] for each in told], float) for name in names}
-    for name, column in columns.items():
-        found, marked = np.mean(column > 0.5), np.nanmean(bench.labels(name, False))
-        score = auc(bench.labels(name), column)
-        print(f"{name:18} AUC {score:.3f}, told {found:.0%}, marked {marked:.0%}")
-    for use_opposite, title in ((True, "opposite columns as negatives"), (False, "every 0 as one")):
-        mean = np.mean([auc(bench.labels(n, use_opposite), columns[n]) for n in CORE_ATTRIBUTES])
-        print(f"mean AUC of the 16, with {title}: {mean:.3f}")
-    print(f"taken for monochrome: {np.isnan(columns['black_hair']).mean():.1%}")
-    toned(bench, columns)
-
-
-def toned(bench, columns):
-    """The same photos as sepia JPEGs."""
-    pipeline = bench.index.pipeline
-    rows = np.arange(len(bench.photos))[:: len(bench.photos) // TONED_PHOTOS]
-    told = np.full((len(rows), len(columns)), np.nan)
-    for place, row in enumerate(rows):
-        grey = Image.open(bench.dataset.paths[bench.photos[row]]).convert("L")
-        file = io.BytesIO()
-        ImageOps.colorize(grey, "#20100a", "#fff4dc", "#a07850").save(file, "JPEG")
-        try:
-            centre = grey.width / 2, grey.height / 2
-            told[place] = pipeline.describe_query(file.getvalue(), at=centre).attributes
-        except NoFaceError:
-            continue
-    sepia = dict(zip(columns, told.T, strict=True))
-    plain = [name for name in CORE_ATTRIBUTES if name not in COLOUR_ATTRIBUTES]
-    before = np.mean([auc(bench.labels(name)[rows], columns[name][rows]) for name in plain])
-    after = np.mean([auc(bench.labels(name)[rows], sepia[name]) for name in plain])
-    unknown = np.isnan(sepia["black_hair"][~np.isnan(sepia["male"])]).mean()
-    print(f"{len(rows)} photos in sepia: colours unknown in {unknown:.1%}; ", end="")
-    print(f"mean AUC of the other {len(plain)} {after:.3f}, in colour {before:.3f}")
+    for name, protocol in (("lfw", {"min_photos": 10, "queries_per_person": 10}), ("cfp", {})):
+        with bench.index_of(bench.data / name / "dev") as index:
+            for expand in (True, False):
+                result = evaluate(
+                    bench.data / name / "dev", index=index.folder, expand=expand, **protocol
+                )
+                figures = (figure for key, figure in result.figures.items() if "map" in key)
+                print(
+                    name,
+                    "expanded" if expand else "plain",
+                    *(f"{t} {v.percent()};" for t, v in figures),
+                )
 
 
 def strangers(bench):
-    """Each person once with all their photos taken out, and the dev queries with theirs left in."""
-    pairs = [(f.face, photo) for photo, file in enumerate(bench.indexed.files) for f in file.faces]
-    ids, photo_of = np.array(pairs).T
-    vectors, owners = bench.index.get_vectors(ids), bench.people[photo_of]
-    example_of = dict(zip(bench.photos, bench.index.get_vectors(bench.faces), strict=True))
-    profile, rng = bench.index.profile, np.random.default_rng(0)
-
-    def search(photo, is_stranger, share):
-        """The best chance of each other photo, and whether it shows the query's person."""
-        kept = (rng.random(owners.max() + 1) < share)[owners]
-        kept[owners == bench.people[photo]], kept[photo_of == photo] = not is_stranger, False
-        gallery = ArrayGallery(vectors, np.flatnonzero(kept))
-        example = example_of[photo][np.newaxis]
-        query = refine_query(gallery, example, example[:0], profile.pipeline.ranker.calibration)
-        rows, _ = gallery.nearest(query.vector, 100)
-        chances = np.zeros(len(bench.people))
-        np.maximum.at(chances, photo_of[rows], query.judge(vectors[rows])[1])
-        same = (bench.people == bench.people[photo]) & (np.arange(len(chances)) != photo)
-        return chances, same & (not is_stranger)
-
-    def kept_share(searches):
-        return np.concatenate([chances[same] >= MATCH for chances, same in searches]).mean()
-
-    firsts = bench.photos[np.unique(bench.people[bench.photos], return_index=True)[1]]
-    many = np.intersect1d(bench.dataset.queries(10, 10), bench.photos)
-    few = bench.photos[np.isin(bench.counts[bench.photos], (2, 3))][:400]
-    for share in (1, 0.1, 0.01):
-        absent = [search(photo, True, share) for photo in firsts]
-        of_many, of_few = ([search(photo, False, share) for photo in each] for each in (many, few))
-        wrong = np.mean([chances.max() >= MATCH for chances, _ in absent])
+    lfw = bench.lfw
+    many = lfw.central[np.isin(lfw.photos[lfw.central], lfw.dataset.queries(10, 10))]
+    counts = np.bincount(lfw.people[lfw.central])[lfw.people[lfw.central]]
+    few = lfw.central[np.isin(counts, (2, 3))][:300]
+    print(f"LFW: strangers {lfw.fooled(lfw.firsts[::2]):.1%}; kept {lfw.kept(many):.1%}, ", end="")
+    print(f"of people with 2 or 3 photos {lfw.kept(few):.1%}")
+    for name, change in (
+        ("blurred", lambda pixels: cv2.GaussianBlur(pixels, (0, 0), 5)),
+        (
+            "tiny",
+            lambda pixels: cv2.resize(
+                cv2.resize(pixels, (45, 45), None, 0, 0, cv2.INTER_AREA), (250, 250)
+            ),
+        ),
+    ):
+        faces = bench.altered(name, change)
         print(
-            f"about {share * len(ids):.0f} faces: {wrong:.1%} of {len(absent)} strangers get a "
-            f"match; true matches kept: {kept_share(of_many):.1%} for the dev queries, "
-            f"{kept_share(of_few):.1%} for people with 2 or 3 photos"
+            f"{name}, {len(faces.firsts)} people found: strangers {faces.fooled(faces.firsts):.1%}"
         )
-        if share == 1:
-            reliability(absent[: len(of_many) + len(of_few)] + of_many + of_few)
-
-
-def reliability(searches):
-    chances, same = (np.concatenate(part) for part in zip(*searches, strict=True))
-    for low, high in ((0.01, 0.1), (0.1, 0.5), (0.5, 0.9), (0.9, 1)):
-        inside = (chances > low) & (chances <= high)
-        said, true = chances[inside].mean(), same[inside].mean()
-        print(f"  {inside.sum()} hits from {low} to {high}: mean {said:.1%}, {true:.1%} true")
-
-
-def collections(bench):
-    """Indexes unlike LFW: portraits from one studio, and albums of a few people."""
-    profile, rng = bench.index.profile, np.random.default_rng(0)
-
-    def matches(vectors, query, rows):
-        gallery, example = ArrayGallery(vectors, rows[rows != query]), vectors[[query]]
-        refined = refine_query(gallery, example, example[:0], profile.pipeline.ranker.calibration)
-        return gallery.rows[refined.judge(vectors[gallery.rows])[1] >= MATCH]
-
-    def kept(vectors, people, query, rows):
-        own = people == people[query]
-        return own[matches(vectors, query, rows)].sum() / max(own.sum() - 1, 1)
-
-    for name in ("orl", "yaleb"):
-        studio, faces = read_dataset(bench.data / name), []
-        for path, person in zip(studio.paths, studio.people, strict=True):
-            with contextlib.suppress(NoFaceError):
-                faces.append((bench.index.pipeline.describe_query(path).vector, person))
-        vectors, people = map(np.array, zip(*faces, strict=True))
-        rows = np.arange(len(people))
-        wrong = np.mean([matches(vectors, q, rows[people != people[q]]).size > 0 for q in rows])
-        right = np.mean([kept(vectors, people, query, rows) for query in rows])
-        print(f"{name}, {len(rows)} faces: {wrong:.1%} of strangers get a match; kept {right:.1%}")
-
-    vectors, people = bench.index.get_vectors(bench.faces), bench.people[bench.photos]
-    many = np.flatnonzero(np.bincount(people) >= 10)
+    for name in ("yaleb", "orl"):
+        faces = Faces(bench, bench.data / name)
+        queries = faces.central[:: 1 + len(faces.central) // 400]
+        print(
+            f"{name}, {len(faces.central)} faces: strangers {faces.fooled(queries):.1%}; ", end=""
+        )
+        print(f"kept {faces.kept(queries):.1%}")
+    print(f"orl with a burst: strangers {faces.fooled(queries, burst(bench)):.1%}")
+    children(bench)
+    rng, known = np.random.default_rng(0), np.unique(lfw.people[many])
     for count in (1, 3, 12):
-        shares = []
-        for person in many:
-            album = [person, *rng.choice(many[many != person], count - 1, replace=False)]
-            rows = np.flatnonzero(np.isin(people, album))
-            shares += [kept(vectors, people, q, rows) for q in np.flatnonzero(people == person)[:3]]
-        print(f"albums of {count} dev people: kept {np.mean(shares):.1%}")
-
-
-def teaching(bench):
-    """Ten faces a side; the people who were marked are left out of the score."""
-    with bench.index.catalog() as catalog:
-        appearance = appearance_of(catalog, bench.faces)
-    people, rng = bench.people[bench.photos], np.random.default_rng(0)
-    background = rng.permutation(appearance)[:2000]
-    for name in TAUGHT:
-        means = []
-        for labels in (bench.labels(name), bench.labels(name, use_opposite=False)):
-            draws = []
-            for _ in range(DRAWS):
-                sides = (np.flatnonzero(labels == side) for side in (1, 0))
-                marked = np.concatenate([rng.choice(side, 10, replace=False) for side in sides])
-                classifier = teach(appearance[marked], labels[marked], background)
-                others = ~np.isin(people, people[marked])
-                draws.append(auc(labels[others], classifier.probabilities(appearance[others])))
-            means.append(np.mean(draws))
-        print(
-            f"{name} taught from 10 + 10: AUC {means[0]:.3f}; every 0 as a negative: {means[1]:.3f}"
+        albums = (
+            [one, *rng.choice(known[known != one], count - 1, replace=False)] for one in known
         )
+        shares = [
+            lfw.kept(many[lfw.people[many] == a[0]][:3], np.isin(lfw.people, a)) for a in albums
+        ]
+        print(f"albums of {count}: kept {np.mean(shares):.1%}")
 
 
-def peer(dataset, work, models, python):
-    """The dev protocol on face_recognition's steps, ranked by distance as it does."""
-    saved = work / "peer-dev.npz"
-    if not saved.exists():
-        script = Path(__file__).with_name("face_recognition_peer.py")
-        listing = "\n".join(map(str, dataset.paths))
-        subprocess.run([python, script, models, saved, "2"], input=listing, text=True, check=True)
-    with np.load(saved) as arrays:
-        places = {str(path): place for place, path in enumerate(dataset.paths)}
-        photos = np.array([places[path] for path in arrays["paths"]])
-        boxes, vectors = arrays["boxes"], arrays["vectors"]
+def burst(bench):
+    """The vectors of many frames of one pose."""
+    rng, first = np.random.default_rng(0), Image.open(bench.lfw.dataset.paths[0])
+    shakes = ((rng.uniform(-4, 4), tuple(rng.integers(-5, 6, 2))) for _ in range(BURST))
+    frames = (
+        first.rotate(angle, Image.Resampling.BICUBIC, translate=shift) for angle, shift in shakes
+    )
+    with bench.index_of(bench.data / "orl") as index:
+        return np.array([index.pipeline.describe_query(frame).vector for frame in frames])
+
+
+def children(bench):
+    """Each child of wider/dev, sought among the children of all photos but its own."""
+    with (bench.data / "wider" / "boxes.csv").open() as boxes, LABELS.open() as labels:
+        rows = list(csv.DictReader(boxes))
+        chosen = [rows[int(row["row"])] for row in csv.DictReader(labels) if row["child"] == "1"]
+    found = []
+    with bench.index_of(bench.data / "wider" / "dev") as index:
+        for row in chosen:
+            box = Box(*(int(row[key]) for key in Box._fields))
+            faces = index.file_status(bench.data / "wider" / row["path"]).faces
+            found += [(f.face, row["path"]) for f in faces if f.box.overlap(box) > 0.3][:1]
+        vectors = index.get_vectors([face for face, _ in found])
+    photos = np.array([photo for _, photo in found])
+    others = (np.flatnonzero(photos != photo) for photo in photos)
+    wrong = [bench.lfw.matches(query, rows, vectors).size > 0 for query, rows in enumerate(others)]
+    print(f"{len(found)} children: strangers {np.mean(wrong):.1%}")
+
+
+def peer(options):
+    for name, flags in (("lfw", []), ("cfp", []), ("cfp", ["--padded"])):
+        dataset = read_dataset(options.data / name / "dev")
+        saved = options.work / f"peer-{name}{''.join(flags)}.npz"
+        if not saved.exists():
+            command = [sys.executable, Path(__file__).with_name("opencv_peer.py"), options.models]
+            listing = "\n".join(map(str, dataset.paths))
+            subprocess.run([*command, saved, "2", *flags], input=listing, text=True, check=True)
+        with np.load(saved) as arrays:
+            print(name, *flags, "OpenCV's steps:", *peer_figures(dataset, name, **arrays))
+
+
+def peer_figures(dataset, name, photos, boxes, vectors):
+    vectors = unit(vectors)
 
     def order(query):
         own = np.flatnonzero(photos == query)
-        if not own.size:
-            return []
-        centre = np.divide(Image.open(dataset.paths[query]).size, 2)
-        face = own[np.linalg.norm(boxes[own, :2] + boxes[own, 2:] / 2 - centre, axis=1).argmin()]
-        distances = np.linalg.norm(vectors - vectors[face], axis=1)
-        return order_by_score(-distances, np.random.default_rng(0), photos)
+        face = central_face(
+            [Box(*box) for box in boxes[own]], Image.open(dataset.paths[query]).size
+        )
+        if face is None:
+            return np.empty(0, int)
+        return order_by_score(vectors @ vectors[own[face]], np.random.default_rng(0), photos)
 
-    queries = dataset.queries(10, 10)
-    rankings = Rankings.collect(dataset.people, queries, map(order, queries))
-    print(f"face_recognition's steps: {len(photos)} faces, mAP {rankings.map().percent()}")
-
-
-PARTS = {
-    part.__name__: part for part in (accuracy, drift, attributes, strangers, collections, teaching)
-}
+    stems = np.array([path.stem for path in dataset.paths])
+    is_query = np.isin(stems, ("frontal-01", "frontal-02"))
+    queries = dataset.queries(10, 10) if name == "lfw" else np.flatnonzero(is_query)
+    yield f"mAP {Rankings.collect(dataset.people, queries, map(order, queries)).map().percent()}"
+    if name == "cfp":
+        is_profile = np.char.startswith(stems, "profile")
+        orders = (each[is_profile[each]] for each in map(order, queries))
+        profiles = Rankings.collect(dataset.people, queries, orders, eligible=is_profile)
+        yield f"of profiles {profiles.map().percent()}"
 
 
 def main():
+    parts = {part.__name__: part for part in (accuracy, strangers)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--models", type=Path, required=True)
-    parser.add_argument("--preset", action="append", choices=["lop", "resnet"])
-    parser.add_argument("--part", action="append", choices=[*PARTS, "peer"])
-    parser.add_argument("--peer-python", default=sys.executable, help="one with a faster dlib")
+    parser.add_argument("--preset", action="append")
+    parser.add_argument("--part", action="append", choices=[*parts, "peer"])
     options = parser.parse_args()
-    parts = options.part or [*PARTS, "peer"]
-    dataset = read_dataset(options.data / "lfw" / "dev")
+    chosen = options.part or [*parts, "peer"]
     options.work.mkdir(parents=True, exist_ok=True)
-    if "peer" in parts:
-        parts.remove("peer")
-        peer(dataset, options.work, options.models, options.peer_python)
-    for preset in (options.preset or ["lop", "resnet"]) if parts else []:
-        folder = options.work / f"dev-{preset}.asc"
-        if not folder.exists():
-            Index.create(folder, preset, models=options.models).close()
-        with Index.open(folder, models=options.models) as index:
-            index.add(dataset.folder)
-            bench = Bench(index, dataset, options.data)
-            for part in parts:
-                print(f"\n{preset}: {part}", flush=True)
-                PARTS[part](bench)
+    for preset in options.preset or ["sface", "resnet", "lop"]:
+        bench = Bench(options, preset)
+        for name in (name for name in chosen if name in parts):
+            print(f"\n{preset}: {name}", flush=True)
+            parts[name](bench)
+    if "peer" in chosen:
+        peer(options)
 
 
 if __name__ == "__main__":

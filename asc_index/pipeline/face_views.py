@@ -14,6 +14,7 @@ from asc_index.pipeline.records import FoundFace
 
 THUMBNAIL_SIDE = 128
 THUMBNAIL_POINTS = FIVE_POINT_TEMPLATE * 32 + (63.5, 55)
+_ONE_PAGE = 4072  # bytes; a larger crop takes twice the room in an index
 
 
 def prepare(found: FoundFace, binning: str) -> FoundFace:
@@ -43,4 +44,8 @@ def framed(found: FoundFace, targets: np.ndarray, side: int, blank: int) -> np.n
 
 def thumbnail(found: FoundFace) -> bytes:
     """A small upright JPEG of the head."""
-    return encode_jpeg(framed(found, THUMBNAIL_POINTS, THUMBNAIL_SIDE, 128), quality=80)
+    head = framed(found, THUMBNAIL_POINTS, THUMBNAIL_SIDE, 128)
+    for quality in (80, 65, 50):
+        if len(jpeg := encode_jpeg(head, quality)) <= _ONE_PAGE:
+            break
+    return jpeg

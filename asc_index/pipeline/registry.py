@@ -12,7 +12,8 @@ _MODULES = {
     "sface": "asc_index.presets.sface",
 }
 ALWAYS_AT_HAND = "lop"
-BEST_FIRST = ("resnet", ALWAYS_AT_HAND)  # a new index takes the first whose files are at hand
+# A new index takes the first whose files are at hand.
+BEST_FIRST = ("sface", "resnet", ALWAYS_AT_HAND)
 PUBLISHED_METHOD = "paper"
 
 

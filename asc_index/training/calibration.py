@@ -101,12 +101,15 @@ def calibrate(folds: Sequence[Fold], everyone: TrainingFaces) -> Calibration:
     drafts = [_draft(fold) for fold in folds]
 
     # Each fit decides the next one's evidence: what a poor face is worth, then who is a stranger.
-    weights = _fit([_plain_terms(t, drafts[n], apart=True) for t, n in trials], outcomes)
-    gain = float(np.clip(weights[-1] / min(weights[1], -1e-3), 0, 3))
+    gain = _quality_gain([(trial, drafts[number]) for trial, number in trials])
     drafts = [
-        _with_usual(replace(draft, pair=weights[:-1], quality_gain=gain), fold.held)
+        _with_usual(replace(draft, quality_gain=gain), fold.held)
         for draft, fold in zip(drafts, folds, strict=True)
     ]
+    weights = _fit(
+        [_plain_terms(trial, drafts[n], likeness=False) for trial, n in trials], outcomes
+    )
+    drafts = [replace(draft, pair=weights[:-1]) for draft in drafts]
     plain = [_plain_terms(trial, drafts[number]) for trial, number in trials]
     *pair, by_likeness = _fit(plain, outcomes).tolist()
     if pair[0] < 1:
@@ -212,7 +215,7 @@ def _draft(fold: Fold) -> Calibration:
     pairs = np.triu_indices(len(plain.people), 1)
     cosines = (plain.features @ plain.features.T)[pairs]
     is_same = (plain.people[:, np.newaxis] == plain.people)[pairs]
-    closest = float(np.quantile(cosines[is_same], 0.999))
+    closest = float(np.quantile(cosines[is_same], 0.995))
     draft = replace(
         Calibration.untrained(plain.features.shape[1]),
         cohort=_cohort(fold.known),
@@ -294,14 +297,27 @@ def _evidence(trial: _Trial, draft: Calibration, expand: bool) -> Evidence:
     return gather_evidence(trial.gallery, trial.examples, trial.examples[:0], draft, expand)
 
 
-def _plain_terms(trial: _Trial, draft: Calibration, apart: bool = False) -> np.ndarray:
-    """`PairTerms`, then the collection's likeness; or, `apart`, the two faces' lack of quality."""
+def _quality_gain(trials: Sequence[tuple[_Trial, Calibration]]) -> float:
+    """What a lack of quality adds to a stranger's best cosine, in units of commonness.
+
+    It is fitted on strangers alone: a poor face's true matches are weak too, which would hide it.
+    """
+    rows = []
+    for trial, draft in trials:
+        if trial.is_stranger and len(trial.examples) == 1:
+            both = np.stack([trial.examples[0], trial.gallery.faces[trial.hits[0]]])
+            poor = draft.commonness(both).sum(), 2 - draft.qualities(both).sum()
+            rows.append([*poor, size_logit(trial.gallery.size), 1, both[0] @ both[1]])
+    table = np.array(rows)
+    by_commonness, by_quality, *_ = np.linalg.lstsq(table[:, :-1], table[:, -1])[0]
+    return float(np.clip(by_quality / max(by_commonness, 1e-3), 0, 1))
+
+
+def _plain_terms(trial: _Trial, draft: Calibration, likeness: bool = True) -> np.ndarray:
+    """`PairTerms`, then the collection's likeness."""
     evidence, hits = _evidence(trial, draft, expand=False), trial.gallery.faces[trial.hits]
     query, ones = evidence.query, np.ones(len(hits))
-    if apart:
-        last = 2 - draft.qualities(hits) - draft.qualities(query)
-    else:
-        last = ones * draft.likeness(trial.gallery.sample(), query)
+    last = ones * (draft.likeness(trial.gallery.sample(), query) if likeness else 0)
     penalties = draft.penalties(hits) + evidence.query_penalty
     return np.column_stack([hits @ query, penalties, ones / len(evidence.examples), ones, last])
 

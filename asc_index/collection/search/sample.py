@@ -1,1 +1,0 @@
-from asc_index.collection.sample import ShardSample, draw_sample  # noqa: F401
