@@ -12,7 +12,17 @@ from PIL import Image
 
 from asc_index import samples
 
-_QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
+# Neither browser may call home.
+_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
+_PREFERENCES = {
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "network.connectivity-service.enabled": False,
+}
+_QUIET = {
+    "chromium": {"args": _FLAGS},
+    "firefox": {"channel": "moz-firefox", "firefox_user_prefs": _PREFERENCES},
+}
 
 
 def grace_hopper():
@@ -73,8 +83,7 @@ def launched(name="chromium", if_missing=sys.exit):
     program = next(filter(None, map(shutil.which, (name, f"{name}-browser", f"{name}-esr"))), None)
     if program is None:
         if_missing(f"this needs {name} on the PATH")
-    options = {"args": _QUIET} if name == "chromium" else {"channel": "moz-firefox"}
     with sync_playwright() as playwright:
-        browser = getattr(playwright, name).launch(executable_path=program, **options)
+        browser = getattr(playwright, name).launch(executable_path=program, **_QUIET[name])
         yield browser
         browser.close()

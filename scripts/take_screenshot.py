@@ -1,6 +1,8 @@
 """Make the README's picture of the page, from variants of two public-domain portraits.
 
 python scripts/take_screenshot.py docs/images/search.png
+
+It needs the model for words, in the cache or in $ASC_INDEX_MODELS. The photos' dates are made up.
 """
 
 import io
@@ -23,7 +25,8 @@ TONES = {
     "soft": lambda photo: photo.filter(ImageFilter.GaussianBlur(photo.width / 260)),
     "blue": lambda photo: ImageOps.colorize(photo.convert("L"), "#0b2340", "#eef5fa"),
 }
-COPIES = 14
+COPIES = 10
+PHRASE = "an orange space suit"
 
 
 def write_variants(folder, name, portrait):
@@ -33,7 +36,9 @@ def write_variants(folder, name, portrait):
         photo = portrait.rotate(chooser.uniform(-6, 6), Image.Resampling.BICUBIC, fillcolor="grey")
         photo = ImageOps.mirror(photo) if chooser.random() < 0.4 else photo
         photo = ImageOps.scale(TONES[tone](photo), chooser.uniform(0.6, 1))
-        photo.save(folder / f"{tone}-{name}{number}.jpg")
+        exif = Image.Exif()
+        exif[0x8769] = {0x9003: f"{chooser.randint(1990, 2005)}:06:15 12:00:00"}
+        photo.save(folder / f"{tone}-{name}{number}.jpg", exif=exif)
 
 
 def main(target):
@@ -43,13 +48,10 @@ def main(target):
         write_variants(photos, "a", grace_hopper())
         write_variants(photos, "b", eileen_collins().crop((80, 0, 380, 300)))
         with Index.create(folder, preset="lop") as index:
-            index.add(photos, workers=1)
-            faces = [index.file_status(path).faces[0].face for path in photos.glob("print-a*")]
-            index.people.name_faces(faces, "Grace Hopper")
+            index.add(photos, workers=1, words=True)
         with serving(folder) as server, launched() as browser:
-            page = browser.new_page(viewport={"width": 1240, "height": 700})
-            query = f"face={min(faces)}&without=sunglasses&prefer=eyeglasses%3D1.5"
-            page.goto(f"{server['url']}#/search?{query}")
+            page = browser.new_page(viewport={"width": 1240, "height": 760})
+            page.goto(f"{server['url']}#/search?text={PHRASE}&whole=photos")
             page.locator(".badge.match").first.wait_for(timeout=120_000)
             page.evaluate("Promise.all([...document.images].map((image) => image.decode()))")
             shot = Image.open(io.BytesIO(page.screenshot())).convert("RGB")

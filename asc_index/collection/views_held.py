@@ -13,7 +13,7 @@ from asc_index.collection.search.hits import Hit
 from asc_index.collection.search.results import HeldSearch
 from asc_index.errors import NotFoundError
 
-_MOST_BINS = 62
+_MOST_BINS = 36
 
 
 @dataclass(frozen=True)

@@ -160,14 +160,12 @@ def page(browser):
     patience = int(os.environ.get("ASC_INDEX_PATIENCE_MS", 60_000))
     expect.set_options(timeout=patience)
     with ExitStack() as stack:
-        context = browser.new_context(
-            viewport={"width": 920, "height": 560}, reduced_motion="reduce"
-        )
+        context = browser.new_context(viewport={"width": 920, "height": 560})
         stack.callback(context.close)
         context.set_default_timeout(patience)
         tab = context.new_page()
-        tab.on("pageerror", faults.append)
-        tab.on("dialog", faults.append)
+        tab.on("pageerror", lambda fault: faults.append(fault))
+        tab.on("dialog", lambda fault: faults.append(fault))
         tab.on("console", on_console)
         tab.on("request", on_request)
         yield tab

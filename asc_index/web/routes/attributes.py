@@ -31,6 +31,7 @@ class Lesson(Strict):
     name: str
     positives: list[Id] = Field([])
     negatives: list[Id] = Field([])
+    text: str | None = Field(None, description="A phrase to start from, which needs no marks.")
 
 
 class Draft(Strict):
@@ -57,7 +58,9 @@ def attributes(service: Served) -> Json:
 def teach(service: Served, lesson: Lesson) -> Json:
     """Teach a new attribute, or add examples to a taught one. It can be searched at once."""
     service.warm.wait()
-    return Json(service.index.teach(lesson.name, lesson.positives, lesson.negatives))
+    return Json(
+        service.index.teach(lesson.name, lesson.positives, lesson.negatives, text=lesson.text)
+    )
 
 
 @router.get("/attributes/{name}/marks", response_model=Marks)

@@ -7,9 +7,10 @@ import { h } from "./dom.js";
 import { address, go } from "./route.js";
 import { attributeLabel, countOf, listed, percent } from "./words.js";
 
-function card({ name, accuracy, positives, negatives, taught, learned }) {
+function card({ name, accuracy, positives, negatives, taught, learned, text }) {
   const marks = positives + negatives;
   const note = listed([
+    text && `“${text}”`,
     !learned && "not learned yet",
     accuracy !== null && `${percent(accuracy)} accurate`,
     marks > 0 && countOf(marks, taught ? "example" : "correction"),

@@ -4,7 +4,7 @@ import { button, waitingFor } from "./controls.js";
 import { h, redraw } from "./dom.js";
 import { savedScroll } from "./route.js";
 
-const SHAPES = { face: { least: 132, ratio: 1 }, photo: { least: 216, ratio: 3 / 4 } };
+const SHAPES = { face: { least: 132, ratio: 1 }, photo: { least: 200, ratio: 3 / 4 } };
 const NARROW = { width: 600, scale: 0.78 };
 const GAP = 10;
 const DIVIDER = 52;

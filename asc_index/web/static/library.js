@@ -91,7 +91,7 @@ function lookUp(params) {
       ({ file }) => setParams({ file }, { replace: true }),
       textField("file", "A photo’s name or path", {
         value: path,
-        placeholder: "Its file name, or its whole path",
+        placeholder: "File name or whole path",
       }),
       h("button", {}, "Look it up"),
     ),

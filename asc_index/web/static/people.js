@@ -66,8 +66,8 @@ export function peopleFrame(list, note, ...content) {
   const link = ([view, label]) =>
     h("a", { href: address(view), "aria-current": view === list ? "page" : null }, label);
   const actions = [
-    button("Import names…", importDialog),
-    button("Export names…", exportDialog),
+    button("Import…", importDialog),
+    button("Export…", exportDialog),
     button("Group faces…", groupDialog),
   ];
   return h(

@@ -12,6 +12,7 @@ const TEXTS = ["text", "not_text", "from", "to", "place", "near", "under"];
 const CRITERIA = ["face", "upload", "who", "person", "and", ...Object.keys(MODES), ...TEXTS];
 
 export const hasExample = (params) => params.has("face") || params.has("upload");
+export const hasWords = (params) => params.has("text") || params.has("not_text");
 export const hasSubject = (params) => hasExample(params) || params.has("who");
 export const isBlank = (params) => !CRITERIA.some((name) => params.has(name));
 export const attributeIn = (rule) => rule.split("=")[0];
@@ -64,9 +65,8 @@ function vanished([name, value]) {
   if (name === "who") return isGone(read(`people/${Number(value)}`)) && "A person";
   if (["face", "not"].includes(name)) return isGone(read(`faces/${Number(value)}`)) && "A face";
   if (!Object.hasOwn(MODES, name)) return null;
-  const isKnown = read("attributes").data?.attributes.some(
-    (each) => each.name === attributeIn(value),
-  );
+  const { data, request } = read("attributes");
+  const isKnown = request || data?.attributes.some((each) => each.name === attributeIn(value));
   return isKnown === false && `“${attributeLabel(attributeIn(value))}”`;
 }
 

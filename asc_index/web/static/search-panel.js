@@ -15,7 +15,7 @@ import {
 import { action } from "./dialogs.js";
 import { h } from "./dom.js";
 import { attributeControls, chip, removing, usableAttributes } from "./filters.js";
-import { companions, hasExample, hasSubject } from "./query.js";
+import { companions, hasExample, hasSubject, hasWords } from "./query.js";
 import { amend, setParams } from "./route.js";
 import { chooseFolder, wordsOffer } from "./setup.js";
 import { chooseFace, pickPhoto, searchByPhoto, uploaded } from "./uploads.js";
@@ -164,8 +164,8 @@ function wordsSection(params) {
     textField(name, label, bound(params, name, placeholder));
   return section(
     "In words",
-    box("text", "Describe the face", "a red scarf, laughing, a hard hat…"),
-    (params.has("text") || params.has("not_text")) && box("not_text", "But not", "but not…"),
+    box("text", "Describe the face", "a red scarf, laughing…"),
+    hasWords(params) && box("not_text", "But not", "but not…"),
     wordsOffer(),
   );
 }

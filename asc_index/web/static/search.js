@@ -21,6 +21,7 @@ import {
   progressBar,
   radio,
   segments,
+  textField,
 } from "./controls.js";
 import { action, ask, toast } from "./dialogs.js";
 import { h } from "./dom.js";
@@ -32,6 +33,7 @@ import {
   attributeIn,
   dropVanished,
   hasExample,
+  hasWords,
   isBlank,
   refine,
   searchOptions,
@@ -44,8 +46,9 @@ import { chance, countOf, day, doubtOf, fileName, nameOn, number } from "./words
 
 const PHOTO_SIDE = 480;
 
-/** The probability that the search is about: of the person, or else of its attributes. */
+/** The probability that the search is about: of its words, its person, or else its attributes. */
 function figureOf(hit, params) {
+  if (hasWords(params)) return hit.score;
   if (hit.chance !== null) return hit.chance;
   const of = (name) => params.getAll(name).map((rule) => hit.attributes[attributeIn(rule)]);
   const parts = [...of("with"), ...of("without").map((value) => 1 - value)];
@@ -75,34 +78,39 @@ function hitTile(params, hit) {
   );
 }
 
+function advice(params, { matches, coverage }) {
+  if (coverage !== null && coverage < 1) return h("a", { href: "#/status" }, "Describe them all");
+  if (!matches) return "";
+  if (hasWords(params)) return "Each figure is the chance that the words fit.";
+  return (
+    hasExample(params) &&
+    "Each figure is the chance that it is the same person. Refine with + and −."
+  );
+}
+
 function headline(params, held) {
   if (!held) return ["Search", ""];
   if (isBlank(params))
     return ["Your faces", "Start from one with +, or give a photo, a name or a few words."];
   const { matches, removed, notes } = held;
   const isPartial = held.is_partial || isRunning(activity.jobs.build);
-  const note = [
-    ...notes.filter(() => matches || removed || !hasExample(params)),
-    isPartial && "Indexing was unfinished, so there may be more.",
-  ]
-    .filter(Boolean)
-    .join(" ");
-  const soFar = isPartial ? " so far" : "";
-  if (removed) return ["The filters leave no match", note];
-  if (!hasExample(params))
-    return [countOf(matches, params.has("each") ? "face" : "photo") + soFar, note];
-  if (!matches) return [isPartial ? "No match so far" : "Nobody matches well", note];
-  return [
-    countOf(matches, "likely match", "likely matches") + soFar,
-    note || "Each figure is the chance that it is the same person. Refine with + and −.",
-  ];
+  const nouns = hasExample(params)
+    ? ["likely match", "likely matches"]
+    : [params.has("each") ? "face" : "photo"];
+  const count = matches ? countOf(matches, ...nouns) : "No match";
+  const title = removed ? "The filters leave no match" : isPartial ? `${count} so far` : count;
+  // With no match, the first note gives a verdict that an unfinished index cannot bear out.
+  const facts = isPartial
+    ? [...notes.slice(matches || removed ? 0 : 1), "Indexing is unfinished."]
+    : notes;
+  return [title, [facts.map((fact) => `${fact} `), advice(params, held)]];
 }
 
 function nothingFound() {
   if (activity.faces)
     return emptyState(
       "Nothing passes the filters",
-      "Remove one above, or turn a “Must” into a “Prefer”.",
+      "Remove one, or turn a “Must” into a “Prefer”.",
     );
   const library = (label) => h("a.button", { href: "#/status" }, label);
   return isRunning(activity.jobs.build)
@@ -178,6 +186,25 @@ async function namingDialog(list) {
   ask({ title: "Name these matches", content, label: "Name them", submit });
 }
 
+function savingDialog(text) {
+  const content = () => [
+    h(
+      "p",
+      {},
+      `“${text}” becomes a filter for the faces that are searchable in words. Marks refine it.`,
+    ),
+    field(
+      "Its name",
+      textField("name", "Its name", { required: true, value: text.replace(/^an? /, "") }),
+    ),
+  ];
+  const submit = async ({ name }) => {
+    const saved = await edit("POST", "attributes", { name, text });
+    go("attribute", { name: saved.name });
+  };
+  ask({ title: "Save as an attribute", content, label: "Save", submit });
+}
+
 /** It floats. Hits that move under the pointer would be clicked by mistake, so a new run waits to be asked. */
 function rerunButton(params, search, held) {
   const again = () => search.again();
@@ -205,6 +232,9 @@ function actions(params, search, list) {
           "Name these…",
           action(() => namingDialog(list)),
         ),
+      held &&
+        params.has("text") &&
+        button("Save as an attribute…", () => savingDialog(params.get("text"))),
       held?.total > 0 && button("Download…", () => downloadDialog(search.id, held)),
     ],
   ];

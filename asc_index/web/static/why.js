@@ -3,7 +3,7 @@
 import { MATCH_CHANCE, read } from "./api.js";
 import { muted, waitingFor } from "./controls.js";
 import { h } from "./dom.js";
-import { hasExample } from "./query.js";
+import { hasExample, hasWords } from "./query.js";
 import { attributeLabel, chance, signed } from "./words.js";
 
 const ATTRIBUTES_SHOWN = 5;
@@ -45,7 +45,8 @@ function parts({ explanation, picture, rank }) {
 }
 
 export function whySection(search, hit, params) {
-  if (!hit || search === null || !(hasExample(params) || params.has("prefer"))) return null;
+  if (!hit || search === null || hasWords(params) || !(hasExample(params) || params.has("prefer")))
+    return null;
   const figure = hit.chance >= MATCH_CHANCE ? "strong.likely" : "strong";
   const answer = isOpen && read(`searches/${search}/explain/${hit.face}`);
   return h(

@@ -123,7 +123,7 @@ def test_splits_merges_and_names_that_look_alike(page, server, collection):
     expect(page.locator("#toast")).to_have_text("Merged into Chávez.")
     assert people.find("Bea") is None
 
-    press(page, "Export names…")
+    press(page, "Export…")
     expect(page.get_by_role("dialog")).to_contain_text("leave out suggestions")
     page.get_by_label("Everything that you entered").check()
     with page.expect_download() as download:
