@@ -155,7 +155,7 @@ class _Known:
     def identified(
         self, catalog: Catalog, judge: Judge, task: Task, face: FaceRecord
     ) -> Identified:
-        ranking = judge.ranking([face.example])
+        ranking = judge.ranking([face.example], expand=False)
         refused = _rejections(catalog, task.photo, face)
         best: dict[int, tuple[int, float]] = {}
         while len(best) < CANDIDATES:  # one person's faces may fill a whole search
