@@ -168,7 +168,13 @@ class _Erasure:
     def report(self, expect: str | None) -> Forgotten:
         catalog, target = self._catalog, self._target
         faces = self._faces | self._faces_in(self._removed)
-        sure = [faces, target.photos, target.people, target.files, self._root_files]
+        sure: list[Iterable[Any]] = [
+            faces,
+            target.photos,
+            target.people,
+            target.files,
+            self._root_files,
+        ]
         token = _digest([sorted(each) for each in sure]) + _digest(sorted(self._likely))
         compared = len(token) if self._with_likely else len(token) // 2
         if expect is not None and str(expect)[:compared] != token[:compared]:

@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from asc_index.collection.build.hashes import could_be_photo
 from asc_index.collection.build.report import Failure
 from asc_index.collection.build.roots import (
     PathLike,
@@ -16,15 +15,13 @@ from asc_index.collection.build.roots import (
     is_online,
     roots_by_path,
 )
-from asc_index.collection.build.run import UNFINISHED
 from asc_index.collection.build.walk import Skipping
 from asc_index.collection.catalog import census
 from asc_index.collection.catalog.records import FileEntry, FileState, PhotoEntry, Root, file_key
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.tables import UNFINISHED, Catalog
 from asc_index.collection.profile import has_newer_models, stored_settings
 from asc_index.collection.search.hits import Face, FaceLookup
 from asc_index.errors import NotFoundError
-from asc_index.imaging.formats import passed_over_kind
 
 _GONE_LISTED = 500
 
@@ -135,6 +132,9 @@ def file_statuses(catalog: Catalog, paths: Iterable[PathLike]) -> list[FileStatu
 
 
 def _file_status(catalog: Catalog, name: str, found: tuple[Root, bytes] | None) -> FileStatus:
+    from asc_index.collection.build.hashes import could_be_photo  # these load the decoders
+    from asc_index.imaging.formats import passed_over_kind
+
     if found is None:
         return FileStatus(name, "ignored", "it is outside every folder that was given to build")
     root, relative = found

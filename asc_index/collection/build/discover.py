@@ -228,7 +228,7 @@ class Discovery:
 
     def _note_absent(self, records: dict[bytes, bytes], unlisted: Iterable[bytes]) -> set[bytes]:
         """Returns the unlisted places that hide catalogued photos."""
-        hiding = set()
+        hiding: set[bytes] = set()
         for key, record in records.items():
             entry = FileEntry.unpack(record)
             if above := [place for place in unlisted if is_within(entry.path, place)]:

@@ -53,7 +53,7 @@ def match_by_place(
     """
 
     def is_central(face: Placed, whole: Placed) -> bool:
-        middle = Box(*map(int, whole.box.centre), 1, 1)
+        middle = Box(whole.box.width // 2, whole.box.height // 2, 1, 1)
         return fills_page(whole, sizes) and overlap(face, Place(whole.page, middle)) > 0
 
     return pair_best_first(

@@ -24,14 +24,13 @@ from asc_index.collection.build.hashes import (
 from asc_index.collection.build.report import BuildReport
 from asc_index.collection.build.roots import Scope, emptied_roots
 from asc_index.collection.catalog.records import FOLDER_KEY_SIZE, NO_PHOTO, Root
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.tables import UNFINISHED, Catalog
 from asc_index.collection.profile import Profile
 from asc_index.engine import Engine, Writer
 from asc_index.pipeline.records import PhotoRecord
 
 Progress = Callable[[int, int], None]
 
-UNFINISHED = "unfinished"  # in `meta`, from a build's first change until its end
 COMMIT_SECONDS = 2.0
 COMMIT_FILES = 1000
 _HEARTBEAT_SECONDS = 0.25
@@ -126,7 +125,8 @@ class Build:
             yield Catalog(reader)
 
     def _take_in(self, files: Iterable[Candidate]) -> None:
-        self._again = again = []
+        again: list[Candidate] = []
+        self._again = again
         self._pass_through(files)
         self._again = None
         self._total += len(again)

@@ -34,6 +34,7 @@ Key = TypeVar("Key")
 Value = TypeVar("Value")
 
 FACE_ID_LIMIT = 2**53  # JavaScript holds integers below this exactly
+UNFINISHED = "unfinished"  # a key in `meta`, from a build's first change until its end
 
 
 def _as_writer(transaction: Contents) -> Writer:
@@ -284,7 +285,11 @@ class Catalog:
         known = (
             [each for each in field if each is not None] for field in zip(*copies, strict=True)
         )
-        return CopyEntry(*(values[0] if values else None for values in known))
+        return (
+            CopyEntry._make([values[0] if values else None for values in known])
+            if copies
+            else CopyEntry()
+        )
 
     def latest_version(self, photo: bytes) -> bytes:
         """What a photo has become, by all the edits that builds have seen."""
