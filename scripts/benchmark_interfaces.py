@@ -1,8 +1,8 @@
 """Time each feature through Python, the command line and HTTP, on a small and a large index.
 
-    python scripts/benchmark_interfaces.py WORK [--faces 1000 100000] [--models DIR] [--upkeep]
+    python scripts/benchmark_interfaces.py WORK [--faces 1000 100000] [--upkeep]
 
-WORK keeps the made-up collections between runs. They take the best preset whose files are in DIR.
+WORK keeps the made-up collections between runs. Making 100,000 faces takes a minute or two.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
@@ -75,9 +76,9 @@ def made_up_metadata(path, sidecars=()):
     return Metadata(datetime(1980, 1, 1) + timedelta(number * 293 % 14_600), _TOWNS[number % 4])
 
 
-def prepare(folder, photos, size, models):
+def prepare(folder, photos, size, preset, models):
     write_files(photos, size // 2)
-    with Index.create(folder, models=models) as index:
+    with Index.create(folder, preset, models=models) as index:
         with patch("asc_index.imaging.metadata.read_metadata", made_up_metadata):
             index.add(photos, runner=PairRunner(index.pipeline.describe_photo(samples.hopper())))
         hits = index.search(face=index.file_status(file_path(photos, 0)).faces[0].face, top=10)
@@ -125,7 +126,7 @@ def searches(index, photos, scratch):
     yield search("Search by a photo", {}, image=samples.hopper())
     yield search("by an indexed face", example)
     yield search("and attributes", example | rules, keywords)
-    yield search("and dates", example | {"from": "1984", "to": "1999"}, {"from_": 1984})
+    yield search("and dates", example | {"from": 1984, "to": 1999}, {"from_": 1984})
     yield search("and a place", example | {"place": "Lisbon"})
     yield search("and a folder", example | {"under": str(file_path(photos, 0).parent)})
     together = {"face": face, "together": json.dumps({"face": [other]})}
@@ -139,7 +140,8 @@ def searches(index, photos, scratch):
     yield search("by name", name)
     yield search("by attributes alone", rules, keywords)
     yield search("sorted by date", rules | {"sort": "date"}, keywords)
-    yield search("all matches", rules | {"all": True}, keywords | {"top": "all"})
+    surest = {"require": {"eyeglasses": 0.99}, "top": "all"}
+    yield search("all of 3% of the photos", {"with": "eyeglasses=0.99", "all": True}, surest)
     albums = (scratch / f"album{number}" for number in itertools.count())
     yield Feature(
         "Copy a person's photos",
@@ -193,29 +195,28 @@ def upkeep(index, scratch):
 
 
 def time_features(work, size, options):
-    source, photos = work / f"{size}.asc", work / str(size)
+    """Yield each feature's label and times."""
+    source, photos = work / f"{options.preset}-{size}.asc", work / str(size)
     if not source.exists():
-        prepare(source, photos, size, options.models)
+        prepare(source, photos, size, options.preset, options.models)
     with tempfile.TemporaryDirectory(dir=work) as temporary:
         scratch = Path(temporary)
         folder = shutil.copytree(source, scratch / "faces.asc")
         with Index.open(folder) as index, serving(folder) as server:
-            print(f"\n{size:,} faces of {index.settings.preset}, ms: Python | Command | HTTP")
             Client(server).ask("search?with=bald")  # answered once the server is warm
             features = itertools.chain(searches(index, photos, scratch), edits(index))
             for feature in upkeep(index, scratch) if options.upkeep else features:
                 if not options.only or any(word in feature.label for word in options.only):
-                    show(feature, folder, Client(server), options.clock)
+                    yield feature.label, times_of(feature, folder, server, options.clock)
 
 
-def show(feature, folder, client, clock):
-    times = (
-        milliseconds(feature.python, clock),
-        feature.command and milliseconds(lambda: run(*feature.command(), "--index", folder), clock),
-        feature.http and milliseconds(lambda: feature.http(client), time.perf_counter),
-    )
-    cells = ("" if each is None else f"{each:,.{int(each < 10)}f}" for each in times)
-    print(f"| {feature.label} | {' | '.join(cells)} |", flush=True)
+def times_of(feature, folder, server, clock):
+    times = [milliseconds(feature.python, clock)]
+    if feature.command:
+        times.append(milliseconds(lambda: run(*feature.command(), "--index", folder), clock))
+        client = Client(server)  # only now, as the server closes an idle connection
+        times.append(milliseconds(lambda: feature.http(client), time.perf_counter))
+    return [f"{each:,.{int(each < 10)}f}" for each in times]
 
 
 def time_without_index(models, clock):
@@ -233,6 +234,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("work", type=Path)
     parser.add_argument("--faces", type=int, nargs="*", default=[1000, 100_000])
+    parser.add_argument("--preset", default="lop")
     parser.add_argument("--models", type=Path)
     parser.add_argument("--upkeep", action="store_true", help="time the whole-index jobs instead")
     parser.add_argument("--only", nargs="+", help="the features whose labels hold these words")
@@ -244,8 +246,12 @@ def main():
     compileall.compile_dir(Path(asc_index.__file__).parent, quiet=1)  # as an installation does
     if not (options.only or options.upkeep):
         time_without_index(options.models, options.clock)
+    rows = defaultdict(list)
     for size in options.faces:
-        time_features(work, size, options)
+        for label, cells in time_features(work, size, options):
+            rows[label] += cells
+    for label, cells in rows.items():
+        print(f"| {label} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

@@ -95,7 +95,8 @@ def _global_options(
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # a short command's time is mostly imports, which make no garbage
+    if sys.argv[1:2] in (["search"], ["status"], ["compare"]):
+        gc.set_threshold(500_000)  # their time is mostly imports, which make no garbage
     atexit.register(gc.freeze)  # a last sweep of numba's objects would take a fifth of a second
     warnings.filterwarnings("ignore", module="PIL")
     # A service manager's stop is handled as Ctrl-C is: what is finished gets committed.

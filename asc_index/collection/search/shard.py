@@ -22,7 +22,6 @@ from asc_index.ranking.ranker import Example, Ranking
 
 # Judging re-ranks the engine's candidates, so it is given more of them than are wanted.
 _FEWEST_JUDGED = 128
-_FEWEST_JUDGED_EXACTLY = 1024
 # A hit that a negative example demotes may be overtaken from far below, but not from below this.
 _DEEPEST_LOOK = 4096
 _NO_SAMPLE = ShardSample(np.empty(0, np.int64), Sample(*np.empty((2, 0, 0), np.float32)))
@@ -182,7 +181,7 @@ class Shard:
         query = subject.query
         depth = max(top + top // 4 + 4 + 2 * others + len(query.not_face), _FEWEST_JUDGED)
         if query.exact:
-            depth = max(4 * depth, _FEWEST_JUDGED_EXACTLY)
+            depth *= 4
         while True:
             judged, lowest = self._judged(subject, ranking, rules, depth)
             found, last = _passing(judged, query), judged[-(depth // 4) :]
