@@ -13,10 +13,9 @@ import numpy as np
 from asc_index.attributes.names import resolve
 from asc_index.collection.build.hashes import digest_of, open_regular
 from asc_index.collection.build.roots import find_root, roots_by_path
-from asc_index.collection.build.run import UNFINISHED
 from asc_index.collection.catalog.names import plain_name
 from asc_index.collection.catalog.records import DIGEST_SIZE, FileState, file_key
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.tables import UNFINISHED, Catalog
 from asc_index.collection.index import Index
 from asc_index.collection.profile import Profile
 from asc_index.collection.search.hits import Face, FaceLookup

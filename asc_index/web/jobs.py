@@ -4,7 +4,6 @@ import itertools
 import threading
 import time
 import traceback
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -124,7 +123,7 @@ class Jobs:
     def __init__(
         self, on_end: Callable[[JobStatus], None], version: Callable[[], str] = str
     ) -> None:
-        self.builds: deque[JobStatus] = deque(maxlen=_BUILDS_KEPT)
+        self.builds: list[JobStatus] = []
         self._on_end = on_end
         self._version = version
         self._latest: dict[Kind, Job] = {}
@@ -144,12 +143,21 @@ class Jobs:
     def statuses(self) -> dict[Kind, JobStatus]:
         return {kind: job.status for kind, job in self.latest().items()}
 
-    def dismiss(self, *kinds: Kind) -> None:
-        """Let go of the latest jobs of these kinds, if they have ended."""
+    def dismiss(self, kind: Kind) -> None:
+        """Let go of the latest job of a kind, if it has ended."""
         with self._lock:
-            for kind in kinds:
-                if kind in self._latest and not self._latest[kind].is_running:
-                    del self._latest[kind]
+            if kind in self._latest and not self._latest[kind].is_running:
+                del self._latest[kind]
+
+    def drop_reports(self, is_outdated: Callable[[str], bool]) -> None:
+        """Let go of the jobs that ended at such a version of the index."""
+
+        def is_kept(status: JobStatus) -> bool:
+            return not (status.version and is_outdated(status.version))
+
+        with self._lock:
+            self._latest = {kind: job for kind, job in self._latest.items() if is_kept(job.status)}
+            self.builds = list(filter(is_kept, self.builds))
 
     def stop_all(self) -> None:
         jobs = self.latest().values()
@@ -160,5 +168,6 @@ class Jobs:
 
     def _ended(self, status: JobStatus) -> None:
         if status.kind == "build":
-            self.builds.appendleft(status)
+            with self._lock:
+                self.builds = [status, *self.builds][:_BUILDS_KEPT]
         self._on_end(status)

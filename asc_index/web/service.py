@@ -17,6 +17,7 @@ from asc_index.collection.index import Index
 from asc_index.collection.location import refuse_inside
 from asc_index.engine import is_index
 from asc_index.errors import AscIndexError, InputError, NotAnIndexError
+from asc_index.pipeline import Settings, default_preset
 from asc_index.web.held import HeldLists
 from asc_index.web.jobs import Job, Jobs, JobStatus, Kind, Progress, Work
 
@@ -74,7 +75,9 @@ class Service:
             raise NotAnIndexError("there is no index yet: add a folder of photos to start one")
         return index
 
-    def create(self, photos: Sequence[PathLike], folder: str | None, preset: str | None) -> None:
+    def create(
+        self, photos: Sequence[PathLike], folder: str | None, adjust: Callable[[Settings], Settings]
+    ) -> None:
         """Make the index if there is none. What is refused leaves nothing behind."""
         with self._opening:
             self.opened()
@@ -87,15 +90,17 @@ class Service:
                 require_photos(path)
             if not first.is_chosen:
                 refuse_inside(first.folder, photos)
+            settings = adjust(Settings(first.preset or default_preset(first.models)))
             self._index = Index.create(
-                first.folder, preset or first.preset, models=first.models, device=first.device
+                first.folder, settings=settings, models=first.models, device=first.device
             )
 
-    def drop_results(self) -> None:
-        """After an erasure: rankings and reports may hold what was erased."""
-        self.lists.follow(views.version(self.index)[0])
-        self.jobs.dismiss("build", "import", "export")
-        self.jobs.builds.clear()
+    def follow_erasures(self) -> int:
+        """The generation. Rankings and reports of an earlier one may hold what was erased."""
+        generation = 0 if (index := self.opened()) is None else views.version(index)[0]
+        self.lists.follow(generation)
+        self.jobs.drop_reports(lambda version: not version.startswith(f"{generation}."))
+        return generation
 
     def close(self) -> None:
         self.lists.drop_all()

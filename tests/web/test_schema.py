@@ -11,7 +11,7 @@ from serving import serving
 schemathesis = pytest.importorskip("schemathesis")
 
 EXAMPLES = int(os.environ.get("ASC_INDEX_FUZZ_EXAMPLES", 4))
-FOLDERS = {"folder", "path", "paths", "index", "root", "copy_to", "link_to"}
+FOLDERS = {"folder", "path", "paths", "index", "root", "recognizer", "copy_to", "link_to"}
 
 
 def with_real_values(case, real, folder, is_real):

@@ -152,8 +152,7 @@ def forget(service: Served, what: Forgetting) -> Json:
     path = None if what.photo is None else views.photo_by_id(index, what.photo).path
     options = what.model_dump(exclude={"photo", "confirm"})
     forgotten = index.forget(photo=path, dry_run=not what.confirm, **options)
-    if what.confirm:
-        service.drop_results()
+    service.follow_erasures()
     return Json(forgotten)
 
 

@@ -84,7 +84,7 @@ def hold(service: Served, options: Holding) -> Response:
             return HeldList(index, lambda: views.sample(index, unsure_of=name))
         return HeldList(index, lambda: list(views.marks_of_attribute(index, name)))
 
-    service.lists.follow(views.version(index)[0])
+    service.follow_erasures()
     return _page(service, service.lists.start(work), 0, 0, 201)
 
 
@@ -116,7 +116,7 @@ def release(service: Served, search: str) -> None:
 
 
 def _outcome(service: Service, search: str) -> HeldList | JobStatus:
-    service.lists.follow(views.version(service.index)[0])
+    service.follow_erasures()
     job = service.lists.get(search)
     if not job.wait(PATIENCE_SECONDS):
         return job.status

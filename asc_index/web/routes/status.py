@@ -10,10 +10,14 @@ from asc_index.collection import views
 from asc_index.collection.people.results import Edit
 from asc_index.collection.status import FileStatus, Status
 from asc_index.errors import NotFoundError
+from asc_index.pipeline import Settings
+from asc_index.pipeline.preset import require_option
 from asc_index.web.fields import Folder, Strict, Top
 from asc_index.web.jobs import PATIENCE_SECONDS, Job, JobStatus, Kind
 from asc_index.web.responses import Json
 from asc_index.web.service import Served, Service
+
+_SETTINGS = {"preset", "recognizer", "min_face", "cropped"}
 
 router = APIRouter(tags=["status"])
 
@@ -56,12 +60,23 @@ class BuildRequest(Strict):
     paths: list[Folder] = Field([], description="By default, the folders that the index knows.")
     index: Folder | None = Field(None, description="Where to make the index, if there is none.")
     preset: str | None = None
+    recognizer: Folder | None = None
+    min_face: int | None = None
+    cropped: bool | None = None
     exclude: list[str] | None = None
     words: bool | None = None
     device: str | None = None
     upgrade: bool = False
     prune: bool = False
     retry_failed: bool = False
+
+    def settings(self, base: Settings) -> Settings:
+        given = self.model_dump(include=_SETTINGS, exclude_none=True)
+        if self.preset not in (None, base.preset):
+            base = replace(base, recognizer=None)
+        if self.recognizer is not None:
+            require_option(self.preset or base.preset, "recognizer", "recognizer")
+        return replace(base, **given)
 
 
 class RepairRequest(Strict):
@@ -85,13 +100,13 @@ def status(service: Served) -> Json:
 @router.get("/activity", response_model=Activity)
 def activity(service: Served) -> Json:
     """Cheap enough to poll. `version` changes whenever the index does."""
+    erasures = service.follow_erasures()
     jobs = service.jobs.statuses()
-    known = {"index": str(service.folder), "jobs": jobs, "last_edit": None, "erasures": 0}
+    known = {"index": str(service.folder), "jobs": jobs, "last_edit": None, "erasures": erasures}
     if (index := service.opened()) is None:
         return Json(known | {"version": "", "faces": None, "is_partial": False})
     last_edit = next(iter(index.people.history(limit=1)), None)
-    edits = {"erasures": views.version(index)[0], "last_edit": last_edit}
-    return Json(known | views.state(index) | edits)
+    return Json(known | views.state(index) | {"last_edit": last_edit})
 
 
 @router.get("/files", response_model=Files)
@@ -112,10 +127,9 @@ def files(
 def build(service: Served, options: BuildRequest | None = None) -> Json:
     """Take in what has changed. The first build makes the index."""
     options = options or BuildRequest()
-    service.create(options.paths, options.index, options.preset)
-    keywords = options.model_dump(exclude={"index", "preset"})
-    if options.preset is not None:
-        keywords["settings"] = replace(service.index.profile.settings, preset=options.preset)
+    service.create(options.paths, options.index, options.settings)
+    keywords = options.model_dump(exclude={"index", *_SETTINGS})
+    keywords["settings"] = options.settings(service.index.profile.settings)
     return outcome_so_far(service.start_build(**keywords))
 
 
@@ -129,7 +143,8 @@ def repair(service: Served, options: RepairRequest | None = None) -> Json:
 @router.get("/builds", response_model=Builds)
 def builds(service: Served) -> Json:
     """What this server's builds did, the latest first."""
-    return Json(Builds(list(service.jobs.builds)))
+    service.follow_erasures()
+    return Json(Builds(service.jobs.builds))
 
 
 @router.get("/jobs/{kind}", response_model=JobStatus)

@@ -89,7 +89,7 @@ export class Grid {
     this.list = isWaiting ? null : list;
     if (total && this.#element) {
       const layout = new Layout(this.#element.clientWidth, SHAPES[shape], total, split);
-      if (name !== this.#name) this.#startAt(name, layout);
+      if (name !== this.#name) this.#startAt(name);
       this.#layout = layout;
       this.#drawn = this.#tiles(cell, split < total && divider);
     }
@@ -131,12 +131,11 @@ export class Grid {
     return place >= 0 && place < this.list?.total ? this.list.at(place) : undefined;
   }
 
-  #startAt(name, layout) {
+  #startAt(name) {
     const scroll = savedScroll();
-    if (!scroll) this.moveTo(0);
+    if (scroll === undefined) this.moveTo(0);
     this.#name = name;
-    this.#layout = layout;
-    redraw(() => scrollTo(0, scroll));
+    redraw(() => scrollTo(0, scroll ?? 0));
   }
 
   #watch(element) {
@@ -195,8 +194,9 @@ export class Grid {
   }
 
   #onKey(event) {
-    if (event.ctrlKey || event.metaKey || event.altKey || !this.list) return;
-    const place = Math.min(this.cursor, this.list.total - 1);
+    const focused = event.target.closest(".tile");
+    if (event.ctrlKey || event.metaKey || event.altKey || !this.list || !focused) return;
+    const place = focused.ariaPosInSet - 1;
     const target = {
       ArrowLeft: Math.max(place - 1, 0),
       ArrowRight: Math.min(place + 1, this.list.total - 1),
@@ -205,7 +205,7 @@ export class Grid {
       Home: 0,
       End: this.list.total - 1,
     }[event.key];
-    if (target === undefined) return pressShortcut(event, event.target.closest(".tile"));
+    if (target === undefined) return pressShortcut(event, focused);
     event.preventDefault();
     this.moveTo(target);
     this.focus();

@@ -25,7 +25,9 @@ export function undoButton() {
 addEventListener("keydown", (event) => {
   const { key, target } = event;
   if (key.toLowerCase() !== "z" || !(event.ctrlKey || event.metaKey) || event.shiftKey) return;
-  const isTyping = target.matches("input") && target.value !== String(target.props.value ?? "");
+  const isTyping =
+    target.matches("[type=text], [type=search]") &&
+    target.value !== String(target.props.value ?? "");
   if (isTyping || isAsking()) return;
   event.preventDefault();
   if (!event.repeat) undo(document.querySelector(".undo"));

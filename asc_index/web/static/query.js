@@ -56,7 +56,7 @@ export function refine(list, face) {
     params.delete("open");
     params.append(list, face);
   };
-  amend(edit, { state: { scroll: list === "not" ? scrollY : 0 } });
+  amend(edit, { state: list === "not" ? { scroll: scrollY } : {} });
 }
 
 /** Words for a part of the address that is no longer in the index; else nothing. */

@@ -45,7 +45,7 @@ export function setParams(values, options) {
 }
 
 export const inPlace = () => ({ replace: true, state: { ...history.state, scroll: scrollY } });
-export const savedScroll = () => history.state?.scroll ?? 0;
+export const savedScroll = () => history.state?.scroll;
 
 function rememberScroll() {
   history.replaceState({ ...history.state, scroll: scrollY }, "");

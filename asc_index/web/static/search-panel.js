@@ -195,10 +195,10 @@ function optionsSection(params) {
       checked: params.has(name),
       onchange: ({ target }) => setParams({ [name]: target.checked && "1" }),
     });
-  const folder = () =>
-    chooseFolder("Search in one folder", "Search here", (under) => setParams({ under }), {
-      start: params.get("under") ?? read("status").data?.roots[0]?.path,
-    });
+  const folder = action(async () => {
+    const start = params.get("under") ?? (await get("status")).roots[0]?.path;
+    chooseFolder("Search in one folder", "Search here", (under) => setParams({ under }), { start });
+  });
   return section(
     "Options",
     Object.entries(SWITCHES).map(toggle),

@@ -5,8 +5,7 @@ import re
 import zipfile
 from pathlib import Path
 
-from asc_index.collection.build.run import UNFINISHED
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.tables import UNFINISHED, Catalog
 from tests.web.page.driving import (
     button,
     downloaded,
@@ -178,6 +177,10 @@ def test_a_double_click_rejects_one_face(page, reader, collection):
         expect(page.locator(".negative .example")).to_have_count(1)
         expect(page.locator(".results")).to_have_attribute("aria-busy", "false")
     assert page.url.count("not=") == 1
+    second = page.locator(".crop").nth(1)
+    second.press("n")
+    expect(page.locator(".negative .example")).to_have_count(2)
+    expect(second).to_be_focused()
 
 
 def test_every_filter_is_shown_and_blamed(page, reader, collection):

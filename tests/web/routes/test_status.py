@@ -18,6 +18,9 @@ def test_a_rescan_reports_what_it_did(server):
     status = server.api.get("status").json()
     assert status["indexing"] is False
     assert status["jobs"]["build"]["result"]["unchanged"] == status["paths"]
+    assert server.api.get("builds").json()["builds"] == [status["jobs"]["build"]]
+    server.index.forget(photo=status["failed"][0]["path"])
+    assert "broken" not in server.api.get("builds").text + server.api.get("activity").text
 
 
 def test_a_locked_index_is_searched_but_not_changed(server, own_index, collection):
