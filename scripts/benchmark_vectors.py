@@ -133,7 +133,8 @@ class Benchmark:
         self.bitmaps, self.queries = Bitmaps(self.array("probabilities")), self.array("queries")
         peers = recipes(options.size, self.queries.shape[1])
         self.peers = [name for name in peers if re.search(options.peers, name)]
-        self.names = [OURS, UNPARTITIONED, *self.peers]
+        ours = [OURS] if options.dim else [OURS, UNPARTITIONED]
+        self.names = [*ours, *self.peers]
         saved = self.folder / "results.json"
         self.results = json.loads(saved.read_text()) if saved.exists() else {}
         self.rng = np.random.default_rng(0)

@@ -91,17 +91,17 @@ def _mend_models(
 ) -> None:
     """Take lost files from this release. If they are other models, all is described again."""
     meta, writer = catalog.meta, catalog.writer
-    signature = meta.get("recipe")
-    if not (losses.records["models"] or losses.manifest) and (signature or "signature" in meta):
+    checksums = meta.get("models")
+    has_signature = "recipe" in meta or "signature" in meta
+    if has_signature and not (losses.records["models"] or losses.manifest):
         return
     if folder is None and (known := meta.get("models_folder")) and Path(known).is_dir():
         folder = Path(known)
     models = dict(catalog.models.items())
     newest = gather_models(settings, folder)
-    if signature is None and RECIPE_FILE not in models:
+    if RECIPE_FILE not in (checksums or models):
         del newest[RECIPE_FILE]  # format 1 pins none
     profile = new_profile(settings, newest | models, folder, meta["epoch"])
-    checksums = meta.get("models")
     are_same = checksums == json.loads(profile.tables()["meta"][b"models"])
     if checksums and not are_same:
         lost.append("a model that is not at hand any more: this release's takes its place")

@@ -217,7 +217,7 @@ class Environment:
                 self._resize_if_idle(room)
                 with self._writing(thread) as transaction:
                     self._lmdb.reader_check()  # a killed reader's slot would keep pages from reuse
-                    self.guard.verify_free_list()
+                    self.guard.begin_writing()
                     result = work(transaction)
                     if commit:
                         transaction.commit()

@@ -25,6 +25,7 @@ LAST_KEY = b"\xff" * 512
 _PAGE_SIZES = (4096, 8192, 16384, 32768)
 _MAGIC = 0xBEEFC0DE
 _MAX_DEPTH = 32
+_KEPT_PAGES = 8192
 _SAMPLED_LEAVES = 48
 _HEAD_COPY = "head"
 _WRITING = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
@@ -147,25 +148,27 @@ class PageGuard:
         self._file = open(folder / "data.mdb", "rb", buffering=0)  # noqa: SIM115
         self._lock = threading.Lock()
         self._pages: PageFile | None = None
+        self._heads_seen = b""
         self._parsed: dict[int, Page] = {}
-        self._free_list_is_sound = False
+        self._is_writing = False
 
-    def verify(self, key: bytes) -> bytes:
-        """Return the key up to which all is verified, from `key` on."""
+    def verify(self, key: bytes, widely: bool = False) -> bytes:
+        """Return the key up to which all is verified, from `key` on. Scans go `widely`."""
         with self._lock:
             edges = self.edges
             if not bisect_right(edges, key) & 1:
-                low, high = self._attempt(lambda pages: self._around(pages, key))
+                low, high = self._attempt(lambda pages: self._around(pages, key, widely))
                 first, last = bisect_left(edges, low), bisect_right(edges, high)
                 edges[first:last] = [low] * (1 - first % 2) + [high] * (1 - last % 2)
             return edges[bisect_right(edges, key)]
 
-    def verify_free_list(self) -> None:
-        """Only writers read it."""
+    def begin_writing(self) -> None:
+        """Writers read the list of free pages too, and may merge any leaf with its neighbour."""
         with self._lock:
-            if not self._free_list_is_sound:
+            if not self._is_writing:
                 self._attempt(lambda pages: pages.parse_tree(pages.meta.free_root))
-                self._free_list_is_sound = True
+                self._is_writing = True
+                self.edges.clear()
 
     def spare_share(self) -> float:
         """How much of a leaf could hold more of its records, in a sample of leaves."""
@@ -190,53 +193,59 @@ class PageGuard:
     def copy_head(self) -> None:
         """With this, a repair needs neither meta page to find the latest commit."""
         with self._lock, contextlib.suppress(OSError):
-            head = self._heads()[-1]
+            heads = self._heads()
+            head = max(heads[: META.size], heads[META.size :], key=lambda h: read_meta(h).commit)
             with open(os.open(self._folder / _HEAD_COPY, _WRITING, 0o600), "wb") as file:
                 file.write(head + zlib.crc32(head).to_bytes(4, "little"))
 
     def close(self) -> None:
         self._file.close()
 
-    def _heads(self) -> list[bytes]:
-        """The meta pages' contents, the latest last."""
+    def _heads(self) -> bytes:
+        """The contents of both meta pages."""
         self._file.seek(0)
         data = self._file.read(self._page_size + META.size)
-        heads = data[: META.size], data[self._page_size :]
-        return sorted(heads, key=lambda head: read_meta(head).commit)
+        return data[: META.size] + data[self._page_size :]
 
     def _attempt(self, look: Callable[[PageFile], Result]) -> Result:
         while True:
             heads = self._heads()
-            older, meta = map(read_meta, heads)
             try:
-                if self._pages is None or self._pages.meta != meta:
-                    if not are_sound([older, meta], read_head_copy(self._folder)):
+                if self._pages is None or heads != self._heads_seen:
+                    metas = [read_meta(heads), read_meta(heads[META.size :])]
+                    if not are_sound(metas, read_head_copy(self._folder)):
                         raise BadPageError("0 or 1")
-                    self._pages, self._parsed = PageFile(self._file, meta), {}
+                    self._pages = PageFile(self._file, max(metas, key=lambda meta: meta.commit))
+                    self._heads_seen, self._parsed = heads, {}
                 return look(self._pages)
             except BadPageError as error:
                 if self._heads() == heads:  # else we read a meta page while it was being written
                     raise self._damaged(f"its page {error} is unreadable") from None
 
-    def _around(self, pages: PageFile, key: bytes) -> tuple[bytes, bytes]:
-        """The range of the leaf for `key`. A cursor there may step onto either neighbour."""
-        low, high = self._leaf(pages, key, bisect_right)
+    def _around(self, pages: PageFile, key: bytes, widely: bool) -> tuple[bytes, bytes]:
+        """A range around `key`. From either end of a leaf, a cursor may step onto the next."""
+        low, high, (first, last) = self._leaf(pages, key, bisect_right)
+        if not (widely or self._is_writing) and first < key < last:
+            return first + b"\0", last
         if low:
             self._leaf(pages, low, bisect_left)
         if high != LAST_KEY:
             self._leaf(pages, high, bisect_right)
         return low, high
 
-    def _leaf(self, pages: PageFile, key: bytes, find: Callable[..., int]) -> tuple[bytes, bytes]:
+    def _leaf(
+        self, pages: PageFile, key: bytes, find: Callable[..., int]
+    ) -> tuple[bytes, bytes, list[bytes]]:
+        """The bounds of the leaf for `key`, and its first and last keys."""
         number, low, high = pages.meta.root, b"", LAST_KEY
         if number == NO_PAGE:
-            return low, high
+            return low, high, [low, high]
         for _ in range(_MAX_DEPTH):
             keys, children = self._parse(pages, number)
             if not low <= keys[bool(children)] <= keys[-1] < high:
                 break
             if not children:
-                return low, high
+                return low, high, keys
             place = find(keys, key, 1) - 1  # a branch's first key is not in use
             low = keys[place] if place else low
             high = keys[place + 1] if place + 1 < len(keys) else high
@@ -249,7 +258,7 @@ class PageGuard:
         page = pages.parse(number)
         if page.keys[1:] != sorted(page.keys[1:]):
             raise BadPageError(number)
-        if len(self._parsed) > 4096:
+        if len(self._parsed) > _KEPT_PAGES:
             self._parsed.clear()
         self._parsed[number] = page
         return page

@@ -103,14 +103,14 @@ class Records:
                 self._verify_key(key, record)
                 return
             if key >= verified_until:
-                verified_until = self._guard.verify(key)
+                verified_until = self._guard.verify(key, widely=True)
             yield key, record.tobytes()
 
     def keys(self, prefix: bytes) -> list[bytes]:
         """Unverified, for speed: only their pages are."""
         verified_until = self._guard.verify(prefix)
         while verified_until.startswith(prefix) and verified_until != LAST_KEY:
-            verified_until = self._guard.verify(verified_until)
+            verified_until = self._guard.verify(verified_until, widely=True)
         cursor = self.transaction.cursor()
         views = cursor.iternext(values=False) if cursor.set_range(prefix) else ()
         keys = map(memoryview.tobytes, views)
