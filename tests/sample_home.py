@@ -71,16 +71,26 @@ def home(prepared_home, monkeypatch):
 
 
 @pytest.fixture
-def command(home, monkeypatch, capsys):
-    """Run `asc-index` there, check its exit status, and give its `out` and `err`."""
+def command_line(monkeypatch, capsys):
+    """Run `asc-index`; returns its exit status, and what it printed as `out` and `err`."""
     monkeypatch.setattr(main.signal, "signal", lambda *arguments: None)
 
-    def run(line, status=0):
+    def run(line):
         monkeypatch.setattr(sys, "argv", ["asc-index", *shlex.split(line, comments=True)])
         with pytest.raises(SystemExit) as exit:
             main.main()
-        printed = capsys.readouterr()
-        assert exit.value.code == status, printed.err
+        return exit.value.code, capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def command(home, command_line):
+    """Run a command in the user's folder, and check its exit status."""
+
+    def run(line, status=0):
+        code, printed = command_line(line)
+        assert code == status, printed.err
         return printed
 
     return run

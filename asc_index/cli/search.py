@@ -185,7 +185,9 @@ def search(
 
     is_export = all_ or as_csv or as_paths or copy_to or link_to
     try:
-        options = _one_person(with_=with_, without=without, at=at, face=face, person=person) | {
+        options: dict[str, Any] = _one_person(
+            with_=with_, without=without, at=at, face=face, person=person
+        ) | {
             "prefer": preferences(prefer or ()),
             "not_face": not_face,
             "text": text,

@@ -9,7 +9,8 @@ import pytest
 from PIL import Image
 
 from asc_index import Index
-from asc_index.cli import main
+
+pytest_plugins = ["tests.sample_home"]
 
 
 @pytest.fixture(scope="module")
@@ -32,16 +33,13 @@ def library(tmp_path_factory, astronaut, hopper):
 
 
 @pytest.fixture
-def run(library, monkeypatch, capsys):
+def run(library, monkeypatch, command_line):
     """Run a command line in the library's folder; returns its status, output and messages."""
     monkeypatch.chdir(library)
-    monkeypatch.setattr(main.signal, "signal", lambda *arguments: None)
 
     def run(line):
-        monkeypatch.setattr(sys, "argv", ["asc-index", *line.split()])
-        with pytest.raises(SystemExit) as exit:
-            main.main()
-        return (exit.value.code, *capsys.readouterr())
+        status, printed = command_line(line)
+        return status, *printed
 
     return run
 
