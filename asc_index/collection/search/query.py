@@ -119,8 +119,8 @@ class Query:
 
     def for_companion(self, companion: Companion) -> "Query":
         theirs = {own.name: getattr(companion, own.name) for own in fields(companion)[1:]}
-        shared = ("min_chance", "same_person", "expand", "exact", "effort", "plan")
-        return Query.of(**theirs, **{name: getattr(self, name) for name in shared})
+        shared = ("top", "min_chance", "same_person", "expand", "exact", "effort", "plan")
+        return replace(Query.of(**theirs), **{name: getattr(self, name) for name in shared})
 
 
 def companions(together: object) -> list[Companion]:

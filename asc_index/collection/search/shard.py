@@ -229,7 +229,9 @@ class Shard:
     ) -> tuple[np.ndarray, np.ndarray]:
         reader = self._reader
         weights = {a: w for a, w in ranking.weights.items() if a in reader.attribute_names}
-        return ranking.candidates(reader, depth, rules | {"weights": weights}, _effort_of(query))
+        effort = _effort_of(query)
+        effort["exact"] |= query.top is None and not query.plan  # a probe might miss one of "all"
+        return ranking.candidates(reader, depth, rules | {"weights": weights}, effort)
 
 
 # Runs one call on every shard and returns all of their answers.
