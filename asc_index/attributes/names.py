@@ -18,12 +18,12 @@ CORE_ATTRIBUTES = (
     "gray_hair",
     "bald",
     "mustache",
-    "no_beard",
+    "beard",
     "bangs",
     "wearing_hat",
     "senior",
     "youth",
-    "wearing_lipstick",
+    "child",
 )
 # Training keeps one of these only if it can be told well enough.
 OPTIONAL_ATTRIBUTES = (
@@ -33,7 +33,7 @@ OPTIONAL_ATTRIBUTES = (
     "receding_hairline",
     "goatee",
     "sideburns",
-    "child",
+    "wearing_lipstick",
     "frowning",
     "eyes_open",
     "mouth_closed",
@@ -42,6 +42,10 @@ OPTIONAL_ATTRIBUTES = (
     "wearing_necktie",
     "blurry",
     "harsh_lighting",
+    "baby",
+    "long_hair",
+    "face_mask",
+    "profile",
 )
 # Unknown on a monochrome photo.
 COLOUR_ATTRIBUTES = frozenset(

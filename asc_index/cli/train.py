@@ -91,10 +91,21 @@ def attributes(
             help="The share of true cases marked, if the table has only the clearest.",
         ),
     ] = 1.0,
+    words: Annotated[
+        bool, typer.Option("--words", help="Let SigLIP fill the table's empty cells.")
+    ] = False,
+    typical: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Set thresholds on this part of PHOTOS alone."),
+    ] = None,
+    precision: Annotated[
+        float,
+        typer.Option(metavar="SHARE", help="Raise thresholds until this share of hits is right."),
+    ] = 0.0,
     models: ModelsOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """The attribute classifiers of lop and paper, or with --preset resnet, of resnet."""
+    """A preset's attribute classifiers; by default, those of lop and paper."""
     from dataclasses import asdict
 
     from asc_index.training.attributes import train_attributes
@@ -108,17 +119,22 @@ def attributes(
             settings,
             columns=columns or (),
             marked_share=marked_share,
+            words=words,
+            typical=typical,
+            precision=precision,
             models_dir=models,
             progress=progress,
         )
     if not as_json:
         print_table(
-            ["attribute", "held-out AUC", "in monochrome", "kept"],
+            ["attribute", "held-out AUC", "in monochrome", "precision", "recall", "kept"],
             [
                 [
                     score.name,
                     f"{score.auc:.3f}",
                     "unknown" if score.monochrome_auc is None else f"{score.monochrome_auc:.3f}",
+                    f"{score.precision:.2f}",
+                    f"{score.recall:.2f}",
                     "yes" if score.is_kept else "no",
                 ]
                 for score in scores
@@ -141,9 +157,10 @@ def dictionaries(
     as_json: JsonOption = False,
 ) -> None:
     """The patch dictionaries of paper. The photos need no labels."""
+    from asc_index.pipeline.registry import PUBLISHED_METHOD
     from asc_index.training.dictionaries import train_dictionaries
 
-    settings = _settings("paper", descriptor, assignments)
+    settings = _settings(PUBLISHED_METHOD, descriptor, assignments)
     with progress_bar("Training") as progress:
         path = train_dictionaries(
             photos, _ready(out), settings, models, learner=learner, seed=seed, progress=progress
