@@ -136,6 +136,7 @@ def forget(
         erasure = _Erasure(catalog, choose(catalog), likely, with_likely)
         report = erasure.report(expect)
         erasure.carry_out()
+        catalog.count_up("erasures")  # by which a server knows to drop what it holds
         return report
 
     return preview if dry_run else engine.rewrite(erase)
