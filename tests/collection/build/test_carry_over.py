@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from PIL import Image
 
-from asc_index import Box, InputError, NotFoundError, Settings
+from asc_index import Box, Index, InputError, NotFoundError, Settings
 from asc_index.collection.catalog.tables import Catalog
 
 BADGE = Box(30, 190, 70, 70)  # in pair.jpg; no detector takes it for a face
@@ -200,3 +200,19 @@ def test_every_name_of_the_group_photos_survives_shrinking(shared_data, index, b
     build(prune=True)
     assert len(faces) > 40
     assert [index.face(face).person for face in faces] == list(map(str, faces))
+
+
+def test_annotations_survive_a_detector_that_frames_faces_otherwise(
+    index, pair, sface_models, new_runner, edit, face_in
+):
+    before = {name: face.face for name, face in named(index, pair).items()}
+    index.forget(face=face_in(pair.with_name("a0.png")))
+    with Index.open(index.folder, models=sface_models) as other:
+        other.add(settings=Settings("sface"), runner=new_runner())
+        for how in ("saved", "turned", "shrunk"):
+            assert {name: face.face for name, face in named(other, pair).items()} == before
+            assert len(other) == 3
+            for path in (pair, pair.with_name("a0.png")):
+                edit(path, how)
+            assert other.add(runner=new_runner()).unplaced == []
+        assert named(other, pair)["Grace"].attributes["bald"] == 1
