@@ -50,20 +50,24 @@ class QueryPhoto:
     faces: tuple[QueryFace, ...]  # largest first
 
 
-def version(index: Index) -> tuple[int, int]:
-    """The generation, which every erasure ends, and the commit within it."""
-    with index.engine.read() as reader:
-        return reader.version
+def erasures(index: Index) -> int:
+    """A number that grows whenever faces are erased, or are all described anew."""
+    with index.catalog() as catalog:
+        return _erasures(catalog)
 
 
 def state(index: Index) -> dict[str, Any]:
     """What tells whether an earlier answer still holds, and whether a build is unfinished."""
     with index.catalog() as catalog:
         return {
-            "version": ".".join(map(str, catalog.reader.version)),
+            "version": ".".join(map(str, (_erasures(catalog), *catalog.reader.version))),
             "faces": catalog.reader.size,
             "is_partial": bool(catalog.meta.get(UNFINISHED)),
         }
+
+
+def _erasures(catalog: Catalog) -> int:
+    return sum(catalog.meta.get(counter) or 0 for counter in ("erasures", "epoch"))
 
 
 def face_extras(index: Index, faces: Sequence[int]) -> dict[int, dict[str, Any]]:

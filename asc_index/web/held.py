@@ -14,7 +14,7 @@ class HeldLists:
 
     def __init__(self) -> None:
         self._jobs: dict[str, Job] = {}  # the least recently used first
-        self._generation = 0
+        self._erasures = 0
         self._lock = threading.Lock()
 
     def start(self, work: Work) -> str:
@@ -45,10 +45,10 @@ class HeldLists:
         for job in jobs:
             job.finish()
 
-    def follow(self, generation: int) -> None:
-        """An erasure starts a new generation, and a ranking may hold what was erased."""
+    def follow(self, erasures: int) -> None:
+        """A ranking from before an erasure may hold what was erased."""
         with self._lock:
-            if generation != self._generation:
+            if erasures > self._erasures:
                 for job in self._jobs.values():
                     job.stop()
-                self._generation, self._jobs = generation, {}
+                self._erasures, self._jobs = erasures, {}

@@ -96,11 +96,11 @@ class Service:
             )
 
     def follow_erasures(self) -> int:
-        """The generation. Rankings and reports of an earlier one may hold what was erased."""
-        generation = 0 if (index := self.opened()) is None else views.version(index)[0]
-        self.lists.follow(generation)
-        self.jobs.drop_reports(lambda version: not version.startswith(f"{generation}."))
-        return generation
+        """Drop the rankings and reports from before the last erasure, and return its number."""
+        erasures = 0 if (index := self.opened()) is None else views.erasures(index)
+        self.lists.follow(erasures)
+        self.jobs.drop_reports(lambda version: int(version.partition(".")[0]) < erasures)
+        return erasures
 
     def close(self) -> None:
         self.lists.drop_all()
@@ -147,7 +147,7 @@ class Service:
     def version(self) -> str:
         """Text that changes whenever the index does."""
         index = self.opened()
-        return "" if index is None else ".".join(map(str, views.version(index)))
+        return "" if index is None else str(views.state(index)["version"])
 
 
 async def _service(request: Request) -> Service:

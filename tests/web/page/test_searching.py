@@ -121,6 +121,7 @@ def test_a_search_stays_as_it_was_until_new_photos_are_asked_for(page, crowd):
     shown = crowd.index.hold_search(face=face, others=200).hits()
 
     crowd.grow(1300)
+    crowd.index.compact()
     expect(button(page, "Include new photos")).to_be_visible()
     page.locator(".crop").first.press("End")
     expect(tile_of(page, shown[-1].face)).to_have_attribute("aria-posinset", "230")
@@ -132,12 +133,10 @@ def test_a_search_stays_as_it_was_until_new_photos_are_asked_for(page, crowd):
     with open(downloaded(page, "as CSV"), encoding="utf-8-sig", newline="") as file:
         assert [int(row["face"]) for row in csv.DictReader(file)] == [h.face for h in shown[:30]]
     expect(page.locator("h1")).to_have_text("30 likely matches so far")
-    press(page, "Include new photos")
-    expect(page.locator("h1")).to_have_text("130 likely matches")
 
     # A page that fails changes no count, and naming takes the matches that were never on screen.
     page.route("**/searches/*offset=120*", lambda route: route.abort())
-    page.evaluate("scrollTo(0, document.body.scrollHeight / 2)")
+    press(page, "Include new photos")
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
     expect(page.locator("h1")).to_have_text("130 likely matches")
     page.unroute_all()

@@ -23,6 +23,7 @@ def test_pages_keep_their_order_and_follow_names_and_vanished_photos(crowd, tmp_
     crowd.index.people.name_faces(faces[121:122], "Ada")
     (tmp_path / whole["hits"][5]["path"]).unlink()
     crowd.index.add(workers=1)
+    crowd.index.compact()
     page = crowd.api.get(search, params={"offset": 120, "top": 20}).json()
     assert [hit["face"] for hit in page["hits"]] == faces[121:141]
     assert (page["matches"], page["hits"][0]["person"]) == (129, "Ada")
