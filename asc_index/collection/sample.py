@@ -33,10 +33,12 @@ def draw_sample(catalog: Catalog) -> ShardSample:
 
 def merged_sample(parts: Sequence[ShardSample]) -> Sample:
     """The sample that one index of all these shards' faces would give."""
+    if len(parts) == 1:
+        return parts[0].sample
     ids = np.concatenate([part.ids for part in parts])
     first = np.unique(tie_order(ids), return_index=True)[1][:SAMPLE]
-    columns = zip(*(part.sample for part in parts), strict=True)
-    return Sample(*(np.concatenate(column)[first] for column in columns))
+    faces = np.concatenate([part.sample.faces for part in parts])
+    return Sample(faces[first], np.concatenate([part.sample.companions for part in parts])[first])
 
 
 def _companion(catalog: Catalog, face: int) -> int:

@@ -7,7 +7,7 @@ A face that is poor or common needs more, and so does a collection whose strange
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +51,8 @@ class GroupTerms(NamedTuple):
 GROUP_COSINES = slice(0, 4)
 
 
-class Sample(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Sample:
     """Faces that stand for a collection, picked at random but the same however it is sharded."""
 
     faces: np.ndarray  # (up to SAMPLE, dim)
@@ -138,34 +139,25 @@ class Calibration:
         of matches joins are one person and count once, so a burst or a family album misleads
         nothing. A `query` from elsewhere is no nearer to those people than to any others.
         """
-        faces = sample.faces if query is None else np.vstack([sample.faces, query])
-        own = self.excess_penalties(faces).clip(min=0)
-        match = self.cosine_at(MATCH, SAMPLE) - self.offsets[0] / self.pair[0]
-        cosines = (faces @ faces.T).astype(np.float32)
-        is_same = _chained((cosines - own[:, np.newaxis] - own > match) | (cosines > self.copy))
-        count = len(sample.faces)
-        shares = 1 / is_same[:count, :count].sum(axis=1)
-        apart = ~is_same[:, :count] * shares
-
-        pairs = apart[:count] * shares[:, np.newaxis]
-        among_all = self._excess(cosines[:count, :count], pairs, shares.sum() - 1)
-
-        paired = np.flatnonzero(sample.companions.any(axis=1))
-        other = sample.companions[paired]
-        # What the faces' own penalties allow for is not held against the collection too.
-        together = (
-            np.einsum("ij,ij->i", faces[paired], other) - own[paired] - self.excess_penalties(other)
+        people = _people_in(sample, self)
+        if query is None or not people.level:
+            return people.level
+        cosines = sample.faces @ query
+        links = self.are_linked(
+            cosines, people.penalties + self.excess_penalties(query).clip(min=0)
         )
-        level = max(among_all, self._excess(together, (together < match) * shares[paired]))
-        if query is None:
-            return level
-        return min(level, self._excess(cosines[count, :count], apart[count]))
+        is_other = ~people.is_same[links].any(axis=0)
+        return min(people.level, self.stranger_excess(cosines, is_other * people.shares))
+
+    def are_linked(self, cosines: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+        even = self.cosine_at(MATCH, SAMPLE) - self.offsets[0] / self.pair[0]
+        return (cosines - penalties > even) | (cosines > self.copy)
 
     def excess_penalties(self, vectors: np.ndarray) -> np.ndarray:
         """By how much each face's cosines must exceed those of an ordinary face."""
         return (self.penalties(vectors) - self.usual_penalty) * (-self.pair[1] / self.pair[0])
 
-    def _excess(
+    def stranger_excess(
         self, cosines: np.ndarray, weights: np.ndarray, count: float | None = None
     ) -> float:
         """Of weighted strangers' cosines over training's, trusted as far as `count` of them go."""
@@ -222,6 +214,34 @@ class Calibration:
             "quality_axis": self.quality_axis,
             "gains": [self.quality_gain, self.likeness_gain],
         }
+
+
+class _People(NamedTuple):
+    penalties: np.ndarray  # of each face of a sample
+    is_same: np.ndarray  # of each pair
+    shares: np.ndarray  # 1 over the number of its person's faces
+    level: float  # see `Calibration.likeness`
+
+
+@lru_cache(maxsize=4)  # every query of a snapshot asks
+def _people_in(sample: Sample, calibration: Calibration) -> _People:
+    faces = sample.faces
+    own, cosines = calibration.excess_penalties(faces).clip(min=0), faces @ faces.T
+    is_same = _chained(calibration.are_linked(cosines, own[:, np.newaxis] + own))
+    shares = 1 / is_same.sum(axis=1)
+    among_all = calibration.stranger_excess(
+        cosines, ~is_same * np.outer(shares, shares), shares.sum() - 1
+    )
+
+    paired = np.flatnonzero(sample.companions.any(axis=1))
+    other = sample.companions[paired]
+    together = np.einsum("ij,ij->i", faces[paired], other)
+    # What the faces' own penalties allow for is not held against the collection too.
+    both = own[paired] + calibration.excess_penalties(other).clip(min=0)
+    weights = ~calibration.are_linked(together, both) * shares[paired]
+    return _People(
+        own, is_same, shares, max(among_all, calibration.stranger_excess(together - both, weights))
+    )
 
 
 def _chained(links: np.ndarray) -> np.ndarray:

@@ -101,26 +101,24 @@ def calibrate(folds: Sequence[Fold], everyone: TrainingFaces) -> Calibration:
     drafts = [_draft(fold) for fold in folds]
 
     # Each fit decides the next one's evidence: what a poor face is worth, then who is a stranger.
-    gain = _quality_gain([(trial, drafts[number]) for trial, number in trials])
+    by_penalty, gain = _penalty_gains([(trial, drafts[number]) for trial, number in trials])
     drafts = [
         _with_usual(replace(draft, quality_gain=gain), fold.held)
         for draft, fold in zip(drafts, folds, strict=True)
     ]
-    weights = _fit(
-        [_plain_terms(trial, drafts[n], likeness=False) for trial, n in trials], outcomes
-    )
-    drafts = [replace(draft, pair=weights[:-1]) for draft in drafts]
-    plain = [_plain_terms(trial, drafts[number]) for trial, number in trials]
-    *pair, by_likeness = _fit(plain, outcomes).tolist()
+    # The penalties and the likeness are in units of the cosine, so all three share its weight.
+    tied = np.array([[1, -by_penalty, 0, 0, -1], *np.eye(5)[2:4]])
+    for with_likeness in (False, True):
+        plain = [_plain_terms(trial, drafts[number], with_likeness) for trial, number in trials]
+        pair = (_fit([each @ tied.T for each in plain], outcomes) @ tied)[:-1]
+        drafts = [replace(draft, pair=pair) for draft in drafts]
     if pair[0] < 1:
         raise InputError("the photos of one person are no more alike than others: check the labels")
-    likeness_gain = max(-by_likeness / pair[0], 0)
-    drafts = [replace(each, pair=np.array(pair), likeness_gain=likeness_gain) for each in drafts]
 
     grouped, expanded, losses = [], [], []
     for (trial, number), terms in zip(trials, plain, strict=True):
         evidence = _evidence(trial, drafts[number], expand=True)
-        evidence = replace(evidence, offset=likeness_gain * pair[0] * terms[0, -1])
+        evidence = replace(evidence, offset=pair[0] * terms[0, -1])
         hits = trial.gallery.faces[trial.hits]
         grouped.append(np.column_stack(evidence.of(hits, evidence.penalties(hits))))
         expanded.append(hits @ evidence.expanded)
@@ -297,10 +295,11 @@ def _evidence(trial: _Trial, draft: Calibration, expand: bool) -> Evidence:
     return gather_evidence(trial.gallery, trial.examples, trial.examples[:0], draft, expand)
 
 
-def _quality_gain(trials: Sequence[tuple[_Trial, Calibration]]) -> float:
-    """What a lack of quality adds to a stranger's best cosine, in units of commonness.
+def _penalty_gains(trials: Sequence[tuple[_Trial, Calibration]]) -> tuple[float, float]:
+    """What commonness adds to a stranger's best cosine, and a lack of quality in those units.
 
-    It is fitted on strangers alone: a poor face's true matches are weak too, which would hide it.
+    They are fitted on strangers alone: a poor face's true matches are weak too, which would hide
+    them, and strangers must be turned away as often among poor faces as among good ones.
     """
     rows = []
     for trial, draft in trials:
@@ -310,10 +309,11 @@ def _quality_gain(trials: Sequence[tuple[_Trial, Calibration]]) -> float:
             rows.append([*poor, size_logit(trial.gallery.size), 1, both[0] @ both[1]])
     table = np.array(rows)
     by_commonness, by_quality, *_ = np.linalg.lstsq(table[:, :-1], table[:, -1])[0]
-    return float(np.clip(by_quality / max(by_commonness, 1e-3), 0, 1))
+    by_commonness = float(np.clip(by_commonness, 0.05, 1))
+    return by_commonness, float(np.clip(by_quality / by_commonness, 0, 1))
 
 
-def _plain_terms(trial: _Trial, draft: Calibration, likeness: bool = True) -> np.ndarray:
+def _plain_terms(trial: _Trial, draft: Calibration, likeness: bool) -> np.ndarray:
     """`PairTerms`, then the collection's likeness."""
     evidence, hits = _evidence(trial, draft, expand=False), trial.gallery.faces[trial.hits]
     query, ones = evidence.query, np.ones(len(hits))
