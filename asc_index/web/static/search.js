@@ -93,7 +93,8 @@ function headline(params, held) {
   if (isBlank(params))
     return ["Your faces", "Start from one with +, or give a photo, a name or a few words."];
   const { matches, removed, notes } = held;
-  const isPartial = held.is_partial || isRunning(activity.jobs.build);
+  const isPartial =
+    held.is_partial || held.faces < activity.faces || isRunning(activity.jobs.build);
   const nouns = hasExample(params)
     ? ["likely match", "likely matches"]
     : [params.has("each") ? "face" : "photo"];
@@ -101,7 +102,7 @@ function headline(params, held) {
   const title = removed ? "The filters leave no match" : isPartial ? `${count} so far` : count;
   // With no match, the first note gives a verdict that an unfinished index cannot bear out.
   const facts = isPartial
-    ? [...notes.slice(matches || removed ? 0 : 1), "Indexing is unfinished."]
+    ? [...notes.slice(matches || removed ? 0 : 1), "Not all photos had been indexed."]
     : notes;
   return [title, [facts.map((fact) => `${fact} `), advice(params, held)]];
 }
@@ -205,7 +206,7 @@ function savingDialog(text) {
   ask({ title: "Save as an attribute", content, label: "Save", submit });
 }
 
-/** It floats. Hits that move under the pointer would be clicked by mistake, so a new run waits to be asked. */
+/** Hits that move under the pointer would be clicked by mistake, so a new run is only offered. */
 function rerunButton(params, search, held) {
   const again = () => search.again();
   const hasEnded = held.is_partial && !activity.is_partial;
