@@ -28,13 +28,14 @@ from asc_index.descriptors import (
     nearest_neighbours,
 )
 from asc_index.evaluation import read_dataset
-from asc_index.evaluation.papers.mascdl_faces import BINNINGS, darken, read_faces
-from asc_index.evaluation.papers.mascdl_lab import Experiment, Lab, scattered_patches
+from asc_index.evaluation.papers.mascdl_faces import Experiment, darken, read_faces
+from asc_index.evaluation.papers.mascdl_trials import Trials
 from asc_index.geometry import Box
 from asc_index.imaging import read_picture, to_grey
 from asc_index.imaging.binning import bin_face
 from asc_index.pipeline import Pipeline, Settings, gather_models
-from asc_index.presets.paper.learner import Learner, learn_reduction
+from asc_index.pipeline.settings import BINNINGS
+from asc_index.presets.paper.learner import learn_reduction
 from asc_index.presets.paper.patches import face_histograms, histograms_by_patch
 
 
@@ -56,7 +57,7 @@ def dev_photos(data, count):
 
 def dev_faces(data, count):
     settings = Settings("paper")
-    return read_faces(Pipeline(settings, gather_models(settings)), dev_photos(data, count)).all
+    return read_faces(Pipeline(settings, gather_models(settings)), dev_photos(data, count))[0]
 
 
 def descriptors(arguments):
@@ -104,7 +105,7 @@ def coder(arguments):
         *((32, size, 0.25) for size in (100, 800, 3200)),
         (0, 400, 0.1),
     ):
-        vectors = learn_reduction(counts, dimensions).apply(counts)
+        vectors = learn_reduction(17, counts, dimensions, len(faces))[1]
         parts, weights = atom_parts(size), attribute_penalties(male, sigma=5)
         atoms = learn_dictionary(vectors, parts, lam, weights, rounds=0, blend=4)
         print(f"  {atoms.shape[1]:3}{size:6}{lam:8g}{race(vectors, atoms, parts, lam, weights)}")
@@ -220,16 +221,14 @@ def partition(arguments):
     held, rest = whole.subset(np.flatnonzero(is_held)), whole.subset(np.flatnonzero(~is_held))
     settings = Settings("paper")
     pipeline = Pipeline(settings, gather_models(settings))
-    gallery, training = read_faces(pipeline, held.paths), read_faces(pipeline, rest.paths[::3])
-    known = [np.array([face.probabilities for face in faces.all]) for faces in (gallery, training)]
+    faces, training = (read_faces(pipeline, paths)[0] for paths in (held.paths, rest.paths[::3]))
     queries, names = held.queries(5, 10), pipeline.attribute_names
-    experiment = Experiment(
-        held.people, queries, gallery, training, names, *known, Learner(), False
-    )
-    lab = Lab(experiment, "lop", scattered_patches(35), settings.paper)
+    experiment = Experiment(pipeline, held.people, queries, faces, training, names)
+    folder = tempfile.TemporaryDirectory()
+    trials = Trials(experiment, "lop", 35, folder.name)
 
     def show(label, paper):
-        run, control = (experiment.judge(f(paper)) for f in (lab.scores, lab.undivided_scores))
+        run, control = trials.run(paper), trials.run(paper, divided=False)
         gain = run.estimate(run.average_precisions() - control.average_precisions())
         print(f"  {label:45}{100 * run.map().value:6.1f}  {gain.percent()}", flush=True)
 
@@ -242,6 +241,7 @@ def partition(arguments):
             show(f"{attributes}, sigma {sigma}", replace(soft, partition=attributes, sigma=sigma))
     show("MASCDL, agreement of all attributes", replace(settings.paper, signature=names))
     show("MASCDL, agreement of the lasting ones", settings.paper)
+    folder.cleanup()
 
 
 def main():

@@ -16,7 +16,7 @@ from asc_index.cli.evaluate import (
     require_folders,
     show_report,
 )
-from asc_index.cli.options import JsonOption, ModelsOption, progress_bar, say
+from asc_index.cli.options import JsonOption, ModelsOption, WorkersOption, progress_bar, say
 from asc_index.cli.settings import (
     BinningOption,
     CroppedOption,
@@ -65,6 +65,7 @@ def mascdl(
     assignments: SetOption = None,
     seed: SeedOption = 0,
     report: ReportOption = None,
+    workers: WorkersOption = None,
     models: ModelsOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -79,10 +80,11 @@ def mascdl(
     from asc_index.evaluation import read_dataset
     from asc_index.evaluation.papers.mascdl import Scope, reproduce_mascdl
     from asc_index.pipeline import Settings
+    from asc_index.pipeline.registry import PUBLISHED_METHOD
     from asc_index.training.sampling import list_photos
 
     settings = chosen_settings(
-        Settings("paper"),
+        Settings(PUBLISHED_METHOD),
         min_face=min_face,
         cropped=cropped,
         binning=binning,
@@ -110,6 +112,7 @@ def mascdl(
             settings=settings,
             scope=scope,
             models=models,
+            workers=workers,
             progress=progress,
         )
     show_report(result, report, as_json)
@@ -133,6 +136,7 @@ def lqpat(
     ] = None,
     seed: SeedOption = 0,
     report: ReportOption = None,
+    workers: WorkersOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """The LQPAT paper: Table 1, the entropies, and Figures 5 to 10.
@@ -158,6 +162,7 @@ def lqpat(
             min_photos=min_photos,
             descriptors=descriptors,
             seed=seed,
+            workers=workers,
             progress=progress,
         )
     show_report(result, report, as_json)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,12 @@ Progress = Callable[[int, int], None]
 # Asked for every face, an approximate search looks everywhere and so makes no mistakes. The first
 # places therefore come from a search of the everyday depth, and only the rest from a full one.
 _EVERYDAY_DEPTH = 20
+
+
+def stepper(progress: Progress | None, total: int) -> Callable[[], None]:
+    """A function to call after each of `total` steps."""
+    done = count(1)
+    return lambda: progress(next(done), total) if progress else None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +16,11 @@ from asc_index.collection.index import Index
 from asc_index.engine import is_index
 from asc_index.errors import InputError
 from asc_index.evaluation.datasets import Dataset, read_dataset, some_of
-from asc_index.evaluation.detection import judge_faces, read_marked_photos
+from asc_index.evaluation.detection import MarkedPhotos, judge_faces, read_marked_photos
 from asc_index.evaluation.layouts import CFP
 from asc_index.evaluation.rankings import KEPT_DEPTH
 from asc_index.evaluation.results import DetectionEvaluation, Evaluation, flat_settings
-from asc_index.evaluation.retrieval import IndexedDataset, Progress, Protocol
+from asc_index.evaluation.retrieval import IndexedDataset, Progress, Protocol, stepper
 from asc_index.pipeline import Settings, default_preset, gather_models, needs_fitting
 from asc_index.tables import read_attribute_table
 
@@ -63,21 +62,13 @@ def evaluate(
     given = {"preset": preset, "cropped": cropped, "recognizer": recognizer}
     changes = {name: value for name, value in given.items() if value is not None}
     opening = _opened(index, settings, changes, models, device)
-    if isinstance(photos, Dataset) or labels or layout or attributes or filters or whole_rankings:
+    asks_about_people = labels or layout or attributes or filters or whole_rankings
+    if isinstance(photos, Dataset) or asks_about_people or rules != Protocol(seed=rules.seed):
         if boxes is not None:
-            raise InputError("--boxes measures detection, and takes no option about people")
+            raise InputError("--boxes measures detection, and takes no option of retrieval")
     elif marked := read_marked_photos(Path(photos), Path(boxes) if boxes else None):
         with opening as opened:
-            indexed = _indexed(opened, marked.dataset, workers, progress)
-            found = ([face.box for face in file.faces] for file in indexed.files)
-            return DetectionEvaluation(
-                marked.dataset,
-                opened.profile.settings,
-                indexed.face_count,
-                (*marked.dataset.notes, *indexed.unreadable()),
-                np.array(list(map(judge_faces, found, marked.marks))),
-                rules.seed,
-            )
+            return _detection(_indexed(opened, marked.dataset, workers, progress), marked, rules)
     dataset = photos if isinstance(photos, Dataset) else read_dataset(photos, labels, layout)
     is_profile = np.zeros(len(dataset.names), bool)
     if dataset.layout == "cfp":
@@ -102,14 +93,9 @@ def evaluate(
             )
         if rules.codewords:
             opened.engine.maintain(force_dictionary=True)
-        done = count(1)
         total = len(queries) + len(for_profiles) + sum(len(asked) for asked, _ in filtered.values())
-
-        def on_query() -> None:
-            if progress:
-                progress(next(done), total)
-
-        rank = partial(indexed.rankings, protocol=rules, on_query=on_query)
+        rank = partial(indexed.rankings, protocol=rules, on_query=stepper(progress, total))
+        profiles = partial(rank, eligible=is_profile, among=is_profile)
         return Evaluation(
             dataset,
             used,
@@ -121,11 +107,21 @@ def evaluate(
                 name: rank(asked, require={name: True}, eligible=having)
                 for name, (asked, having) in filtered.items()
             },
-            rank(for_profiles, eligible=is_profile, among=is_profile)
-            if len(for_profiles)
-            else None,
+            profiles(for_profiles) if len(for_profiles) else None,
             whole_rankings,
         )
+
+
+def _detection(
+    indexed: IndexedDataset, marked: MarkedPhotos, rules: Protocol
+) -> DetectionEvaluation:
+    found = ([face.box for face in file.faces] for file in indexed.files)
+    counts = np.array(list(map(judge_faces, found, marked.marks)))
+    notes = (*marked.dataset.notes, *indexed.unreadable())
+    settings = indexed.index.profile.settings
+    return DetectionEvaluation(
+        marked.dataset, settings, indexed.face_count, notes, counts, rules.seed
+    )
 
 
 def _filtered_queries(

@@ -7,42 +7,81 @@ import cv2
 import numpy as np
 
 from asc_index.errors import ModelError
-from asc_index.faces.align import invert, resize
-from asc_index.faces.window import ScoredWindow, Window, distinct
+from asc_index.faces.align import compose, invert, resize, warp
+from asc_index.faces.gradients import even_tones
+from asc_index.faces.window import Landmarker, ScoredWindow, Window, distinct
 from asc_index.geometry import Box
 
 _CASCADE = "haarcascade_frontalface_alt2.xml"
 _SCANNED_FACE = 22  # a little over the cascade's 20, so that the smallest face gets enough votes
-_VOTES = 4
+_VOTES = 4  # more than these make a face
 _MARGIN = 0.2  # of the short side; the cascade needs room around a face that fills the frame
+_TILTS = (-22, 22)  # degrees
+_VOTE_WORTH = 0.5  # in the quality of a landmarker's fit
+_JUDGED = Window(63.5, 63.5, 64)  # where a doubtful face lies in its cut-out of 128 pixels
 
 
 class ViolaJonesDetector:
-    """Finds upright frontal faces. Threads may share it."""
+    """Finds frontal faces. Threads may share it.
 
-    def __init__(self) -> None:
+    Given a `judge`, it also keeps a window with few votes if landmarks fit there, and looks for
+    tilted faces in a picture that has no upright one.
+    """
+
+    def __init__(self, judge: Landmarker | None = None) -> None:
+        self._judge = judge
         self._local = threading.local()  # a cascade shared by threads returns wrong boxes
 
     def detect(self, grey: np.ndarray, smallest: float) -> list[ScoredWindow]:
         scanned, to_scanned = resize(grey, _SCANNED_FACE / smallest)
-        found = self._scan(scanned, 0, 0)
         # Only large faces can need the margin, and scanning it for small ones would be slow.
         short = min(scanned.shape)
-        found += self._scan(scanned, round(_MARGIN * short), round(0.6 * short))
-        back = invert(to_scanned)
-        return distinct(ScoredWindow(window.transformed(back), sure) for window, sure in found)
+        voted = self._scan(scanned, to_scanned)
+        voted += self._scan(scanned, to_scanned, round(_MARGIN * short), round(0.6 * short))
+        faces = self._faces(grey, voted)
+        if faces or self._judge is None:
+            return faces
+        size, voted = (scanned.shape[1], scanned.shape[0]), []
+        for degrees in _TILTS:
+            turn = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), degrees, 1)
+            voted += self._scan(warp(scanned, turn, size, 0), compose(turn, to_scanned), step=1.2)
+        return self._faces(grey, voted)
 
-    def _scan(self, grey: np.ndarray, margin: int, smallest: int) -> list[ScoredWindow]:
+    def _faces(self, grey: np.ndarray, voted: list[tuple[Window, int]]) -> list[ScoredWindow]:
+        faces = [ScoredWindow(w, votes / (votes + _VOTES)) for w, votes in voted if votes > _VOTES]
+        for window, votes in voted:
+            is_new = not any(face.window.covers(window) for face in faces)
+            if is_new and self._looks_like_face(grey, window, votes):
+                faces.append(ScoredWindow(window, votes / (votes + _VOTES)))
+        return distinct(faces)
+
+    def _looks_like_face(self, grey: np.ndarray, window: Window, votes: int) -> bool:
+        if self._judge is None:
+            return False
+        fit = self._judge.fit(even_tones(window.cut(grey, _JUDGED.size, 128)), _JUDGED)
+        stayed = _JUDGED.covers(fit.window) and 0.7 < fit.window.size / _JUDGED.size < 1.4
+        return stayed and fit.quality + _VOTE_WORTH * (votes - 1) > 0
+
+    def _scan(
+        self,
+        grey: np.ndarray,
+        to_grey: np.ndarray,
+        margin: int = 0,
+        smallest: int = 0,
+        step: float = 1.1,
+    ) -> list[tuple[Window, int]]:
+        """Windows with their votes, in the picture that the transform `to_grey` starts from."""
         padded = cv2.copyMakeBorder(grey, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
-        boxes, votes = self._cascade().detectMultiScale2(
-            padded, scaleFactor=1.1, minNeighbors=_VOTES, minSize=(smallest, smallest)
-        )
+        raw = self._cascade().detectMultiScale(padded, step, 0, minSize=(smallest, smallest))
+        # OpenCV drops a box that has no neighbour, so for the judge each is given twice.
+        copies, least = (1, _VOTES) if self._judge is None else (2, 1)
+        boxes, votes = cv2.groupRectangles(np.reshape(raw, (-1, 4)).tolist() * copies, least, 0.2)
         found = []
-        for (left, top, width, height), count in zip(boxes, votes, strict=True):
+        for (left, top, width, height), count in zip(boxes, np.ravel(votes), strict=True):
             box = Box(int(left) - margin, int(top) - margin, int(width), int(height))
             # This cascade's boxes are larger than our windows, and sit higher.
             window = Window.from_box(box).moved(0, 0.067, 0.91)
-            found.append(ScoredWindow(window, int(count) / (int(count) + _VOTES)))
+            found.append((window.transformed(invert(to_grey)), int(count) // copies))
         return found
 
     def _cascade(self) -> cv2.CascadeClassifier:

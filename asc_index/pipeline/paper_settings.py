@@ -15,7 +15,7 @@ MAX_SEGMENTS = 8
 # These tell of the moment, not of the person: comparing them ranks strangers above matches.
 PASSING_ATTRIBUTES = (
     *("smiling", "frowning", "teeth_not_visible", "mouth_closed", "eyes_open"),
-    *("sunglasses", "wearing_hat", "blurry", "harsh_lighting"),
+    *("sunglasses", "wearing_hat", "blurry", "harsh_lighting", "face_mask", "profile"),
 )
 
 

@@ -101,6 +101,12 @@ class CodewordRanker:
         gallery: Gallery,
         expand: bool,
     ) -> CodewordRanking:
+        """The published method expands no query, so the gallery plays no part."""
+        return self.ranking(examples, negatives, prefer)
+
+    def ranking(
+        self, examples: Sequence[Example], negatives: Sequence[Example], prefer: Mapping[str, float]
+    ) -> CodewordRanking:
         known = np.ma.masked_invalid([example.probabilities for example in examples])
         probabilities = np.asarray(known.mean(axis=0).filled(np.nan), np.float32)
         words = self.weigher.query([each.description for each in examples], probabilities, prefer)

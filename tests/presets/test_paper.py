@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import optimize
 
 from asc_index.errors import InputError, ModelError, NoFaceError, UnknownAttributeError
 from asc_index.imaging import open_pages
 from asc_index.modelstore.archive import unpack_arrays
 from asc_index.pipeline import PaperSettings, Pipeline, Settings, gather_models, needs_fitting
-from asc_index.presets.paper.dictionaries import PatchDictionaries
+from asc_index.pipeline.models import RECIPE_FILE
+from asc_index.presets.paper.dictionaries import PatchDictionaries, segment_scores
 from asc_index.presets.paper.patches import aligned_face, face_histograms
 from asc_index.presets.paper.recipe import DICTIONARIES_FILE
 from asc_index.presets.paper.weights import weigh_query
@@ -47,6 +49,33 @@ def share_recognised(pipeline, faces):
 def test_the_bundled_dictionaries_serve_the_defaults_and_tell_people_apart(pipeline, faces):
     assert not needs_fitting(CROPPED, pipeline.models)
     assert share_recognised(pipeline, faces) > 0.9
+
+
+def test_a_mirror_image_has_the_same_histograms(faces):
+    aligned = aligned_face(faces[0][0])
+    assert (
+        face_histograms(aligned, "lop") == face_histograms(aligned[:, ::-1].copy(), "lop")
+    ).all()
+
+
+def test_faces_coded_together_get_the_codewords_that_each_gets_alone(pipeline, faces):
+    arrays = unpack_arrays(pipeline.models[DICTIONARIES_FILE], DICTIONARIES_FILE)
+    learned, (found, known) = (
+        PatchDictionaries.from_arrays(arrays, CROPPED),
+        zip(*faces[:4], strict=True),
+    )
+    counts = np.stack([face_histograms(aligned_face(face), "lop") for face in found], axis=1)
+    scores = segment_scores(CROPPED.paper, pipeline.attribute_names, known)
+    together = learned.codewords(CROPPED.paper, learned.reduction.apply(counts), scores)
+    for words, face in zip(together, faces, strict=False):
+        assert np.setxor1d(words, pipeline.coder.codewords(*face)).size <= 2  # rounding
+
+
+def test_a_tilted_face_is_found_but_not_by_a_format_1_index(pipeline, astronaut):
+    head = Image.open(astronaut).crop((100, 0, 350, 250)).rotate(-32, Image.Resampling.BILINEAR)
+    format1 = {name: data for name, data in pipeline.models.items() if name != RECIPE_FILE}
+    finders = (Pipeline(Settings("paper"), models).finder for models in (pipeline.models, format1))
+    assert [len(finder.find(next(open_pages(head)))) for finder in finders] == [1, 0]
 
 
 def test_the_background_is_removed(faces):

@@ -5,7 +5,6 @@ Recognition and Retrieval". Each whole photo gives one histogram, compared by ch
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +17,9 @@ from asc_index.evaluation.datasets import Dataset
 from asc_index.evaluation.metrics import entropy
 from asc_index.evaluation.rankings import FOLDS, PROBE_SHARES, Rankings, order_by_score
 from asc_index.evaluation.report import METHOD, Report
+from asc_index.evaluation.retrieval import Progress, stepper
 from asc_index.imaging import read_picture, to_grey
+from asc_index.presets.paper.learner import in_threads
 from asc_index.tables import normalise_name
 
 PAPERS_DESCRIPTORS = ("cslbp", "csltp", "ldgp", "lbp", "slbp", "ldp", "lvp", "lqpat")
@@ -40,6 +41,7 @@ def compare_descriptors(
     size: int | None = 64,
     seed: int = 0,
     on_step: Callable[[], None] = lambda: None,
+    workers: int | None = None,
 ) -> dict[str, DescriptorResult]:
     """Rank each photo against all others, for each descriptor.
 
@@ -48,21 +50,27 @@ def compare_descriptors(
     """
     names = _checked_names(descriptors, size)
     queries = dataset.queries()
-    photos = len(dataset.names)
-    features = {n: np.empty((photos, find_descriptor(n).bins), np.float32) for n in names}
-    entropies = dict.fromkeys(names, 0.0)
-    for photo, path in enumerate(dataset.paths):
+
+    def describe(path: Path) -> list[tuple[np.ndarray, float]]:
         grey = _grey_photo(path, names, size)
-        for name in names:
-            counts = histograms(grey, name)
-            features[name][photo] = counts / counts.sum()  # photos may differ in size
-            entropies[name] += float(np.mean([entropy(c) for c in code_images(grey, name)]))
-        on_step()
-    results = {}
-    for name in names:
-        orders = _orders(features[name], queries, np.random.default_rng(seed))
+        bits = (np.mean([entropy(codes) for codes in code_images(grey, n)]) for n in names)
+        return list(zip((histograms(grey, n) for n in names), map(float, bits), strict=True))
+
+    def judge(described: Sequence[tuple[np.ndarray, float]]) -> DescriptorResult:
+        counts, bits = map(np.array, zip(*described, strict=True))
+        features = counts / counts.sum(axis=1, keepdims=True)  # photos may differ in size
+        orders = _orders(features.astype(np.float32), queries, np.random.default_rng(seed))
         rankings = Rankings.collect(dataset.people, queries, orders, seed=seed)
-        results[name] = DescriptorResult(entropies[name] / photos, rankings)
+        return DescriptorResult(float(bits.mean()), rankings)
+
+    photos, results = [], {}
+    for described in in_threads(describe, dataset.paths, workers):
+        photos.append(described)
+        on_step()
+    for name, result in zip(
+        names, in_threads(judge, zip(*photos, strict=True), workers), strict=True
+    ):
+        results[name] = result
         on_step()
     return results
 
@@ -109,7 +117,8 @@ def reproduce_lqpat(
     min_photos: int = 2,
     descriptors: Sequence[str] | None = None,
     seed: int = 0,
-    progress: Callable[[int, int], None] | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
 ) -> Report:
     """Table 1, the entropies and Figures 5 to 10, on the people with `min_photos` or more."""
     names = _checked_names(descriptors or PAPERS_DESCRIPTORS, size)
@@ -117,13 +126,8 @@ def reproduce_lqpat(
     for dataset in kept:
         if len(set(dataset.people)) < 2:
             raise InputError(f"{dataset.folder}: only one person has {min_photos} photos or more")
-    done, total = count(1), sum(len(dataset.names) + len(names) for dataset in kept)
-
-    def on_step() -> None:
-        if progress:
-            progress(next(done), total)
-
-    results = [compare_descriptors(dataset, names, size, seed, on_step) for dataset in kept]
+    step = stepper(progress, sum(len(dataset.names) + len(names) for dataset in kept))
+    results = [compare_descriptors(each, names, size, seed, step, workers) for each in kept]
     titles = _distinct_titles(datasets)
     report = Report(f"LQPAT and its baselines on {', '.join(titles)}")
     sized = f"resized to {size} x {size} pixels" if size else "at its own size"

@@ -4,9 +4,9 @@ Suchitra, "Face Image Retrieval of Efficient Sparse Code words and Multiple Attr
 Image" (2017). docs/methods.md says how each of its steps is read.
 """
 
+import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +17,15 @@ from asc_index.errors import InputError
 from asc_index.evaluation.datasets import Dataset, some_of
 from asc_index.evaluation.papers import mascdl_figures as figures
 from asc_index.evaluation.papers import mascdl_tables as tables
-from asc_index.evaluation.papers.mascdl_faces import Faces, read_faces
-from asc_index.evaluation.papers.mascdl_lab import Experiment, Lab, scattered_patches
+from asc_index.evaluation.papers.mascdl_faces import Experiment, Face, read_faces
+from asc_index.evaluation.papers.mascdl_trials import Trials
 from asc_index.evaluation.report import METHOD, Report
+from asc_index.evaluation.retrieval import Progress, stepper
 from asc_index.pipeline import Pipeline, Settings, gather_models
 from asc_index.pipeline.models import ModelsDir
-from asc_index.presets.paper.learner import Learner
+from asc_index.pipeline.registry import PUBLISHED_METHOD
 from asc_index.tables import read_attribute_table
+from asc_index.training.sampling import spread_sample
 
 MOST_PHOTOS = 60_000  # all of PubFig; their faces are held in memory, at about 150 kB each
 
@@ -57,7 +59,8 @@ def reproduce_mascdl(
     settings: Settings | None = None,
     scope: Scope | None = None,
     models: ModelsDir = None,
-    progress: Callable[[int, int], None] | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
 ) -> Report:
     """Tables II to IV, the sweeps of T, K and lambda, binning, and ranked results.
 
@@ -65,135 +68,105 @@ def reproduce_mascdl(
     names attributes that no bundled classifier infers; for this run only, they are learned from
     the table `attributes`. `progress` counts photos, and then the report's parts.
     """
-    settings, scope = replace(settings or Settings(), preset="paper"), scope or Scope()
+    settings, scope = replace(settings or Settings(), preset=PUBLISHED_METHOD), scope or Scope()
     if len(dataset.names) > MOST_PHOTOS:
         raise InputError(f"{dataset.folder}: more than {MOST_PHOTOS:,} photos; give a subset")
     pipeline = Pipeline(settings, gather_models(settings, models, missing_ok=True), models)
     # Every coder is compared, whichever one the settings name.
     replace(settings.paper, coder="mascdl").check_attributes(pipeline.attribute_names)
     report = Report(f"MASCDL and its baselines on {dataset.folder.name}")
-    experiment = _experiment(pipeline, dataset, training, attributes, scope, report, progress)
+    asked = dataset.queries(scope.min_photos, scope.queries_per_person)
+    queries = asked[spread_sample(len(asked), scope.most_queries)]
+    source = training or dataset.paths
+    sample = [source[place] for place in spread_sample(len(source), scope.most_training_photos)]
+    notes = [*dataset.notes, *dataset.too_few_note(scope.min_photos, "are not queried")]
+    if len(queries) < len(asked):
+        notes.append(f"Of {len(asked):,} possible queries, {len(queries):,} are sampled evenly")
+    labels = _extra_labels(attributes, sample, pipeline.attribute_names, notes)
+
+    step = stepper(progress, len(dataset.names) + len(sample))
+    faces, errors = read_faces(pipeline, dataset.paths, set(queries), scope.seed, workers, step)
+    shown = {face.photo for face in faces}
+    if shown.isdisjoint(queries):
+        raise InputError(f"{dataset.folder}: no query shows a face; for crops, give --cropped")
+    seen, unseen = read_faces(pipeline, sample, workers=workers, on_photo=step)
+    if not (seen := [face for face in seen if face.is_central]):
+        raise InputError(f"no face was found in the training photos, such as {sample[0]}")
+    if not training:
+        notes.append("No training photos were given, so all is learned from those searched")
+    notes += dict.fromkeys(
+        f"Unreadable, so never found nor learned from: {e}" for e in errors + unseen
+    )
+    if faceless := [name for photo, name in enumerate(dataset.names) if photo not in shown]:
+        notes.append(f"Photos with no face are never found, and score 0: {some_of(faceless)}")
+    names = (*pipeline.attribute_names, *_teach(labels, faces, seen, notes))
+    experiment = Experiment(
+        pipeline, dataset.people, queries, faces, seen, names, not training, scope.seed, workers
+    )
+    for note in notes:
+        report.note(note)
     signature = settings.paper.compared_attributes(pipeline.attribute_names)
     paper = replace(settings.paper, signature=signature)
     report.text(
-        f"{len(experiment.queries):,} queries search {len(experiment.gallery.all):,} faces in "
+        f"{len(queries):,} queries search {len(faces):,} faces in "
         f"{len(dataset.names):,} photos. K is {paper.atoms}, lambda {paper.lam:g}, sigma "
         f"{paper.sigma:g} and beta {paper.beta:g}; the seed is {scope.seed}. {METHOD} The paper "
         "used 20 queries on a part of PubFig, so compare the order of its methods, not the values."
     )
-
-    def labs(patch_count: int) -> dict[str, Lab]:
-        """One for LBP and one for the chosen descriptor, which comes last."""
-        patches = scattered_patches(patch_count)
-        names = dict.fromkeys(["lbp", settings.descriptor])
-        return {name.upper(): Lab(experiment, name, patches, paper) for name in names}
-
-    whole, study = labs(scope.patches), labs(scope.study_patches)
-    *_, whole_lab = whole.values()
-    *_, study_lab = study.values()
-    *_, sweep_lab = labs(scope.sweep_patches).values()
-    parts: list[Callable[[], None]] = [
-        lambda: figures.add_stages(report, pipeline, dataset, experiment),
-        lambda: tables.add_descriptors(report, whole, paper),
-        lambda: tables.add_coders(report, whole_lab, paper),
-        lambda: tables.add_attribute_tables(report, study_lab, paper),
-        lambda: figures.add_threshold_sweeps(report, study, paper),
-        lambda: figures.add_size_and_lambda_sweeps(report, sweep_lab, paper),
-        lambda: figures.add_binning(report, study_lab),
-        lambda: figures.add_ranked_results(report, whole_lab, paper),
-    ]
-    for done, add_part in enumerate(parts):
-        if progress:
-            progress(done, len(parts))
-        add_part()
+    with tempfile.TemporaryDirectory() as folder:
+        own = settings.descriptor
+        whole, study, sweep = (
+            {name.upper(): Trials(experiment, name, patches, folder) for name in ("lbp", own)}
+            for patches in (scope.patches, scope.study_patches, scope.sweep_patches)
+        )
+        own = own.upper()
+        parts: list[Callable[[], None]] = [
+            lambda: figures.add_stages(report, dataset, experiment),
+            lambda: tables.add_descriptors(report, whole, paper),
+            lambda: tables.add_coders(report, whole[own], paper),
+            lambda: tables.add_attribute_tables(report, study[own], paper),
+            lambda: figures.add_threshold_sweeps(report, study, paper),
+            lambda: figures.add_size_and_lambda_sweeps(report, sweep[own], paper),
+            lambda: figures.add_binning(report, study[own], paper),
+            lambda: figures.add_ranked_results(report, whole[own], paper),
+        ]
+        step = stepper(progress, len(parts))
+        for add_part in parts:
+            add_part()
+            step()
     return report
 
 
-def _experiment(
-    pipeline: Pipeline,
-    dataset: Dataset,
-    training: Sequence[Path],
-    attributes: Path | None,
-    scope: Scope,
-    report: Report,
-    progress: Callable[[int, int], None] | None,
-) -> Experiment:
-    """Read the photos, and note in the report whatever bears on the figures."""
-    asked = dataset.queries(scope.min_photos, scope.queries_per_person)
-    queries = asked[_spread(len(asked), scope.most_queries)]
-    source = training or dataset.paths
-    sample = [source[place] for place in _spread(len(source), scope.most_training_photos)]
-    labels = _extra_labels(attributes, sample, pipeline.attribute_names)
-    done = count(1)
-
-    def on_photo() -> None:
-        if progress:
-            progress(next(done), len(dataset.names) + len(sample))
-
-    gallery = read_faces(pipeline, dataset.paths, set(queries.tolist()), scope.seed, on_photo)
-    if not any(query in gallery.central for query in queries):
-        raise InputError(
-            f"{dataset.folder}: no query shows a face; for tight crops, give --cropped"
-        )
-    learned_from = read_faces(pipeline, sample, on_photo=on_photo).only_central()
-    if not learned_from.all:
-        raise InputError(f"no face was found in the training photos, such as {sample[0]}")
-
-    for note in (*dataset.notes, *dataset.too_few_note(scope.min_photos, "are not queried")):
-        report.note(note)
-    if len(queries) < len(asked):
-        report.note(f"Of {len(asked):,} possible queries, {len(queries):,} are sampled evenly")
-    if not training:
-        report.note("No training photos were given, so everything is learned from those searched")
-    for error in (*gallery.unreadable, *(learned_from.unreadable if training else ())):
-        report.note(f"Unreadable, and so never found nor learned from: {error}")
-    if faceless := [name for n, name in enumerate(dataset.names) if n not in gallery.central]:
-        report.note(f"Photos with no face are never found, and score 0: {some_of(faceless)}")
-    names, known = _probabilities(pipeline.attribute_names, labels, gallery, learned_from)
-    learner = Learner(seed=scope.seed)
-    return Experiment(
-        dataset.people,
-        queries,
-        gallery,
-        learned_from,
-        names,
-        known[0],
-        known[1],
-        learner,
-        not training,
-    )
-
-
 def _extra_labels(
-    attributes: Path | None, photos: Sequence[Path], bundled: Sequence[str]
+    attributes: Path | None, photos: Sequence[Path], bundled: Sequence[str], notes: list[str]
 ) -> dict[str, np.ndarray]:
     """The table's columns for those of the paper's attributes that are not bundled."""
+    wanted = [name for name in tables.ATTRIBUTES if name not in bundled]
     if attributes is None:
+        notes.append(f"Rows with {', '.join(wanted)} are empty: they need a table, --attributes")
         return {}
-    table = read_attribute_table(attributes)
-    names = [name for name in tables.ATTRIBUTES if name in table.names and name not in bundled]
+    table, names = read_attribute_table(attributes), []
+    for name in wanted:
+        try:
+            names.append(table.names[table.place_of(name)])
+        except InputError as error:
+            notes.append(f"Rows with {name} are empty: {error}")
     return dict(zip(names, table.labels_for(photos, names).T, strict=True))
 
 
-def _probabilities(
-    bundled: Sequence[str], labels: dict[str, np.ndarray], gallery: Faces, training: Faces
-) -> tuple[tuple[str, ...], list[np.ndarray]]:
-    """All attributes' names, and their probabilities in the gallery and in the training faces."""
-    sets = (gallery.all, training.all)
-    appearances = [np.array([face.appearance for face in faces]) for faces in sets]
-    columns = [[np.array([face.probabilities for face in faces])] for faces in sets]
-    names = list(bundled)
+def _teach(
+    labels: dict[str, np.ndarray], gallery: list[Face], training: list[Face], notes: list[str]
+) -> list[str]:
+    """Add each attribute that can be learned to every face's probabilities, and name those."""
+    faces, names = training + gallery, []
+    looks = np.array([face.appearance for face in faces])
     for name, by_photo in labels.items():
-        marks = by_photo[[face.photo for face in training.all]]
-        if min((marks == 0).sum(), (marks == 1).sum()) >= FEWEST_EXAMPLES:
-            marked = ~np.isnan(marks)
-            classifier = teach(appearances[1][marked], marks[marked] == 1, appearances[1])
-            for own, appearance in zip(columns, appearances, strict=True):
-                own.append(classifier.probabilities(appearance)[:, None])
-            names.append(name)
-    return tuple(names), [np.hstack(own) for own in columns]
-
-
-def _spread(total: int, most: int) -> np.ndarray:
-    kept = min(total, most)
-    return np.arange(kept) * total // kept
+        marks, seen = by_photo[[face.photo for face in training]], looks[: len(training)]
+        if min((marks == 0).sum(), (marks == 1).sum()) < FEWEST_EXAMPLES:
+            notes.append(f"Rows with {name} are empty: too few training photos have or lack it")
+            continue
+        classifier = teach(seen[~np.isnan(marks)], marks[~np.isnan(marks)] == 1, seen)
+        for face, probability in zip(faces, classifier.probabilities(looks), strict=True):
+            face.probabilities = np.append(face.probabilities, probability)
+        names.append(name)
+    return names

@@ -1,27 +1,29 @@
 """The faces of a data set, found once and kept in the forms that the MASCDL experiments read."""
 
-import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
+from asc_index.attributes.weights import attribute_scores
 from asc_index.errors import ImageError
+from asc_index.evaluation.rankings import Rankings, order_by_score
+from asc_index.geometry import central_face
 from asc_index.imaging import open_pages, to_grey
 from asc_index.imaging.binning import bin_face
-from asc_index.pipeline import Pipeline
+from asc_index.pipeline import FoundFace, Pipeline
 from asc_index.pipeline.face_views import thumbnail
-from asc_index.pipeline.records import FoundFace
+from asc_index.pipeline.settings import BINNINGS
 from asc_index.presets.paper.learner import in_threads
 from asc_index.presets.paper.patches import aligned_face
 
-BINNINGS = ("off", "auto", "digital", "sensor")
 
-
-class Face(NamedTuple):
+@dataclass(eq=False)
+class Face:
     photo: int
+    is_central: bool
     aligned: np.ndarray
     probabilities: np.ndarray
     appearance: np.ndarray
@@ -30,21 +32,42 @@ class Face(NamedTuple):
     darkened: dict[str, np.ndarray]  # the same after `darken`; only for a query's face
 
 
-@dataclass(frozen=True)
-class Faces:
-    """All faces of some photos."""
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """The faces to search, the queries, and the faces to learn from."""
 
-    all: list[Face]
-    central: dict[int, int]  # for each photo with a face, the place in `all` of its central one
-    unreadable: list[ImageError]
+    pipeline: Pipeline
+    people: Sequence[str]  # of each photo
+    queries: np.ndarray  # photos
+    faces: Sequence[Face]
+    training: Sequence[Face]
+    names: tuple[str, ...]  # of the faces' attributes
+    learns_from_gallery: bool = False
+    seed: int = 0
+    workers: int | None = None
 
-    @property
-    def aligned(self) -> list[np.ndarray]:
-        return [face.aligned for face in self.all]
+    @cached_property
+    def photos(self) -> np.ndarray:
+        return np.array([face.photo for face in self.faces])
 
-    def only_central(self) -> "Faces":
-        kept = [self.all[place] for place in self.central.values()]
-        return Faces(kept, {face.photo: place for place, face in enumerate(kept)}, self.unreadable)
+    @cached_property
+    def query_faces(self) -> np.ndarray:
+        """The place of each query's central face, if it has one."""
+        is_central = [face.is_central for face in self.faces]
+        return np.flatnonzero(np.isin(self.photos, self.queries) & is_central)
+
+    def judge(self, scores: Iterable[np.ndarray]) -> Rankings:
+        """From all faces' scores for each of `query_faces`. Other queries find nothing."""
+        rows, random = iter(scores), np.random.default_rng(self.seed)
+        has_face = np.isin(self.queries, self.photos)
+        orders = (order_by_score(next(rows), random, self.photos) if it else () for it in has_face)
+        return Rankings.collect(self.people, self.queries, orders, seed=self.seed)
+
+    def by_attributes(self, names: Sequence[str]) -> Rankings:
+        """ATTR: by the distance between two faces' attribute scores."""
+        scores = attribute_scores([face.probabilities for face in self.faces])
+        scores = scores[:, [self.names.index(name) for name in names]]
+        return self.judge(2 * scores[self.query_faces] @ scores.T - (scores**2).sum(axis=1))
 
 
 def darken(grey: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -58,38 +81,40 @@ def read_faces(
     paths: Sequence[Path],
     queries: Collection[int] = (),
     seed: int = 0,
+    workers: int | None = None,
     on_photo: Callable[[], None] = lambda: None,
-) -> Faces:
+) -> tuple[list[Face], list[ImageError]]:
     """Find every face. Given `queries`, also keep what the comparison of binnings needs."""
 
-    def describe(photo: int, found: FoundFace, is_query: bool) -> Face:
+    def describe(photo: int, found: FoundFace, is_central: bool) -> Face:
         prepared = pipeline.prepare(found)
         read = pipeline.read_attributes(prepared, pipeline.regions(prepared))
         grey, random = to_grey(found.pixels), np.random.default_rng([seed, photo])
         binned = _under_each_binning(found, grey) if queries else {}
+        is_query = is_central and photo in queries
         darkened = _under_each_binning(found, darken(grey, random)) if is_query else {}
-        return Face(photo, aligned_face(prepared), *read, thumbnail(found), binned, darkened)
+        aligned = aligned_face(prepared)
+        return Face(photo, is_central, aligned, *read, thumbnail(found), binned, darkened)
 
     def read_photo(photo: int) -> list[Face] | ImageError:
         faces: list[Face] = []
         try:
             for page in open_pages(paths[photo]):
-                centre, found = (page.size[0] / 2, page.size[1] / 2), pipeline.finder.find(page)
-                for face in sorted(found, key=lambda face: math.dist(face.box.centre, centre)):
-                    faces.append(describe(photo, face, not faces and photo in queries))
+                found = pipeline.finder.find(page)
+                central = None if faces else central_face([f.box for f in found], page.size)
+                faces += [describe(photo, f, n == central) for n, f in enumerate(found)]
         except ImageError as error:
             return error
         return faces
 
-    result = Faces([], {}, [])
-    for faces in in_threads(read_photo, range(len(paths))):
-        if isinstance(faces, ImageError):
-            result.unreadable.append(faces)
-        elif faces:
-            result.central[faces[0].photo] = len(result.all)
-            result.all.extend(faces)
+    faces, unreadable = [], []
+    for result in in_threads(read_photo, range(len(paths)), workers):
+        if isinstance(result, ImageError):
+            unreadable.append(result)
+        else:
+            faces += result
         on_photo()
-    return result
+    return faces, unreadable
 
 
 def _under_each_binning(found: FoundFace, grey: np.ndarray) -> dict[str, np.ndarray]:

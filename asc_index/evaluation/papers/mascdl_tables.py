@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from asc_index.evaluation.intervals import Estimate
-from asc_index.evaluation.papers.mascdl_lab import Lab
+from asc_index.evaluation.papers.mascdl_trials import Trials
 from asc_index.evaluation.rankings import Rankings
 from asc_index.evaluation.report import Report
 from asc_index.pipeline.paper_settings import PaperSettings
@@ -37,7 +37,9 @@ _EFFECTS = {  # a part of the method: the runs with it and without it
 }
 
 
-def add_descriptors(report: Report, labs: Mapping[str, Lab], paper: PaperSettings) -> None:
+def add_descriptors(
+    report: Report, by_descriptor: Mapping[str, Trials], paper: PaperSettings
+) -> None:
     report.heading("Descriptors")
     report.text(
         "Histograms are compared by chi-square distance. ATTR ranks by attribute scores alone; "
@@ -45,47 +47,41 @@ def add_descriptors(report: Report, labs: Mapping[str, Lab], paper: PaperSetting
         "SC counts the codewords that two faces share."
     )
     rows: list[list[object]] = []
-    for name, lab in labs.items():
-        experiment = lab.experiment
-        scores = {
-            "histograms": experiment.histogram_likeness(lab.descriptor, lab.patches),
-            "ATTR": experiment.attribute_agreement(paper.signature),
-            "SC": lab.scores(replace(paper, coder="sc", threshold=None)),
+    for name, trials in by_descriptor.items():
+        runs = {
+            "histograms": trials.by_histograms(),
+            "ATTR": trials.experiment.by_attributes(paper.signature),
+            "SC": trials.run(replace(paper, coder="sc", threshold=None)),
         }
-        published = _TABLE_II.get(name, (None,) * 3)
-        for (method, own), theirs in zip(scores.items(), published, strict=True):
-            rows.append([name, method, experiment.judge(own).map(), theirs])
-    title = f"Table II: mAP on {len(lab.patches)} patches, %"
+        published = zip(runs.items(), _TABLE_II.get(name, (None,) * 3), strict=True)
+        rows += [[name, method, run.map(), theirs] for (method, run), theirs in published]
+    title = f"Table II: mAP on {len(trials.patches)} patches, %"
     report.table("table2", title, ["Descriptor", "Ranking", "Ours", "The paper"], rows)
 
 
-def add_coders(report: Report, lab: Lab, paper: PaperSettings) -> None:
+def add_coders(report: Report, trials: Trials, paper: PaperSettings) -> None:
     report.heading("What each part of the method is worth")
     report.text(
         f"The partition is by {', '.join(paper.partition)}, one segment each. More segments give "
         "more codewords whether or not an attribute divides them, so the partition's own effect "
         "is the difference from as many undivided segments."
     )
-    plain, judge = replace(paper, threshold=None), lab.experiment.judge
+    plain = replace(paper, threshold=None)
     soft, full = replace(plain, coder="asc-w"), replace(paper, coder="mascdl")
     runs = {
-        "SC": judge(lab.scores(replace(plain, coder="sc"))),
-        "Undivided segments": judge(lab.undivided_scores(soft)),
-        "ASC-D": judge(lab.scores(replace(plain, coder="asc-d"))),
-        "ASC-W": judge(lab.scores(soft)),
-        "MASCDL, undivided": judge(lab.undivided_scores(full)),
-        "MASCDL, equal weights": judge(lab.scores(replace(full, lower=1, upper=1))),
-        "MASCDL": judge(lab.scores(full)),
+        "SC": trials.run(replace(plain, coder="sc")),
+        "Undivided segments": trials.run(soft, divided=False),
+        "ASC-D": trials.run(replace(plain, coder="asc-d")),
+        "ASC-W": trials.run(soft),
+        "MASCDL, undivided": trials.run(full, divided=False),
+        "MASCDL, equal weights": trials.run(replace(full, lower=1, upper=1)),
+        "MASCDL": trials.run(full),
     }
-    report.table(
-        "coders",
-        f"The coders: mAP on {len(lab.patches)} patches, %",
-        ["Coder", "mAP", "Gain over SC"],
-        [
-            [name, run.map(), None if name == "SC" else _gain(run, runs["SC"])]
-            for name, run in runs.items()
-        ],
-    )
+    rows = [
+        [n, run.map(), None if n == "SC" else _gain(run, runs["SC"])] for n, run in runs.items()
+    ]
+    title = f"The coders: mAP on {len(trials.patches)} patches, %"
+    report.table("coders", title, ["Coder", "mAP", "Gain over SC"], rows)
     report.table(
         "effects",
         "Each part alone: points of mAP, on the same queries",
@@ -94,7 +90,7 @@ def add_coders(report: Report, lab: Lab, paper: PaperSettings) -> None:
     )
 
 
-def add_attribute_tables(report: Report, lab: Lab, paper: PaperSettings) -> None:
+def add_attribute_tables(report: Report, trials: Trials, paper: PaperSettings) -> None:
     report.heading("Single and multiple attributes")
     report.text(
         "Each row uses only the attributes that it names, to divide the segments and, in MASCDL, "
@@ -103,27 +99,23 @@ def add_attribute_tables(report: Report, lab: Lab, paper: PaperSettings) -> None
     for name, title, published in (("table3", "III", TABLE_III), ("table4", "IV", TABLE_IV)):
         report.table(
             name,
-            f"Table {title}: mAP on {len(lab.patches)} patches, %",
+            f"Table {title}: mAP on {len(trials.patches)} patches, %",
             ["Attributes", *_ROW_CODERS, "The paper's ASC-D", "Its MASCDL"],
             [
-                [", ".join(names), *_attribute_row(lab, paper, names), *theirs]
+                [", ".join(names), *_attribute_row(trials, paper, names), *theirs]
                 for names, theirs in published.items()
             ],
         )
-    if lacking := [name for name in ATTRIBUTES if name not in lab.experiment.names]:
-        report.note(
-            f"Rows with {', '.join(lacking)} are empty: those attributes are not bundled, "
-            "and need --attributes, a table that marks some training photos with and without them"
-        )
 
 
-def _attribute_row(lab: Lab, paper: PaperSettings, names: tuple[str, ...]) -> Sequence[object]:
-    if not set(names) <= set(lab.experiment.names):
+def _attribute_row(
+    trials: Trials, paper: PaperSettings, names: tuple[str, ...]
+) -> Sequence[object]:
+    if not set(names) <= set(trials.experiment.names):
         return (None,) * len(_ROW_CODERS)
     row = replace(paper, partition=names, signature=names, threshold=None)
     coders = [replace(row, coder=coder) for coder in _ROW_CODERS[1:]]
-    scores = lab.undivided_scores(coders[0]), *map(lab.scores, coders)
-    return [lab.experiment.judge(each).map() for each in scores]
+    return [run.map() for run in (trials.run(coders[0], divided=False), *map(trials.run, coders))]
 
 
 def _gain(run: Rankings, baseline: Rankings) -> Estimate:

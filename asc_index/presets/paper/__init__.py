@@ -1,6 +1,7 @@
 """The `paper` preset: the published method."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from asc_index.modelstore.arrays import texts
 from asc_index.pipeline.preset import Detector, Embedder, Fitter, Preset, Setup, identity_file
@@ -8,6 +9,9 @@ from asc_index.presets.lop import ATTRIBUTES_FILE
 from asc_index.presets.paper.describer import PaperDescriber
 from asc_index.presets.paper.recipe import DICTIONARIES_FILE, dictionary_recipe
 from asc_index.ranking.codeword import CodewordRanker
+
+if TYPE_CHECKING:
+    from asc_index.faces.asm import ActiveShapeModel
 
 ASM_FILE = "asm.npz"
 _IDENTITY_FILE = identity_file("paper")
@@ -17,14 +21,20 @@ def _detector(setup: Setup) -> Detector:
     from asc_index.faces.viola_jones import ViolaJonesDetector
     from asc_index.presets.classic import SlidingDetector
 
-    return SlidingDetector(ViolaJonesDetector())
+    judge = _shape_model(setup) if setup.recipe.get("second_look") else None
+    return SlidingDetector(ViolaJonesDetector(judge))
+
+
+def _shape_model(setup: Setup) -> "ActiveShapeModel":
+    from asc_index.faces.asm import ActiveShapeModel
+
+    return ActiveShapeModel.from_bytes(setup.model_bytes(ASM_FILE), ASM_FILE)
 
 
 def _fitter(setup: Setup) -> Fitter:
-    from asc_index.faces.asm import ActiveShapeModel
     from asc_index.presets.classic import LandmarkFitter
 
-    return LandmarkFitter(ActiveShapeModel.from_bytes(setup.model_bytes(ASM_FILE), ASM_FILE))
+    return LandmarkFitter(_shape_model(setup))
 
 
 def _embedder(setup: Setup) -> Embedder:
@@ -35,6 +45,12 @@ def _embedder(setup: Setup) -> Embedder:
 
 def _describer(setup: Setup) -> PaperDescriber:
     return PaperDescriber(setup, texts(setup.arrays(ATTRIBUTES_FILE), "names"))
+
+
+def ranker_for(setup: Setup, attributes: Sequence[str] = ()) -> CodewordRanker:
+    """For faces with these `attributes`; by default, those of the index's classifiers."""
+    weigher = PaperDescriber(setup, attributes) if attributes else _describer(setup)
+    return CodewordRanker(weigher, lambda: setup.arrays(_IDENTITY_FILE))
 
 
 def _decisive(setup: Setup) -> Iterator[object]:
@@ -49,11 +65,12 @@ PRESET = Preset(
     _detector,
     _embedder,
     ATTRIBUTES_FILE,
-    lambda setup: CodewordRanker(_describer(setup), lambda: setup.arrays(_IDENTITY_FILE)),
+    ranker_for,
     (ASM_FILE, _IDENTITY_FILE, DICTIONARIES_FILE),
     fitter=_fitter,
     coder=_describer,
     learner=_describer,
     options=("descriptor", "paper"),
+    recipe={"second_look": True},
     decisive=_decisive,
 )

@@ -7,20 +7,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from asc_index.attributes.weights import attribute_scores
 from asc_index.engine import CodewordQuery
 from asc_index.pipeline.preset import Setup
 from asc_index.presets.paper.recipe import DICTIONARIES_FILE, has_recipe
 from asc_index.presets.paper.weights import weigh_query
 
 if TYPE_CHECKING:
-    from asc_index.coding import Dictionary
     from asc_index.pipeline.records import FoundFace
-    from asc_index.presets.paper.dictionaries import Reduction
+    from asc_index.presets.paper.dictionaries import PatchDictionaries
 
 
 class PaperDescriber:
-    """Threads may share it. A codeword is `(patch * segments + segment) * atoms + atom`."""
+    """The coder, the weigher and the learner. Threads may share it."""
 
     learned_file = DICTIONARIES_FILE
 
@@ -43,18 +41,13 @@ class PaperDescriber:
 
     def codewords(self, face: "FoundFace", probabilities: np.ndarray) -> np.ndarray:
         """The atoms that code a prepared face's patches: uint32, ascending."""
-        from asc_index.presets.paper.dictionaries import segment_penalties, segment_scores
+        from asc_index.presets.paper.dictionaries import segment_scores
         from asc_index.presets.paper.patches import aligned_face, face_histograms
 
-        reduction, dictionary = self._coder
-        counts = face_histograms(aligned_face(face), self._settings.descriptor)
-        vectors = reduction.apply(counts[:, None])[:, 0].repeat(self._paper.segments, axis=0)
-        scores = segment_scores(self._paper, self._names, attribute_scores(probabilities))
-        weights = segment_penalties(self._paper, np.tile(scores, len(counts)))[1]
-        groups = np.arange(len(vectors))
-        atoms = dictionary.encode(vectors, self._paper.lam, weights, groups=groups).atoms
-        words = groups[:, None] * self._paper.atoms + atoms
-        return np.sort(words[atoms >= 0]).astype(np.uint32)
+        learned, descriptor = self._dictionaries, self._settings.descriptor
+        counts = face_histograms(aligned_face(face), descriptor, mirrored=learned.is_mirrored)
+        scores = segment_scores(self._paper, self._names, [probabilities])
+        return learned.codewords(self._paper, learned.reduction.apply(counts[:, None]), scores)[0]
 
     def query(
         self,
@@ -80,14 +73,10 @@ class PaperDescriber:
         return words // (self._paper.atoms * self._paper.segments)
 
     @cached_property
-    def _coder(self) -> tuple["Reduction", "Dictionary"]:
-        from asc_index.coding import Dictionary, atom_parts
+    def _dictionaries(self) -> "PatchDictionaries":
         from asc_index.presets.paper.dictionaries import PatchDictionaries
 
-        arrays = self._setup.arrays(DICTIONARIES_FILE)
-        learned = PatchDictionaries.from_arrays(arrays, self._settings)
-        stack = learned.atoms.reshape(-1, *learned.atoms.shape[2:])
-        return learned.reduction, Dictionary(stack, atom_parts(self._paper.atoms))
+        return PatchDictionaries.from_arrays(self._setup.arrays(DICTIONARIES_FILE), self._settings)
 
     def learn(self, faces: Iterable[tuple["FoundFace", np.ndarray]]) -> dict[str, bytes]:
         from asc_index.presets.paper.learner import (

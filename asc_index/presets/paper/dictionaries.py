@@ -3,11 +3,14 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from asc_index.coding import atom_parts, attribute_penalties
+from asc_index.attributes.weights import attribute_scores
+from asc_index.coding import Dictionary, atom_parts, attribute_penalties
 from asc_index.descriptors import find_descriptor
 from asc_index.errors import ModelError
 from asc_index.modelstore.archive import ModelArrays, pack_arrays
@@ -26,6 +29,10 @@ class Reduction:
     mean: np.ndarray  # (bins,), of the counts' square roots
     basis: np.ndarray  # (bins, dimensions): whitened principal axes; empty to keep every bin
 
+    @classmethod
+    def stack(cls, patches: Sequence["Reduction"]) -> "Reduction":
+        return cls(np.stack([p.mean for p in patches]), np.stack([p.basis for p in patches]))
+
     def apply(self, counts: np.ndarray) -> np.ndarray:
         """(faces, bins) to (faces, dimensions)."""
         centred = np.sqrt(counts) - self.mean[..., None, :]
@@ -36,6 +43,28 @@ class Reduction:
 class PatchDictionaries:
     reduction: Reduction  # of all patches
     atoms: np.ndarray  # (patches, segments, atoms, dimensions)
+    is_mirrored: bool = True  # see `face_histograms`; the first release's files were not
+
+    def codewords(
+        self, paper: PaperSettings, vectors: np.ndarray, scores: np.ndarray
+    ) -> list[np.ndarray]:
+        """Each face's ascending codewords: `(patch * segments + segment) * atoms + atom`.
+
+        `vectors` is (patches, faces, dimensions), and `scores` is (faces, segments).
+        """
+        count = len(vectors) * paper.segments
+        rows = vectors.repeat(paper.segments, axis=0).reshape(count * len(scores), -1)
+        weights = segment_penalties(paper, np.tile(scores.T, (len(vectors), 1)))[1]
+        groups = np.arange(count).repeat(len(scores))
+        atoms = self._coder.encode(rows, paper.lam, weights, groups=groups).atoms
+        words = np.where(atoms >= 0, groups[:, None] * paper.atoms + atoms, -1)
+        by_face = words.reshape(count, len(scores), -1).swapaxes(0, 1)
+        return [np.sort(face[face >= 0]).astype(np.uint32) for face in by_face]
+
+    @cached_property
+    def _coder(self) -> Dictionary:
+        stack = self.atoms.reshape(-1, *self.atoms.shape[2:])
+        return Dictionary(stack, atom_parts(stack.shape[1]))
 
     def to_bytes(self, settings: "Settings") -> bytes:
         """The model file. A byte a number is enough: rounding turns an atom by under a degree."""
@@ -44,7 +73,8 @@ class PatchDictionaries:
         arrays["atoms"] = np.ascontiguousarray(quantised("atoms", self.atoms.mT)["atoms"].mT)
         if self.reduction.basis.size:
             arrays |= quantised("basis", self.reduction.basis)
-        return pack_arrays({"recipe": json.dumps(dictionary_recipe(settings)), **arrays})
+        recipe = json.dumps(dictionary_recipe(settings))
+        return pack_arrays({"recipe": recipe, "mirrored": self.is_mirrored, **arrays})
 
     @classmethod
     def from_arrays(cls, arrays: ModelArrays, settings: "Settings") -> "PatchDictionaries":
@@ -57,11 +87,13 @@ class PatchDictionaries:
         kept = min(paper.dimensions, bins)
         basis = dequantised(arrays, "basis", PATCHES, bins, kept) if kept else np.empty(0)
         atoms = numbers(arrays, "atoms", PATCHES, paper.segments, paper.atoms, kept or bins)
-        return cls(Reduction(numbers(arrays, "mean", PATCHES, bins), basis), _unit(atoms))
+        reduction = Reduction(numbers(arrays, "mean", PATCHES, bins), basis)
+        return cls(reduction, _unit(atoms), "mirrored" in arrays and bool(arrays["mirrored"].all()))
 
 
-def segment_scores(paper: PaperSettings, names: Sequence[str], scores: np.ndarray) -> np.ndarray:
-    """Of attribute `scores` (..., len(names)), the one that divides each segment."""
+def segment_scores(paper: PaperSettings, names: Sequence[str], known: ArrayLike) -> np.ndarray:
+    """From probabilities (faces, names), the score that divides each segment."""
+    scores = attribute_scores(known)
     if not paper.segment_attributes:
         return np.zeros((*scores.shape[:-1], 1))
     return scores[..., [names.index(name) for name in paper.segment_attributes]]

@@ -4,6 +4,7 @@ import importlib.util
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
@@ -12,7 +13,6 @@ import numpy as np
 from scipy.linalg import eigh
 from threadpoolctl import threadpool_limits
 
-from asc_index.attributes.weights import attribute_scores
 from asc_index.coding import learn_dictionary, learn_dictionary_with_spams
 from asc_index.descriptors import PATCH_COUNT, find_descriptor
 from asc_index.errors import InputError, MissingExtraError, NoFaceError
@@ -25,7 +25,7 @@ from asc_index.presets.paper.dictionaries import (
     segment_penalties,
     segment_scores,
 )
-from asc_index.presets.paper.patches import SIDE, histograms_by_patch
+from asc_index.presets.paper.patches import SIDE, histograms_by_patch, is_on_right
 
 if TYPE_CHECKING:
     from asc_index.pipeline.settings import Settings
@@ -39,6 +39,7 @@ _MOST_GIGABYTES = 4  # the paper's largest K, unreduced, in three segments
 _FEWEST_FACES = 1000  # to tell a patch's principal axes
 # A face that equals an atom gets that codeword alone, and shares nothing with its person's others.
 _BLEND = 4
+_SKIPPED_AXES = 2  # a patch varies most by what says little of the person
 _VARIANCE_FLOOR = 1e-3  # of the largest, so that whitening does not magnify rounding
 
 
@@ -62,14 +63,15 @@ class Learner:
         """For the faces that will be searched: stop before atoms settle on single ones of them."""
         return replace(self, rounds=min(self.rounds, faces // (2 * atoms)))
 
-    def atoms(
-        self, vectors: np.ndarray, scores: np.ndarray, paper: PaperSettings, segment: int
-    ) -> np.ndarray:
-        """One segment's atoms, from one patch's vectors and the faces' scores for that segment."""
-        parts, weights = segment_penalties(paper, scores)
-        seed = self.seed * 1000 + segment
-        return LEARNERS[self.name](
-            vectors, parts, paper.lam, weights, rounds=self.rounds, blend=_BLEND, seed=seed
+    def atoms(self, vectors: np.ndarray, scores: np.ndarray, paper: PaperSettings) -> np.ndarray:
+        """(segments, atoms, dimensions), from one patch's vectors and (faces, segments) scores."""
+        learn = partial(LEARNERS[self.name], rounds=self.rounds, blend=_BLEND)
+        segments = (segment_penalties(paper, own) for own in scores.T)
+        return np.stack(
+            [
+                learn(vectors, parts, paper.lam, weights, seed=self.seed * 1000 + number)
+                for number, (parts, weights) in enumerate(segments)
+            ]
         )
 
 
@@ -99,43 +101,48 @@ def learn_dictionaries(
             "no face was found from which to learn the dictionaries for these settings"
         )
     aligned, sources = enough_faces([face for face, _ in seen], learner.seed)
-    all_scores = attribute_scores([known for _, known in seen])
-    scores = segment_scores(paper, attribute_names, all_scores)[sources]
+    scores = segment_scores(paper, attribute_names, [known for _, known in seen])[sources]
 
-    def learn_patch(counts: np.ndarray) -> tuple[Reduction, np.ndarray]:
-        reduction = learn_reduction(counts, paper.dimensions)
-        vectors = reduction.apply(counts)
-        atoms = [learner.atoms(vectors, own, paper, number) for number, own in enumerate(scores.T)]
-        return reduction, np.stack(atoms)
+    def learn_patch(patch: tuple[int, np.ndarray]) -> tuple[Reduction, np.ndarray]:
+        reduction, vectors = learn_reduction(*patch, paper.dimensions, len(seen))
+        return reduction, learner.atoms(vectors, scores, paper)
 
-    patches = histograms_by_patch(aligned, settings.descriptor, range(PATCH_COUNT))
+    patches = enumerate(histograms_by_patch(aligned, settings.descriptor, range(PATCH_COUNT)))
     reductions, atoms = [], []
     for done, (reduction, learned) in enumerate(in_threads(learn_patch, patches), 1):
         reductions.append(reduction)
         atoms.append(learned)
         if progress:
             progress(done, PATCH_COUNT)
-    stacked = Reduction(
-        np.stack([each.mean for each in reductions]), np.stack([each.basis for each in reductions])
-    )
-    return PatchDictionaries(stacked, np.stack(atoms)).to_bytes(settings)
+    return PatchDictionaries(Reduction.stack(reductions), np.stack(atoms)).to_bytes(settings)
 
 
-def learn_reduction(counts: np.ndarray, dimensions: int) -> Reduction:
-    """Whitened PCA of one patch's histograms, (faces, bins), after their square roots."""
+def learn_reduction(
+    patch: int, counts: np.ndarray, dimensions: int, originals: int
+) -> tuple[Reduction, np.ndarray]:
+    """Whitened PCA of the square roots of a patch's (faces, bins) counts, and their vectors.
+
+    With mirror images added, a patch on the right says what its twin on the left does. So the
+    two take the principal axes in turns, if there are enough bins, and `originals` among the
+    copies that `enough_faces` made. In a few faces, all but the first axes are noise.
+    """
     roots = np.sqrt(counts)
-    mean, bins = roots.mean(axis=0), roots.shape[1]
-    if dimensions == 0:
-        return Reduction(mean, np.empty(0, np.float32))
-    roots -= mean
-    kept = (max(bins - dimensions, 0), bins - 1)
-    variances, axes = eigh(roots.T @ roots / len(roots), subset_by_index=kept)
-    spreads = np.sqrt(variances.clip(min=max(_VARIANCE_FLOOR * variances[-1], 1e-6)))
-    return Reduction(mean, np.ascontiguousarray((axes / spreads)[:, ::-1]))
+    mean, bins, basis = roots.mean(axis=0), roots.shape[1], np.empty(0, np.float32)
+    if dimensions:
+        roots -= mean
+        kept = np.arange(min(dimensions, bins))
+        if 2 * dimensions + _SKIPPED_AXES <= bins // 2 and originals >= _FEWEST_FACES:
+            kept = 2 * kept + _SKIPPED_AXES + is_on_right(patch)
+        largest = bins - 1 - kept[-1], bins - 1
+        variances, axes = eigh(roots.T @ roots / len(roots), subset_by_index=largest)
+        spreads = np.sqrt(variances.clip(min=max(_VARIANCE_FLOOR * variances[-1], 1e-6)))
+        basis = np.ascontiguousarray((axes / spreads)[:, -1 - kept])
+    reduction = Reduction(mean, basis)
+    return reduction, reduction.apply(counts)
 
 
 def enough_faces(faces: Sequence[np.ndarray], seed: int) -> tuple[list[np.ndarray], np.ndarray]:
-    """Add mirrored and slightly moved copies to a small collection.
+    """Add moved copies to a small collection: far enough that no axis stands for one photo.
 
     Returns all the faces, and which of the given ones each came from.
     """
@@ -143,17 +150,18 @@ def enough_faces(faces: Sequence[np.ndarray], seed: int) -> tuple[list[np.ndarra
     sources = np.arange(max(len(faces), _FEWEST_FACES)) % len(faces)
     varied = list(faces)
     for source in sources[len(faces) :]:
-        angle, scale = rng.uniform(-6, 6), rng.uniform(0.94, 1.06)
+        angle, scale = rng.uniform(-18, 18), rng.uniform(0.82, 1.18)
         matrix = cv2.getRotationMatrix2D((SIDE / 2, SIDE / 2), angle, scale)
-        matrix[:, 2] = matrix[:, 2] + rng.uniform(-3, 3, 2)
-        face = faces[source] if rng.random() < 0.5 else cv2.flip(faces[source], 1)
-        varied.append(warp(face, matrix, SIDE))
+        matrix[:, 2] = matrix[:, 2] + rng.uniform(-9, 9, 2)
+        varied.append(warp(faces[source], matrix, SIDE))
     return varied, sources
 
 
-def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterable[Result]:
-    """Map on all cores, in order, drawing only a few items ahead."""
-    workers, remaining = usable_cores(), iter(items)
+def in_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
+) -> Iterable[Result]:
+    """Map in order, by default on all cores, drawing only a few items ahead."""
+    workers, remaining = workers or usable_cores(), iter(items)
     with ThreadPoolExecutor(workers) as pool, threadpool_limits(1):
         while batch := list(islice(remaining, 4 * workers)):
             yield from pool.map(function, batch)

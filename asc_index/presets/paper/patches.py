@@ -35,9 +35,20 @@ def aligned_face(face: "FoundFace") -> np.ndarray:
     return warp(to_grey(face.pixels), matrix, SIDE) * face_mask(outline, SIDE)
 
 
-def face_histograms(aligned: np.ndarray, descriptor: str) -> np.ndarray:
-    """The counts of each patch of one aligned face: (175, bins)."""
-    return patch_histograms(aligned, CORNERS, PATCH, descriptor, RADIUS)
+def face_histograms(
+    aligned: np.ndarray, descriptor: str, corners: np.ndarray = CORNERS, mirrored: bool = True
+) -> np.ndarray:
+    """(patches, bins) counts of one aligned face. Adding its mirror image's evens out pose."""
+    counts = patch_histograms(aligned, corners, PATCH, descriptor, RADIUS)
+    if mirrored:
+        counts += face_histograms(
+            np.ascontiguousarray(aligned[:, ::-1]), descriptor, corners, False
+        )
+    return counts
+
+
+def is_on_right(patch: int) -> bool:
+    return bool(2 * CORNERS[patch, 0] + PATCH > SIDE)
 
 
 def histograms_by_patch(
@@ -52,7 +63,7 @@ def histograms_by_patch(
         corners = CORNERS[list(patches[start : start + _PATCHES_AT_ONCE])]
         counts = np.empty((len(corners), len(faces), bins), np.uint16)
         for number, aligned in enumerate(faces):
-            counts[:, number] = patch_histograms(aligned, corners, PATCH, descriptor, RADIUS)
+            counts[:, number] = face_histograms(aligned, descriptor, corners)
         yield from (patch.astype(np.float32) for patch in counts)
 
 

@@ -7,16 +7,17 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from asc_index import Index
 from asc_index.cli.reproduce import app
-from asc_index.engine import Engine, EngineSpec
 from asc_index.errors import InputError
 from asc_index.evaluation.papers import mascdl_figures
 from asc_index.evaluation.papers.mascdl import Scope
-from asc_index.evaluation.papers.mascdl_faces import read_faces
-from asc_index.evaluation.papers.mascdl_lab import Experiment, Lab, _codes
-from asc_index.pipeline import Pipeline, Settings, gather_models
+from asc_index.evaluation.papers.mascdl_faces import Experiment, read_faces
+from asc_index.evaluation.papers.mascdl_trials import Trials
+from asc_index.pipeline import Settings
 from asc_index.pipeline.paper_settings import PaperSettings
-from asc_index.presets.paper.learner import Learner
+from asc_index.presets.paper.dictionaries import PatchDictionaries, Reduction
+from asc_index.presets.paper.recipe import DICTIONARIES_FILE
 
 
 @pytest.fixture(scope="module")
@@ -30,35 +31,25 @@ def photos(orl_faces, tmp_path_factory):
     return folder
 
 
-def test_the_lab_scores_as_an_index_does(photos, tmp_path):
-    paper = PaperSettings(atoms=32, partition=("male", "senior"), threshold=2, beta=0.05)
+def test_given_its_dictionaries_a_trial_scores_as_a_built_index_does(photos, tmp_path):
+    paper = PaperSettings(threshold=4, beta=0.05)
     settings = Settings("paper", cropped=True, paper=paper)
-    pipeline = Pipeline(settings, gather_models(settings))
-    paths, names = sorted(photos.glob("*/*")), pipeline.attribute_names
-    faces = read_faces(pipeline, paths)
-    known = np.array([face.probabilities for face in faces.all])
-    people = [path.parent.name for path in paths]
-    experiment = Experiment(
-        people, np.array([4]), faces, faces, names, known, known, Learner(), True
-    )
-    lab, prefer = Lab(experiment, "lbp", [87], paper), {"eyeglasses": 1.0}
-
-    halves = []
-    for segment, name in zip(lab._segments(paper), paper.partition, strict=True):
-        scores = experiment.scores[:, names.index(name)]
-        halves.append(
-            _codes(segment, lab._learned(segment), lab._gallery_vectors, scores).toarray()
-        )
-    words = [np.flatnonzero(row).astype(np.uint32) for row in np.hstack(halves)]
-    spec = EngineSpec(codeword_count=pipeline.spec.codeword_count, attributes=names)
-    with Engine.create(tmp_path / "index", spec) as engine:
-        engine.write(lambda writer: writer.add(np.arange(12), None, words, known))
-        query = pipeline.coder.query([words[4]], known[4], prefer)
-        with engine.read() as reader:
-            weights = pipeline.coder.attribute_weights(known[4], prefer)
-            ids, expected = reader.search_codewords(query, 12, weights=weights)
-    np.testing.assert_allclose(lab.scores(paper, prefer)[0, ids], expected, atol=1e-4)
-    assert (lab.scores(replace(paper, threshold=None), prefer) > lab.scores(paper, prefer)).any()
+    paths, prefer = sorted(photos.glob("*/*")), {"eyeglasses": 20.0}
+    with Index.create(tmp_path / "index", settings=settings) as index:
+        index.add(photos, workers=1)
+        ids = [file.faces[0].face for file in index.file_statuses(paths)]
+        expected = dict(zip(*index.rank(face=ids[4], prefer=prefer), strict=True))
+        pipeline = index.pipeline
+    faces, _ = read_faces(pipeline, paths)
+    people, names = [path.parent.name for path in paths], pipeline.attribute_names
+    experiment = Experiment(pipeline, people, np.array([4]), faces, faces, names, True)
+    learned = PatchDictionaries.from_arrays(pipeline.setup.arrays(DICTIONARIES_FILE), settings)
+    trials = Trials(experiment, "lop", 175, tmp_path)
+    trials._training = [list(map(Reduction, learned.reduction.mean, learned.reduction.basis))]
+    trials._learn = lambda paper, divided: learned
+    [scores] = trials.scores(paper, [4], prefer)
+    np.testing.assert_allclose(scores, [expected[face] for face in ids], atol=1e-3)
+    assert (next(trials.scores(replace(paper, threshold=None), [4], prefer)) > scores).any()
 
 
 def test_one_command_makes_every_table_and_figure(photos, tmp_path, monkeypatch):
@@ -67,6 +58,7 @@ def test_one_command_makes_every_table_and_figure(photos, tmp_path, monkeypatch)
         rows = [[path, n % 2, n // 6] for n, path in enumerate(sorted(photos.glob("*/*")))]
         csv.writer(file).writerows([["path", "Asian", "White"], *rows])
     options = "--cropped --patches 8 --study-patches 1 --sweep-patches 1 --set atoms=100 --json"
+    options += " --workers 1"
     places = [photos, "--attributes", tmp_path / "marks.csv", "--report", tmp_path / "out"]
     result = CliRunner().invoke(app, ["mascdl", *map(str, places), *options.split()])
     assert result.exit_code == 0, result.exception
@@ -77,7 +69,7 @@ def test_one_command_makes_every_table_and_figure(photos, tmp_path, monkeypatch)
     }
     assert min(row["Ours"] for row in numbers["table2"]) > 50, numbers["table2"]  # chance is 36
     assert [row["MASCDL"] is None for row in numbers["table4"]] == [0, 0, 1, 0, 0]
-    assert any("Rows with black are empty" in note for note in numbers["notes"])
+    assert any("marks.csv: there is no column 'black'" in note for note in numbers["notes"])
     page = (tmp_path / "out" / "report.html").read_text()
     assert page.count("data:image/jpeg") == 3
 
