@@ -1,5 +1,6 @@
 """Filling a new generation by re-insertion, which carries over no deleted byte."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Iterable, Iterator, Mapping
@@ -23,6 +24,7 @@ from asc_index.engine.storage.segment import Segment
 from asc_index.engine.storage.writer import Writer
 from asc_index.engine.upkeep.maintenance import take_step, write_to
 from asc_index.engine.upkeep.merge import fewest_groups, merge_segments
+from asc_index.errors import DamagedIndexError
 
 _COMMIT_BYTES = 32 << 20
 Record = tuple[bytes, bytes]  # a key, and a value with its checksums
@@ -107,15 +109,26 @@ def _tables(source: Contents, holes: list[str], mirrors: bool = False) -> Iterat
     for table in [key[1:].decode() for key, _ in _verified(source, COUNTS)]:
         head = table_key(table, b"")
         if table in source.manifest.mirrored:
-            head = mirror_key(head) if mirrors else head
-            for key, value in source.scan(table):
-                yield head + key, make_record(head + key, value)
+            yield from _mirrored(source, table, mirror_key(head) if mirrors else head)
         elif not mirrors:
             for key, record in source.records.scan_unverified(head, head):
                 if not is_sound(key, record):
                     holes.append(str(source.records.failure(key)))
                     record = hole_for(record)
                 yield key, record
+
+
+def _mirrored(source: Contents, table: str, head: bytes) -> Iterator[Record]:
+    """One copy of a table as it is stored, or from the first fault on as it is read."""
+    done = None
+    with contextlib.suppress(DamagedIndexError):
+        for key, record in source.records.scan_unverified(head, head):
+            if not is_sound(key, record):
+                raise source.records.failure(key)
+            yield (done := key), record
+        return
+    for key, value in source.scan(table, after=done and done[len(head) :]):
+        yield head + key, make_record(head + key, value)
 
 
 def store_all(target: Environment, records: Iterable[Record]) -> None:
