@@ -2,7 +2,7 @@
 
     python scripts/opencv_peer.py MODELS OUT.npz WORKERS [--padded] < list-of-photos
 
-The benchmarks run this as their peer, with the networks that `sface` uses. With `--padded`, a photo
+The benchmarks run this as their peer, with YuNet and SFace. With `--padded`, a photo
 is first shrunk to 192 pixels and padded, which tight crops need.
 """
 
@@ -21,7 +21,7 @@ SMALLEST_FACE = 24  # pixels high
 @cache
 def load_models(folder):
     cv2.setNumThreads(1)  # a process a core is the peer's fastest way
-    detector = folder / "yunet_n_dynamic.onnx"
+    detector = folder / "face_detection_yunet_2023mar.onnx"  # OpenCV cannot load the larger one
     recognizer = folder / "face_recognition_sface_2021dec_int8bq.onnx"
     return (
         cv2.FaceDetectorYN.create(str(detector), "", (320, 320), LEAST_SCORE),

@@ -12,6 +12,7 @@ from PIL import Image, ImageEnhance, ImageOps
 from asc_index.attributes.names import COLOUR_ATTRIBUTES, CORE_ATTRIBUTES
 from asc_index.cli.settings import chosen_settings
 from asc_index.errors import InputError, ModelError, NoFaceError
+from asc_index.faces import transform_points
 from asc_index.geometry import Box
 from asc_index.modelstore.archive import pack_arrays, unpack_arrays
 from asc_index.pipeline import PaperSettings, Pipeline, Settings, gather_models
@@ -54,7 +55,9 @@ def test_plain_attributes_are_told(pipeline, collins, admiral):
     first, second = told(pipeline, collins), told(pipeline, admiral)
     assert first["smiling"] > 0.5 > second["smiling"]
     assert second["eyeglasses"] > 0.5 > first["eyeglasses"]
-    assert second["wearing_hat"] > max(first["wearing_hat"], 0.5)
+    assert second["wearing_hat"] > 0.5 > first["wearing_hat"]
+    assert np.isnan(second["bald"])  # under the hat
+    assert first["bald"] < 0.5
 
 
 def test_a_changed_picture_still_matches_and_another_person_does_not(pipeline, collins, admiral):
@@ -70,13 +73,24 @@ def test_a_changed_picture_still_matches_and_another_person_does_not(pipeline, c
     "tones",
     [("black", "white", None), ("#20100a", "#fff4dc", "#a07850"), ("#002060", "white", None)],
 )
-def test_colours_are_unknown_on_a_grey_or_toned_print(pipeline, admiral, tones):
-    file = io.BytesIO()
-    ImageOps.colorize(admiral.convert("L"), *tones).save(file, "JPEG")
-    attributes = told(pipeline, file.getvalue())
+def test_colours_are_unknown_on_a_grey_or_toned_print(pipeline, collins, admiral, tones):
+    def printed(picture):
+        file = io.BytesIO()
+        ImageOps.colorize(picture.convert("L"), *tones).save(file, "JPEG")
+        return told(pipeline, file.getvalue())
+
+    attributes = printed(collins)
     unknown = {name for name, probability in attributes.items() if np.isnan(probability)}
     assert unknown == COLOUR_ATTRIBUTES & set(attributes)
-    assert attributes["eyeglasses"] > 0.5
+    assert printed(admiral)["eyeglasses"] > 0.5
+
+
+def test_hair_that_the_frame_cuts_off_is_unknown(pipeline, collins):
+    found, _ = pipeline.find_query_face(collins)
+    (left, eyes), (right, _) = transform_points(found.to_page, found.five_points[:2])
+    attributes = told(pipeline, collins.crop((0, eyes - 0.9 * (right - left), *collins.size)))
+    assert np.isnan([attributes[name] for name in ("bald", "black_hair", "wearing_hat")]).all()
+    assert attributes["smiling"] > 0.5
 
 
 def test_faded_colour_is_still_colour(pipeline, collins):

@@ -1,4 +1,4 @@
-"""A preset in one file: bright squares are its faces, and their colours tell them apart."""
+"""A preset in one file: bright squares are its faces, and their levels tell them apart."""
 
 import cv2
 import numpy as np
@@ -11,7 +11,7 @@ from asc_index.pipeline import Detection, Embeddings, Preset, register_preset, r
 from asc_index.ranking.calibration import Calibration
 from asc_index.ranking.vector import VectorRanker
 
-COLOURS = {"red": (250, 20, 20), "green": (20, 250, 20), "blue": (20, 20, 250)}
+LEVELS = {"dim": 140, "light": 190, "white": 250}
 
 
 class SquareDetector:
@@ -21,22 +21,21 @@ class SquareDetector:
         return [Detection(b, 0.9, FIVE_POINT_TEMPLATE * b.width / 3 + b.centre) for b in boxes]
 
 
-class ColourEmbedder:
+class LevelEmbedder:
     dim, grid = 33, None
 
     def aligned(self, face):
         return face.pixels
 
     def embed(self, faces):
-        middles = np.array([face.pixels[(len(face.pixels) // 2,) * 2] for face in faces])
-        vectors = np.tile(middles.astype(np.float32), 11)
-        return Embeddings(vectors / np.linalg.norm(vectors, axis=1)[:, None], np.ones(len(faces)))
+        levels = [face.pixels[(len(face.pixels) // 2,) * 2][0] // 8 for face in faces]
+        return Embeddings(np.eye(self.dim, dtype=np.float32)[levels], np.ones(len(faces)))
 
 
 PRESET = Preset(
     "squares",
     detector=lambda setup: SquareDetector(),
-    embedder=lambda setup: ColourEmbedder(),
+    embedder=lambda setup: LevelEmbedder(),
     attributes=None,
     ranker=lambda setup: VectorRanker(lambda: Calibration.untrained(33), preference_step=0.05),
 )
@@ -48,21 +47,20 @@ def squares(monkeypatch):
     register_preset("squares", __name__)
 
 
-def picture(colour, left):
-    image = Image.new("RGB", (200, 120), (0, 0, 100))
-    image.paste((100, 100, 0), (0, 60, 200, 120))  # with one hue alone, it would be made grey
-    image.paste(colour, (left, 30, left + 50, 80))
+def picture(level, left):
+    image = Image.new("L", (200, 120))
+    image.paste(level, (left, 30, left + 50, 80))
     return image
 
 
 def test_a_preset_of_ones_own_builds_and_searches(squares, tmp_path):
     (photos := tmp_path / "photos").mkdir()
-    for name, colour in COLOURS.items():
+    for name, level in LEVELS.items():
         for left in (20, 90):
-            picture(colour, left).save(photos / f"{name}{left}.png")
+            picture(level, left).save(photos / f"{name}{left}.png")
     with Index.create(tmp_path / "index", "squares") as index:
         assert index.add(photos, workers=1).faces == 6
-        hits = index.search(picture(COLOURS["green"], 60))
+        hits = index.search(picture(LEVELS["light"], 60))
         assert index.status().preset == "squares" and index.check() == []
     matches = {(hit.path.rpartition("/")[2], hit.box) for hit in hits if hit.is_match}
-    assert matches == {(f"green{left}.png", Box(left, 30, 50, 50)) for left in (20, 90)}
+    assert matches == {(f"light{left}.png", Box(left, 30, 50, 50)) for left in (20, 90)}

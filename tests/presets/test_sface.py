@@ -55,13 +55,16 @@ def test_both_graphs_agree_with_opencv(pipeline, sface_models, collins, hopper):
 
 
 def test_yunets_outputs_are_read_as_opencv_reads_them(sface_models, collins):
-    path, pixels = sface_models / YUNET.name, collins[:256, :256].copy()
-    oracle = cv2.FaceDetectorYN.create(str(path), "", (256, 256), 0.7)
+    path, pixels = (
+        sface_models / "face_detection_yunet_2023mar.onnx",
+        cv2.resize(collins, (640, 640)),
+    )
+    oracle = cv2.FaceDetectorYN.create(str(path), "", (640, 640), 0.7)
     ((left, top, width, height, *points, score),) = oracle.detect(pixels[..., ::-1].copy())[1]
     (face,) = YuNet(open_session(path.read_bytes())).scan(pixels, 0.7)
     assert face.score == pytest.approx(score, abs=1e-3)
-    assert face.edges == pytest.approx([left, top, left + width, top + height], abs=3)
-    assert face.points.ravel() == pytest.approx(points, abs=2)
+    assert face.edges == pytest.approx([left, top, left + width, top + height], abs=6)
+    assert face.points.ravel() == pytest.approx(points, abs=4)
 
 
 @pytest.mark.parametrize(

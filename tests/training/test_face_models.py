@@ -69,12 +69,10 @@ def test_the_cascade_learns(train, labelled, monkeypatch):
     monkeypatch.setattr(detector, "ROUNDS", ((32, 0.02), (16, 0.01)))
     cascade = Cascade.from_bytes(train(detector, detector.train_detector), "new")
     mean_shape = mean_shape_of(labelled)
-    hits = 0
     for photo in labelled[-6:]:
-        best = next(merge_windows(*cascade.scan(even_tones(photo.grey), 50)), None)
+        best = next(merge_windows(*cascade.scan(even_tones(photo.grey), 50)))
         truth = window_of(photo.faces[0], mean_shape)
-        hits += best is not None and best.window.box.overlap(truth.box) > 0.5
-    assert hits >= 4
+        assert best.window.box.overlap(truth.box) > 0.5
 
 
 def test_ridge_regression_equals_scikit_learns():

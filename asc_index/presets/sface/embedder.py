@@ -47,14 +47,16 @@ class SFaceEmbedder(ProjectedEmbedder):
     def measure(self, faces: Sequence[FoundFace]) -> list[Measurements]:
         chips = np.stack([self.aligned(face) for face in faces])
         vectors, inner = self.run(chips)
+        lengths = np.linalg.norm(vectors, axis=1)
+        least = self.setup.recipe["mirrored_from"]
+        if large := [row for row, face in enumerate(faces) if face.inner_box.width >= least]:
+            mirrored, mirrored_inner = self.run(chips[large, :, ::-1])
+            for own, other in zip((vectors, *inner), (mirrored, *mirrored_inner), strict=True):
+                own[large] = (own[large] + other) / 2
         regions = [
             sface_regions(face, vectors[row], [maps[row] for maps in inner])
             for row, face in enumerate(faces)
         ]
-        lengths = np.linalg.norm(vectors, axis=1)
-        least = self.setup.recipe["mirrored_from"]
-        if large := [row for row, face in enumerate(faces) if face.inner_box.width >= least]:
-            vectors[large] = (vectors[large] + self.run(chips[large, :, ::-1])[0]) / 2
         qualities = np.interp(lengths, self.setup.recipe["lengths"], (0, 1)).tolist()
         directions = map(IdentityFeatures, unit(vectors))
         return list(map(Measurements, directions, regions, qualities))

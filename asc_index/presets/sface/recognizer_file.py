@@ -123,7 +123,8 @@ def _prepared(path: Path) -> tuple[bytes, bool]:
     if any(each.external_data for each in weights.values()):
         raise ModelError(f"{path} keeps its weights in other files: save it as one")
     made = {name for node in graph.node for name in node.output}
-    inputs = [each for each in graph.input if each.name not in weights.keys() | made]
+    needed = {name for node in graph.node for name in node.input} - weights.keys() - made
+    inputs = [each for each in graph.input if each.name in needed]
     graph.ClearField("input")
     graph.input.extend(inputs)
     weights |= {n.output[0]: n.attribute[0].t for n in graph.node if n.op_type == "Constant"}
