@@ -14,7 +14,7 @@ from asc_index.collection.people import drawn_boxes
 from asc_index.collection.people.commit import commit
 from asc_index.collection.people.edit import confirm, tag_of
 from asc_index.collection.profile import Profile
-from asc_index.collection.taught import refresh_column, retrain
+from asc_index.collection.taught import retrain, train
 from asc_index.engine import Engine
 from asc_index.errors import InputError, NotFoundError
 from asc_index.geometry import Box
@@ -84,10 +84,8 @@ class Unplaced:
                 store.copy_annotations(_unplaced(catalog, face), target, overrule=True)
                 if (tag := tag_of(catalog, target)).confirmed and tag.person is not None:
                     confirm(catalog, {target: tag.person})
-                for name in (
-                    catalog.marks.get(target) or {}
-                ).keys() & catalog.writer.attribute_names:
-                    refresh_column(catalog, name, [target])
+                marked = catalog.marks.get(target) or {}
+                train(catalog, *marked.keys() & catalog.writer.attribute_names)
                 edit.remove_face(store, face)
                 return target
 

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from asc_index.collection.build.describe import Runner
 from asc_index.collection.build.report import BuildReport
-from asc_index.collection.build.roots import PathLike, Scope, plan_scopes
+from asc_index.collection.build.roots import PathLike, Scope, photos_under, plan_scopes
 from asc_index.collection.build.run import Build, BuildOptions
 from asc_index.collection.build.walk import join, walk
-from asc_index.collection.catalog.records import name_key
+from asc_index.collection.catalog.records import key_root, name_key
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.people import join_new_faces
 from asc_index.collection.profile import (
@@ -77,7 +77,9 @@ def only_build(engine: Engine) -> Iterator[None]:
 def _change_profile(
     engine: Engine, old: Profile, settings: Settings, scopes: Sequence[Scope], options: BuildOptions
 ) -> Profile:
-    if offline := [scope.path for scope in scopes if scope.offline]:
+    with engine.read() as reader:
+        offline = _needed_and_offline(Catalog(reader), scopes)
+    if offline:
         raise InputError(
             f"{offline[0]} is offline, and new settings need every photo: "
             "bring it back, or remove it with 'forget --root'"
@@ -94,6 +96,20 @@ def _change_profile(
         new.pipeline.check_ready()
         adopt_profile(engine, old, new)
     return new
+
+
+def _needed_and_offline(catalog: Catalog, scopes: Sequence[Scope]) -> list[str]:
+    """The offline folders that hold a photo of which there is no copy at hand."""
+    offline = [scope for scope in scopes if scope.offline]
+    away = {scope.root.number for scope in offline}
+    return [
+        scope.path
+        for scope in offline
+        if any(
+            away.issuperset(map(key_root, catalog.copies_of(photo)))
+            for photo in photos_under(catalog, {scope.root.number: scope.start})
+        )
+    ]
 
 
 def _sample_photos(scopes: Sequence[Scope]) -> list[str]:

@@ -319,6 +319,13 @@ def test_new_settings_wait_for_offline_roots(index, build, photos):
     assert (index.status().preset, len(index)) == ("lop", 2)
 
 
+def test_an_offline_root_with_nothing_of_its_own_blocks_nothing(index, build, photos):
+    build(photos)
+    index.forget(photo=photos / "hopper.jpg")
+    build(photos.rename(photos.with_name("elsewhere")))
+    assert build(settings=replace(index.settings, min_face=40)).updated == 1
+
+
 def test_shards_share_the_photos_and_agree_on_ids(index, build, portraits, new_runner, tmp_path):
     folder = portraits["pair.jpg"].parent
     build(folder)
