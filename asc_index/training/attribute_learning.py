@@ -20,7 +20,7 @@ from asc_index.descriptors.subspaces import principal_axes
 from asc_index.errors import InputError
 
 FEWEST_MARKED = 10  # faces on each side of an attribute
-LEAST_PRECISION, LEAST_RECALL = 0.7, 0.1  # of an optional attribute
+LEAST_PRECISION, LEAST_RECALL = 0.6, 0.1  # of an optional attribute
 _DOUBT = 0.16  # a label this near 0.5 teaches, but judges nothing
 _KEPT_OF_REGION = 96
 _RIDGES = (0.4, 1, 2.5, 6, 15)  # each face's features have a mean squared length of 1
