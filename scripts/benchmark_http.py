@@ -28,6 +28,7 @@ from asc_index.collection.people import edit
 
 CROPS = 50
 LARGE_SIZE = (4000, 3000)
+LARGE_PHOTOS = 24
 FACES_A_PERSON = 20
 REJECTED = 1000
 SEARCHES = 300
@@ -98,8 +99,8 @@ def prepare(work, faces):
         scene = eileen_collins().crop((0, 0, 512, 384)).resize(LARGE_SIZE)
         grain = Image.effect_noise(LARGE_SIZE, 40).convert("RGB")  # for a camera's file size
         scene = Image.blend(scene, grain, 0.1)
-        for number in range(CROPS + 10):
-            toned = ImageEnhance.Brightness(scene).enhance(0.8 + number / 200)
+        for number in range(LARGE_PHOTOS):
+            toned = ImageEnhance.Brightness(scene).enhance(0.8 + number / 80)
             (work / "large" / f"{number}.jpg").write_bytes(jpeg(toned))
         with Index.open(work / "faces.asc") as index:
             index.add(work / "large")

@@ -32,7 +32,9 @@ class ExportRequest(Strict):
 
 
 class ImportRequest(Strict):
-    folder: Folder | None = Field(None, description="By default, beside and inside the photos.")
+    folder: Folder | None = Field(
+        default=None, description="By default, beside and inside the photos."
+    )
     overwrite: bool = False
 
 

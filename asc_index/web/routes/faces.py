@@ -175,8 +175,8 @@ async def place(service: Served, face: Id, placing: Placing) -> Json:
     def work() -> Json:
         index = service.index
         path = None if placing.photo is None else views.photo_by_id(index, placing.photo).path
-        options = placing.model_dump() | {"photo": path}
-        return _details(service, index.unplaced.place(face, **options))
+        options = placing.model_dump(exclude={"photo"})
+        return _details(service, index.unplaced.place(face, photo=path, **options))
 
     return await service.decode(work)
 

@@ -51,8 +51,8 @@ async def compare(
     def work(first: BinaryIO, second: BinaryIO) -> Comparison:
         index = None if preset else service.opened()
         return unindexed.compare(
-            first,
-            second,
+            first.read(),
+            second.read(),
             preset,
             at_first=None if at_first is None else parse_point(at_first),
             at_second=None if at_second is None else parse_point(at_second),

@@ -74,7 +74,8 @@ def hold(service: Served, options: Holding) -> Response:
     def work(progress: Progress) -> HeldList:
         service.warm.wait()
         if options.list_ is None:
-            keywords = options.keywords(service) | {"progress": progress, "others": NEAREST_OTHERS}
+            keywords = options.keywords(service)
+            keywords.update(progress=progress, others=NEAREST_OTHERS)
             return HeldList(index, lambda: index.hold_search(options.examples(service), **keywords))
         if options.list_ == "sample":
             return HeldList(index, lambda: views.sample(index))

@@ -57,8 +57,12 @@ class Files:
 
 
 class BuildRequest(Strict):
-    paths: list[Folder] = Field([], description="By default, the folders that the index knows.")
-    index: Folder | None = Field(None, description="Where to make the index, if there is none.")
+    paths: list[Folder] = Field(
+        default=[], description="By default, the folders that the index knows."
+    )
+    index: Folder | None = Field(
+        default=None, description="Where to make the index, if there is none."
+    )
     preset: str | None = None
     recognizer: Folder | None = None
     min_face: int | None = None

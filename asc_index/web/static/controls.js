@@ -96,7 +96,7 @@ export function cropImage(face, props = {}) {
 }
 
 export const thumb = (face) => h("span.thumb", {}, cropImage(face, { loading: "lazy" }));
-export const spinner = () => h("div.spinner", { title: "Loading" });
+const spinner = () => h("div.spinner", { title: "Loading" });
 export const muted = (...text) => h("p.muted", {}, text);
 
 export function progressBar(label, { done, total }) {

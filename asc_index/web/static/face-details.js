@@ -7,8 +7,7 @@ import { h } from "./dom.js";
 import { askToForget } from "./forget.js";
 import { moveDialog } from "./person.js";
 import { hasExample, refine } from "./query.js";
-import { address, current, go } from "./route.js";
-import { openPhoto } from "./viewer.js";
+import { address, current, go, openPhoto } from "./route.js";
 import { attributeLabel, chance, day, listed, sentence } from "./words.js";
 
 const SMALL = { class: "small" };

@@ -45,7 +45,7 @@ export function jobSummary() {
 }
 
 /** A job's progress with a button to stop it, or its failure; else nothing. */
-export function jobCard(job) {
+function jobCard(job) {
   const label = LABELS[job.kind];
   if (hasFailed(job)) {
     const text = h("span.text", {}, `${label} failed: ${sentence(job.error)}`);

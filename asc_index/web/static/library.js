@@ -15,9 +15,8 @@ import { action, ask } from "./dialogs.js";
 import { h } from "./dom.js";
 import { askToForget } from "./forget.js";
 import { buildOutcome, jobCards, startJob } from "./jobs.js";
-import { setParams } from "./route.js";
+import { openPhoto, setParams } from "./route.js";
 import { addFolder, modelRows, readModels } from "./setup.js";
-import { openPhoto } from "./viewer.js";
 import { countOf, listed, moment, number, sentence } from "./words.js";
 
 const ROWS = 10;

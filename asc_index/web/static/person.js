@@ -19,9 +19,8 @@ import { action, ask, toast } from "./dialogs.js";
 import { h } from "./dom.js";
 import { askToForget } from "./forget.js";
 import { Grid, listOf, tile } from "./grid.js";
-import { go, setParams } from "./route.js";
+import { go, openFace, setParams } from "./route.js";
 import { Selection } from "./selection.js";
-import { openFace } from "./viewer.js";
 import { chance, countOf, number, personLabel } from "./words.js";
 
 const KINDS = { "": "All", false: "To check", true: "Confirmed" };

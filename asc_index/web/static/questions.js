@@ -6,8 +6,7 @@ import { action, isAsking } from "./dialogs.js";
 import { h, redraw } from "./dom.js";
 import { pressShortcut } from "./grid.js";
 import { groupDialog, peopleFrame } from "./people.js";
-import { address } from "./route.js";
-import { openFace } from "./viewer.js";
+import { address, openFace } from "./route.js";
 import { chance, countOf, personLabel } from "./words.js";
 
 const QUESTIONS = 30;

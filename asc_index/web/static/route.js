@@ -47,6 +47,21 @@ export function setParams(values, options) {
 export const inPlace = () => ({ replace: true, state: { ...history.state, scroll: scrollY } });
 export const savedScroll = () => history.state?.scroll;
 
+export const isViewing = () => VIEWER_PARAMS.some((name) => current().params.has(name));
+
+function openViewer(values) {
+  const options = isViewing() ? inPlace() : { state: { scroll: scrollY, overView: true } };
+  setParams({ open: "", photo: "", ...values }, options);
+}
+
+export const openFace = (face) => openViewer({ open: face });
+export const openPhoto = (photo) => openViewer({ photo });
+
+export function closeViewer() {
+  if (history.state?.overView) history.back();
+  else amend((params) => VIEWER_PARAMS.forEach((name) => params.delete(name)), inPlace());
+}
+
 function rememberScroll() {
   history.replaceState({ ...history.state, scroll: scrollY }, "");
 }

@@ -16,10 +16,9 @@ import { action } from "./dialogs.js";
 import { h } from "./dom.js";
 import { attributeControls, chip, removing, usableAttributes } from "./filters.js";
 import { companions, hasExample, hasSubject, hasWords } from "./query.js";
-import { amend, setParams } from "./route.js";
+import { amend, openFace, setParams } from "./route.js";
 import { chooseFolder, wordsOffer } from "./setup.js";
 import { chooseFace, pickPhoto, searchByPhoto, uploaded } from "./uploads.js";
-import { openFace } from "./viewer.js";
 import { attributeLabel, personLabel } from "./words.js";
 
 const SWITCHES = {

@@ -38,9 +38,8 @@ import {
   refine,
   searchOptions,
 } from "./query.js";
-import { go, inPlace, remember, setParams, without } from "./route.js";
+import { go, inPlace, openFace, remember, setParams, without } from "./route.js";
 import { searchPanel } from "./search-panel.js";
-import { openFace } from "./viewer.js";
 import { whySection } from "./why.js";
 import { chance, countOf, day, doubtOf, fileName, nameOn, number } from "./words.js";
 

@@ -7,8 +7,7 @@ import { h } from "./dom.js";
 import { markButtons } from "./face-details.js";
 import { Grid, tile } from "./grid.js";
 import { HeldSearch, searchOptions } from "./query.js";
-import { go, recall, setParams } from "./route.js";
-import { openFace } from "./viewer.js";
+import { go, openFace, recall, setParams } from "./route.js";
 import { attributeLabel, chance, countOf, percent } from "./words.js";
 
 const ANY_SOURCE = { sample: "A mix", search: "Last search", marked: "Marked" };

@@ -6,27 +6,12 @@ import { action, isAsking, showModal } from "./dialogs.js";
 import { h } from "./dom.js";
 import { faceDetails } from "./face-details.js";
 import { undoButton } from "./history.js";
-import { VIEWER_PARAMS, amend, current, inPlace, setParams } from "./route.js";
+import { closeViewer, isViewing, openFace } from "./route.js";
 import { Drawing, placed, stage } from "./stage.js";
 import { fileName, nameOn } from "./words.js";
 
 let grid = null; // of the view beneath
 let looking = {}; // at one photo: its page, whether its picture came, and a box being drawn
-
-const isOpen = () => VIEWER_PARAMS.some((name) => current().params.has(name));
-
-function open(values) {
-  const options = isOpen() ? inPlace() : { state: { scroll: scrollY, overView: true } };
-  setParams({ open: "", photo: "", ...values }, options);
-}
-
-export const openFace = (face) => open({ open: face });
-export const openPhoto = (photo) => open({ photo });
-
-function close() {
-  if (history.state?.overView) history.back();
-  else amend((params) => VIEWER_PARAMS.forEach((name) => params.delete(name)), inPlace());
-}
 
 function step(direction) {
   const next = grid?.neighbour(direction);
@@ -38,13 +23,13 @@ function step(direction) {
 addEventListener("keydown", (event) => {
   const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
   const isTaken = looking.drawing || event.altKey || event.metaKey || event.target.matches("input");
-  if (direction && isOpen() && !isTaken && !isAsking()) step(direction);
+  if (direction && isViewing() && !isTaken && !isAsking()) step(direction);
 });
 
 function onEscape(event) {
   event.preventDefault();
   if (looking.drawing) looking.drawing = null;
-  else close();
+  else closeViewer();
 }
 
 // The stored crops stand in their boxes until the picture comes, or for good if it is offline.
@@ -137,7 +122,7 @@ function readShown(face, photo) {
 /** What the address names, if anything, with the grid and the `details` of the view beneath. */
 export function viewer(params, view) {
   grid = view.grid;
-  if (!isOpen()) {
+  if (!isViewing()) {
     if (looking.wasOpen) grid?.focus();
     looking = {};
     return null;
@@ -159,7 +144,7 @@ export function viewer(params, view) {
   const absent = () =>
     isGone(missing) ? emptyState("No longer in the index", "") : waitingFor(missing);
   // A browser may close a dialog without asking, as at a second Escape.
-  const onclose = () => isOpen() && close();
+  const onclose = () => isViewing() && closeViewer();
   return h(
     "dialog.viewer",
     { "aria-label": "Photo", tabindex: -1, oncreate: showModal, oncancel: onEscape, onclose },
@@ -172,7 +157,7 @@ export function viewer(params, view) {
         arrow("left", "Previous", -1, neighbours[0]),
         arrow("right", "Next", 1, neighbours[1]),
       ],
-      iconButton("close", "Close", close, { autofocus: true }),
+      iconButton("close", "Close", closeViewer, { autofocus: true }),
     ),
     h(
       "div.picture",

@@ -255,3 +255,11 @@ def test_who_is_this(page, server, collection):
     expect(page.locator(".card h2", has_text="Nobody")).to_have_count(1)
     server.index.people.name("Eileen", "Collins")
     expect(page.locator(".card h2", has_text="Collins?")).to_have_count(1)
+
+
+def test_examples_of_different_people_are_not_averaged_unasked(page, reader, collection):
+    grace, eileen = map(reader.face_in, (collection.photos / "hopper.jpg", collection.markup))
+    page.goto(f"{reader.address}#/search?face={grace}&face={eileen}")
+    expect(page.locator(".empty")).to_contain_text("look like different people")
+    press(page, "They are one person")
+    expect(tile_of(page, grace)).to_be_visible()
