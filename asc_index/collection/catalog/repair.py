@@ -132,7 +132,7 @@ class CatalogMender:
                 if table is catalog.marks:
                     self._lost.append(f"where face {face} is, whose attributes were marked")
         searchable = set(catalog.writer.ids().tolist())
-        catalog.writer.remove(searchable - known)
+        catalog.writer.remove(sorted(searchable - known))
         shelved, with_crop = set(catalog.shelved.keys()), set(catalog.crops.keys())
         with_appearance = set(catalog.appearance.keys())
         example = next(catalog.appearance.values(), np.empty(0))

@@ -113,7 +113,7 @@ class InvertedLists:
         elif selection.unlisted is None:
             unlisted = Selection.of(selection.bitmap & cells.outside)
             selection.unlisted = rows_in(unlisted.bitmap, unlisted.count)
-        lists = self.dictionary.lengths, self._longest, cells.spans, self._pieces
+        lists: tuple[Any, ...] = self.dictionary.lengths, self._longest, cells.spans, self._pieces
         arguments: tuple[Any, ...] = (selection.bitmap, selection.unlisted, *probe)
         while True:
             status, rows, estimates = walk_lists(*prepared, *lists, *arguments)

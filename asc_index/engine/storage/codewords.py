@@ -5,11 +5,14 @@ some rows. In lists, codewords that differ only in their low `shift` bits share 
 keeps the table of buckets small; an entry holds those bits above its row's 16.
 """
 
+from typing import Any
+
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from asc_index.compiled import kernel
 
+trailing_zeros: Any = numbers.trailing_zeros
 _WORDS_AT_ONCE = 2048  # their bitmaps stay in the cache
 
 
@@ -39,7 +42,7 @@ def read_tile(tile: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, bool]:
             for word in range(first, min(first + _WORDS_AT_ONCE, len(tile))):
                 bits = tile[word, lane] & wanted[lane]
                 while bits:
-                    row = 64 * lane + np.int64(trailing_zeros(bits))
+                    row = int(64 * lane + np.int64(trailing_zeros(bits)))
                     bits &= bits - np.uint64(1)
                     if places[row] < starts[row + 1]:
                         words[places[row]] = word

@@ -139,7 +139,7 @@ class Contents:
     @property
     def side(self) -> "Contents | None":
         """The side vectors, as the rows of an index of their own."""
-        return self.manifest.side and Contents(self.records, self.manifest.side)
+        return Contents(self.records, self.manifest.side) if self.manifest.side else None
 
     @property
     def side_count(self) -> int:

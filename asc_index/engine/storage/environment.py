@@ -307,8 +307,8 @@ class Environment:
     def free_bytes(self) -> tuple[float, int]:
         """About how many bytes a rewrite would save, and of how many. Hold a transaction."""
         counts, used = self._lmdb.stat(), self._used()
-        pages = sum(counts[f"{kind}_pages"] for kind in ("branch", "leaf", "overflow"))
-        pages -= counts["leaf_pages"] * self.guard.spare_share()
+        leaves = counts["leaf_pages"] * (1 - self.guard.spare_share())
+        pages = leaves + counts["branch_pages"] + counts["overflow_pages"]
         return used - pages * self.page_size, used
 
     def structure_problems(self) -> list[str]:

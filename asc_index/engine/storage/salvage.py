@@ -47,7 +47,7 @@ class Salvage:
             yield from (node for node in self._nodes(number) if is_sound(*node))
         if not self._broken:
             return
-        self._broken, free = False, set()
+        self._broken, free = False, set[int]()
         for number in self._leaves(self._pages.meta.free_root):
             for _, listed in self._nodes(number):
                 words = np.frombuffer(listed, np.uint64, len(listed) // 8).tolist()

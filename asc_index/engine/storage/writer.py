@@ -166,7 +166,7 @@ class Writer(Contents):
 
     @property
     def side(self) -> "Writer | None":
-        return self.manifest.side and Writer(self.records, self.manifest.side)
+        return Writer(self.records, self.manifest.side) if self.manifest.side else None
 
     def set_side_vectors(self, ids: ArrayLike, vectors: ArrayLike) -> None:
         """Give rows a second vector, or replace it. All have the width of the first."""

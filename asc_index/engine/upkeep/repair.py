@@ -62,9 +62,9 @@ def repair_folder(
 ) -> Result:
     """Replace the current generation. `mend` makes the tables agree with what is left."""
 
-    def fill(path: Path) -> None:
+    def fill(source: Path, path: Path) -> None:
         with new_environment(path) as target:
-            stale = _salvage_into(target, folders.generation_path(folder, current))
+            stale = _salvage_into(target, source)
             results.append(target.transact(functools.partial(_mend, target, mend, stale)))
             while not dry_run and write_to(target, take_step):
                 pass
@@ -75,13 +75,14 @@ def repair_folder(
         try:
             if (current := folders.surviving_generation(folder)) is None:
                 raise unrepairable(folder, "its data file is gone")
+            source = folders.generation_path(folder, current)
             if dry_run:
                 with tempfile.TemporaryDirectory(prefix=folders.TRASH, dir=folder) as scratch:
-                    fill(Path(scratch))
+                    fill(source, Path(scratch))
             else:
                 folders.restore_pointer(folder, current)
                 folders.clear_leftovers(folder, current)
-                folders.publish_generation(folder, current + 1, fill)
+                folders.publish_generation(folder, current + 1, functools.partial(fill, source))
                 folders.clear_leftovers(folder, current + 1)
         except OSError as error:
             raise StoreError(f"cannot repair {folder}: {error.strerror}") from error
@@ -150,15 +151,16 @@ def _mend_rows(writer: Writer, losses: Losses) -> None:
         writer.drop_dictionary()
     for segment in writer.segments():
         _mend_segment(writer, segment, losses)
-    owners = [*manifest.segments, *filter(None, [manifest.dictionary])]
+    owners = [each.number for each in manifest.segments]
+    owners += [manifest.dictionary.number] if manifest.dictionary else []
     if side := writer.side:
         before = side.size
         for segment in side.segments():
             _mend_segment(side, segment, Losses())
         side.remove(side.ids()[~writer.contains(side.ids())])
         losses.side_vectors = before - side.size
-        owners += side.manifest.segments
-    listed = {array_prefix(owner.number) for owner in owners}
+        owners += [each.number for each in side.manifest.segments]
+    listed = set(map(array_prefix, owners))
     for key in records.keys(ARRAYS):
         if key[: len(array_prefix(0))] not in listed:
             records.delete(key)
