@@ -119,10 +119,13 @@ class _PageWork:
     on_step: Callable[[], None]
 
     def run(self) -> None:
-        page, described = self.page, self.described
-        self._found = self.pipeline.finder.find(page)
-        if not described.record.sizes:
+        page, described, finder = self.page, self.described, self.pipeline.finder
+        detections = [] if finder.cropped else finder.detector.detect(page, finder.min_face)
+        if not described.record.sizes:  # now, while the page is decoded only coarsely
             described.picture = picture_hash(page.view(min(4 * PICTURE_SIDE / min(page.size), 1)))
+        self._found = (
+            finder.find(page) if finder.cropped else finder.fitter.detected(page, detections)
+        )
         faces = self.pipeline.describe_faces(self._found, page.number)
         sizes = described.record.sizes
         skipped = [(0, 0)] * (page.number - len(sizes))  # a PDF's pages of text

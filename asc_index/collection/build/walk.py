@@ -112,6 +112,21 @@ def _is_link(entry: os.DirEntry[bytes]) -> bool:
     return entry.is_symlink() or getattr(entry, "is_junction", bool)()
 
 
+def _stat_entries(folder: bytes) -> Iterator[tuple[os.DirEntry[bytes], os.stat_result | OSError]]:
+    """Asking by an open folder spares the system resolving each file's whole path."""
+    with os.scandir(folder) as entries:
+        opened = os.open(folder, os.O_RDONLY) if os.stat in os.supports_dir_fd else None
+        try:
+            for entry in entries:
+                try:
+                    yield entry, os.stat(entry.name, dir_fd=opened) if opened else entry.stat()
+                except OSError as error:
+                    yield entry, error
+        finally:
+            if opened is not None:
+                os.close(opened)
+
+
 def walk(root: Root, start: bytes, epoch: int, others: Container[bytes] = ()) -> Iterator[Listing]:
     """List the regular files at or under `start`, except under the paths in `others`.
 
@@ -146,23 +161,18 @@ def walk(root: Root, start: bytes, epoch: int, others: Container[bytes] = ()) ->
         listing = Listing(folder, [], [], [])
         subfolders = []
         try:
-            with os.scandir(os.fsencode(root.locate(folder))) as entries:
-                for entry in entries:
-                    try:
-                        facts = entry.stat()
-                    except OSError as error:
-                        if entry.is_symlink():
-                            listing.links.append(join(folder, entry.name))
-                        elif not isinstance(error, FileNotFoundError):
-                            listing.errors.append((join(folder, entry.name), cause_of(error)))
-                        continue
-                    is_folder = stat.S_ISDIR(facts.st_mode)
-                    if skipping.skips(folder, entry.name, is_folder):
-                        continue
-                    if is_folder:
-                        subfolders.append(entry)
-                    elif stat.S_ISREG(facts.st_mode) and entry.path not in others:
-                        listing.files.append((entry.name, file_stamp(facts, epoch)))
+            for entry, facts in _stat_entries(os.fsencode(root.locate(folder))):
+                name = entry.name
+                if isinstance(facts, OSError):
+                    if entry.is_symlink():
+                        listing.links.append(join(folder, name))
+                    elif not isinstance(facts, FileNotFoundError):
+                        listing.errors.append((join(folder, name), cause_of(facts)))
+                elif stat.S_ISREG(facts.st_mode):
+                    if not skipping.skips(folder, name, False) and entry.path not in others:
+                        listing.files.append((name, file_stamp(facts, epoch)))
+                elif stat.S_ISDIR(facts.st_mode) and not skipping.skips(folder, name, True):
+                    subfolders.append(entry)
         except OSError as error:
             listing.errors.append((folder, cause_of(error)))
         listing.files.sort()

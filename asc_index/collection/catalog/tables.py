@@ -302,7 +302,7 @@ class Catalog:
     def folders_of(self, root: int) -> Iterator[bytes]:
         """The key prefix of each folder that has files under a root."""
         after = None
-        while first := next(self.files.items(root_key(root), after), None):
+        while first := next(self.transaction.scan("files", root_key(root), after), None):
             prefix = first[0][:FOLDER_KEY_SIZE]
             yield prefix
             after = prefix + b"\xff" * len(first[0])
