@@ -31,11 +31,11 @@ LARGE_SIZE = (4000, 3000)
 LARGE_PHOTOS = 24
 FACES_A_PERSON = 20
 REJECTED = 1000
-SEARCHES = 300
-VISITS = 5
+SEARCHES = 1000
+VISITS = 3
 HITS_SCROLLED = 10_000
 CLIENTS = 16
-LOAD_SECONDS = 30
+LOAD_SECONDS = 60
 PHOTOS_TO_BUILD = 4000
 
 # Resolves at the frame in which a view is complete, with the pictures in the window decoded.

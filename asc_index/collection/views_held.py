@@ -34,6 +34,8 @@ class HeldList:
         made = make()
         self._search = made if isinstance(made, HeldSearch) else None
         self._faces = made.faces if isinstance(made, HeldSearch) else np.asarray(made, np.int64)
+        self._by_id = np.argsort(self._faces)  # ids in order are looked up much faster
+        self._taken = made.taken() if isinstance(made, HeldSearch) else None
         self._latest: tuple[object, np.ndarray, dict[str, Any]] | None = None
 
     def summary(self) -> dict[str, Any]:
@@ -66,9 +68,9 @@ class HeldList:
             version = catalog.reader.version
             if latest is not None and latest[0] == version:
                 return latest[1:]
-            places = np.flatnonzero(catalog.reader.contains(self._faces))
+            places = np.sort(self._by_id[catalog.reader.contains(self._faces[self._by_id])])
         matches = places if search is None else places[places < search.matches]
-        taken = np.empty(0, "datetime64[s]") if search is None else search.taken()[matches]
+        taken = np.empty(0, "datetime64[s]") if self._taken is None else self._taken[matches]
         summary = {
             "total": len(places),
             "matches": len(matches),

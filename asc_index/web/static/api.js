@@ -5,7 +5,7 @@ import { redraw } from "./dom.js";
 import { sentence } from "./words.js";
 
 export const MATCH_CHANCE = 0.5;
-const PAGE = 120;
+const PAGE = 60;
 const POLL_MILLISECONDS = { busy: 700, idle: 1500 };
 const NO_ANSWER = "The server does not answer. Is “asc-index serve” still running?";
 

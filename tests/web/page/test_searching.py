@@ -135,7 +135,7 @@ def test_a_search_stays_as_it_was_until_new_photos_are_asked_for(page, crowd):
     expect(page.locator("h1")).to_have_text("30 likely matches so far")
 
     # A page that fails changes no count, and naming takes the matches that were never on screen.
-    page.route("**/searches/*offset=120*", lambda route: route.abort())
+    page.route("**/searches/*offset=180*", lambda route: route.abort())
     press(page, "Include new photos")
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
     expect(page.locator("h1")).to_have_text("130 likely matches")
