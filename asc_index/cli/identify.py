@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 _PAGE_START = """<!doctype html>
 <meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta name="color-scheme" content="light dark"><title>Who is in these photos?</title>
-<style>body { font-family: system-ui, sans-serif } hr + p + div > :first-child { font-weight: bold;
+<style>body { font-family: system-ui, sans-serif; overflow-wrap: anywhere }
+hr + p + div > :first-child { font-weight: bold;
 border-right: 2px solid gray; padding-right: 12px }</style>
 """
 
