@@ -69,6 +69,7 @@ def transformers_describer(models):
     from transformers import SiglipVisionConfig, SiglipVisionModel, logging
 
     logging.set_verbosity_error()
+    logging.disable_progress_bar()
     folder = WEIGHTS.verified_path(models).parent
     model = SiglipVisionModel.from_pretrained(folder, config=SiglipVisionConfig())
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from asc_index.errors import InputError
 from asc_index.machine import usable_cores
-from asc_index.modelstore.archive import bundled_models_folder, unpack_arrays
+from asc_index.modelstore.archive import ModelArrays, bundled_models_folder, unpack_arrays
 from asc_index.modelstore.cache import remembered
 from asc_index.modelstore.sessions import CPU, open_session
 from asc_index.words import files
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _GRAPH_VERSION = 2  # raise it when graph.py lays out anything else
 _ACCELERATOR_BATCH = 32
 _PAD = 1
+_STATISTICS_PATH = bundled_models_folder() / STATISTICS_FILE
 
 _models: dict[tuple[tuple[Path, ...], str], "WordModel"] = {}
 _opening = threading.Lock()
@@ -66,7 +67,7 @@ class WordModel:
 
     def classifier(self, wanted: Sequence[str], unwanted: Sequence[str] = ()) -> Phrase:
         """What fits all of the first phrases, and none of the others."""
-        usual = unpack_arrays(_statistics(), STATISTICS_FILE)["usual_phrase"]
+        usual = _statistics()["usual_phrase"]
         return Phrase.of(self.phrases([*wanted, *unwanted]), len(wanted), usual)
 
     def embed(self, text: str) -> np.ndarray:
@@ -89,12 +90,13 @@ class WordModel:
         def build() -> bytes:
             from asc_index.words.graph import build_graph
 
-            statistics = unpack_arrays(_statistics(), STATISTICS_FILE) if is_quick else None
+            statistics = _statistics() if is_quick else None
             return build_graph(side, files.map_weights(self._path), statistics)
 
         if not is_quick:
             return build()
-        key = hashlib.sha256(files.WEIGHTS.sha256.encode() + _statistics()).hexdigest()[:12]
+        sources = files.WEIGHTS.sha256.encode() + _STATISTICS_PATH.read_bytes()
+        key = hashlib.sha256(sources).hexdigest()[:12]
         return remembered(f"words-{side}-{_GRAPH_VERSION}-{key}.graph", build)
 
 
@@ -107,5 +109,6 @@ def shared_model(folder: Path | None, device: str = CPU) -> WordModel:
         return _models[key]
 
 
-def _statistics() -> bytes:
-    return (bundled_models_folder() / STATISTICS_FILE).read_bytes()
+@functools.cache
+def _statistics() -> ModelArrays:
+    return unpack_arrays(_STATISTICS_PATH.read_bytes(), STATISTICS_FILE)

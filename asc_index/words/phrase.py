@@ -42,7 +42,8 @@ class Phrase:
 
     def from_products(self, products: np.ndarray) -> np.ndarray:
         """The same, from the vectors' (n, rows) products with the weights."""
-        return np.exp(-np.logaddexp(0, -(products + self.biases)).sum(axis=1)).astype(np.float32)
+        logits = np.maximum(products + self.biases, -80)  # the exponential must fit 32 bits
+        return (1 / (1 + np.exp(-logits))).prod(axis=1, dtype=np.float32)
 
 
 def checked_texts(texts: str | Iterable[str] | None) -> list[str]:

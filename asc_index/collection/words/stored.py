@@ -43,11 +43,13 @@ def place_of(catalog: Catalog, face: int) -> Place | None:
     return entry and Place(entry.photo, entry.page, entry.box)
 
 
+def is_comparable(catalog: Catalog) -> bool:
+    """Whether the engine's vectors are this model's. If not, they count as absent."""
+    return catalog.meta.get("words_recipe") == _RECIPE
+
+
 def is_stored(catalog: Catalog, ids: np.ndarray) -> np.ndarray:
-    """Which of the faces have a vector in the engine. Those of another model do not count."""
-    if catalog.meta.get("words_recipe") != _RECIPE:
-        return np.zeros(len(ids), bool)
-    return catalog.transaction.has_side_vector(ids)
+    return catalog.transaction.has_side_vector(ids) & is_comparable(catalog)
 
 
 def store(engine: Engine, batch: Sequence[Described]) -> int:
@@ -61,7 +63,7 @@ def store(engine: Engine, batch: Sequence[Described]) -> int:
             for each in batch
             if each.face in live and place_of(catalog, each.face) == each.place
         }
-        if catalog.meta.get("words_recipe") != _RECIPE:
+        if not is_comparable(catalog):
             writer.drop_side_vectors()
             catalog.shelved_words.clear()
             catalog.meta["words_recipe"] = _RECIPE
