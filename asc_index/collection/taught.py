@@ -181,9 +181,10 @@ def retrain_outdated(engine: Engine, has_new_vectors: bool = False) -> None:
     with engine.read() as reader:
         catalog = Catalog(reader)
         epochs = {entry.epoch for entry in catalog.taught.values()}
-        if len(catalog.marks):
-            epochs.add(0 if has_new_vectors else catalog.meta.get("marks_epoch") or 1)
-        is_due = bool(epochs - {catalog.meta["epoch"]})
+        # Format 1's settings have no recipe. Such an index answers as before until it is changed.
+        if len(catalog.marks) and "recipe" in catalog.meta:
+            epochs.add(catalog.meta.get("marks_epoch") or 1)
+        is_due = epochs - {catalog.meta["epoch"]} or (has_new_vectors and len(catalog.marks))
     if is_due:
         engine.write(lambda writer: retrain(Catalog(writer)))
 
@@ -271,7 +272,3 @@ def _marks_by_name(catalog: Catalog) -> dict[str, dict[int, bool]]:
         for name, has_it in marks.items():
             found[name][face] = has_it
     return found
-
-
-def refresh_column(catalog: Catalog, name: str, faces: object) -> None:
-    train(catalog, name)  # until its callers have moved to `train`
