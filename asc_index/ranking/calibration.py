@@ -21,7 +21,7 @@ SAMPLE = 128  # faces that stand for an index
 FAR_SHARE = 0.8  # of the cosines between strangers lie below `Calibration.far`
 _FEWEST_PEOPLE = 50  # even a tiny index is asked about strangers
 _NEAREST = 3  # faces of the cohort that a face is compared with
-_PRIOR_PEOPLE = 12  # training's level of strangers counts as this many of a collection's own
+_PRIOR_PEOPLE = 4  # training's level of strangers counts as this many of a collection's own
 
 
 class PairTerms(NamedTuple):
@@ -81,7 +81,8 @@ class Calibration:
     # A vector's quality is linear in it: dim weights and a constant. Empty if it is not known.
     quality_axis: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
     quality_gain: float = 0.0  # the penalty of a face of quality 0
-    likeness_gain: float = 1.0  # the cosine needed for each unit of `likeness`
+    # The cosine needed for each unit of `likeness`: strangers who rise also spread.
+    likeness_gain: float = 2.0
 
     @classmethod
     def untrained(cls, dim: int) -> "Calibration":
@@ -135,23 +136,25 @@ class Calibration:
         """By how much the cosines of a collection's strangers exceed those of training.
 
         One studio, scanner, school or family brings strangers closer together. They are found in
-        two places: among the people of the sample, and side by side in photos. Faces that a chain
-        of matches joins are one person and count once, so a burst or a family album misleads
+        two places: among the people of the sample, and side by side in photos. Faces whose matches
+        match on average are one person and count once, so a burst or a family album misleads
         nothing. A `query` from elsewhere is no nearer to those people than to any others.
         """
         people = _people_in(sample, self)
         if query is None or not people.level:
             return people.level
         cosines = sample.faces @ query
-        links = self.are_linked(
-            cosines, people.penalties + self.excess_penalties(query).clip(min=0)
+        own = cosines - people.penalties - self.excess_penalties(query).clip(min=0)
+        links = (own > self.even) | (cosines > self.copy)
+        between = (own + links @ people.cosines) / (1 + links.sum()) @ people.matches.T
+        return min(
+            people.level, self.stranger_excess(cosines, (between < self.even) * people.shares)
         )
-        is_other = ~people.is_same[links].any(axis=0)
-        return min(people.level, self.stranger_excess(cosines, is_other * people.shares))
 
-    def are_linked(self, cosines: np.ndarray, penalties: np.ndarray) -> np.ndarray:
-        even = self.cosine_at(MATCH, SAMPLE) - self.offsets[0] / self.pair[0]
-        return (cosines - penalties > even) | (cosines > self.copy)
+    @cached_property
+    def even(self) -> float:
+        """The cosine at which two ordinary faces of a sample are as likely as not one person."""
+        return self.cosine_at(MATCH, SAMPLE) - float(self.offsets[0] / self.pair[0])
 
     def excess_penalties(self, vectors: np.ndarray) -> np.ndarray:
         """By how much each face's cosines must exceed those of an ordinary face."""
@@ -218,7 +221,8 @@ class Calibration:
 
 class _People(NamedTuple):
     penalties: np.ndarray  # of each face of a sample
-    is_same: np.ndarray  # of each pair
+    cosines: np.ndarray  # of each pair, less both penalties
+    matches: np.ndarray  # each row averages a face with its matches
     shares: np.ndarray  # 1 over the number of its person's faces
     level: float  # see `Calibration.likeness`
 
@@ -227,7 +231,11 @@ class _People(NamedTuple):
 def _people_in(sample: Sample, calibration: Calibration) -> _People:
     faces = sample.faces
     own, cosines = calibration.excess_penalties(faces).clip(min=0), faces @ faces.T
-    is_same = _chained(calibration.are_linked(cosines, own[:, np.newaxis] + own))
+    penalised = cosines - own[:, np.newaxis] - own
+    links = (penalised > calibration.even) | (cosines > calibration.copy)
+    matches = links / links.sum(axis=1, keepdims=True)
+    # A chain of matches would not do: one look-alike in poor light would join two people.
+    is_same = (matches @ penalised @ matches.T > calibration.even) | (cosines > calibration.copy)
     shares = 1 / is_same.sum(axis=1)
     among_all = calibration.stranger_excess(
         cosines, ~is_same * np.outer(shares, shares), shares.sum() - 1
@@ -238,18 +246,14 @@ def _people_in(sample: Sample, calibration: Calibration) -> _People:
     together = np.einsum("ij,ij->i", faces[paired], other)
     # What the faces' own penalties allow for is not held against the collection too.
     both = own[paired] + calibration.excess_penalties(other).clip(min=0)
-    weights = ~calibration.are_linked(together, both) * shares[paired]
+    weights = (together - both < calibration.even) * shares[paired]
     return _People(
-        own, is_same, shares, max(among_all, calibration.stranger_excess(together - both, weights))
+        own,
+        penalised,
+        matches,
+        shares,
+        max(among_all, calibration.stranger_excess(together - both, weights)),
     )
-
-
-def _chained(links: np.ndarray) -> np.ndarray:
-    """Which pairs a chain of links joins."""
-    reach = links | np.eye(len(links), dtype=bool)
-    while ((further := reach.astype(np.float32) @ reach.astype(np.float32) > 0) != reach).any():
-        reach = further
-    return reach
 
 
 def _on_grid(vectors: np.ndarray) -> np.ndarray:

@@ -96,9 +96,9 @@ class _Outcome(NamedTuple):
 def calibrate(folds: Sequence[Fold], everyone: TrainingFaces) -> Calibration:
     """The calibration for the final projection, which gave the vectors of `everyone`."""
     rng = np.random.default_rng(0)
-    trials = [(trial, number) for number, fold in enumerate(folds) for trial in _trials(fold, rng)]
-    outcomes = [_Outcome(t.kind, t.gallery.size, t.is_same, t.is_stranger) for t, _ in trials]
     drafts = [_draft(fold) for fold in folds]
+    trials = [(t, n) for n, fold in enumerate(folds) for t in _trials(fold, drafts[n], rng)]
+    outcomes = [_Outcome(t.kind, t.gallery.size, t.is_same, t.is_stranger) for t, _ in trials]
 
     # Each fit decides the next one's evidence: what a poor face is worth, then who is a stranger.
     by_penalty, gain = _penalty_gains([(trial, drafts[number]) for trial, number in trials])
@@ -107,7 +107,7 @@ def calibrate(folds: Sequence[Fold], everyone: TrainingFaces) -> Calibration:
         for draft, fold in zip(drafts, folds, strict=True)
     ]
     # The penalties and the likeness are in units of the cosine, so all three share its weight.
-    tied = np.array([[1, -by_penalty, 0, 0, -1], *np.eye(5)[2:4]])
+    tied = np.array([[1, -by_penalty, 0, 0, -drafts[0].likeness_gain], *np.eye(5)[2:4]])
     for with_likeness in (False, True):
         plain = [_plain_terms(trial, drafts[number], with_likeness) for trial, number in trials]
         pair = (_fit([each @ tied.T for each in plain], outcomes) @ tied)[:-1]
@@ -118,7 +118,7 @@ def calibrate(folds: Sequence[Fold], everyone: TrainingFaces) -> Calibration:
     grouped, expanded, losses = [], [], []
     for (trial, number), terms in zip(trials, plain, strict=True):
         evidence = _evidence(trial, drafts[number], expand=True)
-        evidence = replace(evidence, offset=pair[0] * terms[0, -1])
+        evidence = replace(evidence, offset=drafts[0].likeness_gain * pair[0] * terms[0, -1])
         hits = trial.gallery.faces[trial.hits]
         grouped.append(np.column_stack(evidence.of(hits, evidence.penalties(hits))))
         expanded.append(hits @ evidence.expanded)
@@ -245,7 +245,7 @@ def _queries(
                 yield int(face), is_stranger
 
 
-def _trials(fold: Fold, rng: np.random.Generator) -> Iterator[_Trial]:
+def _trials(fold: Fold, draft: Calibration, rng: np.random.Generator) -> Iterator[_Trial]:
     faces = fold.held
     named = faces.sources != UNNAMED
     for source in np.unique(faces.sources[named]):
@@ -256,6 +256,9 @@ def _trials(fold: Fold, rng: np.random.Generator) -> Iterator[_Trial]:
     for condition in range(1, faces.conditions.max() + 1):
         own = first[first.conditions == condition]
         yield from _searches(f"condition {condition}", own, _OTHER_QUERIES, rng)
+        # One lens or one scanner can spoil all of a collection's faces badly.
+        worse = np.argsort(draft.qualities(own.features))[: len(own.people) // 2]
+        yield from _searches(f"worse half of {condition}", own[worse], _OTHER_QUERIES, rng)
     varied = first[np.isin(first.photos, first.photos[first.conditions > 0])]
     chosen = rng.integers(faces.conditions.max() + 1, size=faces.photos.max() + 1)
     yield from _searches(
