@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from asc_index.engine.conditions import Condition
 from asc_index.engine.parallel import map_in_threads
-from asc_index.engine.search.rowspace import NO_VALUES, Hits, RowSpace
+from asc_index.engine.search.rowspace import Hits, RowSpace
 from asc_index.engine.spec import CodewordQuery
 from asc_index.engine.storage.contents import Contents
 from asc_index.engine.storage.manifest import Manifest
@@ -178,22 +178,13 @@ class Reader(Contents):
         selection = space.select(self, require, within, where)
         return space.highest(self, space.bonus(self, weights), _checked_top(top), selection)
 
-    def search_side(
-        self,
-        vector: ArrayLike,
-        top: int = 10,
-        require: Mapping[str, bool] | None = None,
-        weights: Mapping[str, float] | None = None,
-        within: ArrayLike | None = None,
-        where: Sequence[Condition] = (),
-    ) -> Hits:
-        """Rank the rows that have a side vector by its cosine, exactly."""
-        searcher, top = self._searcher(), _checked_top(top)
-        selection = searcher.select(self, require, within, where)
-        if self.manifest.side is None:
-            return np.empty(0, np.int64), NO_VALUES
-        query = _checked_query(vector, self.manifest.side.spec.dim)
-        return searcher.scan_side(self, query, top, selection, searcher.bonus(self, weights))
+    def side_products(self, vectors: np.ndarray, ids: ArrayLike) -> np.ndarray:
+        """`side_vectors(ids) @ vectors.T`, read in place; NaN for an id with no side vector."""
+        ids = checked_ids(ids)
+        if (side := self.side) is None:
+            return np.full((len(ids), len(vectors)), np.nan, np.float32)
+        queries = checked_matrix(vectors, side.spec.dim, "query vectors")
+        return self._searcher().side_products(side, queries, ids)
 
     def matching(
         self,

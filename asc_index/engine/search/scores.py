@@ -102,6 +102,24 @@ def vectors_at(table: np.ndarray, rows: np.ndarray, width: int) -> np.ndarray:
     return vectors
 
 
+@kernel(fastmath=True)
+def products_at(table: np.ndarray, rows: np.ndarray, width: int, queries: np.ndarray) -> np.ndarray:
+    """The product of each row's vector with each of the queries."""
+    products = np.empty((len(rows), len(queries)), np.float32)
+    for place in range(len(rows)):
+        chunk, within = rows[place] >> CHUNK_SHIFT, rows[place] & (CHUNK_ROWS - 1)
+        coarse = pointer(table[chunk, COARSE] + within * width, np.int8)
+        fine = pointer(table[chunk, FINE] + within * width, np.int8)
+        for number in range(len(queries)):
+            total, query = np.float32(0), queries[number]
+            for axis in range(len(query)):
+                total += (
+                    np.float32(256) * np.float32(coarse[axis]) + np.float32(fine[axis])
+                ) * query[axis]
+            products[place, number] = total * pointer(table[chunk, SCALES], np.float32)[within]
+    return products
+
+
 @kernel(inline="always")
 def _fetch(table: np.ndarray, row: int, width: int, planes: int) -> None:
     chunk, within = row >> CHUNK_SHIFT, row & (CHUNK_ROWS - 1)

@@ -19,6 +19,7 @@ from asc_index.engine.search.scores import (
     add_preference,
     best_rows,
     intersect,
+    products_at,
     rows_in,
     vectors_at,
 )
@@ -43,7 +44,7 @@ class Searcher(RowSpace):
         self._all_loaded = self._ids_loaded = False
         self._arrays: dict[object, np.ndarray] = {}
         self._lists: InvertedLists | None = None
-        self._side: tuple[Searcher, np.ndarray] | None = None
+        self._side: Searcher | None = None
         self._word_lists: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     def pin(self, key: object, array: np.ndarray) -> int:
@@ -161,25 +162,16 @@ class Searcher(RowSpace):
     ) -> Hits:
         return best_rows(self.table, self.loaded_rows(contents, selection), query, bonus, top)
 
-    def scan_side(
-        self,
-        contents: Contents,
-        query: np.ndarray,
-        top: int,
-        selection: Selection,
-        bonus: np.ndarray,
-    ) -> Hits:
-        """`scan` over the side vectors of the selected rows."""
-        side = contents.side
-        assert side is not None
-        if self._side is None:
-            searcher = Searcher(side.manifest)
-            self._side = searcher, self.rows_of(contents, searcher.joined(side, Segment.ids, -1))
-        searcher, own_rows = self._side
-        passing = pack_bits(unpack_bits(selection.bitmap).take(own_rows) & (own_rows >= 0))
-        selection = Selection.of(searcher.select(side).bitmap & passing)
-        bonus = bonus.take(own_rows) if len(bonus) else bonus
-        return searcher.scan(side, query, top, selection, bonus)
+    def side_products(self, side: Contents, queries: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        searcher = self._side = self._side or Searcher(side.manifest)
+        rows = searcher.rows_of(side, ids)
+        places = np.flatnonzero(rows >= 0)
+        places = places[np.argsort(rows[places])]  # memory is read fastest in order
+        searcher.load_vectors(side, rows[places])
+        products = np.full((len(ids), len(queries)), np.nan, np.float32)
+        queries = np.array(queries, np.float32, order="C")
+        products[places] = products_at(searcher.table, rows[places], side.spec.width, queries)
+        return products
 
     def highest(
         self, contents: Contents, scores: np.ndarray, top: int, selection: Selection

@@ -162,6 +162,10 @@ class Contents:
         """For each id, the position of its segment (-1 if it has none) and its row there."""
         owners = np.full(len(ids), -1)
         rows = np.zeros(len(ids), np.int64)
+        if len(ids) > 1000 and (ids[1:] < ids[:-1]).any():  # ascending ones are found far faster
+            order = np.argsort(ids)
+            owners[order], rows[order] = self.locate(ids[order])
+            return owners, rows
         for position, segment in enumerate(self._stored_segments()):
             stored = segment.ids()
             nearest = np.minimum(stored.searchsorted(ids), len(stored) - 1)

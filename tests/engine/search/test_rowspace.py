@@ -62,12 +62,10 @@ def test_conditions_filter_inside_every_search(placed, kit):
             for plan in ("scan", "probe"):
                 found = reader.search(query, 5, effort=30, plan=plan, where=where)[0]
                 np.testing.assert_array_equal(found, best)
-            ids = ids[ids % 3 == 0]
-            expected = kit.unit(placed.side[ids]) @ kit.unit(placed.side[3])
-            expected += 0.1 * (2 * placed.probabilities[ids, 1] - 1)
-            found, scores = reader.search_side(placed.side[3], 5, None, {"tenth": 0.1}, where=where)
-            np.testing.assert_array_equal(found, ids[np.argsort(-expected)[:5]])
-            np.testing.assert_allclose(scores, -np.sort(-expected)[:5], atol=1e-4)
+        ids, queries = np.arange(6000)[::-1], placed.side[:2]
+        expected = kit.unit(placed.side[ids]) @ queries.T
+        expected[ids % 3 > 0] = np.nan
+        np.testing.assert_allclose(reader.side_products(queries, ids), expected, atol=1e-3)
 
 
 def test_numbers_and_side_vectors_follow_their_rows(placed, kit, tmp_path):
