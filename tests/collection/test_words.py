@@ -155,12 +155,9 @@ def test_forget_and_backup_cover_the_vectors(named, model, build, photos, face_i
         assert (names(copy.search(text="red")), copy.status().described) == (["hopper.jpg"], 1)
 
 
-def test_shards_and_large_scans_score_alike(
-    named, model, build, photos, tmp_path, new_runner, monkeypatch
-):
+def test_shards_score_as_one_index_does(named, model, build, photos, tmp_path, new_runner):
     build(words=True)
     whole = {hit.face: hit.score for hit in named.search(text="red")}
-    monkeypatch.setattr(search, "_MOST_COPIED", 0)
     shards = [Index.create(tmp_path / str(n), "lop", shard=(n, 2)) for n in range(2)]
     for shard in shards:
         shard.add(photos, words=True, runner=new_runner())

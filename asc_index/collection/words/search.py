@@ -6,13 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.words.stored import held, is_stored
+from asc_index.collection.words.stored import held, is_comparable
 from asc_index.errors import InputError
 from asc_index.words.files import FILES
 from asc_index.words.model import shared_model
 from asc_index.words.phrase import Phrase, checked_texts
-
-_MOST_COPIED = 2000  # more vectors than this are scanned where they lie
 
 
 def encode(
@@ -36,20 +34,10 @@ def warm_up(models_folder: Path | None) -> None:
 def phrase_scores(catalog: Catalog, phrase: Phrase, ids: np.ndarray) -> np.ndarray:
     """How likely each face is to fit; NaN for one that is not described."""
     scores = np.full(len(ids), np.nan, np.float32)
-    stored = is_stored(catalog, ids)
-    if stored.sum() > _MOST_COPIED:
-        products = [_products(catalog, row, ids[stored]) for row in phrase.weights]
-        scores[stored] = phrase.from_products(np.column_stack(products))
-    elif stored.any():
-        scores[stored] = phrase.probabilities(catalog.transaction.side_vectors(ids[stored]))
-    others = np.flatnonzero(~stored)
+    if is_comparable(catalog):
+        scores = phrase.from_products(catalog.reader.side_products(phrase.weights, ids))
+    others = np.flatnonzero(np.isnan(scores))
     if found := held(catalog, ids[others]):
         vectors = np.stack([each.vector for each in found.values()])
         scores[others[list(found)]] = phrase.probabilities(vectors)
     return scores
-
-
-def _products(catalog: Catalog, weights: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    found, cosines = catalog.reader.search_side(weights, len(ids), within=ids)
-    order = np.argsort(found)
-    return cosines[order[np.searchsorted(found, ids, sorter=order)]] * np.linalg.norm(weights)
