@@ -25,7 +25,7 @@ const wordsModel = () => readModels().data?.downloads.find(({ name }) => name ==
 
 /** A dialog that walks the folders of the server's machine. `extra()` describes further fields. */
 export function chooseFolder(title, label, choose, { start, extra } = {}) {
-  let path = start ?? "";
+  let path = start;
   let last = null;
   const enter = (next) => () => {
     path = next;
@@ -40,7 +40,8 @@ export function chooseFolder(title, label, choose, { start, extra } = {}) {
         { key: next },
         button([icon("folder"), h("span.label", {}, name)], enter(next), { class: "quiet" }),
       );
-    const onchange = ({ target }) => (path = target.value.trim());
+    const oninput = ({ target }) => (path = target.value.trim());
+    const above = answer.data?.parent;
     return [
       h(
         "div.row",
@@ -50,11 +51,11 @@ export function chooseFolder(title, label, choose, { start, extra } = {}) {
       h(
         "div.address",
         {},
-        iconButton("up", "The folder above", enter(here?.parent), { disabled: !here?.parent }),
+        iconButton("up", "The folder above", above && enter(above), { "aria-disabled": !above }),
         textField("folder", "Folder", {
-          value: answer.data?.path ?? path,
+          value: path ?? answer.data?.path,
           required: true,
-          onchange,
+          oninput,
         }),
       ),
       h(
