@@ -50,9 +50,8 @@ def list_attributes(catalog: Catalog) -> list[Attribute]:
     counts = Counter(mark for marks in catalog.marks.values() for mark in marks.items())
 
     def listed(name: str) -> Attribute:
-        entry, phrase = (
-            table.get(attribute_key(name)) for table in (catalog.taught, catalog.phrases)
-        )
+        entry = catalog.taught.get(attribute_key(name))
+        phrase = catalog.phrases.get(attribute_key(name))
         marks = counts[name, True], counts[name, False]
         if entry is None:
             return Attribute(name, False, *marks)
@@ -232,7 +231,7 @@ def _fit_taught(
     """Store the classifier of appearance, and return what SigLIP's vectors add to it."""
     entry = TaughtEntry(name, catalog.meta["epoch"], None, b"")
     phrase = catalog.phrases.get(attribute_key(name))
-    adjustment = phrase and Adjustment(np.float32(phrase["weights"]), phrase["bias"], share=0)
+    adjustment = phrase and Adjustment(np.array(phrase["weights"], "f4"), phrase["bias"], share=0)
     if examples:
         labels, count = np.array(list(examples.values())), len(examples)
         faces = columns.evidence([*examples, *background])
