@@ -72,16 +72,18 @@ class ViolaJonesDetector:
     ) -> list[tuple[Window, int]]:
         """Windows with their votes, in the picture that the transform `to_grey` starts from."""
         padded = cv2.copyMakeBorder(grey, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
-        raw = self._cascade().detectMultiScale(padded, step, 0, minSize=(smallest, smallest))
-        # OpenCV drops a box that has no neighbour, so for the judge each is given twice.
-        copies, least = (1, _VOTES) if self._judge is None else (2, 1)
-        boxes, votes = cv2.groupRectangles(np.reshape(raw, (-1, 4)).tolist() * copies, least, 0.2)
+        least = _VOTES if self._judge is None else 0
+        cascade = self._cascade()
+        boxes, votes = cascade.detectMultiScale2(padded, step, least, minSize=(smallest, smallest))
+        if not least:  # grouping drops a box that has no neighbour, so each is given twice
+            boxes, votes = cv2.groupRectangles(np.reshape(boxes, (-1, 4)).tolist() * 2, 1, 0.2)
+            votes = (np.ravel(votes) // 2).tolist()
         found = []
-        for (left, top, width, height), count in zip(boxes, np.ravel(votes), strict=True):
+        for (left, top, width, height), count in zip(boxes, votes, strict=True):
             box = Box(int(left) - margin, int(top) - margin, int(width), int(height))
             # This cascade's boxes are larger than our windows, and sit higher.
             window = Window.from_box(box).moved(0, 0.067, 0.91)
-            found.append((window.transformed(invert(to_grey)), int(count) // copies))
+            found.append((window.transformed(invert(to_grey)), int(count)))
         return found
 
     def _cascade(self) -> cv2.CascadeClassifier:
