@@ -68,7 +68,7 @@ def describe(
     from asc_index.imaging.metadata import sidecar_orientation
 
     pipeline = _pipeline(preset, models, settings, device)
-    orientation = sidecar_orientation(image) if isinstance(image, str | Path) else None
+    orientation = sidecar_orientation(str(image)) if isinstance(image, str | Path) else None
     faces = []
     for page in open_pages(image, orientation=orientation):
         found = pipeline.finder.find(page)

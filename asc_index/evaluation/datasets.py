@@ -169,3 +169,8 @@ def _people_by_table(
                 "a photo may have one person"
             )
     return people
+
+
+def spread_sample(count: int, most: int) -> np.ndarray:
+    """At most `most` of the places up to `count`, evenly spaced."""
+    return np.arange(min(count, most)) * count // max(min(count, most), 1)

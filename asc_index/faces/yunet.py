@@ -35,6 +35,11 @@ class Sighting(NamedTuple):
         return math.atan2(-x, y)
 
     @property
+    def window(self) -> Window:
+        """The square around it that is as high as it is."""
+        return Window(self.centre[0], self.centre[1], self.height, self.angle)
+
+    @property
     def edges(self) -> np.ndarray:
         """Left, top, right and bottom of its box, whose sides follow the picture's."""
         on_its_side = round(self.angle / (math.pi / 2)) % 2

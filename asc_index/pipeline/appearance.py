@@ -56,7 +56,8 @@ def cut_off(found: FoundFace) -> list[str]:
     placing = similarity_transform(FIVE_POINT_TEMPLATE, found.five_points)
     points = transform_points(placing, _PARTS)
     left, top, width, height = found.visible
-    seen = ((points >= (left, top)) & (points < (left + width, top + height))).all(axis=2)
+    inside = (points >= (left, top)) & (points < (left + width, top + height))
+    seen = np.asarray(inside.all(axis=2))
     return [part for part, shown in zip(PART_HEIGHTS, seen, strict=True) if shown.mean() < 0.5]
 
 

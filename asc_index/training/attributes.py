@@ -9,6 +9,7 @@ import numpy as np
 
 from asc_index.attributes.names import CORE_ATTRIBUTES, OPPOSITES, OPTIONAL_ATTRIBUTES, resolve
 from asc_index.errors import InputError
+from asc_index.evaluation.datasets import spread_sample
 from asc_index.geometry import Box
 from asc_index.modelstore.archive import pack_arrays
 from asc_index.pipeline import Pipeline, Settings, gather_models
@@ -18,13 +19,7 @@ from asc_index.pipeline.records import FoundFace
 from asc_index.tables import read_attribute_table
 from asc_index.training.attribute_learning import AttributeScore, Marks, learn_attributes
 from asc_index.training.landmarks_labels import write_model
-from asc_index.training.sampling import (
-    Progress,
-    folds_of,
-    list_photos,
-    measure_photos,
-    spread_sample,
-)
+from asc_index.training.sampling import Progress, folds_of, list_photos, measure_photos
 from asc_index.training.teacher import describe_heads, fit_teacher
 from asc_index.words.model import WordModel
 

@@ -17,6 +17,7 @@ from asc_index.attributes.logistic import fit_logistic
 from asc_index.descriptors.subspaces import person_means
 from asc_index.engine import Engine, tie_order
 from asc_index.errors import InputError
+from asc_index.evaluation.datasets import spread_sample
 from asc_index.pipeline import FaceRecord, Pipeline
 from asc_index.ranking.calibration import (
     FAR_SHARE,
@@ -29,9 +30,11 @@ from asc_index.ranking.calibration import (
 from asc_index.ranking.codeword import CodewordRanker, codeword_evidence, stranger_levels
 from asc_index.ranking.expansion import NEIGHBOURS, Evidence, gather_evidence, unit
 from asc_index.training.identity_faces import UNNAMED, TrainingFaces
-from asc_index.training.sampling import spread_sample
 
-STRANGERS_MATCHED = 0.025  # the most that training allows, which leaves room for other collections
+# The most strangers that training lets match in photos as they are, which leaves room for other
+# collections; and in the hard ones that it makes up, whose offset every collection pays.
+STRANGERS_MATCHED, IN_HARD_COLLECTIONS = 0.025, 0.05
+_PLAIN = "set"
 _COHORT = 1024
 _BLENDED = 4  # people in each face of the cohort
 _QUERIES = 1000  # of each fold's photos as they are; half are strangers
@@ -93,12 +96,22 @@ class _Outcome(NamedTuple):
     is_stranger: bool
 
 
-def calibrate(folds: Sequence[Fold], everyone: TrainingFaces) -> Calibration:
-    """The calibration for the final projection, which gave the vectors of `everyone`."""
+def calibrate(folds: Sequence[Fold], everyone: TrainingFaces, is_robust: bool) -> Calibration:
+    """The calibration for the final projection, which gave the vectors of `everyone`.
+
+    An embedder that is not robust to poor conditions is weighed on the plain photos alone, and
+    held less strictly in the hard collections: else they would cost it its good matches.
+    """
     rng = np.random.default_rng(0)
     drafts = [_draft(fold) for fold in folds]
     trials = [(t, n) for n, fold in enumerate(folds) for t in _trials(fold, drafts[n], rng)]
     outcomes = [_Outcome(t.kind, t.gallery.size, t.is_same, t.is_stranger) for t, _ in trials]
+
+    fitted = [place for place, each in enumerate(outcomes) if is_robust or _PLAIN in each.kind]
+
+    def fit(terms: Sequence[np.ndarray], losses: Sequence[float] | None = None) -> np.ndarray:
+        some = [losses[n] for n in fitted] if losses else None
+        return _fit([terms[n] for n in fitted], [outcomes[n] for n in fitted], some)
 
     # Each fit decides the next one's evidence: what a poor face is worth, then who is a stranger.
     by_penalty, gain = _penalty_gains([(trial, drafts[number]) for trial, number in trials])
@@ -110,7 +123,7 @@ def calibrate(folds: Sequence[Fold], everyone: TrainingFaces) -> Calibration:
     tied = np.array([[1, -by_penalty, 0, 0, -drafts[0].likeness_gain], *np.eye(5)[2:4]])
     for with_likeness in (False, True):
         plain = [_plain_terms(trial, drafts[number], with_likeness) for trial, number in trials]
-        pair = (_fit([each @ tied.T for each in plain], outcomes) @ tied)[:-1]
+        pair = (fit([each @ tied.T for each in plain]) @ tied)[:-1]
         drafts = [replace(draft, pair=pair) for draft in drafts]
     if pair[0] < 1:
         raise InputError("the photos of one person are no more alike than others: check the labels")
@@ -124,13 +137,17 @@ def calibrate(folds: Sequence[Fold], everyone: TrainingFaces) -> Calibration:
         expanded.append(hits @ evidence.expanded)
         losses.append(evidence.offset)
     plain = [terms[:, :-1] for terms in plain]
-    group = _fit(grouped, outcomes, losses)
+    group = fit(grouped, losses)
     slope = group[GROUP_COSINES].sum()
     anchors = [
         np.median(np.concatenate(plain)[:, 0] - np.concatenate(plain) @ pair / pair[0]),
         np.median(np.concatenate(expanded) - np.concatenate(grouped) @ group / slope),
     ]
-    offsets = [_offset(*each, outcomes, losses) for each in ((plain, pair), (grouped, group))]
+    in_hard = STRANGERS_MATCHED if is_robust else IN_HARD_COLLECTIONS
+    offsets = [
+        _offset(terms, weights, outcomes, losses, in_hard)
+        for terms, weights in ((plain, pair), (grouped, group))
+    ]
     return replace(
         drafts[0],
         cohort=_cohort(everyone),
@@ -167,7 +184,9 @@ def calibrate_codewords(
                     query, _CODEWORD_RANKING, weights=weights, within=rows
                 )
                 rankings.append(scores)
-                outcomes.append(_Outcome("", len(rows), people[hits] == people[face], is_stranger))
+                outcomes.append(
+                    _Outcome(_PLAIN, len(rows), people[hits] == people[face], is_stranger)
+                )
     sizes = [each.size for each in outcomes]
     levels = [stranger_levels(*pair) for pair in zip(rankings, sizes, strict=True)]
     usual = np.median([level for level in levels if level is not None], axis=0)
@@ -251,7 +270,7 @@ def _trials(fold: Fold, draft: Calibration, rng: np.random.Generator) -> Iterato
     for source in np.unique(faces.sources[named]):
         count = _QUERIES if source == 0 else _OTHER_QUERIES
         own = faces[faces.are_plain & (faces.sources == source)]
-        yield from _searches(f"set {source}", own, count, rng)
+        yield from _searches(f"{_PLAIN} {source}", own, count, rng)
     first = faces[faces.sources == 0]  # one person may be in two sets, under two names
     for condition in range(1, faces.conditions.max() + 1):
         own = first[first.conditions == condition]
@@ -343,10 +362,12 @@ def _offset(
     weights: ArrayLike,
     outcomes: Sequence[_Outcome],
     losses: Sequence[float] | None = None,
+    in_hard: float = STRANGERS_MATCHED,
 ) -> float:
     """What keeps strangers' matches rare in every kind of collection."""
     best: dict[str, list[float]] = {}
     for rows, prior, outcome in zip(terms, _priors(outcomes, losses), outcomes, strict=True):
         if outcome.is_stranger and len(rows):
             best.setdefault(outcome.kind, []).append((rows @ weights).max() + prior)
-    return max(0.0, *(float(np.quantile(each, 1 - STRANGERS_MATCHED)) for each in best.values()))
+    allowed = {kind: STRANGERS_MATCHED if kind.startswith(_PLAIN) else in_hard for kind in best}
+    return max(0.0, *(float(np.quantile(best[kind], 1 - allowed[kind])) for kind in best))

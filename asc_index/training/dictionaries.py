@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from asc_index.evaluation.datasets import spread_sample
 from asc_index.pipeline import Pipeline, Settings, gather_models
 from asc_index.pipeline.models import ModelsDir
 from asc_index.pipeline.records import FoundFace
@@ -19,7 +20,7 @@ from asc_index.presets.paper.learner import (
 from asc_index.presets.paper.patches import aligned_face
 from asc_index.presets.paper.recipe import DICTIONARIES_FILE
 from asc_index.training.landmarks_labels import write_model
-from asc_index.training.sampling import Progress, list_photos, measure_photos, spread_sample
+from asc_index.training.sampling import Progress, list_photos, measure_photos
 
 
 def train_dictionaries(

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from asc_index.descriptors.subspaces import principal_axes
 from asc_index.errors import InputError
 from asc_index.evaluation import read_dataset
+from asc_index.evaluation.datasets import spread_sample
 from asc_index.modelstore.archive import ModelArrays, pack_arrays
 from asc_index.modelstore.arrays import dequantised, quantised
 from asc_index.pipeline import Pipeline, Settings, gather_models
@@ -18,16 +19,14 @@ from asc_index.pipeline.embedder import Linear, ProjectedEmbedder
 from asc_index.pipeline.models import ModelsDir
 from asc_index.pipeline.records import FoundFace
 from asc_index.ranking.expansion import unit
-from asc_index.training.calibration import Fold, calibrate, calibrate_codewords
+from asc_index.training.calibration import (
+    Fold,
+    calibrate,
+    calibrate_codewords,
+)
 from asc_index.training.identity_faces import UNNAMED, TrainingFaces, measure_faces
 from asc_index.training.landmarks_labels import write_model
-from asc_index.training.sampling import (
-    Progress,
-    folds_of,
-    list_photos,
-    measure_photos,
-    spread_sample,
-)
+from asc_index.training.sampling import Progress, folds_of, list_photos, measure_photos
 
 FEWEST_PEOPLE = 15  # with two photos or more
 _KEPT_OF_PATCH = 32
@@ -116,7 +115,9 @@ def learn_identity(
             "offset": offset
         }
     axes = dequantised(arrays, "axes", None, None) if embedder.grid else arrays["axes"]
-    return {**arrays, **calibrate(held_out, projected(axes, arrays["offset"])).to_arrays()}
+    everyone = projected(axes, arrays["offset"])
+    calibration = calibrate(held_out, everyone, embedder.learns_from_poor_faces)
+    return {**arrays, **calibration.to_arrays()}
 
 
 def _learn_patch_axes(

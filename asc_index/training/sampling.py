@@ -3,17 +3,15 @@
 import math
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from asc_index.errors import ImageError, InputError
 from asc_index.geometry import Box, central_face
 from asc_index.imaging import is_photo_name, open_pages
-from asc_index.machine import usable_cores
+from asc_index.machine import in_threads
 from asc_index.pipeline import Pipeline
 from asc_index.pipeline.records import FoundFace
 
@@ -52,11 +50,10 @@ def on_every_core(
     function: Callable[[Item], Result], items: Sequence[Item], progress: Progress | None = None
 ) -> list[Result]:
     results = []
-    with threadpool_limits(1), ThreadPoolExecutor(usable_cores()) as pool:
-        for result in pool.map(function, items):
-            results.append(result)
-            if progress:
-                progress(len(results), len(items))
+    for result in in_threads(function, items):
+        results.append(result)
+        if progress:
+            progress(len(results), len(items))
     return results
 
 
@@ -71,11 +68,6 @@ def labelled_face(pipeline: Pipeline, photo: Path) -> FoundFace | None:
         return None
     offset = math.dist(faces[place].box.centre, Box(0, 0, *page.size).centre)
     return faces[place] if offset <= math.hypot(*page.size) / 4 else None
-
-
-def spread_sample(count: int, most: int) -> np.ndarray:
-    """At most `most` of the places up to `count`, evenly spaced."""
-    return np.arange(min(count, most)) * count // max(min(count, most), 1)
 
 
 def folds_of(people: np.ndarray, count: int) -> np.ndarray:

@@ -42,7 +42,8 @@ def link_photos(hits: Iterable[Face], folder: str | os.PathLike[str]) -> Album:
 
 def zip_photos(hits: Iterable[Face]) -> Iterator[bytes]:
     """A zip of the photos, piece by piece. Those that cannot be read are listed in a text file."""
-    output, used, failed = _Pipe(), set(), []
+    output, used = _Pipe(), set()
+    failed: list[Failure] = []
 
     def new_name(path: str) -> str:
         printable = os.fsencode(path).decode(errors="replace")

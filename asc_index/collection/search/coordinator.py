@@ -168,7 +168,8 @@ class _Search:
         unset = {name: getattr(Query(), name) for fields in filters.values() for name in fields}
 
         def count(fields: Mapping[str, Any], companions: Sequence[Subject] = ()) -> int:
-            changed = replace(query, **unset | {**fields, "top": query.top and 1})
+            changes: dict[str, Any] = unset | {**fields, "top": query.top and 1}
+            changed = replace(query, **changes)
             return self.rank([subject._replace(query=changed), *companions])[1]
 
         if not (removed := count({})):

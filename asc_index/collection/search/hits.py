@@ -151,7 +151,7 @@ class FaceLookup:
                 Face(
                     *(face, paths[0], paths, entry.page, entry.box, person, attributes),
                     confirmed=bool(person and tag and tag.confirmed),
-                    taken=taken and taken.isoformat(),
+                    taken=taken.isoformat() if taken else None,
                     location=None if math.isnan(latitude) else (latitude, longitude),
                 )
             )

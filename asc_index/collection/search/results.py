@@ -82,7 +82,9 @@ class Hits(list[Hit]):
             first, *more = [f"{value} {name}" for name, value in self.measures(hit).items()] or [""]
             lines = [f"{hit.rank}. {first}", *more, hit.label, (hit.taken or "")[:10]]
             lines += ["".join(f"{part}/" for part in folder[shared:]), os.path.basename(hit.path)]
-            captions.append("\n".join(filter(None, [*lines, hit.page and f"page {hit.page}"])))
+            captions.append(
+                "\n".join(filter(None, [*lines, f"page {hit.page}" if hit.page else ""]))
+            )
         return captions
 
     def __repr__(self) -> str:
@@ -209,7 +211,7 @@ def _with_paths(face: Face, paths: Iterable[str], under: str | None) -> Face:
 
 def _stored_crops(folders: Sequence[Path], faces: Sequence[int]) -> dict[int, bytes]:
     """The indexes are opened anew, since a notebook often shows hits after closing them."""
-    crops = {}
+    crops: dict[int, bytes] = {}
     for folder in folders:
         try:
             with Engine.open(folder) as engine, engine.read() as reader:

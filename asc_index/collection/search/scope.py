@@ -85,8 +85,9 @@ def _conditions(query: Query) -> list[Condition]:
     if query.near:
         conditions.append(Near(*query.near))
     if place := query.place:
-        is_town = place.regions is None
         conditions.append(
-            Near(*place.centre, place.km) if is_town else Between(REGION, *place.regions)
+            Near(*place.centre, place.km)
+            if place.regions is None
+            else Between(REGION, *place.regions)
         )
     return conditions

@@ -19,7 +19,7 @@ from asc_index.evaluation.rankings import FOLDS, PROBE_SHARES, Rankings, order_b
 from asc_index.evaluation.report import METHOD, Report
 from asc_index.evaluation.retrieval import Progress, stepper
 from asc_index.imaging import read_picture, to_grey
-from asc_index.presets.paper.learner import in_threads
+from asc_index.machine import in_threads
 from asc_index.tables import normalise_name
 
 PAPERS_DESCRIPTORS = ("cslbp", "csltp", "ldgp", "lbp", "slbp", "ldp", "lvp", "lqpat")

@@ -14,7 +14,7 @@ import numpy as np
 from asc_index.attributes.teaching import FEWEST_EXAMPLES, teach
 from asc_index.descriptors import PATCH_COUNT
 from asc_index.errors import InputError
-from asc_index.evaluation.datasets import Dataset, some_of
+from asc_index.evaluation.datasets import Dataset, some_of, spread_sample
 from asc_index.evaluation.papers import mascdl_figures as figures
 from asc_index.evaluation.papers import mascdl_tables as tables
 from asc_index.evaluation.papers.mascdl_faces import Experiment, Face, read_faces
@@ -25,7 +25,6 @@ from asc_index.pipeline import Pipeline, Settings, gather_models
 from asc_index.pipeline.models import ModelsDir
 from asc_index.pipeline.registry import PUBLISHED_METHOD
 from asc_index.tables import read_attribute_table
-from asc_index.training.sampling import spread_sample
 
 MOST_PHOTOS = 60_000  # all of PubFig; their faces are held in memory, at about 150 kB each
 

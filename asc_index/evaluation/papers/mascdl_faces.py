@@ -13,10 +13,10 @@ from asc_index.evaluation.rankings import Rankings, order_by_score
 from asc_index.geometry import central_face
 from asc_index.imaging import open_pages, to_grey
 from asc_index.imaging.binning import bin_face
+from asc_index.machine import in_threads
 from asc_index.pipeline import FoundFace, Pipeline
 from asc_index.pipeline.face_views import thumbnail
 from asc_index.pipeline.settings import BINNINGS
-from asc_index.presets.paper.learner import in_threads
 from asc_index.presets.paper.patches import aligned_face
 
 

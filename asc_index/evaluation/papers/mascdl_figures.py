@@ -8,7 +8,7 @@ import numpy as np
 
 from asc_index.attributes.weights import attribute_scores
 from asc_index.collection.search.explain_pictures import explanation_sheet, stage_tiles
-from asc_index.evaluation.datasets import Dataset
+from asc_index.evaluation.datasets import Dataset, spread_sample
 from asc_index.evaluation.papers.mascdl_faces import Experiment
 from asc_index.evaluation.papers.mascdl_tables import TABLE_III, TABLE_IV
 from asc_index.evaluation.papers.mascdl_trials import Trials
@@ -17,7 +17,6 @@ from asc_index.evaluation.report import Report
 from asc_index.imaging.sheet import Tile, contact_sheet
 from asc_index.pipeline.paper_settings import PaperSettings
 from asc_index.pipeline.settings import BINNINGS
-from asc_index.training.sampling import spread_sample
 
 SIZES = (100, 200, 400, 800, 1600, 3200)
 LAMBDAS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)  # the last shows where codes run empty

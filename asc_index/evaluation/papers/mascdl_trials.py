@@ -15,10 +15,11 @@ from asc_index.descriptors import PATCH_COUNT, chi_square
 from asc_index.engine import Engine, EngineSpec, is_index
 from asc_index.evaluation.papers.mascdl_faces import Experiment, Face
 from asc_index.evaluation.rankings import Rankings
+from asc_index.machine import in_threads
 from asc_index.pipeline.paper_settings import PaperSettings
 from asc_index.presets.paper import ranker_for
 from asc_index.presets.paper.dictionaries import PatchDictionaries, Reduction, segment_scores
-from asc_index.presets.paper.learner import Learner, enough_faces, in_threads, learn_reduction
+from asc_index.presets.paper.learner import Learner, enough_faces, learn_reduction
 from asc_index.presets.paper.patches import histograms_by_patch
 from asc_index.ranking.ranker import Example
 

@@ -1,23 +1,20 @@
 """Learning the `paper` preset's dictionaries, for `train` and for a first build alike."""
 
 import importlib.util
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 from scipy.linalg import eigh
-from threadpoolctl import threadpool_limits
 
 from asc_index.coding import learn_dictionary, learn_dictionary_with_spams
 from asc_index.descriptors import PATCH_COUNT, find_descriptor
 from asc_index.errors import InputError, MissingExtraError, NoFaceError
 from asc_index.faces.align import warp
-from asc_index.machine import usable_cores
+from asc_index.machine import in_threads
 from asc_index.pipeline.paper_settings import PaperSettings
 from asc_index.presets.paper.dictionaries import (
     PatchDictionaries,
@@ -30,8 +27,6 @@ from asc_index.presets.paper.patches import SIDE, histograms_by_patch, is_on_rig
 if TYPE_CHECKING:
     from asc_index.pipeline.settings import Settings
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 LEARNERS = {"own": learn_dictionary, "spams": learn_dictionary_with_spams}
 MOST_FACES = 20_000
@@ -155,13 +150,3 @@ def enough_faces(faces: Sequence[np.ndarray], seed: int) -> tuple[list[np.ndarra
         matrix[:, 2] = matrix[:, 2] + rng.uniform(-9, 9, 2)
         varied.append(warp(faces[source], matrix, SIDE))
     return varied, sources
-
-
-def in_threads(
-    function: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
-) -> Iterable[Result]:
-    """Map in order, by default on all cores, drawing only a few items ahead."""
-    workers, remaining = workers or usable_cores(), iter(items)
-    with ThreadPoolExecutor(workers) as pool, threadpool_limits(1):
-        while batch := list(islice(remaining, 4 * workers)):
-            yield from pool.map(function, batch)

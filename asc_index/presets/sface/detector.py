@@ -108,7 +108,7 @@ class YuNetDetector:
         for small, to_small, margin in views:
             turned = np.rot90(small, quarters)
             middle, other = ((np.array(each.shape[1::-1]) - 1) / 2 for each in (small, turned))
-            back = Window(*middle, 1, quarters * math.pi / 2).moved(*-other).matrix
+            back = Window(middle[0], middle[1], 1, quarters * math.pi / 2).moved(*-other).matrix
             faces = self.network.scan(turned, _HINT, margin)
             hints += [face.transformed(back).transformed(invert(to_small)) for face in faces]
         return surest(hints)
@@ -123,7 +123,7 @@ class YuNetDetector:
             if trusts_angles and hint.score >= _SURE and abs(hint.angle) < _TILTED:
                 faces.append(hint)
                 continue
-            guess, height = Window(*hint.centre, hint.height, hint.angle), _glance_at(hint)
+            guess, height = hint.window, _glance_at(hint)
             (again,) = self.network.look_at(pixels, [guess], height)
             score = (hint.score + again.score) / 2 if again else 0
             if hint.height > height:  # the scan saw more of it than a glance does
@@ -143,7 +143,7 @@ class YuNetDetector:
 
     def _is_inverted(self, pixels: np.ndarray, hint: Sighting) -> bool:
         """YuNet is often sure of a face that is upside down, and takes its mouth for its eyes."""
-        guesses = [Window(*hint.centre, hint.height, hint.angle + turn) for turn in (0, math.pi)]
+        guesses = [hint.window.moved(0, 0, turn=turn) for turn in (0, math.pi)]
         upright, inverted = self.network.look_at(pixels, guesses, _glance_at(hint))
         return bool(inverted and inverted.score >= max(upright.score if upright else 0, _FACE))
 
@@ -157,9 +157,8 @@ class YuNetFitter(FivePointFitter):
     def cut_out(self, page: Page, face: Detection) -> FoundFace:
         window = window_around(face.five_points)
         scene = surroundings(page, window)
-        x, y = face.box.centre
-        seen = Sighting(0, np.array((x, y)), 0, max(face.box[2:]), face.five_points)
-        closer = self._look(scene, [Window(x, y, seen.height, seen.angle)])
+        seen = Sighting(0, np.array(face.box.centre), 0, max(face.box[2:]), face.five_points)
+        closer = self._look(scene, [seen.window])
         points = face.five_points
         if closer and closer.score >= _PORTRAIT:
             # Two looks err in different ways, unless the first saw too little.

@@ -34,7 +34,8 @@ def read_weights(data: bytes) -> Weights:
         options = {each.name: helper.get_attribute_value(each) for each in node.attribute}
         inputs = [values[name] for name in node.input if name in values]
         if node.op_type == "DequantizeLinear":
-            values[node.output[0]] = _dequantised(*inputs, options["block_size"])
+            codes, sizes, zeros = inputs
+            values[node.output[0]] = _dequantised(codes, sizes, zeros, options["block_size"])
         elif node.op_type == "Reshape":
             values[node.output[0]] = inputs[0].reshape(inputs[1])
         else:

@@ -12,7 +12,7 @@ from asc_index.ranking.vector import VectorRanker
 
 # Two lone faces must be a match, at even odds. Between large clusters, the pairs' mean log-odds may
 # be this much lower: many weak pairs are strong evidence. Chosen on the training people.
-_ALLOWANCE = 3.5
+_ALLOWANCE = 2.5
 _LOG_ODDS_A_STEP = 3.0  # of strictness
 _FEWEST_PEOPLE = 200  # a few people are often relatives, so their clusters merge no more readily
 
