@@ -1,9 +1,10 @@
 """Make small indexes of the present format, with the answers that later releases must give.
 
-    python scripts/freeze_format.py tests/format1
+    python scripts/freeze_format.py tests/format2 DIR
 
-Run it once for each new format, never again for a released one. The faces are two public-domain
-portraits: Grace Hopper by the US Navy, and Eileen Collins by NASA.
+DIR holds the networks of `sface`. Run it once for each new format, never again for a
+released one. The faces are two public-domain portraits:
+ Grace Hopper by the US Navy, and Eileen Collins by NASA.
 """
 
 import json
@@ -22,6 +23,7 @@ from asc_index.modelstore.archive import bundled_models_folder, pack_arrays, unp
 from asc_index.pipeline.paper_settings import PaperSettings
 
 SETTINGS = {
+    "sface": Settings("sface"),
     "lop": Settings("lop"),
     "resnet": Settings("resnet"),
     "paper": Settings("paper", paper=PaperSettings(atoms=4, dimensions=2)),
@@ -44,16 +46,21 @@ def write_photos(folder):
             (ImageOps.grayscale(photo) if number == 1 else photo).save(
                 folder / f"{name}{number}.jpg"
             )
-    pair.save(folder / "pair.jpg")
+    exif = pair.getexif()
+    exif.get_ifd(0x8769)[0x9003] = "1984:06:01 12:30:00"
+    exif.get_ifd(0x8825).update({1: "N", 2: (38, 54, 0), 3: "W", 4: (77, 3, 0)})
+    pair.save(folder / "pair.jpg", exif=exif)
     shutil.copy(folder / "pair.jpg", folder / "copy.jpg")
     Image.new("RGB", (90, 90), "teal").save(folder / "wall.png")
     (folder / "broken.jpg").write_bytes(b"\xff\xd8\xff not a picture")
 
 
-def write_models(folder):
-    """The network, and a projection of mostly zeros, which packs small."""
+def write_models(folder, sface):
+    """The networks, and a projection of mostly zeros, which packs small."""
     folder.mkdir()
     shutil.copy(samples.package_folder("face_recognition_models") / "models" / NETWORK, folder)
+    for network in sface.glob("*.onnx"):
+        shutil.copy(network, folder)
     name = "identity-lop.npz"
     arrays = unpack_arrays((bundled_models_folder() / name).read_bytes(), name)
     arrays["patch_axes"][..., 2:] = 0
@@ -62,7 +69,7 @@ def write_models(folder):
     (folder / name).write_bytes(pack_arrays(arrays))
 
 
-def type_into(index, photos):
+def annotate(index, photos):
     """One of everything that a user can say."""
 
     def face(name):
@@ -77,6 +84,26 @@ def type_into(index, photos):
     index.forget(face=face("hopper5"))
     if index.pipeline.has_vectors:
         index.people.group()
+
+
+def lose_a_named_face(index, photos):
+    """Replace a photo by a blank, which leaves its name unplaced."""
+    path = photos / "replaced.jpg"
+    grace_hopper().resize((150, 176)).save(path)
+    index.add(photos, workers=1)
+    index.people.name_faces([index.file_status(path).faces[0].face], NAME)
+    Image.new("RGB", (150, 176), "navy").save(path)
+    index.add(photos, workers=1)
+
+
+def later_answers(index):
+    """What format 2 added."""
+    hits = index.search(near=(38.9, -77.05), each_face=True)
+    return {
+        "dated": sorted([hit.face, str(hit.taken)[:10], round(hit.location[0], 3)] for hit in hits),
+        "unplaced": [each.face for each in index.unplaced.list()],
+        "edits": index.people.history().total,
+    }
 
 
 def make_vector_index(folder):
@@ -121,18 +148,19 @@ def vector_answers(index):
     return {"size": len(index), "scores": scores}
 
 
-def main(target):
+def main(target, sface):
     answers = {}
     with tempfile.TemporaryDirectory() as temporary:
         top, models = Path(temporary, "frozen").resolve(), Path(temporary, "models")
         top.mkdir()
         write_photos(photos := top / "photos")
-        write_models(models)
+        write_models(models, sface)
         for name, settings in SETTINGS.items():
             with Index.create(top / f"{name}.asc", settings=settings, models=models) as index:
                 index.add(photos, workers=1)
-                type_into(index, photos)
-                answers[name] = photo_answers(index, photos)
+                annotate(index, photos)
+                lose_a_named_face(index, photos)
+                answers[name] = photo_answers(index, photos) | later_answers(index)
         make_vector_index(top / "vectors.asc")
         with Index.open(top / "vectors.asc") as index:
             answers["vectors"] = vector_answers(index)
@@ -143,4 +171,4 @@ def main(target):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(*map(Path, sys.argv[1:]))
