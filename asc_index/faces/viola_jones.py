@@ -49,18 +49,20 @@ class ViolaJonesDetector:
 
     def _faces(self, grey: np.ndarray, voted: list[tuple[Window, int]]) -> list[ScoredWindow]:
         faces = [ScoredWindow(w, votes / (votes + _VOTES)) for w, votes in voted if votes > _VOTES]
+        # A picture with no sure face probably has one, so there a window's few votes count for it.
+        worth = 0 if faces else _VOTE_WORTH
         for window, votes in voted:
             is_new = not any(face.window.covers(window) for face in faces)
-            if is_new and self._looks_like_face(grey, window, votes):
+            if is_new and self._looks_like_face(grey, window, worth * (votes - 1)):
                 faces.append(ScoredWindow(window, votes / (votes + _VOTES)))
         return distinct(faces)
 
-    def _looks_like_face(self, grey: np.ndarray, window: Window, votes: int) -> bool:
+    def _looks_like_face(self, grey: np.ndarray, window: Window, credit: float) -> bool:
         if self._judge is None:
             return False
         fit = self._judge.fit(even_tones(window.cut(grey, _JUDGED.size, 128)), _JUDGED)
         stayed = _JUDGED.covers(fit.window) and 0.7 < fit.window.size / _JUDGED.size < 1.4
-        return stayed and fit.quality + _VOTE_WORTH * (votes - 1) > 0
+        return stayed and fit.quality + credit > 0
 
     def _scan(
         self,

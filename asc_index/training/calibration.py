@@ -35,6 +35,7 @@ from asc_index.training.identity_faces import UNNAMED, TrainingFaces
 # collections; and in the hard ones that it makes up, whose offset every collection pays.
 STRANGERS_MATCHED, IN_HARD_COLLECTIONS = 0.025, 0.05
 _PLAIN = "set"
+_COPY_LIMITS = 0.88, 0.995  # one sitting's portraits are closer than any two of the training photos
 _COHORT = 1024
 _BLENDED = 4  # people in each face of the cohort
 _QUERIES = 1000  # of each fold's photos as they are; half are strangers
@@ -238,7 +239,7 @@ def _draft(fold: Fold) -> Calibration:
         cohort=_cohort(fold.known),
         quality_axis=_quality_axis(fold.known),
         far=float(np.quantile(cosines[~is_same], FAR_SHARE)),
-        copy=min((3 * closest + 1) / 4, 0.995),
+        copy=float(np.clip((3 * closest + 1) / 4, *_COPY_LIMITS)),
     )
     return _with_usual(draft, fold.held)
 

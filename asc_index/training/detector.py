@@ -24,7 +24,6 @@ ROUNDS = ((DENSE_TREES, 0.015), (32, 0.004), (64, 0.003), (128, 0.002), (256, 0.
 _VARIANTS = 10  # of each face
 _DRAWS = 16_000
 _UNDER_FLOOR = 0.05
-_FEWEST_TO_TIGHTEN = 500
 
 
 def train_detector(
@@ -71,9 +70,7 @@ def learn_cascade(
         features, thresholds, leaves = (np.array(part) for part in zip(*trees, strict=True))
         cascade = Cascade(features, thresholds, leaves, np.array(floors, np.int16))
     assert cascade is not None
-    fresh = face_examples(photos, mean_shape, 1, rng)
-    # Floors drawn from a few faces fit just those, and would turn other people away.
-    return tightened(cascade, fresh) if len(fresh) >= _FEWEST_TO_TIGHTEN else cascade
+    return tightened(cascade, face_examples(photos, mean_shape, 1, rng))
 
 
 def tightened(cascade: Cascade, faces: np.ndarray, share: float = _UNDER_FLOOR) -> Cascade:

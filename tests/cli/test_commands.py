@@ -62,10 +62,12 @@ def test_search_as_json_csv_table_and_sheet(run, library):
 
 
 def test_explain_splits_the_score_and_draws_the_stages(run, library):
-    hit = json.loads(run("search photos/hopper.jpg --prefer bald --explain --json")[1])["hits"][0]
+    hit = json.loads(run("search photos/hopper.jpg --prefer smiling --explain --json")[1])["hits"][
+        0
+    ]
     parts = hit["explanation"]
     assert sum(patch["part"] for patch in parts["patches"]) == pytest.approx(1, abs=0.01)
-    assert parts["attributes"]["bald"] < 0
+    assert parts["attributes"]["smiling"] < 0
     assert Image.open(library / "explain.png").width > 500
 
 

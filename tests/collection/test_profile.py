@@ -58,6 +58,15 @@ def test_an_index_keeps_its_recipe_until_it_is_upgraded(dlib_models, hopper, tmp
         assert not index.status().newer_models and index.face(hit.face).person == "Grace Hopper"
 
 
+def annotations_of(index):
+    """All but where exactly each face lies, which newer models may move by a pixel."""
+
+    def placeless(fields):
+        return {key: value for key, value in fields.items() if key not in ("box", "fingerprint")}
+
+    return json.loads(index.people.export_typed(), object_hook=placeless)
+
+
 @pytest.fixture
 def format1(tmp_path):
     with tarfile.open(Path(__file__).parents[1] / "format1" / "indexes.tar.xz") as archive:
@@ -81,8 +90,8 @@ def test_a_released_index_is_searched_with_a_new_one_and_upgrades(format1, dlib_
 
         old.add(format1 / "photos", workers=1)
         assert old.add(more, workers=1).faces == 1
-        annotations = json.loads(old.people.export_typed())
+        annotations = annotations_of(old)
         assert old.status().newer_models
         old.add(upgrade=True, workers=1)
         assert not old.status().newer_models and old.check() == []
-        assert json.loads(old.people.export_typed()) == annotations
+        assert annotations_of(old) == annotations

@@ -68,11 +68,10 @@ def test_people_are_matched_and_strangers_are_not(models, orl, expand):
         assert (np.diff(chances[np.argsort(scores)]) >= -1e-6).all()
         fooled.append(judged(models, vectors[~own], vectors[face], expand=expand)[1].max())
     assert np.mean(kept) > 0.95
-    # These portraits are from one studio, where a look-alike can pass even odds.
+    # These portraits are from one studio.
     assert np.median(fooled) < 0.2
-    assert np.mean(np.array(fooled) >= MATCH) <= 1 / 3
-    if not expand:  # expansion takes one stranger just past this
-        assert max(fooled) < 0.95
+    assert sum(chance >= MATCH for chance in fooled) <= 1
+    assert max(fooled) < 0.95
 
 
 def test_a_larger_index_needs_more_evidence(models, orl):

@@ -23,9 +23,11 @@ def teacher(dlib_models):
 @pytest.fixture(scope="module")
 def labelled(orl_faces, teacher, tmp_path_factory):
     folder = tmp_path_factory.mktemp("photos")
-    for number, paths in enumerate(orl_faces.values()):
-        pixels = np.pad(np.array(Image.open(paths[0])), 20, mode="edge")
-        Image.fromarray(pixels).save(folder / f"{number:02}.png")
+    people = list(orl_faces.values())
+    further = [path for paths in people[:-8] for path in paths[1:3]]
+    for number, path in enumerate([*further, *(paths[0] for paths in people)]):
+        pixels = np.pad(np.array(Image.open(path)), 20, mode="edge")
+        Image.fromarray(pixels).save(folder / f"{number:03}.png")
     (folder / "broken.jpg").write_bytes(b"not a picture")
     return [photo for photo in label_photos(folder, teacher, None) if len(photo.faces) == 1]
 

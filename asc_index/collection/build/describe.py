@@ -147,7 +147,12 @@ class _PageWork:
             faces = [face for face in faces if face.face not in self.described.places]
         if not faces or (is_same_file and number != page.number):
             return
-        if is_same_file and (entry.sizes[number] == page.size or self._stand_still(faces)):
+        is_same_size = entry.sizes[number] == page.size
+        # A picture with no features gives a search nothing to go by, nor any sign of an edit.
+        is_blank = number == page.number == 0 and not (entry.picture or self.described.picture)
+        if (is_same_file and (is_same_size or self._stand_still(faces))) or (
+            is_same_size and is_blank and all(face.drawn for face in faces)
+        ):
             boxes = {face.face: face.box for face in faces}
             missed = list(self._missed(version, faces, boxes))
             locator = self._locator(page.size, missed)

@@ -35,6 +35,7 @@ _WIDEST_BIN = 5
 
 # YuNet's scores: worth a closer look, a face, and a face that needs no closer look.
 _HINT, _FACE, _SURE = 0.4, 0.76, 0.86
+_LIKELY = 0.58  # a hint that is worth a finer scan, or that counts in a turned one
 _TURNED_FACE = 0.84  # among so many angles, clutter scores higher too
 _PORTRAIT = 0.6  # few things that fill half the frame look like a face
 _TURN_MARGIN = 0.02  # by which another angle must beat the first
@@ -95,11 +96,13 @@ class YuNetDetector:
             if 3 * len(upright) <= 2 * len(faces) or max(f.score for f in upright) < _SURE:
                 for quarters in (1, 2, 3):
                     turned = self._scan(views, quarters)
-                    turned = [face for face in turned if face.score >= (_HINT + _FACE) / 2]
+                    turned = [face for face in turned if face.score >= _LIKELY]
                     faces += self._verified(pixels, turned, is_turned=True)
                     hints += turned
             found += faces
-            small += sum(face.width * zoom < 1.6 * _SEEN_FACE for face in surest(hints))
+            small += sum(
+                f.score >= _LIKELY and f.width * zoom < 1.6 * _SEEN_FACE for f in surest(hints)
+            )
         return [face.transformed(scene.to_page) for face in surest(found)], small
 
     def _scan(self, views: Sequence[_View], quarters: int) -> list[Sighting]:

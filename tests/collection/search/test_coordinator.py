@@ -54,7 +54,8 @@ def test_filters_return_exactly_the_faces_that_pass(gallery, hopper, wanted):
 
 def test_colour_is_unknown_on_monochrome_and_passes_neither_filter(gallery):
     either = [gallery.search(require={"black-hair": wanted}, top=99) for wanted in (True, False)]
-    assert set(names(either[0] + either[1])) == {"collins.jpg", "hopper.jpg", "pair.jpg"}
+    # Hopper's hair is under her cap, so it is unknown in colour too.
+    assert set(names(either[0] + either[1])) == {"collins.jpg", "pair.jpg"}
 
 
 @pytest.mark.parametrize("weight", [1, -1])

@@ -16,7 +16,8 @@ def make_pipeline(preset):
 
 
 def stored(pipeline, record):
-    probabilities = dict(zip(pipeline.attribute_names, record.attributes.tolist(), strict=True))
+    told = zip(pipeline.attribute_names, record.attributes.tolist(), strict=True)
+    probabilities = {name: None if np.isnan(p) else p for name, p in told}
     return StoredFace(record.description, probabilities, record.crop)
 
 
