@@ -11,7 +11,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import timedelta, timezone, tzinfo
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -66,6 +66,7 @@ class _Region(NamedTuple):
     high: int
 
 
+@lru_cache(maxsize=256)  # a page asks again with every change of its search
 def find_place(name: str) -> Place:
     """The town, country or US state that a name means, as in "Zürich" or "Paris, Texas"."""
     wanted, *within = [_folded(part) for part in name.split(",") if part.strip()] or [""]
