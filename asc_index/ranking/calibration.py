@@ -83,6 +83,7 @@ class Calibration:
     quality_gain: float = 0.0  # the penalty of a face of quality 0
     # The cosine needed for each unit of `likeness`: strangers who rise also spread.
     likeness_gain: float = 2.0
+    rounds: int = 1  # of estimating it; more for an embedder whose strangers can pass for matches
 
     @classmethod
     def untrained(cls, dim: int) -> "Calibration":
@@ -145,10 +146,10 @@ class Calibration:
             return people.level
         cosines = sample.faces @ query
         own = cosines - people.penalties - self.excess_penalties(query).clip(min=0)
-        links = (own > self.even) | (cosines > self.copy)
+        links = (own > people.bar) | (cosines > self.copy)
         between = (own + links @ people.cosines) / (1 + links.sum()) @ people.matches.T
         return min(
-            people.level, self.stranger_excess(cosines, (between < self.even) * people.shares)
+            people.level, self.stranger_excess(cosines, (between < people.bar) * people.shares)
         )
 
     @cached_property
@@ -224,6 +225,7 @@ class _People(NamedTuple):
     cosines: np.ndarray  # of each pair, less both penalties
     matches: np.ndarray  # each row averages a face with its matches
     shares: np.ndarray  # 1 over the number of its person's faces
+    bar: float  # above which two faces are taken for one person
     level: float  # see `Calibration.likeness`
 
 
@@ -232,14 +234,22 @@ def _people_in(sample: Sample, calibration: Calibration) -> _People:
     faces = sample.faces
     own, cosines = calibration.excess_penalties(faces).clip(min=0), faces @ faces.T
     penalised = cosines - own[:, np.newaxis] - own
-    links = (penalised > calibration.even) | (cosines > calibration.copy)
-    matches = links / links.sum(axis=1, keepdims=True)
-    # A chain of matches would not do: one look-alike in poor light would join two people.
-    is_same = (matches @ penalised @ matches.T > calibration.even) | (cosines > calibration.copy)
-    shares = 1 / is_same.sum(axis=1)
-    among_all = calibration.stranger_excess(
-        cosines, ~is_same * np.outer(shares, shares), shares.sum() - 1
-    )
+    is_copy, among_all = cosines > calibration.copy, 0.0
+    # Strangers who reach the bar pass for one person, so each estimate raises it for the next.
+    for _ in range(calibration.rounds):
+        bar = calibration.even + calibration.likeness_gain * among_all
+        links = (penalised > bar) | is_copy
+        matches = links / links.sum(axis=1, keepdims=True)
+        # A chain of matches would not do: one look-alike in poor light would join two people.
+        is_same = (matches @ penalised @ matches.T > bar) | is_copy
+        shares = 1 / is_same.sum(axis=1)
+        weights = ~is_same * np.outer(shares, shares)
+        before, among_all = (
+            among_all,
+            calibration.stranger_excess(cosines, weights, shares.sum() - 1),
+        )
+        if among_all < before + 0.02:
+            break
 
     paired = np.flatnonzero(sample.companions.any(axis=1))
     other = sample.companions[paired]
@@ -247,13 +257,8 @@ def _people_in(sample: Sample, calibration: Calibration) -> _People:
     # What the faces' own penalties allow for is not held against the collection too.
     both = own[paired] + calibration.excess_penalties(other).clip(min=0)
     weights = (together - both < calibration.even) * shares[paired]
-    return _People(
-        own,
-        penalised,
-        matches,
-        shares,
-        max(among_all, calibration.stranger_excess(together - both, weights)),
-    )
+    level = max(among_all, calibration.stranger_excess(together - both, weights))
+    return _People(own, penalised, matches, shares, bar, level)
 
 
 def _on_grid(vectors: np.ndarray) -> np.ndarray:

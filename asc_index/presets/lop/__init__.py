@@ -1,6 +1,7 @@
 """The `lop` preset: local patterns, with no download. `resnet` finds faces in the same way."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -81,7 +82,8 @@ PRESET = Preset(
     _embedder,
     ATTRIBUTES_FILE,
     lambda setup: VectorRanker(
-        lambda: trained_calibration(setup, format1_gain=2.2), preference_step=0.06
+        lambda: replace(trained_calibration(setup, format1_gain=2.2), rounds=3),
+        preference_step=0.06,
     ),
     (DETECTOR_FILE, LANDMARKS_FILE, _IDENTITY_FILE),
     fitter=regression_fitter,
