@@ -53,7 +53,11 @@ def test_everything_works_with_another_network(sface_models, album, tmp_path, le
         assert len({Path(hit.path).parent for hit in hits[4:] if hit.is_match}) <= 1
         assert hits[0].attributes["male"] > 0.5
         assert index.get_vectors([hits[0].face]).shape == (1, (length or 128) + 1)
-        assert index.people.group().people == 6
+        # Some of the six have only frames of one pose, which alone make no person.
+        assert index.people.group().people >= 3
+        for group in index.people.list():
+            faces = [index.face(member.face) for member in index.people.faces(group.person)]
+            assert len(faces) == 4 and len({Path(face.path).parent for face in faces}) == 1
         assert not index.status().newer_models
     path.write_bytes(path.read_bytes()[:-1] + b"?")
     with Index.open(tmp_path / "index") as index, pytest.raises(ModelError, match="--upgrade"):

@@ -59,11 +59,15 @@ class RecognizerEmbedder:
         if len(seen) > 1:
             theirs = np.concatenate([each for each, _ in seen])
             ours = np.concatenate([each.vectors for _, each in seen])
-            apart = np.triu(ours @ ours.T < self._sface.calibration.cosine_at(0.01, 100), 1)
+            known = ours @ ours.T
+            apart = np.triu(known < self._sface.calibration.cosine_at(0.01, 100), 1)
             if count := int(apart.sum()):
                 cosines, trust = (theirs @ theirs.T)[apart], count / (count + _PRIOR_FACES**2)
-                mean += (cosines.mean() - mean) * count / (count + _PRIOR_PAIRS)
-                deviation = trust * cosines.std() + (1 - trust) * deviation * (1 - mean)
+                # Look-alikes were left out, so both networks are measured on the same pairs.
+                ratio = cosines.std() / max(known[apart].std(), 0.01)
+                own_mean = cosines.mean() - ratio * known[apart].mean()
+                mean += (own_mean - mean) * count / (count + _PRIOR_PAIRS)
+                deviation = trust * ratio * _SFACE_DEVIATION + (1 - trust) * deviation * (1 - mean)
         return {LEVELS_FILE: pack_arrays({"strangers": [mean, deviation]})}
 
     @cached_property
