@@ -1,7 +1,7 @@
 """The papers' kernels beside their peers, and binning on darkened faces.
 
     python scripts/benchmark_papers.py DATA descriptors coder binning partition
-    python scripts/benchmark_papers.py DATA query --index DIR
+    python scripts/benchmark_papers.py DATA query scale --index DIR
 
 DATA holds lfw and yaleb. DIR is a `paper` index of lfw/dev. Whatever is timed has one thread.
 """
@@ -13,6 +13,7 @@ import time
 import zlib
 from dataclasses import replace
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
 
 import numpy as np
@@ -22,11 +23,12 @@ from asc_index import Index
 from asc_index.coding import Dictionary, atom_parts, attribute_penalties, learn_dictionary
 from asc_index.descriptors import (
     DESCRIPTORS,
-    ChiSquareScanner,
     code_images,
     histograms,
     nearest_neighbours,
 )
+from asc_index.descriptors.distance import fill_distances
+from asc_index.engine import Engine
 from asc_index.evaluation import read_dataset
 from asc_index.evaluation.papers.mascdl_faces import Experiment, darken, read_faces
 from asc_index.evaluation.papers.mascdl_trials import Trials
@@ -37,16 +39,17 @@ from asc_index.pipeline import Pipeline, Settings, gather_models
 from asc_index.pipeline.settings import BINNINGS
 from asc_index.presets.paper.learner import learn_reduction
 from asc_index.presets.paper.patches import face_histograms, histograms_by_patch
+from asc_index.ranking.ranker import Example
 
 
 def seconds(calls, repeats=5):
-    """The least time of each call. They take turns, so that a busy spell slows all alike."""
+    """Each call's least processor time. They take turns, so that a busy spell slows all alike."""
     times = np.empty((repeats + 1, len(calls)))
     for row in times:
         for place, call in enumerate(calls):
-            start = time.perf_counter()
+            start = time.process_time()
             call()
-            row[place] = time.perf_counter() - start
+            row[place] = time.process_time() - start
     return times[1:].min(axis=0)  # the first turn compiles
 
 
@@ -187,31 +190,63 @@ def binning(arguments):
                 show(f"{preset} preset, {mode}", partial(by_index, index))
 
 
+def indexed_examples(index):
+    with index.engine.read() as reader:
+        ids = reader.ids()
+        return list(map(Example, reader.codewords(ids), reader.probabilities(ids)))
+
+
+def query_seconds(ranker, engine, examples):
+    """From an example's codewords to the ids and scores of the best 20; the mean of 100 queries."""
+    asked = examples[:: max(len(examples) // 100, 1)]
+
+    def rank_all():
+        for example in asked:
+            with engine.read() as reader:
+                ranking = ranker.ranking([example], (), {})
+                ranking.candidates(reader, 20, {"weights": ranking.weights}, {})
+
+    return seconds([rank_all], 3)[0] / len(asked)
+
+
 def query(arguments):
     """The scan has no branch on its values, so a sample's histograms, repeated, stand for all."""
     sample = [face_histograms(f.aligned, "lop").ravel() for f in dev_faces(arguments.data, 100)]
-    with Index.open(arguments.index) as index, index.engine.read() as reader:
-        pipeline, ids = index.pipeline, reader.ids()
-        asked = ids[:: max(len(ids) // 100, 1)]
-        examples = list(zip(reader.codewords(asked), reader.probabilities(asked), strict=True))
-
-        def rank_all():
-            for words, probabilities in examples:
-                reader.search_codewords(
-                    pipeline.coder.query([words], probabilities, {}),
-                    20,
-                    weights=pipeline.coder.attribute_weights(probabilities, {}),
-                )
-
-        scanner = ChiSquareScanner(np.resize(sample, (len(ids), sample[0].size)))
-        ours, scan = seconds([rank_all, lambda: np.argpartition(scanner.distances(sample[0]), 20)])
-    ours /= len(examples)
-    size = np.mean([len(words) for words, _ in examples])
+    with Index.open(arguments.index) as index:
+        examples = indexed_examples(index)
+        ours = query_seconds(index.pipeline.ranker, index.engine, examples)
+    gallery = np.resize(sample, (len(examples), sample[0].size))
+    [scan] = seconds([partial(fill_distances, gallery[:1], gallery, np.empty((1, len(gallery))))])
+    size = np.mean([len(each.description) for each in examples])
     print(
-        f"\n{len(ids):,} faces with {size:,.0f} codewords each:"
+        f"\n{len(examples):,} faces with {size:,.0f} codewords each:"
         f" a query takes {1e3 * ours:.2f} ms, a chi-square scan {1e3 * scan:.0f} ms:"
         f" {scan / ours:.0f} times as long"
     )
+
+
+def scale(arguments):
+    """Each made-up face has some patches of one indexed face, and the rest of another."""
+    with Index.open(arguments.index) as index:
+        examples, pipeline = indexed_examples(index), index.pipeline
+    random = np.random.default_rng(0)
+
+    def made_up():
+        one, other = (examples[n] for n in random.integers(len(examples), size=2))
+        cut = random.integers(pipeline.spec.codeword_count)
+        first, second = one.description, other.description
+        return np.concatenate([first[first < cut], second[second >= cut]]), one.probabilities
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Engine.create(Path(folder, "index"), pipeline.spec) as engine,
+    ):
+        for ids in np.array_split(np.arange(arguments.faces), 20):
+            words, known = zip(*(made_up() for _ in ids), strict=True)
+            engine.write(methodcaller("add", ids, None, words, known))
+        engine.maintain()
+        each = query_seconds(pipeline.ranker, engine, examples)
+    print(f"\n{arguments.faces:,} made-up faces: a query takes {1e3 * each:.1f} ms")
 
 
 def partition(arguments):
@@ -245,16 +280,17 @@ def partition(arguments):
 
 
 def main():
-    parts = {part.__name__: part for part in (descriptors, coder, binning, query, partition)}
+    parts = {part.__name__: part for part in (descriptors, coder, binning, query, scale, partition)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="+", choices=list(parts))
     parser.add_argument("--index", type=Path)
+    parser.add_argument("--faces", type=int, default=100_000, help="for scale")
     arguments = parser.parse_args()
-    if "query" in arguments.parts and arguments.index is None:
-        parser.error("query needs --index")
+    if {"query", "scale"} & set(arguments.parts) and arguments.index is None:
+        parser.error("query and scale need --index")
     with threadpool_limits(1):
         for name in arguments.parts:
             parts[name](arguments)

@@ -1,5 +1,6 @@
 """Code images and their histograms, for any descriptor of the catalogue."""
 
+from itertools import pairwise, product
 from numbers import Integral
 
 import numpy as np
@@ -30,7 +31,7 @@ def code_images(
     level = _checked_threshold(kind, threshold)
     *batch, height, width = pictures.shape
     codes = np.empty((*batch, kind.images, height, width), np.uint8)
-    for number in np.ndindex(*batch) if batch else [()]:
+    for number in np.ndindex(*batch):
         _encode(pictures[number], kind, radius, level, codes[number])
     reach = kind.span * radius
     return codes[..., : height - reach, : width - reach]
@@ -56,7 +57,7 @@ def histograms(
     boxes = _grid_boxes(height - reach, width - reach, grid)
     counts = np.zeros((*batch, len(boxes), *kind.shape), np.int32)
     codes = np.empty((kind.images, height, width), np.uint8)
-    for number in np.ndindex(*batch) if batch else [()]:
+    for number in np.ndindex(*batch):
         _encode(pictures[number], kind, radius, level, codes)
         _count(codes, kind, boxes, counts[number])
     return counts.reshape(*batch, len(boxes) * kind.bins).astype(np.float32)
@@ -117,16 +118,10 @@ def _grid_boxes(height: int, width: int, grid: tuple[int, int]) -> np.ndarray:
             f"a grid of {rows} rows and {columns} columns does not fit "
             f"the {height} rows and {width} columns of codes that this picture gives"
         )
-    tops = [height * row // rows for row in range(rows + 1)]
-    lefts = [width * column // columns for column in range(columns + 1)]
-    return np.array(
-        [
-            (lefts[column], tops[row], lefts[column + 1], tops[row + 1])
-            for row in range(rows)
-            for column in range(columns)
-        ],
-        np.int64,
-    )
+    down = pairwise(height * row // rows for row in range(rows + 1))
+    across = pairwise(width * column // columns for column in range(columns + 1))
+    cells = product(down, across)
+    return np.array([(left, top, right, bottom) for (top, bottom), (left, right) in cells])
 
 
 def _checked_pictures(grey: ArrayLike, kind: Descriptor, radius: int) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The chi-square distance between histograms, and the nearest neighbour by it."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -16,39 +18,29 @@ def chi_square(probes: ArrayLike, gallery: ArrayLike) -> np.ndarray:
 
     `probes` is (bins,) or (n, bins), and `gallery` is (m, bins); the result is (m,) or (n, m).
     """
-    return ChiSquareScanner(gallery).distances(probes)
+    rows, known = _checked(np.atleast_2d(probes), "probes"), _checked(gallery, "gallery")
+    if rows.shape[1] != known.shape[1]:
+        raise InputError(
+            f"the probes have {rows.shape[1]} bins and the gallery has {known.shape[1]}"
+        )
+    distances = np.empty((len(rows), len(known)))
+    fill_distances(rows, known, distances)
+    return distances[0] if np.ndim(probes) == 1 else distances
 
 
-class ChiSquareScanner:
-    """A gallery that is checked once and then compared with many probes."""
-
-    def __init__(self, gallery: ArrayLike) -> None:
-        self.gallery = _checked(gallery, "gallery")
-
-    def distances(self, probes: ArrayLike) -> np.ndarray:
-        """As `chi_square`."""
-        rows = _checked(np.atleast_2d(probes), "probes")
-        if rows.shape[1] != self.gallery.shape[1]:
-            raise InputError(
-                f"the probes have {rows.shape[1]} bins and the gallery has {self.gallery.shape[1]}"
-            )
-        distances = np.empty((len(rows), len(self.gallery)))
-        _fill_distances(rows, self.gallery, distances)
-        return distances[0] if np.ndim(probes) == 1 else distances
+def distance_rows(probes: np.ndarray, gallery: np.ndarray) -> Iterator[np.ndarray]:
+    """The rows of `chi_square`, of which only a few are held at a time."""
+    for start in range(0, len(probes), _PROBES_AT_ONCE):
+        yield from chi_square(probes[start : start + _PROBES_AT_ONCE], gallery)
 
 
 def nearest_neighbours(probes: ArrayLike, gallery: ArrayLike, seed: int = 0) -> np.ndarray:
     """The gallery row nearest each probe, (n,). A tie goes to a random row, by `seed`."""
-    scanner = ChiSquareScanner(gallery)
-    if len(scanner.gallery) == 0:
+    known = _checked(gallery, "gallery")
+    if len(known) == 0:
         raise InputError("the gallery is empty")
-    rows = np.atleast_2d(probes)
-    order = np.random.default_rng(seed).permutation(len(scanner.gallery))
-    nearest = np.empty(len(rows), np.int64)
-    for start in range(0, len(rows), _PROBES_AT_ONCE):
-        part = slice(start, start + _PROBES_AT_ONCE)
-        nearest[part] = order[scanner.distances(rows[part])[:, order].argmin(axis=1)]
-    return nearest
+    order = np.random.default_rng(seed).permutation(len(known))
+    return order[[row[order].argmin() for row in distance_rows(np.atleast_2d(probes), known)]]
 
 
 def _checked(histograms: ArrayLike, name: str) -> np.ndarray:
@@ -61,7 +53,7 @@ def _checked(histograms: ArrayLike, name: str) -> np.ndarray:
 
 
 @kernel(fastmath={"reassoc", "contract", "nnan"})
-def _fill_distances(probes: np.ndarray, gallery: np.ndarray, distances: np.ndarray) -> None:
+def fill_distances(probes: np.ndarray, gallery: np.ndarray, distances: np.ndarray) -> None:
     bins = gallery.shape[1]
     block = max(1, _CACHED_BYTES // max(4 * bins, 1))
     tiny = np.float32(1e-30)  # makes 0 / 0 count as 0 without a branch

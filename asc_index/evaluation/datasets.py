@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from asc_index.errors import InputError
 from asc_index.evaluation.layouts import LAYOUTS, detect_layout, is_caltech, without_feret_copies
 from asc_index.tables import read_label_list, read_label_table
 
+Item = TypeVar("Item")
 _Labels = dict[PurePosixPath, str]
 
 
@@ -171,6 +172,7 @@ def _people_by_table(
     return people
 
 
-def spread_sample(count: int, most: int) -> np.ndarray:
-    """At most `most` of the places up to `count`, evenly spaced."""
-    return np.arange(min(count, most)) * count // max(min(count, most), 1)
+def spread_sample(items: Sequence[Item] | np.ndarray, most: int) -> list[Item]:
+    """At most `most` of the items, evenly spaced."""
+    count = min(len(items), most)
+    return [items[step * len(items) // count] for step in range(count)]

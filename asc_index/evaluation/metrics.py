@@ -32,10 +32,3 @@ def normalised_rank(ranks: np.ndarray, most_relevant: int) -> float:
     best = (1 + len(ranks)) / 2
     mean_rank = np.where(ranks > limit, 1.25 * limit, ranks).mean()
     return float((mean_rank - best) / (1.25 * limit - best))
-
-
-def entropy(codes: np.ndarray) -> float:
-    """Shannon's entropy, in bits, of the values of a feature image."""
-    counts = np.bincount(codes.ravel())
-    shares = counts[counts > 0] / codes.size
-    return float(np.sum(shares * np.log2(1 / shares)))

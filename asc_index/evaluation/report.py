@@ -94,10 +94,11 @@ class Report:
     def text(self, text: str) -> None:
         self._parts.append(f"<p>{escape(text)}</p>")
 
-    def note(self, text: str) -> None:
-        """A paragraph that a command should also say, since it bears on the figures."""
-        self.notes.append(text)
-        self.text(text)
+    def note(self, *texts: str) -> None:
+        """Paragraphs that a command should also say, since they bear on the figures."""
+        self.notes += texts
+        for text in texts:
+            self.text(text)
 
     def attach(self, name: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         """Numbers for a CSV file alone."""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -70,8 +70,7 @@ class Measured:
         report = Report(f"{kind} on {self.dataset.folder.name}")
         report.text(f"{self.headline()}. {method}")
         report.table("summary", "Summary", ["Measure", "%"], list(self.figures.values()))
-        for note in self.notes:
-            report.note(note)
+        report.note(*self.notes)
         return report
 
 
@@ -114,8 +113,7 @@ class DetectionEvaluation(Measured):
         header = ["Photo", "Boxes", "Found", "False faces"]
         rows = [[n, *row] for n, row in zip(self.dataset.names, self.counts.tolist(), strict=True)]
         report.attach("photos", header, rows)
-        worst = np.argsort(self.counts @ (-1, 1, -1), kind="stable")[:10]
-        report.table("hardest", "The hardest", header, [rows[photo] for photo in worst])
+        _add_hardest(report, header, rows, self.counts @ (-1, 1, -1))
         return report
 
 
@@ -157,10 +155,9 @@ class Evaluation(Measured):
             figures["attribute_map"] = ("Attribute mAP", pooled.map())
         return figures
 
-    @cached_property
-    def splits(self) -> dict[float, Estimate | None]:
-        """The recognition rate for each share of probes."""
-        return {share: self.rankings.split_rate(share) for share in PROBE_SHARES}
+    @property
+    def _rules(self) -> dict[str, object]:
+        return asdict(self.protocol) | {"layout": self.dataset.layout}
 
     def headline(self) -> str:
         people = len(set(self.rankings.people[self.rankings.queries]))
@@ -172,17 +169,16 @@ class Evaluation(Measured):
         return super()._repr_html_() + curves.thumbnails()
 
     def to_dict(self) -> dict[str, Any]:
+        rates = ((share, self.rankings.split_rate(share)) for share in PROBE_SHARES)
         return super().to_dict() | {
             "queries": self.queries,
             "people": len(set(self.dataset.people)),
-            "splits": {
-                f"{share:g}": rate and rate._asdict() for share, rate in self.splits.items()
-            },
+            "splits": {f"{share:g}": rate and rate._asdict() for share, rate in rates},
             "attributes": {
                 name: {"queries": len(rankings.queries), "map": rankings.map().value}
                 for name, rankings in self.by_attribute.items()
             },
-            "protocol": self.protocol.to_dict() | {"layout": self.dataset.layout},
+            "protocol": self._rules,
         }
 
     def write_trec(self, folder: str | os.PathLike[str]) -> None:
@@ -201,8 +197,7 @@ class Evaluation(Measured):
         self._add_curves(report)
         self._add_queries(report)
         report.heading("Settings")
-        settings = flat_settings(self.settings) | self.protocol.to_dict()
-        settings["layout"] = self.dataset.layout
+        settings = flat_settings(self.settings) | self._rules
         rows = [[name, "not set" if v is None else str(v)] for name, v in settings.items()]
         report.table("settings", "What was measured", ["Setting", "Value"], rows)
         return report
@@ -218,30 +213,31 @@ class Evaluation(Measured):
         ):
             series = {label: [measure(k) for k in depths] for label, measure in measures.items()}
             report.lines(name, title, depths, series, "Photos retrieved", "%", log_x=True)
-        report.lines(
-            "splits",
-            f"Recognition rate over {FOLDS} random splits",
-            [round(100 * share) for share in self.splits],
-            {"Recognition rate": list(self.splits.values())},
-            "Probes, % of the photos",
-            "%",
-        )
+        title = f"Recognition rate over {FOLDS} random splits"
+        add_splits(report, "splits", title, {"Recognition rate": rankings})
 
     def _add_queries(self, report: Report) -> None:
         names, people = self.dataset.names, self.dataset.people
         rankings = self.rankings
+        precisions = rankings.average_precisions()
         rows = [
             [names[query], people[query], len(ranks), _rank(ranks[0]), 100 * precision]
             for query, ranks, precision in zip(
-                rankings.queries, rankings.ranks, rankings.average_precisions(), strict=True
+                rankings.queries, rankings.ranks, precisions, strict=True
             )
         ]
         header = ["Query", "Person", "Relevant photos", "First at rank", "AP"]
         report.attach("queries", header, rows)
         report.heading("Queries")
         report.text("report-queries.csv lists them all.")
-        hardest = sorted(rows, key=lambda row: row[-1])[:10]  # type: ignore[arg-type, return-value]
-        report.table("hardest", "The hardest", header, hardest)
+        _add_hardest(report, header, rows, precisions)
+
+
+def add_splits(report: Report, name: str, title: str, runs: Mapping[str, Rankings]) -> None:
+    """A chart of each run's recognition rate, by the share of probes."""
+    series = {label: list(map(run.split_rate, PROBE_SHARES)) for label, run in runs.items()}
+    shares = [round(100 * share) for share in PROBE_SHARES]
+    report.lines(name, title, shares, series, "Probes, % of the photos", "Recognition rate, %")
 
 
 def flat_settings(settings: Settings) -> dict[str, Any]:
@@ -249,6 +245,11 @@ def flat_settings(settings: Settings) -> dict[str, Any]:
     values = settings.to_dict()
     paper = values.pop("paper")
     return values | paper if "paper" in find_preset(settings.preset).options else values
+
+
+def _add_hardest(report: Report, header: list[str], rows: list[list], scores: np.ndarray) -> None:
+    worst = np.argsort(scores, kind="stable")[:10]
+    report.table("hardest", "The hardest", header, [rows[place] for place in worst])
 
 
 def _rank(rank: float) -> int | None:

@@ -1,9 +1,8 @@
 """Put a data set's queries to an index and judge what comes back."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict, dataclass
-from itertools import count
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,17 +12,9 @@ from asc_index.evaluation.datasets import Dataset, some_of
 from asc_index.evaluation.rankings import KEPT_DEPTH, Rankings, first_appearances, order_by_score
 from asc_index.geometry import central_face
 
-Progress = Callable[[int, int], None]
-
 # Asked for every face, an approximate search looks everywhere and so makes no mistakes. The first
 # places therefore come from a search of the everyday depth, and only the rest from a full one.
 _EVERYDAY_DEPTH = 20
-
-
-def stepper(progress: Progress | None, total: int) -> Callable[[], None]:
-    """A function to call after each of `total` steps."""
-    done = count(1)
-    return lambda: progress(next(done), total) if progress else None
 
 
 @dataclass(frozen=True)
@@ -45,9 +36,6 @@ class Protocol:
             raise InputError(f"the effort must be from 0.1 to 30, not {self.effort}")
         if self.seed < 0:
             raise InputError(f"the seed must be 0 or more, not {self.seed}")
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 class IndexedDataset:
@@ -128,18 +116,18 @@ class IndexedDataset:
         face = self.central_face(query)
         if face is None:
             return np.empty(0, np.int64)
-        options: dict[str, Any] = {
-            "face": face,
-            "require": require,
-            "expand": protocol.expand,
-            "exact": protocol.exact,
-            "effort": protocol.effort,
-            "plan": "probe" if protocol.codewords else None,
-        }
-        ids, _ = self.index.rank(**options)
+        rank = partial(
+            self.index.rank,
+            face=face,
+            require=require,
+            expand=protocol.expand,
+            exact=protocol.exact,
+            effort=protocol.effort,
+            plan="probe" if protocol.codewords else None,
+        )
+        ids, _ = rank()
         if not protocol.exact:
-            first, _ = self.index.rank(**options, top=_EVERYDAY_DEPTH)
-            ids = first_appearances(np.concatenate([first, ids]))
+            ids = first_appearances(np.concatenate([rank(top=_EVERYDAY_DEPTH)[0], ids]))
         if not ids.size:
             return ids
         by_id = np.argsort(ids)

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,8 +20,9 @@ from asc_index.evaluation.detection import MarkedPhotos, judge_faces, read_marke
 from asc_index.evaluation.layouts import CFP
 from asc_index.evaluation.rankings import KEPT_DEPTH
 from asc_index.evaluation.results import DetectionEvaluation, Evaluation, flat_settings
-from asc_index.evaluation.retrieval import IndexedDataset, Progress, Protocol, stepper
+from asc_index.evaluation.retrieval import IndexedDataset, Protocol
 from asc_index.pipeline import Settings, default_preset, gather_models, needs_fitting
+from asc_index.progress import Progress, stepper
 from asc_index.tables import read_attribute_table
 
 PathLike = str | os.PathLike[str]
@@ -59,16 +60,18 @@ def evaluate(
     With a table of `boxes`, given or found beside the photos, it measures detection instead.
     """
     rules = Protocol(**protocol)
-    given = {"preset": preset, "cropped": cropped, "recognizer": recognizer}
+    given: dict[str, Any] = {"preset": preset, "cropped": cropped, "recognizer": recognizer}
     changes = {name: value for name, value in given.items() if value is not None}
-    opening = _opened(index, settings, changes, models, device)
+    settings = replace(settings or base_settings(index, models), **changes)
+    opening = _opened(index, settings, models, device)
     asks_about_people = labels or layout or attributes or filters or whole_rankings
     if isinstance(photos, Dataset) or asks_about_people or rules != Protocol(seed=rules.seed):
         if boxes is not None:
             raise InputError("--boxes measures detection, and takes no option of retrieval")
     elif marked := read_marked_photos(Path(photos), Path(boxes) if boxes else None):
         with opening as opened:
-            return _detection(_indexed(opened, marked.dataset, workers, progress), marked, rules)
+            indexed = _indexed(opened, marked.dataset, workers, progress)
+            return _detection(indexed, marked, rules.seed)
     dataset = photos if isinstance(photos, Dataset) else read_dataset(photos, labels, layout)
     is_profile = np.zeros(len(dataset.names), bool)
     if dataset.layout == "cfp":
@@ -112,16 +115,12 @@ def evaluate(
         )
 
 
-def _detection(
-    indexed: IndexedDataset, marked: MarkedPhotos, rules: Protocol
-) -> DetectionEvaluation:
+def _detection(indexed: IndexedDataset, marked: MarkedPhotos, seed: int) -> DetectionEvaluation:
     found = ([face.box for face in file.faces] for file in indexed.files)
     counts = np.array(list(map(judge_faces, found, marked.marks)))
     notes = (*marked.dataset.notes, *indexed.unreadable())
     settings = indexed.index.profile.settings
-    return DetectionEvaluation(
-        marked.dataset, settings, indexed.face_count, notes, counts, rules.seed
-    )
+    return DetectionEvaluation(marked.dataset, settings, indexed.face_count, notes, counts, seed)
 
 
 def _filtered_queries(
@@ -155,27 +154,27 @@ def _filtered_queries(
     return filtered
 
 
+def base_settings(index: PathLike | None, models: PathLike | None) -> Settings:
+    """Those of the index, if there is one, and else those that a new one would get."""
+    if index is None or not is_index(index):
+        return Settings(default_preset(models))
+    with Index.open(index, models=models) as opened:
+        return opened.profile.settings
+
+
 @contextmanager
 def _opened(
-    folder: PathLike | None,
-    settings: Settings | None,
-    changes: dict[str, Any],
-    models: PathLike | None,
-    device: str | None,
+    folder: PathLike | None, settings: Settings, models: PathLike | None, device: str | None
 ) -> Iterator[Index]:
-    with ExitStack() as stack:
-        if folder is None:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()), "evaluation.asc")
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = folder or Path(temporary, "evaluation.asc")
         if is_index(folder):
-            index = stack.enter_context(Index.open(folder, models=models, device=device))
-            built = index.profile.settings
-            _require_same(folder, built, replace(settings or built, **changes))
+            _require_same(folder, base_settings(folder, models), settings)
+            index = Index.open(folder, models=models, device=device)
         else:
-            wanted = replace(settings or Settings(default_preset(models)), **changes)
-            index = stack.enter_context(
-                Index.create(folder, settings=wanted, models=models, device=device)
-            )
-        yield index
+            index = Index.create(folder, settings=settings, models=models, device=device)
+        with index:
+            yield index
 
 
 def _require_same(folder: PathLike, built: Settings, wanted: Settings) -> None:

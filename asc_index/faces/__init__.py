@@ -5,16 +5,10 @@ The detectors and landmarkers load compiled code, so import each from its own mo
 
 from asc_index.faces.align import align_face, face_mask, similarity_transform, transform_points
 from asc_index.faces.shape import FIVE_POINT_TEMPLATE, MIRRORED, five_points, mirror_landmarks
-from asc_index.faces.window import Fit, Landmarker, ScoredWindow, Window, WindowDetector
 
 __all__ = [
     "FIVE_POINT_TEMPLATE",
     "MIRRORED",
-    "Fit",
-    "Landmarker",
-    "ScoredWindow",
-    "Window",
-    "WindowDetector",
     "align_face",
     "face_mask",
     "five_points",

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import NormalDist
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,19 +20,12 @@ _SHARED_WITH_NEGATIVE = 0.5  # the weight left to a codeword that a negative exa
 _PRIOR_SCORES = 10  # the usual level of codeword scores counts as this many of the index's own
 
 
-class Weigher(Protocol):
-    """Says what each codeword and each attribute is worth to a query."""
-
-    def query(
-        self,
-        codewords: Sequence[np.ndarray],
-        probabilities: np.ndarray | None,
-        prefer: Mapping[str, float],
-    ) -> CodewordQuery: ...
-
-    def attribute_weights(
-        self, probabilities: np.ndarray | None, prefer: Mapping[str, float]
-    ) -> dict[str, float]: ...
+# From the examples' codewords, their probabilities if any, and the preferences: what each codeword
+# and each attribute is worth to a query.
+Weigher = Callable[
+    [Sequence[np.ndarray], np.ndarray | None, Mapping[str, float]],
+    tuple[CodewordQuery, dict[str, float]],
+]
 
 
 class CodewordCalibration(NamedTuple):
@@ -72,8 +65,8 @@ class CodewordRanking(Ranking):
 
 
 class CodewordRanker:
-    def __init__(self, weigher: Weigher, calibration: Callable[[], ModelArrays]) -> None:
-        self.weigher = weigher
+    def __init__(self, weigh: Weigher, calibration: Callable[[], ModelArrays]) -> None:
+        self.weigh = weigh
         self._read_calibration = calibration
 
     @cached_property
@@ -81,12 +74,12 @@ class CodewordRanker:
         return CodewordCalibration.from_arrays(self._read_calibration())
 
     def by_attributes(self, prefer: Mapping[str, float]) -> Ranking:
-        return Ranking(self.weigher.attribute_weights(None, prefer))
+        return Ranking(self.weigh([np.empty(0, np.uint32)], None, prefer)[1])
 
     def compare(self, faces: Sequence[Example]) -> tuple[np.ndarray, np.ndarray]:
         scores = np.empty((len(faces), len(faces)))
         for row, face in zip(scores, faces, strict=True):
-            asked = self.weigher.query([face.description], face.probabilities, {})
+            asked, _ = self.weigh([face.description], face.probabilities, {})
             shared = (np.isin(asked.words, other.description, kind="table") for other in faces)
             row[:] = [asked.word_weights[each].sum() for each in shared]
         scores = (scores + scores.T) / 2
@@ -109,12 +102,11 @@ class CodewordRanker:
     ) -> CodewordRanking:
         known = np.ma.masked_invalid([example.probabilities for example in examples])
         probabilities = np.asarray(known.mean(axis=0).filled(np.nan), np.float32)
-        words = self.weigher.query([each.description for each in examples], probabilities, prefer)
+        words, weights = self.weigh([each.description for each in examples], probabilities, prefer)
         if negatives:
             shared = np.isin(words.words, np.concatenate([each.description for each in negatives]))
             worth = np.where(shared, _SHARED_WITH_NEGATIVE, 1) * words.word_weights
             words = replace(words, word_weights=worth.astype(np.float32))
-        weights = self.weigher.attribute_weights(probabilities, prefer)
         return CodewordRanking(weights, words=words, calibration=self.calibration)
 
 

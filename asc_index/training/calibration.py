@@ -179,8 +179,7 @@ def calibrate_codewords(
         with engine.read() as reader:
             for face, is_stranger in _queries(people, _CODEWORD_QUERIES, np.random.default_rng(0)):
                 rows = ids[people != people[face] if is_stranger else ids != face]
-                query = ranker.weigher.query([codewords[face]], probabilities[face], {})
-                weights = ranker.weigher.attribute_weights(probabilities[face], {})
+                query, weights = ranker.weigh([codewords[face]], probabilities[face], {})
                 hits, scores = reader.search_codewords(
                     query, _CODEWORD_RANKING, weights=weights, within=rows
                 )
@@ -246,7 +245,7 @@ def _draft(fold: Fold) -> Calibration:
 
 def _with_usual(draft: Calibration, faces: TrainingFaces) -> Calibration:
     plain = faces.features[faces.are_plain]
-    usual = draft.penalties(plain[spread_sample(len(plain), 3000)]).mean()
+    usual = draft.penalties(np.array(spread_sample(plain, 3000))).mean()
     return replace(draft, usual_penalty=float(usual))
 
 

@@ -9,7 +9,7 @@ from pytest import approx
 
 from asc_index.errors import InputError
 from asc_index.evaluation import Dataset, Rankings, mean_estimate, order_by_score, write_trec
-from asc_index.evaluation.metrics import entropy, normalised_rank
+from asc_index.evaluation.metrics import normalised_rank
 
 PEOPLE = list("aaaabbc")
 
@@ -39,12 +39,6 @@ def test_nmrr_runs_from_0_to_1():
     assert normalised_rank(np.array([1.0, 2, 3]), 10) == 0
     assert normalised_rank(np.array([13, 99, np.inf]), 10) == 1
     assert normalised_rank(np.array([12, 99, np.inf]), 10) < 1
-
-
-def test_entropy():
-    assert entropy(np.arange(256, dtype=np.uint8).reshape(16, 16)) == approx(8)
-    assert entropy(np.array([[7, 7], [0, 255]], np.uint8)) == approx(1.5)
-    assert entropy(np.zeros((3, 3), np.uint8)) == 0
 
 
 def test_a_query_with_no_face_scores_0():

@@ -22,6 +22,12 @@ NAMES = ("male", "black_hair", "bald", "smiling")
 PROBABILITIES = np.array([1.0, 0.25, 0.5, 0.9])  # scores of 1, -0.5, 0 and 0.8
 
 
+def weighed(paper, prefer):
+    """A query of one codeword in each segment, and the weights of its attributes."""
+    words = np.arange(paper.segments) * paper.atoms
+    return weigh_query(paper, NAMES, [words], PROBABILITIES, prefer)
+
+
 def with_paper(**changes):
     return replace(CROPPED, paper=PaperSettings(**changes))
 
@@ -117,29 +123,29 @@ def test_asc_d_shares_no_codeword_across_an_attribute(pipeline, faces):
 
 def test_a_query_scores_its_own_codewords_1_and_counts_those_of_two_examples_twice(pipeline):
     examples = [np.array([1, 2], np.uint32), np.array([2, 3], np.uint32)]
-    query = pipeline.coder.query(examples, None, {})
+    query, _ = pipeline.ranker.weigh(examples, None, {})
     assert query.words.tolist() == [1, 2, 3]
     assert query.word_weights.tolist() == [0.25, 0.5, 0.25]
 
 
 def test_equation_2_weighs_segments_and_agreement():
-    weights = weigh_query(PaperSettings(beta=0.1), NAMES, PROBABILITIES, {})
-    assert weights.segments.tolist() == [1.5, 1.0]
-    assert weights.attributes == pytest.approx({"male": 0.15, "black_hair": -0.05})
-    assert weights.signature == {"male": True, "black_hair": False}
+    query, attributes = weighed(PaperSettings(beta=0.1), {})
+    assert query.word_weights == pytest.approx([1.5 / 2.5, 1 / 2.5])
+    assert attributes == pytest.approx({"male": 0.15, "black_hair": -0.05})
+    assert query.signature == {"male": True, "black_hair": False}
 
 
 def test_a_chosen_attribute_replaces_the_examples_own():
-    weights = weigh_query(PaperSettings(), NAMES, PROBABILITIES, {"smiling": -1, "taught": 2})
-    assert weights.signature["smiling"] is False
-    assert weights.attributes["smiling"] < 0 < weights.attributes["taught"]
+    query, attributes = weighed(PaperSettings(), {"smiling": -1, "taught": 2})
+    assert query.signature["smiling"] is False
+    assert attributes["smiling"] < 0 < attributes["taught"]
 
 
 @pytest.mark.parametrize("coder", ["sc", "asc-d", "asc-w"])
 def test_only_mascdl_ranks_by_attributes(coder):
-    weights = weigh_query(PaperSettings(coder), NAMES, PROBABILITIES, {})
-    assert weights.attributes == {}
-    assert (weights.segments == 1).all()
+    query, attributes = weighed(PaperSettings(coder), {})
+    assert attributes == {}
+    assert (query.word_weights == 1 / len(query.words)).all()
 
 
 def test_other_settings_are_fitted_from_a_few_faces(pipeline, faces):

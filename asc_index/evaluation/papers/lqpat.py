@@ -4,30 +4,30 @@ Chakraborty, Singh and Chakraborty, "Local Quadruple Pattern: A Novel Descriptor
 Recognition and Retrieval". Each whole photo gives one histogram, compared by chi-square distance.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from asc_index.descriptors import ChiSquareScanner, code_images, find_descriptor, histograms
+from asc_index.descriptors import code_images, find_descriptor, histograms
+from asc_index.descriptors.distance import distance_rows
 from asc_index.errors import InputError
 from asc_index.evaluation.datasets import Dataset
-from asc_index.evaluation.metrics import entropy
-from asc_index.evaluation.rankings import FOLDS, PROBE_SHARES, Rankings, order_by_score
+from asc_index.evaluation.rankings import FOLDS, Rankings, order_by_score
 from asc_index.evaluation.report import METHOD, Report
-from asc_index.evaluation.retrieval import Progress, stepper
+from asc_index.evaluation.results import add_splits
 from asc_index.imaging import read_picture, to_grey
 from asc_index.machine import in_threads
+from asc_index.progress import Progress, counted
 from asc_index.tables import normalise_name
 
 PAPERS_DESCRIPTORS = ("cslbp", "csltp", "ldgp", "lbp", "slbp", "ldp", "lvp", "lqpat")
-# From its section 3.1, on Caltech Faces.
-_PAPERS_ENTROPIES = {"cslbp": 2.75, "csltp": 1.77, "ldp": 5.97, "lvp": 6.67, "lbp": 3.87}
-_PAPERS_ENTROPIES |= {"slbp": 3.60, "lqpat": 7.21}
+# The paper's own, from its section 3.1, on Caltech Faces.
+_ENTROPIES = {"cslbp": 2.75, "csltp": 1.77, "ldp": 5.97, "lvp": 6.67, "lbp": 3.87}
+_ENTROPIES |= {"slbp": 3.60, "lqpat": 7.21}
 _DEPTHS = range(1, 11)
-_PROBES_AT_ONCE = 128
 
 
 class DescriptorResult(NamedTuple):
@@ -37,51 +37,49 @@ class DescriptorResult(NamedTuple):
 
 def compare_descriptors(
     dataset: Dataset,
-    descriptors: Sequence[str] = PAPERS_DESCRIPTORS,
-    size: int | None = 64,
+    names: Sequence[str],
+    size: int | None,
     seed: int = 0,
-    on_step: Callable[[], None] = lambda: None,
     workers: int | None = None,
+    progress: Progress | None = None,
 ) -> dict[str, DescriptorResult]:
     """Rank each photo against all others, for each descriptor.
 
-    Photos are resized to `size` pixels square, or left as they are for None. `on_step` is called
-    after each photo and each descriptor.
+    Photos are resized to `size` pixels square, or left as they are for None. `progress` counts
+    photos, and then descriptors.
     """
-    names = _checked_names(descriptors, size)
     queries = dataset.queries()
 
-    def describe(path: Path) -> list[tuple[np.ndarray, float]]:
-        grey = _grey_photo(path, names, size)
-        bits = (np.mean([entropy(codes) for codes in code_images(grey, n)]) for n in names)
-        return list(zip((histograms(grey, n) for n in names), map(float, bits), strict=True))
+    def describe(path: Path) -> list[tuple[np.ndarray, np.floating]]:
+        grey = to_grey(read_picture(path))
+        _require_window(str(path), grey.shape[1], grey.shape[0], names)
+        if size is not None:
+            grey = np.asarray(Image.fromarray(grey).resize((size, size), Image.Resampling.BICUBIC))
+        return [
+            (histograms(grey, name), np.mean(list(map(entropy, code_images(grey, name)))))
+            for name in names
+        ]
 
-    def judge(described: Sequence[tuple[np.ndarray, float]]) -> DescriptorResult:
+    def judge(described: Sequence[tuple[np.ndarray, np.floating]]) -> DescriptorResult:
         counts, bits = map(np.array, zip(*described, strict=True))
         features = counts / counts.sum(axis=1, keepdims=True)  # photos may differ in size
-        orders = _orders(features.astype(np.float32), queries, np.random.default_rng(seed))
+        random = np.random.default_rng(seed)
+        orders = (
+            order_by_score(-row, random) for row in distance_rows(features[queries], features)
+        )
         rankings = Rankings.collect(dataset.people, queries, orders, seed=seed)
         return DescriptorResult(float(bits.mean()), rankings)
 
-    photos, results = [], {}
-    for described in in_threads(describe, dataset.paths, workers):
-        photos.append(described)
-        on_step()
-    for name, result in zip(
-        names, in_threads(judge, zip(*photos, strict=True), workers), strict=True
-    ):
-        results[name] = result
-        on_step()
-    return results
+    photos = counted(in_threads(describe, dataset.paths, workers), progress, len(dataset.names))
+    results = counted(in_threads(judge, zip(*photos, strict=True), workers), progress, len(names))
+    return dict(zip(names, results, strict=True))
 
 
-def _checked_names(descriptors: Sequence[str], size: int | None) -> list[str]:
-    names = list(dict.fromkeys(find_descriptor(name).name for name in descriptors))
-    if size is not None:
-        if size > 4096:
-            raise InputError(f"the size may be 4096 at most, not {size}")
-        _require_window("the size", size, size, names)
-    return names
+def entropy(codes: np.ndarray) -> float:
+    """Shannon's entropy, in bits, of the values of a feature image."""
+    counts = np.bincount(codes.ravel())
+    shares = counts[counts > 0] / codes.size
+    return float(np.sum(shares * np.log2(1 / shares)))
 
 
 def _require_window(what: str, width: int, height: int, names: Sequence[str]) -> None:
@@ -91,23 +89,6 @@ def _require_window(what: str, width: int, height: int, names: Sequence[str]) ->
                 f"{what}: {width} x {height} pixels is smaller than {name.upper()}'s window "
                 f"of {side} x {side}"
             )
-
-
-def _grey_photo(path: Path, names: Sequence[str], size: int | None) -> np.ndarray:
-    grey = to_grey(read_picture(path))
-    _require_window(str(path), grey.shape[1], grey.shape[0], names)
-    if size is None:
-        return grey
-    return np.asarray(Image.fromarray(grey).resize((size, size), Image.Resampling.BICUBIC))
-
-
-def _orders(
-    features: np.ndarray, queries: np.ndarray, random: np.random.Generator
-) -> Iterator[np.ndarray]:
-    scanner = ChiSquareScanner(features)
-    for start in range(0, len(queries), _PROBES_AT_ONCE):
-        for distances in scanner.distances(features[queries[start : start + _PROBES_AT_ONCE]]):
-            yield order_by_score(-distances, random)
 
 
 def reproduce_lqpat(
@@ -121,13 +102,16 @@ def reproduce_lqpat(
     progress: Progress | None = None,
 ) -> Report:
     """Table 1, the entropies and Figures 5 to 10, on the people with `min_photos` or more."""
-    names = _checked_names(descriptors or PAPERS_DESCRIPTORS, size)
+    names = list(dict.fromkeys(find_descriptor(n).name for n in descriptors or PAPERS_DESCRIPTORS))
+    if size is not None:
+        if size > 4096:
+            raise InputError(f"the size may be 4096 at most, not {size}")
+        _require_window("the size", size, size, names)
     kept = [dataset.subset(dataset.queries(min_photos)) for dataset in datasets]
     for dataset in kept:
         if len(set(dataset.people)) < 2:
             raise InputError(f"{dataset.folder}: only one person has {min_photos} photos or more")
-    step = stepper(progress, sum(len(dataset.names) + len(names) for dataset in kept))
-    results = [compare_descriptors(each, names, size, seed, step, workers) for each in kept]
+    results = [compare_descriptors(each, names, size, seed, workers, progress) for each in kept]
     titles = _distinct_titles(datasets)
     report = Report(f"LQPAT and its baselines on {', '.join(titles)}")
     sized = f"resized to {size} x {size} pixels" if size else "at its own size"
@@ -160,19 +144,12 @@ def _add_lengths_and_entropies(
     report.heading("The descriptors")
     lengths = [[n.upper(), find_descriptor(n).bits, find_descriptor(n).bins] for n in names]
     report.table("table1", "Table 1: lengths", ["Descriptor", "Bits", "Bins"], lengths)
-    report.table(
-        "entropy",
-        "Mean entropy of the feature images, in bits",
-        ["Descriptor", *results, "The paper, on Caltech"],
-        [
-            [
-                n.upper(),
-                *(result[n].entropy for result in results.values()),
-                _PAPERS_ENTROPIES.get(n),
-            ]
-            for n in names
-        ],
-    )
+    bits = [
+        [name.upper(), *(each[name].entropy for each in results.values()), _ENTROPIES.get(name)]
+        for name in names
+    ]
+    header = ["Descriptor", *results, "The paper, on Caltech"]
+    report.table("entropy", "Mean entropy of the feature images, in bits", header, bits)
 
 
 def _add_figures(report: Report, title: str, runs: dict[str, Rankings]) -> None:
@@ -197,11 +174,5 @@ def _add_figures(report: Report, title: str, runs: dict[str, Rankings]) -> None:
     bars = {name: run.anmrr() for name, run in runs.items()}
     report.bars(f"{title}-anmrr", "Figures 5 to 8 (c): ANMRR; lower is better", bars, "ANMRR, %")
     curves("cmc", "Figure 9: cumulative match", "Rank", "Recognition rate, %")
-    report.lines(
-        f"{title}-splits",
-        f"Figure 10: recognition over {FOLDS} random splits",
-        [round(100 * share) for share in PROBE_SHARES],
-        {name: [run.split_rate(share) for share in PROBE_SHARES] for name, run in runs.items()},
-        "Probes, % of the photos",
-        "Recognition rate, %",
-    )
+    caption = f"Figure 10: recognition over {FOLDS} random splits"
+    add_splits(report, f"{title}-splits", caption, runs)

@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 
 from asc_index.attributes.teaching import FEWEST_EXAMPLES, teach
-from asc_index.descriptors import PATCH_COUNT
 from asc_index.errors import InputError
 from asc_index.evaluation.datasets import Dataset, some_of, spread_sample
 from asc_index.evaluation.papers import mascdl_figures as figures
@@ -20,10 +19,9 @@ from asc_index.evaluation.papers import mascdl_tables as tables
 from asc_index.evaluation.papers.mascdl_faces import Experiment, Face, read_faces
 from asc_index.evaluation.papers.mascdl_trials import Trials
 from asc_index.evaluation.report import METHOD, Report
-from asc_index.evaluation.retrieval import Progress, stepper
 from asc_index.pipeline import Pipeline, Settings, gather_models
 from asc_index.pipeline.models import ModelsDir
-from asc_index.pipeline.registry import PUBLISHED_METHOD
+from asc_index.progress import Progress, counted
 from asc_index.tables import read_attribute_table
 
 MOST_PHOTOS = 60_000  # all of PubFig; their faces are held in memory, at about 150 kB each
@@ -33,21 +31,14 @@ MOST_PHOTOS = 60_000  # all of PubFig; their faces are held in memory, at about 
 class Scope:
     """How much is computed. Time grows with the patches, and with the faces of both sets."""
 
-    min_photos: int = 2
-    queries_per_person: int | None = None
-    most_queries: int = 500  # more are sampled evenly
-    most_training_photos: int = 1500
-    patches: int = PATCH_COUNT  # for Table II and the comparison of coders
-    study_patches: int = 35  # for Tables III and IV, the threshold T and binning
-    sweep_patches: int = 10  # for the sweeps of K and lambda
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        for patches in (self.patches, self.study_patches, self.sweep_patches):
-            if not 1 <= patches <= PATCH_COUNT:
-                raise InputError(f"the patches must number 1 to {PATCH_COUNT}, not {patches}")
-        if min(self.most_queries, self.most_training_photos) < 1:
-            raise InputError("there must be at least one query and one training photo")
+    min_photos: int
+    queries_per_person: int | None
+    most_queries: int  # more are sampled evenly
+    most_training_photos: int
+    patches: int  # for Table II and the comparison of coders
+    study_patches: int  # for Tables III and IV, the threshold T and binning
+    sweep_patches: int  # for the sweeps of K and lambda
+    seed: int
 
 
 def reproduce_mascdl(
@@ -55,8 +46,8 @@ def reproduce_mascdl(
     *,
     training: Sequence[Path] = (),
     attributes: Path | None = None,
-    settings: Settings | None = None,
-    scope: Scope | None = None,
+    settings: Settings,
+    scope: Scope,
     models: ModelsDir = None,
     workers: int | None = None,
     progress: Progress | None = None,
@@ -67,7 +58,6 @@ def reproduce_mascdl(
     names attributes that no bundled classifier infers; for this run only, they are learned from
     the table `attributes`. `progress` counts photos, and then the report's parts.
     """
-    settings, scope = replace(settings or Settings(), preset=PUBLISHED_METHOD), scope or Scope()
     if len(dataset.names) > MOST_PHOTOS:
         raise InputError(f"{dataset.folder}: more than {MOST_PHOTOS:,} photos; give a subset")
     pipeline = Pipeline(settings, gather_models(settings, models, missing_ok=True), models)
@@ -75,35 +65,30 @@ def reproduce_mascdl(
     replace(settings.paper, coder="mascdl").check_attributes(pipeline.attribute_names)
     report = Report(f"MASCDL and its baselines on {dataset.folder.name}")
     asked = dataset.queries(scope.min_photos, scope.queries_per_person)
-    queries = asked[spread_sample(len(asked), scope.most_queries)]
-    source = training or dataset.paths
-    sample = [source[place] for place in spread_sample(len(source), scope.most_training_photos)]
-    notes = [*dataset.notes, *dataset.too_few_note(scope.min_photos, "are not queried")]
+    queries = np.array(spread_sample(asked, scope.most_queries))
+    sample = spread_sample(training or dataset.paths, scope.most_training_photos)
+    report.note(*dataset.notes, *dataset.too_few_note(scope.min_photos, "are not queried"))
     if len(queries) < len(asked):
-        notes.append(f"Of {len(asked):,} possible queries, {len(queries):,} are sampled evenly")
-    labels = _extra_labels(attributes, sample, pipeline.attribute_names, notes)
+        report.note(f"Of {len(asked):,} possible queries, {len(queries):,} are sampled evenly")
+    labels = _extra_labels(attributes, sample, pipeline.attribute_names, report)
 
-    step = stepper(progress, len(dataset.names) + len(sample))
-    faces, errors = read_faces(pipeline, dataset.paths, set(queries), scope.seed, workers, step)
+    faces, errors = read_faces(pipeline, dataset.paths, set(queries), scope.seed, workers, progress)
     shown = {face.photo for face in faces}
     if shown.isdisjoint(queries):
         raise InputError(f"{dataset.folder}: no query shows a face; for crops, give --cropped")
-    seen, unseen = read_faces(pipeline, sample, workers=workers, on_photo=step)
+    seen, unseen = read_faces(pipeline, sample, workers=workers, progress=progress)
     if not (seen := [face for face in seen if face.is_central]):
         raise InputError(f"no face was found in the training photos, such as {sample[0]}")
     if not training:
-        notes.append("No training photos were given, so all is learned from those searched")
-    notes += dict.fromkeys(
-        f"Unreadable, so never found nor learned from: {e}" for e in errors + unseen
-    )
+        report.note("No training photos were given, so all is learned from those searched")
+    for error in dict.fromkeys(map(str, errors + unseen)):
+        report.note(f"Unreadable, so never found nor learned from: {error}")
     if faceless := [name for photo, name in enumerate(dataset.names) if photo not in shown]:
-        notes.append(f"Photos with no face are never found, and score 0: {some_of(faceless)}")
-    names = (*pipeline.attribute_names, *_teach(labels, faces, seen, notes))
+        report.note(f"Photos with no face are never found, and score 0: {some_of(faceless)}")
+    names = (*pipeline.attribute_names, *_teach(labels, faces, seen, report))
     experiment = Experiment(
         pipeline, dataset.people, queries, faces, seen, names, not training, scope.seed, workers
     )
-    for note in notes:
-        report.note(note)
     signature = settings.paper.compared_attributes(pipeline.attribute_names)
     paper = replace(settings.paper, signature=signature)
     report.text(
@@ -129,32 +114,30 @@ def reproduce_mascdl(
             lambda: figures.add_binning(report, study[own], paper),
             lambda: figures.add_ranked_results(report, whole[own], paper),
         ]
-        step = stepper(progress, len(parts))
-        for add_part in parts:
+        for add_part in counted(parts, progress, len(parts)):
             add_part()
-            step()
     return report
 
 
 def _extra_labels(
-    attributes: Path | None, photos: Sequence[Path], bundled: Sequence[str], notes: list[str]
+    attributes: Path | None, photos: Sequence[Path], bundled: Sequence[str], report: Report
 ) -> dict[str, np.ndarray]:
     """The table's columns for those of the paper's attributes that are not bundled."""
     wanted = [name for name in tables.ATTRIBUTES if name not in bundled]
     if attributes is None:
-        notes.append(f"Rows with {', '.join(wanted)} are empty: they need a table, --attributes")
+        report.note(f"Rows with {', '.join(wanted)} are empty: they need a table, --attributes")
         return {}
     table, names = read_attribute_table(attributes), []
     for name in wanted:
         try:
             names.append(table.names[table.place_of(name)])
         except InputError as error:
-            notes.append(f"Rows with {name} are empty: {error}")
+            report.note(f"Rows with {name} are empty: {error}")
     return dict(zip(names, table.labels_for(photos, names).T, strict=True))
 
 
 def _teach(
-    labels: dict[str, np.ndarray], gallery: list[Face], training: list[Face], notes: list[str]
+    labels: dict[str, np.ndarray], gallery: list[Face], training: list[Face], report: Report
 ) -> list[str]:
     """Add each attribute that can be learned to every face's probabilities, and name those."""
     faces, names = training + gallery, []
@@ -162,7 +145,7 @@ def _teach(
     for name, by_photo in labels.items():
         marks, seen = by_photo[[face.photo for face in training]], looks[: len(training)]
         if min((marks == 0).sum(), (marks == 1).sum()) < FEWEST_EXAMPLES:
-            notes.append(f"Rows with {name} are empty: too few training photos have or lack it")
+            report.note(f"Rows with {name} are empty: too few training photos have or lack it")
             continue
         classifier = teach(seen[~np.isnan(marks)], marks[~np.isnan(marks)] == 1, seen)
         for face, probability in zip(faces, classifier.probabilities(looks), strict=True):

@@ -1,6 +1,6 @@
 """The faces of a data set, found once and kept in the forms that the MASCDL experiments read."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +18,7 @@ from asc_index.pipeline import FoundFace, Pipeline
 from asc_index.pipeline.face_views import thumbnail
 from asc_index.pipeline.settings import BINNINGS
 from asc_index.presets.paper.patches import aligned_face
+from asc_index.progress import Progress, counted
 
 
 @dataclass(eq=False)
@@ -82,7 +83,7 @@ def read_faces(
     queries: Collection[int] = (),
     seed: int = 0,
     workers: int | None = None,
-    on_photo: Callable[[], None] = lambda: None,
+    progress: Progress | None = None,
 ) -> tuple[list[Face], list[ImageError]]:
     """Find every face. Given `queries`, also keep what the comparison of binnings needs."""
 
@@ -108,12 +109,11 @@ def read_faces(
         return faces
 
     faces, unreadable = [], []
-    for result in in_threads(read_photo, range(len(paths)), workers):
+    for result in counted(in_threads(read_photo, range(len(paths)), workers), progress, len(paths)):
         if isinstance(result, ImageError):
             unreadable.append(result)
         else:
             faces += result
-        on_photo()
     return faces, unreadable
 
 

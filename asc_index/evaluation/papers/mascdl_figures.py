@@ -108,7 +108,7 @@ def add_ranked_results(report: Report, trials: Trials, paper: PaperSettings) -> 
         "rightly or not, and then their opposites. Hits that show someone else are framed in red."
     )
     tiles, random = [], np.random.default_rng(0)
-    for place in experiment.query_faces[spread_sample(len(experiment.query_faces), _SHOWN_QUERIES)]:
+    for place in spread_sample(experiment.query_faces.tolist(), _SHOWN_QUERIES):
         query = faces[place]
         own = dict(zip(experiment.names, attribute_scores(query.probabilities), strict=True))
         for side in (1, -1):

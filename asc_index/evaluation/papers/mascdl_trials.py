@@ -69,8 +69,10 @@ class Trials:
         with Engine.open(path) as engine, engine.read() as reader:
             if darkened:
                 vectors = self._reduced(face.darkened[binning] for face in queries)
-            own = self._codewords(paper, divided, queries, vectors) if darkened else None
-            for face, codewords in zip(queries, own or reader.codewords(asked), strict=True):
+                own = self._codewords(paper, divided, queries, vectors)
+            else:
+                own = reader.codewords(asked)
+            for face, codewords in zip(queries, own, strict=True):
                 ranking = ranker.ranking([Example(codewords, face.probabilities)], (), prefer)
                 ids, found = ranking.candidates(
                     reader, len(faces), {"weights": ranking.weights}, {}

@@ -1,6 +1,7 @@
 """The `paper` preset: the published method."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from asc_index.modelstore.arrays import texts
@@ -8,6 +9,7 @@ from asc_index.pipeline.preset import Detector, Embedder, Fitter, Preset, Setup,
 from asc_index.presets.lop import ATTRIBUTES_FILE
 from asc_index.presets.paper.describer import PaperDescriber
 from asc_index.presets.paper.recipe import DICTIONARIES_FILE, dictionary_recipe
+from asc_index.presets.paper.weights import weigh_query
 from asc_index.ranking.codeword import CodewordRanker
 
 if TYPE_CHECKING:
@@ -43,14 +45,20 @@ def _embedder(setup: Setup) -> Embedder:
     return AppearanceEmbedder()
 
 
+def _attribute_names(setup: Setup) -> tuple[str, ...]:
+    names = texts(setup.arrays(ATTRIBUTES_FILE), "names")
+    setup.settings.paper.check_attributes(names)
+    return names
+
+
 def _describer(setup: Setup) -> PaperDescriber:
-    return PaperDescriber(setup, texts(setup.arrays(ATTRIBUTES_FILE), "names"))
+    return PaperDescriber(setup, _attribute_names(setup))
 
 
 def ranker_for(setup: Setup, attributes: Sequence[str] = ()) -> CodewordRanker:
     """For faces with these `attributes`; by default, those of the index's classifiers."""
-    weigher = PaperDescriber(setup, attributes) if attributes else _describer(setup)
-    return CodewordRanker(weigher, lambda: setup.arrays(_IDENTITY_FILE))
+    weigh = partial(weigh_query, setup.settings.paper, attributes or _attribute_names(setup))
+    return CodewordRanker(weigh, partial(setup.arrays, _IDENTITY_FILE))
 
 
 def _decisive(setup: Setup) -> Iterator[object]:

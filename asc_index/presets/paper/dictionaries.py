@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,10 +15,8 @@ from asc_index.errors import ModelError
 from asc_index.modelstore.archive import ModelArrays, pack_arrays
 from asc_index.modelstore.arrays import dequantised, numbers, quantised
 from asc_index.pipeline.paper_settings import PATCHES, PaperSettings
+from asc_index.pipeline.settings import Settings
 from asc_index.presets.paper.recipe import dictionary_recipe, has_recipe
-
-if TYPE_CHECKING:
-    from asc_index.pipeline.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +63,7 @@ class PatchDictionaries:
         stack = self.atoms.reshape(-1, *self.atoms.shape[2:])
         return Dictionary(stack, atom_parts(stack.shape[1]))
 
-    def to_bytes(self, settings: "Settings") -> bytes:
+    def to_bytes(self, settings: Settings) -> bytes:
         """The model file. A byte a number is enough: rounding turns an atom by under a degree."""
         arrays = {"mean": self.reduction.mean.astype(np.float16)}
         # Atoms have length 1, so their scales need not be kept.
@@ -77,7 +74,7 @@ class PatchDictionaries:
         return pack_arrays({"recipe": recipe, "mirrored": self.is_mirrored, **arrays})
 
     @classmethod
-    def from_arrays(cls, arrays: ModelArrays, settings: "Settings") -> "PatchDictionaries":
+    def from_arrays(cls, arrays: ModelArrays, settings: Settings) -> "PatchDictionaries":
         if not has_recipe(arrays, settings):
             raise ModelError(
                 f"{arrays.name} was learned for {arrays['recipe']}, not for these settings: "

@@ -1,10 +1,9 @@
 """Learning the `paper` preset's dictionaries, for `train` and for a first build alike."""
 
 import importlib.util
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -16,6 +15,7 @@ from asc_index.errors import InputError, MissingExtraError, NoFaceError
 from asc_index.faces.align import warp
 from asc_index.machine import in_threads
 from asc_index.pipeline.paper_settings import PaperSettings
+from asc_index.pipeline.settings import Settings
 from asc_index.presets.paper.dictionaries import (
     PatchDictionaries,
     Reduction,
@@ -23,10 +23,7 @@ from asc_index.presets.paper.dictionaries import (
     segment_scores,
 )
 from asc_index.presets.paper.patches import SIDE, histograms_by_patch, is_on_right
-
-if TYPE_CHECKING:
-    from asc_index.pipeline.settings import Settings
-
+from asc_index.progress import Progress, counted
 
 LEARNERS = {"own": learn_dictionary, "spams": learn_dictionary_with_spams}
 MOST_FACES = 20_000
@@ -70,10 +67,9 @@ class Learner:
         )
 
 
-def check_learnable(settings: "Settings", attribute_names: Sequence[str]) -> None:
+def check_learnable(settings: Settings) -> None:
     """Refuse settings that cannot work, before any photo is read."""
     paper, bins = settings.paper, find_descriptor(settings.descriptor).bins
-    paper.check_attributes(attribute_names)
     gigabytes = 4 * paper.codeword_count * min(paper.dimensions or bins, bins) / 1e9
     if gigabytes > _MOST_GIGABYTES:
         raise InputError(
@@ -83,11 +79,11 @@ def check_learnable(settings: "Settings", attribute_names: Sequence[str]) -> Non
 
 
 def learn_dictionaries(
-    settings: "Settings",
+    settings: Settings,
     seen: Sequence[tuple[np.ndarray, np.ndarray]],
     attribute_names: Sequence[str],
     learner: Learner,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> bytes:
     """The model file, from aligned faces with their attribute probabilities."""
     paper = settings.paper
@@ -103,12 +99,8 @@ def learn_dictionaries(
         return reduction, learner.atoms(vectors, scores, paper)
 
     patches = enumerate(histograms_by_patch(aligned, settings.descriptor, range(PATCH_COUNT)))
-    reductions, atoms = [], []
-    for done, (reduction, learned) in enumerate(in_threads(learn_patch, patches), 1):
-        reductions.append(reduction)
-        atoms.append(learned)
-        if progress:
-            progress(done, PATCH_COUNT)
+    learned = counted(in_threads(learn_patch, patches), progress, PATCH_COUNT)
+    reductions, atoms = zip(*learned, strict=True)
     return PatchDictionaries(Reduction.stack(reductions), np.stack(atoms)).to_bytes(settings)
 
 

@@ -1,7 +1,6 @@
 """The `paper` preset's view of a face: aligned, without its background, and cut into patches."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +10,7 @@ from asc_index.faces.align import warp
 from asc_index.imaging import to_grey
 from asc_index.pipeline.appearance import appearance_regions
 from asc_index.pipeline.preset import Embeddings, PatchGrid
-
-if TYPE_CHECKING:
-    from asc_index.pipeline.records import FoundFace
+from asc_index.pipeline.records import FoundFace
 
 # Chosen on people held out of the training set. The bundled dictionaries depend on all of these.
 SIDE = 128
@@ -27,7 +24,7 @@ _FOREHEAD = (0, -22)  # the landmarks stop at the brows, but the patches around 
 _PATCHES_AT_ONCE = 35
 
 
-def aligned_face(face: "FoundFace") -> np.ndarray:
+def aligned_face(face: FoundFace) -> np.ndarray:
     """(SIDE, SIDE) grey levels, black outside the outline from forehead to jaw."""
     matrix = similarity_transform(face.five_points, POINTS)
     landmarks = transform_points(matrix, face.landmarks)
@@ -73,9 +70,9 @@ class AppearanceEmbedder:
     dim = 0
     grid = PatchGrid(CORNERS, PATCH, RADIUS)
 
-    def aligned(self, face: "FoundFace") -> np.ndarray:
+    def aligned(self, face: FoundFace) -> np.ndarray:
         return aligned_face(face)
 
-    def embed(self, faces: Sequence["FoundFace"]) -> Embeddings:
+    def embed(self, faces: Sequence[FoundFace]) -> Embeddings:
         regions = [appearance_regions(face) for face in faces]
         return Embeddings(np.empty((len(faces), 0), np.float32), np.ones(len(faces)), regions)

@@ -1,11 +1,11 @@
-"""What a `paper` query makes of attributes: segment weights, agreement and the signature."""
+"""A `paper` query: the weights of its codewords and attributes, and its signature."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from asc_index.attributes.weights import attribute_scores, dynamic_weights
+from asc_index.engine import CodewordQuery
 from asc_index.pipeline.paper_settings import PaperSettings
 
 # What a preference of weight 1 adds to the score of a face that surely has the attribute. It
@@ -13,20 +13,17 @@ from asc_index.pipeline.paper_settings import PaperSettings
 _PREFERENCE_STEP = 0.004
 
 
-class QueryWeights(NamedTuple):
-    segments: np.ndarray  # (segments,): how much a shared codeword of each counts
-    attributes: dict[str, float]  # times a face's 2p - 1, added to its score
-    signature: dict[str, bool]  # the bits that the threshold T counts
-
-
 def weigh_query(
     paper: PaperSettings,
     names: Sequence[str],
+    codewords: Sequence[np.ndarray],
     probabilities: np.ndarray | None,
     prefer: Mapping[str, float],
-) -> QueryWeights:
-    """Weigh a query by its example's probabilities, one for each of `names`.
+) -> tuple[CodewordQuery, dict[str, float]]:
+    """The examples' codewords with weights that sum to 1, and each attribute's weight.
 
+    The examples have one of the `probabilities` for each of `names`. A face scores the weights of
+    the codewords that it shares, plus each attribute's weight times its own 2p - 1.
     An attribute in `prefer` takes the user's side, +1 or -1, in place of the example's own score.
     """
     own = np.zeros(len(names)) if probabilities is None else attribute_scores(probabilities)
@@ -36,15 +33,16 @@ def weigh_query(
     compared = (*paper.compared_attributes(names), *chosen)
     signature = {name: scores[name] > 0 for name in compared if scores[name] != 0}
     attributes = {name: _PREFERENCE_STEP * weight for name, weight in prefer.items()}
-    if paper.coder != "mascdl" or probabilities is None:
-        return QueryWeights(np.ones(paper.segments), attributes, signature)
-
-    weighed = tuple(dict.fromkeys(compared + paper.partition))
-    dynamic = dynamic_weights([scores[name] for name in weighed], paper.lower, paper.upper)
-    weights = dict(zip(weighed, dynamic.tolist(), strict=True))
-    for name in signature:
-        agreement = paper.beta * weights[name] * scores[name]
-        attributes[name] = attributes.get(name, 0) + agreement
-    # With a lower bound of 0, the only segment could weigh nothing.
-    segments = np.array([weights[name] for name in paper.partition]).clip(min=1e-6)
-    return QueryWeights(segments, attributes, signature)
+    segments = np.ones(paper.segments)
+    if paper.coder == "mascdl" and probabilities is not None:
+        weighed = tuple(dict.fromkeys(compared + paper.partition))
+        dynamic = dynamic_weights([scores[name] for name in weighed], paper.lower, paper.upper)
+        weights = dict(zip(weighed, dynamic.tolist(), strict=True))
+        for name in signature:
+            attributes[name] = attributes.get(name, 0) + paper.beta * weights[name] * scores[name]
+        # With a lower bound of 0, the only segment could weigh nothing.
+        segments = np.array([weights[name] for name in paper.partition]).clip(min=1e-6)
+    words, repeats = np.unique(np.concatenate(codewords), return_counts=True)
+    worth = repeats * segments[words // paper.atoms % paper.segments]
+    shares = (worth / worth.sum()).astype(np.float32)
+    return CodewordQuery(words, shares, signature, paper.threshold), attributes

@@ -7,12 +7,18 @@ from PIL import Image
 from asc_index.descriptors import histograms
 from asc_index.errors import ImageError, InputError
 from asc_index.evaluation import read_dataset
-from asc_index.evaluation.papers.lqpat import compare_descriptors, reproduce_lqpat
+from asc_index.evaluation.papers.lqpat import compare_descriptors, entropy, reproduce_lqpat
+
+
+def test_entropy():
+    assert entropy(np.arange(256, dtype=np.uint8).reshape(16, 16)) == pytest.approx(8)
+    assert entropy(np.array([[7, 7], [0, 255]], np.uint8)) == pytest.approx(1.5)
+    assert entropy(np.zeros((3, 3), np.uint8)) == 0
 
 
 def test_rankings_are_those_of_a_plain_chi_square(known_people):
     dataset = read_dataset(known_people)
-    result = compare_descriptors(dataset, ["LQPAT"], size=None)["lqpat"]
+    result = compare_descriptors(dataset, ["lqpat"], size=None)["lqpat"]
     counts = np.array(
         [histograms(np.asarray(Image.open(p)), "lqpat") for p in dataset.paths], float
     )

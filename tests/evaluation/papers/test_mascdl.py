@@ -9,9 +9,7 @@ from typer.testing import CliRunner
 
 from asc_index import Index
 from asc_index.cli.reproduce import app
-from asc_index.errors import InputError
 from asc_index.evaluation.papers import mascdl_figures
-from asc_index.evaluation.papers.mascdl import Scope
 from asc_index.evaluation.papers.mascdl_faces import Experiment, read_faces
 from asc_index.evaluation.papers.mascdl_trials import Trials
 from asc_index.pipeline import Settings
@@ -79,6 +77,6 @@ def test_the_lqpat_command_compares_the_chosen_descriptors(photos):
     assert json.loads(result.stdout)["table1"] == [{"Descriptor": "LQPAT", "Bits": 16, "Bins": 512}]
 
 
-def test_too_many_patches_are_refused():
-    with pytest.raises(InputError, match="1 to 175"):
-        Scope(study_patches=176)
+def test_too_many_patches_are_refused(photos):
+    result = CliRunner().invoke(app, ["mascdl", str(photos), "--study-patches", "176"])
+    assert result.exit_code == 2 and "175" in result.output
