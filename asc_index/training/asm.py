@@ -15,42 +15,32 @@ from asc_index.faces.asm import (
 )
 from asc_index.faces.shape import LANDMARK_COUNT, mirror_landmarks
 from asc_index.presets.paper import ASM_FILE
-from asc_index.training.landmarks_labels import (
+from asc_index.progress import Progress, counted
+from asc_index.training.dlib_labels import (
     LabelledPhoto,
-    Progress,
     in_window_units,
     label_photos,
     mean_shape_of,
-    write_model,
 )
-from asc_index.training.landmarks_samples import Sample, jittered, varied_samples
+from asc_index.training.sampling import write_model
+from asc_index.training.varied_faces import Sample, jittered, varied_samples
 
 LEVEL_FACES = (28, 44, 72)
 _VARIANCE_KEPT = 0.98
 _AROUND_EVERY = 4  # the surroundings' statistics settle on a quarter of the faces
 
 
-def train_asm(photos: Path, teacher: Path, out: Path, progress: Progress | None = None) -> Path:
+def train_asm(folder: Path, teacher: Path, out: Path, progress: Progress | None = None) -> Path:
     """Write asm.npz into `out`, given a folder of photos and dlib's 68-point predictor."""
-    model = learn_asm(label_photos(photos, teacher, progress), progress)
-    return write_model(out, ASM_FILE, model.to_bytes())
-
-
-def learn_asm(
-    photos: Sequence[LabelledPhoto], progress: Progress | None = None, seed: int = 0
-) -> ActiveShapeModel:
-    rng = np.random.default_rng(seed)
-    shapes = learn_shapes(photos)
+    photos, rng = label_photos(folder, teacher, progress), np.random.default_rng(0)
+    shapes = _learn_shapes(photos)
     samples = list(varied_samples(photos, shapes.mean, 1, rng))
-    levels = []
-    for face in LEVEL_FACES:
-        levels.append(_learn_level(samples, face, rng))
-        if progress:
-            progress(len(levels), len(LEVEL_FACES))
-    return ActiveShapeModel(shapes, tuple(levels))
+    faces = counted(LEVEL_FACES, progress, len(LEVEL_FACES))
+    levels = tuple(_learn_level(samples, face, rng) for face in faces)
+    return write_model(out, ASM_FILE, ActiveShapeModel(shapes, levels).to_bytes())
 
 
-def learn_shapes(photos: Sequence[LabelledPhoto]) -> ShapeModel:
+def _learn_shapes(photos: Sequence[LabelledPhoto]) -> ShapeModel:
     """The principal components of the Procrustes-aligned shapes and their mirror images."""
     mean = mean_shape_of(photos)
     shapes = np.array([in_window_units(face, mean) for photo in photos for face in photo.faces])

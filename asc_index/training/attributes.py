@@ -1,6 +1,5 @@
 """Train attributes-PRESET.npz from photos, a table of labels, and SigLIP as a teacher."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,10 +15,10 @@ from asc_index.pipeline import Pipeline, Settings, gather_models
 from asc_index.pipeline.face_views import without_colour
 from asc_index.pipeline.models import ModelsDir
 from asc_index.pipeline.records import FoundFace
+from asc_index.progress import Progress
 from asc_index.tables import read_attribute_table
 from asc_index.training.attribute_learning import AttributeScore, Marks, learn_attributes
-from asc_index.training.landmarks_labels import write_model
-from asc_index.training.sampling import Progress, folds_of, list_photos, measure_photos
+from asc_index.training.sampling import folds_of, list_photos, measure_photos, write_model
 from asc_index.training.teacher import describe_heads, fit_teacher
 from asc_index.words.model import WordModel
 
@@ -29,15 +28,15 @@ _FOLDS = 5
 
 
 def train_attributes(
-    photos: str | os.PathLike[str],
-    table: str | os.PathLike[str],
-    out: str | os.PathLike[str],
-    settings: Settings | None = None,
+    photos: Path,
+    table: Path,
+    out: Path,
+    settings: Settings,
     *,
     columns: Sequence[str] = (),
     marked_share: float = 1.0,
     words: bool = False,
-    typical: str | os.PathLike[str] | None = None,
+    typical: Path | None = None,
     precision: float = 0.0,
     models_dir: ModelsDir = None,
     progress: Progress | None = None,
@@ -53,9 +52,8 @@ def train_attributes(
         raise InputError(f"the marked share must lie from 0.1 to 1, not {marked_share}")
     if not 0 <= precision <= 1:
         raise InputError(f"the precision must lie from 0 to 1, not {precision}")
-    settings = settings or Settings()
     paths, marks = _read_marks(list_photos(photos), table, columns, marked_share, words)
-    folder = Path(typical or photos).absolute()
+    folder = (typical or photos).absolute()
     is_typical = np.array([path.absolute().is_relative_to(folder) for path in paths], bool)
     if typical and not is_typical.any():
         raise InputError(f"{typical} holds none of the photos that {table} lists")
@@ -77,7 +75,7 @@ def train_attributes(
     arrays, scores = learn_attributes(regions, marks, folds, bool(columns), precision)
     if teacher:
         arrays |= teacher.arrays([score.name for score in scores if score.is_kept])
-    return write_model(Path(out), str(pipeline.preset.attributes), pack_arrays(arrays)), scores
+    return write_model(out, str(pipeline.preset.attributes), pack_arrays(arrays)), scores
 
 
 def measure_regions(
@@ -96,11 +94,7 @@ def measure_regions(
 
 
 def _read_marks(
-    paths: list[Path],
-    table: str | os.PathLike[str],
-    columns: Sequence[str],
-    share: float,
-    with_empty_rows: bool,
+    paths: list[Path], table: Path, columns: Sequence[str], share: float, with_empty_rows: bool
 ) -> tuple[list[Path], Marks]:
     rows = read_attribute_table(table)
     if not (rows.values < 0).any():
@@ -119,7 +113,7 @@ def _read_marks(
     listed = np.flatnonzero(~np.isnan(labels).all(axis=1))
     if with_empty_rows:
         listed = np.unique([place for place in rows.rows.locate(paths) if place is not None])
-    listed = listed[spread_sample(len(listed), MOST_PHOTOS)]
+    listed = np.array(spread_sample(listed, MOST_PHOTOS), int)
     marks = Marks(tuple(names), labels[listed], opposites[listed], share)
     return [paths[place] for place in listed], marks
 

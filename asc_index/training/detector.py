@@ -1,6 +1,5 @@
 """Train the cascade that proposes faces to the HOG detector."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,15 +8,11 @@ import numpy as np
 from asc_index.faces.cascade import DENSE_TREES, REJECTED, Cascade
 from asc_index.faces.channels import FEATURES
 from asc_index.presets.lop import DETECTOR_FILE
+from asc_index.progress import Progress, stepper
 from asc_index.training.detector_boosting import Tree, example_weights, grow_tree, leaf_indices
 from asc_index.training.detector_examples import face_examples, false_examples
-from asc_index.training.landmarks_labels import (
-    LabelledPhoto,
-    Progress,
-    label_photos,
-    mean_shape_of,
-    write_model,
-)
+from asc_index.training.dlib_labels import label_photos, mean_shape_of
+from asc_index.training.sampling import write_model
 
 # Each round adds trees against fresh mistakes, then gives up this share of the training faces.
 ROUNDS = ((DENSE_TREES, 0.015), (32, 0.004), (64, 0.003), (128, 0.002), (256, 0.001), (256, 0.001))
@@ -27,17 +22,11 @@ _UNDER_FLOOR = 0.05
 
 
 def train_detector(
-    photos: Path, teacher: Path, out: Path, progress: Progress | None = None
+    folder: Path, teacher: Path, out: Path, progress: Progress | None = None
 ) -> Path:
     """Write detector.npz into `out`, given a folder of photos and dlib's 68-point predictor."""
-    cascade = learn_cascade(label_photos(photos, teacher, progress), progress)
-    return write_model(out, DETECTOR_FILE, cascade.to_bytes())
-
-
-def learn_cascade(
-    photos: Sequence[LabelledPhoto], progress: Progress | None = None, seed: int = 0
-) -> Cascade:
-    rng = np.random.default_rng(seed)
+    photos, rng = label_photos(folder, teacher, progress), np.random.default_rng(0)
+    step = stepper(progress, sum(count for count, _ in ROUNDS))
     mean_shape = mean_shape_of(photos)
     faces = face_examples(photos, mean_shape, _VARIANTS, rng)
     face_sums = np.zeros(len(faces), np.int32)
@@ -60,8 +49,7 @@ def learn_cascade(
             trees.append(tree)
             sums += gains
             history.append(sums[is_face])
-            if progress:
-                progress(len(trees), sum(count for count, _ in ROUNDS))
+            step()
 
         kept = history[-1] >= np.quantile(history[-1], loss)
         floors += [past[kept].min() if cascade else REJECTED for past in history[:-1]]
@@ -70,11 +58,12 @@ def learn_cascade(
         features, thresholds, leaves = (np.array(part) for part in zip(*trees, strict=True))
         cascade = Cascade(features, thresholds, leaves, np.array(floors, np.int16))
     assert cascade is not None
-    return tightened(cascade, face_examples(photos, mean_shape, 1, rng))
+    cascade = _tightened(cascade, face_examples(photos, mean_shape, 1, rng))
+    return write_model(out, DETECTOR_FILE, cascade.to_bytes())
 
 
-def tightened(cascade: Cascade, faces: np.ndarray, share: float = _UNDER_FLOOR) -> Cascade:
-    """Raise each floor to the score that only this share of fresh face windows stay under.
+def _tightened(cascade: Cascade, faces: np.ndarray) -> Cascade:
+    """Raise each floor to the score that only a small share of fresh face windows stay under.
 
     Loose floors give training varied mistakes, but are slow. A face has several windows, and
     these examples are harder than most photos, so far fewer faces are lost than windows.
@@ -84,5 +73,5 @@ def tightened(cascade: Cascade, faces: np.ndarray, share: float = _UNDER_FLOOR) 
     floors = cascade.floors.copy()
     for index, tree in enumerate(map(Tree, cascade.features, cascade.thresholds, cascade.leaves)):
         sums += tree.leaves[leaf_indices(tree.features, tree.thresholds, values)]
-        floors[index] = max(floors[index], np.quantile(sums, share))
+        floors[index] = max(floors[index], np.quantile(sums, _UNDER_FLOOR))
     return replace(cascade, floors=floors)

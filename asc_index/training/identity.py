@@ -1,6 +1,5 @@
 """Train identity-PRESET.npz: a preset's projection, and its chances of a match."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,15 +17,11 @@ from asc_index.pipeline import Pipeline, Settings, gather_models
 from asc_index.pipeline.embedder import Linear, ProjectedEmbedder
 from asc_index.pipeline.models import ModelsDir
 from asc_index.pipeline.records import FoundFace
+from asc_index.progress import Progress
 from asc_index.ranking.expansion import unit
-from asc_index.training.calibration import (
-    Fold,
-    calibrate,
-    calibrate_codewords,
-)
+from asc_index.training.calibration import Fold, calibrate, calibrate_codewords
 from asc_index.training.identity_faces import UNNAMED, TrainingFaces, measure_faces
-from asc_index.training.landmarks_labels import write_model
-from asc_index.training.sampling import Progress, folds_of, list_photos, measure_photos
+from asc_index.training.sampling import folds_of, list_photos, measure_photos, write_model
 
 FEWEST_PEOPLE = 15  # with two photos or more
 _KEPT_OF_PATCH = 32
@@ -35,13 +30,13 @@ _FOLDS = 3
 
 
 def train_identity(
-    photos: str | os.PathLike[str],
-    out: str | os.PathLike[str],
-    settings: Settings | None = None,
+    photos: Path,
+    out: Path,
+    settings: Settings,
     *,
-    labels: str | os.PathLike[str] | None = None,
-    also: Sequence[str | os.PathLike[str]] = (),
-    strangers: str | os.PathLike[str] | None = None,
+    labels: Path | None = None,
+    also: Sequence[Path] = (),
+    strangers: Path | None = None,
     keep_projection: bool = False,
     models_dir: ModelsDir = None,
     progress: Progress | None = None,
@@ -52,18 +47,22 @@ def train_identity(
     such folders. `strangers` has photos of unnamed people of all ages. With `keep_projection`, only
     the probabilities are fitted again, so that indexes of the old model stay comparable.
     """
-    settings = settings or Settings()
     datasets = [read_dataset(photos, labels), *map(read_dataset, also)]
     named = [np.unique(each.people, return_inverse=True)[1] for each in datasets]
     _check_enough(named[0], datasets[0].folder)
     pipeline = Pipeline(settings, gather_models(settings, models_dir, missing_ok=True), models_dir)
     embedder, name = pipeline.embedder, pipeline.preset.identity_file
     if not isinstance(embedder, ProjectedEmbedder):
+        if also or strangers or keep_projection:
+            raise InputError(
+                f"the {settings.preset} preset has no projection or cohort to learn, "
+                "so it takes no --also, --strangers or --keep-projection"
+            )
         dataset, people = datasets[0], named[0]
         places, records = measure_photos(pipeline, dataset.paths, pipeline.describe_face, progress)
         _check_enough(people[places], dataset.folder)
         arrays = calibrate_codewords(pipeline, records, people[places])
-        return write_model(Path(out), name, pack_arrays(arrays))
+        return write_model(out, name, pack_arrays(arrays))
 
     kept = pipeline.setup.arrays(name) if keep_projection else ModelArrays(name, {})
     if embedder.grid is not None and not kept:
@@ -87,7 +86,7 @@ def train_identity(
         progress,
     )
     _check_enough(faces.people[faces.are_plain], datasets[0].folder)
-    return write_model(Path(out), name, pack_arrays(learn_identity(faces, embedder, kept)))
+    return write_model(out, name, pack_arrays(learn_identity(faces, embedder, kept)))
 
 
 def learn_identity(
@@ -111,9 +110,8 @@ def learn_identity(
     if "axes" not in kept:
         axes, offset = learn(faces)
         # Patches have so many features that their axes need the smaller file.
-        arrays |= (quantised("axes", axes) if embedder.grid else {"axes": axes}) | {
-            "offset": offset
-        }
+        arrays |= quantised("axes", axes) if embedder.grid else {"axes": axes}
+        arrays["offset"] = offset
     axes = dequantised(arrays, "axes", None, None) if embedder.grid else arrays["axes"]
     everyone = projected(axes, arrays["offset"])
     calibration = calibrate(held_out, everyone, embedder.learns_from_poor_faces)
@@ -128,8 +126,7 @@ def _learn_patch_axes(
     def measure(face: FoundFace) -> np.ndarray:
         return np.asarray(embedder.measure([face])[0].identity.patches, np.float16)
 
-    sample = [photos[place] for place in spread_sample(len(photos), _PATCH_SAMPLE)]
-    _, faces = measure_photos(pipeline, sample, measure, progress)
+    _, faces = measure_photos(pipeline, spread_sample(photos, _PATCH_SAMPLE), measure, progress)
     if not faces:
         raise InputError("no face was found in the training photos")
     axes = []

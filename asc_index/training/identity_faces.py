@@ -9,8 +9,9 @@ import numpy as np
 from asc_index.geometry import central_face
 from asc_index.imaging import open_pages, read_picture
 from asc_index.pipeline import FoundFace, Pipeline
+from asc_index.progress import Progress
 from asc_index.training.conditions import CONDITIONS
-from asc_index.training.sampling import Progress, labelled_face, on_every_core
+from asc_index.training.sampling import labelled_face, on_every_core
 
 UNNAMED = -1  # the source of faces that are each taken for another person
 _VARIED_EVERY = 4  # one named person in so many is also seen in each condition

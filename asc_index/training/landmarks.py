@@ -1,10 +1,11 @@
 """Train the landmark regressor."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
 from asc_index.faces.align import transform_points
 from asc_index.faces.gradients import even_tones
@@ -12,48 +13,37 @@ from asc_index.faces.regression import JUDGED_FACE, RegressionLandmarker, Stage,
 from asc_index.faces.shape import five_points, window_of
 from asc_index.faces.window import Window
 from asc_index.presets.lop import LANDMARKS_FILE
-from asc_index.training.landmarks_labels import (
-    LabelledPhoto,
-    Progress,
-    label_photos,
-    mean_shape_of,
-    write_model,
-)
-from asc_index.training.landmarks_samples import Sample, jittered, varied_samples
+from asc_index.progress import Progress, counted
+from asc_index.training.dlib_labels import LabelledPhoto, label_photos, mean_shape_of
+from asc_index.training.sampling import write_model
+from asc_index.training.varied_faces import Sample, jittered, varied_samples
 
 STAGE_FACES = (20, 26, 34, 46, 64, 88)
 _RANK = 56
 _RIDGE = 2.0
 _ROUNDS = 4
 _STARTS = 2
+_BATCH = 4096  # examples, within which float32 sums are exact enough
 
 
 def train_landmarks(
-    photos: Path, teacher: Path, out: Path, progress: Progress | None = None
+    folder: Path, teacher: Path, out: Path, progress: Progress | None = None
 ) -> Path:
-    """Write landmarks.npz into `out`, given a folder of photos and dlib's 68-point predictor."""
-    landmarker = learn_landmarker(label_photos(photos, teacher, progress), progress)
-    return write_model(out, LANDMARKS_FILE, landmarker.to_bytes())
+    """Write landmarks.npz into `out`, given a folder of photos and dlib's 68-point predictor.
 
-
-def learn_landmarker(
-    photos: Sequence[LabelledPhoto], progress: Progress | None = None, seed: int = 0
-) -> RegressionLandmarker:
-    """Learn each stage on what the stages before it leave wrong, then the judge of fits."""
-    rng = np.random.default_rng(seed)
+    Each stage is learned on what the stages before it leave wrong, and then the judge of fits.
+    """
+    photos, rng = label_photos(folder, teacher, progress), np.random.default_rng(0)
     mean_shape = mean_shape_of(photos)
     samples = list(varied_samples(photos, mean_shape, _ROUNDS, rng))
     runs = samples * _STARTS
     starts = (jittered(run.window, rng.choice((0.7, 1.4, 2.0)), rng) for run in runs)
     shapes = np.array([transform_points(start.matrix, mean_shape) for start in starts])
-    stages = []
-    for face in STAGE_FACES:
-        stages.append(_learn_stage(runs, shapes, mean_shape, face))
-        if progress:
-            progress(len(stages), len(STAGE_FACES))
-    unjudged = RegressionLandmarker(mean_shape, tuple(stages), np.zeros(stages[0].encoder.shape[1]))
+    faces = counted(STAGE_FACES, progress, len(STAGE_FACES))
+    stages = tuple(_learn_stage(runs, shapes, mean_shape, face) for face in faces)
+    unjudged = RegressionLandmarker(mean_shape, stages, np.zeros(stages[0].encoder.shape[1]))
     judge = _learn_judge(unjudged, _trials(photos, samples[::_ROUNDS], mean_shape, rng))
-    return RegressionLandmarker(mean_shape, tuple(stages), judge)
+    return write_model(out, LANDMARKS_FILE, replace(unjudged, judge=judge).to_bytes())
 
 
 def _learn_stage(
@@ -72,7 +62,7 @@ def _learn_stage(
     # Runs that have lost the face, and the teacher's own blunders, would dominate least squares.
     misses = np.linalg.norm(targets, axis=1)
     weights = np.minimum(1, 2.5 * np.median(misses) / np.maximum(misses, 1e-9))
-    matrix = ridge_regression(zip(features, targets, weights, strict=True), _RIDGE)
+    matrix = ridge_regression(features, targets, weights, _RIDGE)
     predicted = features @ matrix
     decoder = np.linalg.eigh(predicted.T @ predicted)[1][:, -_RANK:]
     encoder = (matrix @ decoder).T.astype(np.float16).astype(np.float32)
@@ -83,21 +73,18 @@ def _learn_stage(
 
 
 def ridge_regression(
-    examples: Iterable[tuple[np.ndarray, np.ndarray, float]], penalty: float
+    features: np.ndarray, targets: np.ndarray, weights: np.ndarray, penalty: float
 ) -> np.ndarray:
-    """The (features, targets) matrix for examples of (features, targets, weight)."""
-    gram: np.ndarray | float = 0.0
-    moments: np.ndarray | float = 0.0
-    examples = iter(examples)
-    while batch := list(islice(examples, 4096)):  # float32 is exact enough within a batch
-        features, targets, weights = (
-            np.array(part, np.float32) for part in zip(*batch, strict=True)
-        )
-        roots = np.sqrt(weights)[:, None]
-        features *= roots
-        gram = gram + (features.T @ features).astype(np.float64)
-        moments = moments + (features.T @ (targets * roots)).astype(np.float64)
-    gram = gram + penalty * np.eye(features.shape[1])
+    """The (features, targets) matrix for weighted examples, one a row."""
+    width = features.shape[1]
+    gram, moments = np.zeros((width, width)), np.zeros((width, targets.shape[1]))
+    for start in range(0, len(features), _BATCH):
+        some = slice(start, start + _BATCH)
+        roots = np.sqrt(weights[some, None])
+        batch = features[some] * roots
+        gram += batch.T @ batch
+        moments += batch.T @ (targets[some] * roots)
+    gram += penalty * np.eye(width)
     return np.linalg.solve(gram, moments).astype(np.float32)
 
 
@@ -124,8 +111,6 @@ def _learn_judge(
     landmarker: RegressionLandmarker, trials: Iterable[tuple[np.ndarray, Window, np.ndarray]]
 ) -> np.ndarray:
     """Logistic regression that tells fits that ended on a face from those that ended far off."""
-    from sklearn.linear_model import LogisticRegression
-
     rows, labels = [], []
     for grey, start, faces in trials:
         fit = landmarker.fit(grey, start)
@@ -136,7 +121,8 @@ def _learn_judge(
             labels.append(miss / fit.window.size <= 0.05)
     features = np.array(rows)
     centre = features.mean(axis=0)
-    model = LogisticRegression(C=0.5, max_iter=200, tol=1e-3).fit(features - centre, labels)
+    # Half weights double the penalty, without the parameter C that scikit-learn is retiring.
+    model = LogisticRegression(max_iter=200, tol=1e-3).fit(features - centre, labels, 0.5)
     judge = model.coef_[0].copy()
     judge[-1] += model.intercept_[0] - judge @ centre  # the last feature is the constant 1
     return judge.astype(np.float32)

@@ -1,31 +1,36 @@
 """The labelled face of each training photo, measured on every core."""
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
-from asc_index.errors import ImageError, InputError
+from asc_index.errors import ImageError
+from asc_index.evaluation import datasets
 from asc_index.geometry import Box, central_face
-from asc_index.imaging import is_photo_name, open_pages
+from asc_index.imaging import open_pages
 from asc_index.machine import in_threads
+from asc_index.modelstore.cache import replacing
 from asc_index.pipeline import Pipeline
 from asc_index.pipeline.records import FoundFace
+from asc_index.progress import Progress, counted
 
-Progress = Callable[[int, int], None]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def list_photos(folder: str | os.PathLike[str]) -> list[Path]:
-    top = Path(folder)
-    photos = sorted(path for path in top.rglob("*") if is_photo_name(path.name))
-    if not photos:
-        raise InputError(f"{top} is not a folder of photos")
-    return photos
+def list_photos(folder: Path) -> list[Path]:
+    """The files that `build` would read. The bundled models depend on their order."""
+    return sorted(folder / name for name in datasets.list_photos(folder))
+
+
+def write_model(out: Path, name: str, data: bytes) -> Path:
+    """Put a model file in place in one step, so that a stopped run leaves the old one whole."""
+    with replacing(out / name) as file:
+        file.write(data)
+    return out / name
 
 
 def measure_photos(
@@ -49,12 +54,7 @@ def measure_photos(
 def on_every_core(
     function: Callable[[Item], Result], items: Sequence[Item], progress: Progress | None = None
 ) -> list[Result]:
-    results = []
-    for result in in_threads(function, items):
-        results.append(result)
-        if progress:
-            progress(len(results), len(items))
-    return results
+    return list(counted(in_threads(function, items), progress, len(items)))
 
 
 def labelled_face(pipeline: Pipeline, photo: Path) -> FoundFace | None:

@@ -10,7 +10,8 @@ from asc_index.attributes.logistic import fit_wide_logistic, sigmoid
 from asc_index.errors import InputError
 from asc_index.geometry import Box
 from asc_index.imaging import open_pages, read_picture
-from asc_index.training.sampling import Progress, on_every_core
+from asc_index.progress import Progress
+from asc_index.training.sampling import on_every_core
 from asc_index.training.teacher_phrases import PHRASES
 from asc_index.words.heads import cut_head, fit_head
 from asc_index.words.model import WordModel

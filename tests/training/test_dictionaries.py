@@ -27,4 +27,4 @@ def test_the_trained_file_serves_its_settings(learner, orl_faces, tmp_path):
 
 def test_an_unknown_learner_is_refused_before_any_photo_is_read(tmp_path):
     with pytest.raises(InputError, match="unknown learner 'ksvd'"):
-        train_dictionaries(tmp_path / "absent", tmp_path, learner="ksvd")
+        train_dictionaries(tmp_path / "absent", tmp_path, Settings("paper"), learner="ksvd")

@@ -12,7 +12,7 @@ from asc_index.faces.proposals import merge_windows
 from asc_index.faces.regression import RegressionLandmarker
 from asc_index.faces.shape import window_of
 from asc_index.training import asm, detector, landmarks
-from asc_index.training.landmarks_labels import label_photos, mean_shape_of
+from asc_index.training.dlib_labels import label_photos, mean_shape_of
 
 
 @pytest.fixture(scope="module")
@@ -84,17 +84,18 @@ def test_ridge_regression_equals_scikit_learns():
     features, targets = rng.normal(size=(5000, 6)), rng.normal(size=(5000, 2))
     weights = rng.random(5000)
     expected = Ridge(300, fit_intercept=False).fit(features, targets, weights).coef_.T
-    found = landmarks.ridge_regression(zip(features, targets, weights, strict=True), 300)
+    found = landmarks.ridge_regression(features, targets, weights, 300)
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_bad_input_is_named_and_nothing_is_written(teacher, dlib_models, tmp_path):
     out = tmp_path / "models"
-    with pytest.raises(InputError, match="not a folder"):
+    with pytest.raises(InputError, match="no such folder"):
         asm.train_asm(tmp_path / "absent", teacher, out)
     for wrong in (tmp_path / "absent.dat", dlib_models / "shape_predictor_5_face_landmarks.dat"):
         with pytest.raises(ModelError, match="68-point"):
             asm.train_asm(tmp_path, wrong, out)
+    Image.new("L", (80, 80)).save(tmp_path / "blank.png")
     with pytest.raises(InputError, match="shows 0 faces"):
         asm.train_asm(tmp_path, teacher, out)
     assert not out.exists()

@@ -10,7 +10,7 @@ from asc_index.errors import InputError
 from asc_index.pipeline import Pipeline, Settings, gather_models
 from asc_index.ranking.expansion import unit
 from asc_index.training.identity import train_identity
-from asc_index.training.sampling import folds_of
+from asc_index.training.sampling import folds_of, list_photos
 
 CROPPED = Settings(cropped=True)
 
@@ -41,6 +41,19 @@ def test_folds_keep_people_whole():
     folds = folds_of(people, 3)
     assert len(set(zip(people, folds, strict=True))) == len(set(people))
     assert np.ptp(np.bincount(folds)) < 20
+
+
+def test_thumbnails_and_trash_are_not_learned_from(tmp_path):
+    for name in ("a/10.jpg", "a/2.jpg", "a/._2.jpg", "a/@eaDir/2.jpg", ".Trash/3.jpg"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert list_photos(tmp_path) == [tmp_path / "a/10.jpg", tmp_path / "a/2.jpg"]
+
+
+def test_options_that_codewords_would_pass_over_are_refused(orl_faces, tmp_path):
+    photos = next(iter(orl_faces.values()))[0].parent.parent
+    with pytest.raises(InputError, match="takes no --also, --strangers"):
+        train_identity(photos, tmp_path, Settings("paper"), strangers=photos)
 
 
 def test_a_projection_for_another_descriptor_knows_new_people(orl_faces, tmp_path):

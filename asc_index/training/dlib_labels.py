@@ -1,12 +1,13 @@
 """Photos labelled by dlib's detector and 68-point predictor, the teachers of the face models."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from asc_index.errors import ImageError, InputError, ModelError
+from asc_index.evaluation.datasets import spread_sample
 from asc_index.faces.align import similarity_transform, transform_points
 from asc_index.faces.shape import (
     FIVE_POINTS_IN_WINDOW,
@@ -15,10 +16,9 @@ from asc_index.faces.shape import (
     mirror_landmarks,
     window_of,
 )
-from asc_index.imaging import is_photo_name, read_picture, to_grey
-from asc_index.modelstore.cache import replacing
-
-Progress = Callable[[int, int], None]
+from asc_index.imaging import read_picture, to_grey
+from asc_index.progress import Progress, counted
+from asc_index.training.sampling import list_photos
 
 LONGEST_SIDE = 640
 MOST_PHOTOS = 8_000  # more would only cost memory; a larger folder is sampled evenly
@@ -42,8 +42,6 @@ def label_photos(photos: Path, teacher: Path, progress: Progress | None) -> list
     """Label the photos in and under a folder. Files that cannot be read are left out."""
     import dlib
 
-    if not photos.is_dir():
-        raise InputError(f"{photos} is not a folder of photos")
     try:
         predictor = dlib.shape_predictor(str(teacher))
     except RuntimeError as error:
@@ -53,13 +51,8 @@ def label_photos(photos: Path, teacher: Path, progress: Progress | None) -> list
         raise _wrong_teacher(teacher)
 
     detector = dlib.get_frontal_face_detector()
-    paths = sorted(path for path in photos.rglob("*") if is_photo_name(path.name))
-    if len(paths) > MOST_PHOTOS:
-        paths = [paths[index * len(paths) // MOST_PHOTOS] for index in range(MOST_PHOTOS)]
-    labelled = []
-    for done, path in enumerate(paths):
-        if progress:
-            progress(done, len(paths))
+    paths, labelled = spread_sample(list_photos(photos), MOST_PHOTOS), []
+    for path in counted(paths, progress, len(paths)):
         try:
             rgb = read_picture(path, LONGEST_SIDE)
         except ImageError:
@@ -68,23 +61,16 @@ def label_photos(photos: Path, teacher: Path, progress: Progress | None) -> list
         points = [[(part.x, part.y) for part in predictor(rgb, box).parts()] for box in boxes]
         landmarks = np.array(points, np.float32).reshape(-1, LANDMARK_COUNT, 2)
         labelled.append(LabelledPhoto(to_grey(rgb), landmarks, np.array(scores)))
-    if progress:
-        progress(len(paths), len(paths))
 
-    if (count := _count_large_faces(labelled)) < FEWEST_FACES:
+    faces = [face for photo in labelled for face in photo.faces]
+    mean_shape = mean_shape_of(labelled) if faces else np.empty(0)
+    count = sum(window_of(face, mean_shape).size >= SMALLEST_TAUGHT for face in faces)
+    if count < FEWEST_FACES:
         raise InputError(
             f"{photos} shows {count} faces of {SMALLEST_TAUGHT} pixels or more, once shrunk to "
             f"{LONGEST_SIDE} pixels a side; training needs at least {FEWEST_FACES}"
         )
     return labelled
-
-
-def _count_large_faces(photos: Sequence[LabelledPhoto]) -> int:
-    faces = [face for photo in photos for face in photo.faces]
-    if not faces:
-        return 0
-    mean_shape = mean_shape_of(photos)
-    return sum(window_of(face, mean_shape).size >= SMALLEST_TAUGHT for face in faces)
 
 
 def _wrong_teacher(teacher: Path) -> ModelError:
@@ -111,10 +97,3 @@ def mean_shape_of(photos: Sequence[LabelledPhoto]) -> np.ndarray:
 
 def _placed_in_window(shape: np.ndarray) -> np.ndarray:
     return transform_points(similarity_transform(five_points(shape), FIVE_POINTS_IN_WINDOW), shape)
-
-
-def write_model(out: Path, name: str, data: bytes) -> Path:
-    """Put a model file in place in one step, so that a stopped run leaves the old one whole."""
-    with replacing(out / name) as file:
-        file.write(data)
-    return out / name
