@@ -1,9 +1,12 @@
-"""Short views of results, for a terminal's prompt and for a notebook."""
+"""Results as text, as JSON, and as a notebook shows them."""
 
 import base64
+import dataclasses
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from itertools import chain, repeat
+from typing import Any
 
 ROWS_SHOWN = 10
 FACES_SHOWN = 24
@@ -12,6 +15,21 @@ _FIGURE = "display:inline-block;vertical-align:top;width:112px;margin:4px;text-a
 _CAPTION = "font-size:11px;line-height:1.3;white-space:pre-line;overflow-wrap:anywhere"
 
 Rows = Sequence[Mapping[str, object]]
+
+
+def plain(value: Any) -> Any:
+    """The `default` for `json.dumps` of anything that the library returns."""
+    if isinstance(value, bytes):  # its only bytes are pictures
+        return f"data:image/jpeg;base64,{base64.b64encode(value).decode()}"
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+
+
+def count_of(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
 
 
 def text_table(rows: Rows) -> str:
@@ -51,10 +69,7 @@ def printable(text: object) -> str:
 
 
 def _picture(jpeg: bytes | None) -> str:
-    if jpeg is None:
-        return ""
-    address = f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
-    return f'<img width="112" alt="" src="{address}">'
+    return "" if jpeg is None else f'<img width="112" alt="" src="{plain(jpeg)}">'
 
 
 def _cells(rows: Rows) -> list[list[str]]:

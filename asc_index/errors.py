@@ -1,5 +1,7 @@
 """The errors that a user can cause and mend. Each message is one line that names the cause."""
 
+import os
+
 
 class AscIndexError(Exception):
     """Base of every expected failure; the command line prints these without a traceback."""
@@ -74,3 +76,10 @@ class IndexLockedError(StoreError):
 
 class ClusterError(AscIndexError):
     """A scheduler, worker or shard cannot do its part."""
+
+
+def message_of(error: Exception) -> str:
+    """One line for a user, also of the operating system's errors."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{os.fsdecode(error.filename)}: {error.strerror}"
+    return "out of memory" if isinstance(error, MemoryError) else str(error)

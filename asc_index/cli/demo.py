@@ -3,21 +3,21 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from asc_index.cli.build import build
-from asc_index.cli.options import say
+from asc_index.cli.output import say
+from asc_index.cli.parameters import PATH, argument
 from asc_index.cli.search import search
 from asc_index.samples import copy_samples
 
 
-def demo(
-    folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="Where to put the photos and their index.")
-    ] = Path("asc-index-demo"),
-) -> None:
+@click.command()
+@argument(
+    "[DIR]", "Where to put the photos and their index.", PATH, "folder", default="asc-index-demo"
+)
+def demo(folder: Path) -> None:
     """Index 250 sample photos and search them. It needs the 'demo' extra and no network.
 
     \b
@@ -30,14 +30,15 @@ def demo(
     say("The sample photos are by the Olivetti Research Laboratory, NASA and the US Navy.")
     say("The first run is slower, as it compiles the kernels.")
 
-    _announce("build", photos, "--preset", "lop", "--index", index)
-    build([photos], index, preset="lop")
+    _run(build, photos, "--preset", "lop", "--index", index)
     options = ("--with", "eyeglasses", "--prefer", "smiling", "--top", "8", "--sheet", sheet)
-    _announce("search", example, *options, "--index", index)
-    search([example], with_=["eyeglasses"], prefer=["smiling"], top=8, sheet=sheet, indexes=[index])
+    _run(search, example, *options, "--index", index)
     print(f"\nThe hits are drawn in {sheet}. To browse them all:")
     print(shlex.join([sys.argv[0], "serve", "--index", str(index)]))
 
 
-def _announce(*words: object) -> None:
-    print(f"\n$ asc-index {shlex.join(map(str, words))}", flush=True)
+def _run(command: click.Command, *words: object) -> None:
+    line = list(map(str, words))
+    print(f"\n$ asc-index {command.name} {shlex.join(line)}", flush=True)
+    with command.make_context(command.name, line) as context:
+        command.invoke(context)

@@ -1,25 +1,16 @@
-"""`asc-index identify`."""
+"""`asc-index identify` and `compare`, which store nothing."""
 
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
-from asc_index.cli.options import (
-    DEFAULT_INDEX,
-    DeviceOption,
-    IndexOption,
-    JsonOption,
-    ModelsOption,
-    WorkersOption,
-    count_of,
-    print_json,
-    print_table,
-    progress_bar,
-    say,
-)
-from asc_index.cli.people_files import say_failures
-from asc_index.cli.people_list import CsvOption, print_csv
+from asc_index.cli.output import first_of, print_csv, progress_bar, say, show, table
+from asc_index.cli.parameters import PATH, argument, given, option, refuse_if, together
+from asc_index.cli.shared import CSV, DEVICE, INDEX_AND_JSON, JSON, MODELS, WORKERS, open_index
+from asc_index.display import count_of
+from asc_index.errors import InputError
 
 if TYPE_CHECKING:
     from asc_index.collection.people.identify import Identification, Identified
@@ -33,18 +24,12 @@ border-right: 2px solid gray; padding-right: 12px }</style>
 """
 
 
+@click.command()
+@argument("PHOTOS...", "Files or folders.", PATH)
+@option("--html OUT.html", "Write a page with the faces side by side.", PATH)
+@together(WORKERS, DEVICE, MODELS, INDEX_AND_JSON, CSV)
 def identify(
-    photos: Annotated[list[Path], typer.Argument(metavar="PHOTOS", help="Files or folders.")],
-    html: Annotated[
-        Path | None,
-        typer.Option(metavar="OUT.html", help="Write a page with the faces side by side."),
-    ] = None,
-    index: IndexOption = DEFAULT_INDEX,
-    models: ModelsOption = None,
-    workers: WorkersOption = None,
-    device: DeviceOption = None,
-    as_csv: CsvOption = False,
-    as_json: JsonOption = False,
+    photos: tuple[Path, ...], html: Path | None, models: Path | None, **options: Any
 ) -> None:
     """Suggest a named person for each face in photos. They need not be indexed; nothing is stored.
 
@@ -53,39 +38,67 @@ def identify(
       asc-index identify unknown.jpg
       asc-index identify new-scans --html who.html --csv > who.csv
     """
-    if as_csv and as_json:
-        raise typer.BadParameter("choose one of --csv and --json")
-    if html and html.suffix.lower() not in (".html", ".htm"):
-        raise typer.BadParameter(f"--html takes the name of the page to write, not {html}")
-    from asc_index import Index
+    refuse_if(given("csv") and given("json"), "choose one of --csv and --json")
+    is_page = html is None or html.suffix.lower() in (".html", ".htm")
+    refuse_if(not is_page, f"--html takes the name of the page to write, not {html}")
     from asc_index.modelstore.cache import replacing
 
-    with Index.open(index, models=models) as opened, progress_bar("Identifying") as progress:
-        result = opened.people.identify(photos, workers=workers, device=device, progress=progress)
-    if as_json:
-        print_json(result.to_dict())
-    else:
-        (_print_csv if as_csv else _print_table)(result)
-        say_failures(result.failed)
-        if result.faceless:
-            say(f"No face was found in {count_of(len(result.faceless), 'photo')}.")
-    if html:
+    with progress_bar("Identifying") as progress:
+        result = open_index(models).people.identify(list(photos), progress=progress, **options)
+    if html:  # first: a closed pipe, as with `| head`, must not lose the page
         with replacing(html.resolve()) as file:
             file.write((_PAGE_START + result.to_html()).encode(errors="backslashreplace"))
+    if given("csv"):
+        _print_csv(result)
+    else:
+        show(
+            result, *table(["path", "box", "suggested", "chance", "runners-up"], map(_row, result))
+        )
+    if not given("json"):
+        say(*first_of([f"{each.path}: {each.reason}" for each in result.failed]))
+        if result.faceless:
+            say(f"No face was found in {count_of(len(result.faceless), 'photo')}.")
     if not (result.faces or result.faceless):
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
-def _print_table(result: "Identification") -> None:
-    def row(face: "Identified") -> list[object]:
-        others = face.candidates[face.person is not None :]
-        verdict = [face.person, f"{face.chance:.0%}"] if face.person else ["no match", ""]
-        runners_up = "; ".join(f"{each.person} {each.chance:.0%}" for each in others)
-        place = ",".join(map(str, face.box)) + (f" on page {face.page}" if face.page else "")
-        return [face.path, place, *verdict, runners_up]
+@click.command()
+@argument("A", "A photo.", PATH, "first")
+@argument("B", "Another.", PATH, "second")
+@option("--at-first X,Y", "Use the face of A nearest this pixel, not the largest.")
+@option("--at-second X,Y", "Use the face of B nearest this pixel, not the largest.")
+@option("--preset NAME", "[default: the best that is at hand]", str.lower)
+@together(DEVICE, MODELS, JSON)
+def compare(**options: Any) -> None:
+    """Tell whether two photos show one person. It needs no index.
 
-    if result.faces:
-        print_table(["path", "box", "suggested", "chance", "runners-up"], list(map(row, result)))
+    \b
+    Example:
+      asc-index compare 1952.jpg 1984.jpg
+    """
+    from asc_index.collection import unindexed
+    from asc_index.collection.search.query import parse_point
+
+    try:
+        options |= {name: parse_point(options[name]) for name in ("at_first", "at_second")}
+    except InputError as error:
+        raise click.UsageError(str(error)) from None
+    result = unindexed.compare(**options)
+    verdict = "Probably the same person" if result.is_match else "Probably different people"
+    boxes = " and ".join(",".join(map(str, box)) for box in result.boxes)
+    show(
+        result,
+        f"{verdict}: a {result.chance:.0%} chance of being one person.",
+        f"Score {result.score:.3f} with the {result.preset} preset, for the faces at {boxes}.",
+    )
+
+
+def _row(face: "Identified") -> list[object]:
+    others = face.candidates[face.person is not None :]
+    verdict = [face.person, f"{face.chance:.0%}"] if face.person else ["no match", ""]
+    runners_up = "; ".join(f"{each.person} {each.chance:.0%}" for each in others)
+    place = ",".join(map(str, face.box)) + (f" on page {face.page}" if face.page else "")
+    return [face.path, place, *verdict, runners_up]
 
 
 def _print_csv(result: "Identification") -> None:

@@ -3,37 +3,29 @@
 import atexit
 import gc
 import importlib
-import os
 import signal
 import sys
 import warnings
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-from typer.core import TyperGroup
+import click
 
-from asc_index.cli.options import say
-from asc_index.errors import AscIndexError
+from asc_index.cli.completion import COMPLETION
+from asc_index.cli.output import say
+from asc_index.errors import AscIndexError, message_of
 
-_EXAMPLES = """\b
-Examples:
-  asc-index build ~/Pictures
-  asc-index search her.jpg --with eyeglasses --without smiling
-  asc-index serve
-"""
-
-# Each command's module. That has a function of the same name, or an `app` of subcommands.
+# Each command's module, which has a command of the same name or an `app` of subcommands.
 _COMMANDS = {
     "build": "build",
     "search": "search",
     "identify": "identify",
-    "compare": "compare",
+    "compare": "identify",
     "serve": "serve",
     "status": "status",
     "evaluate": "evaluate",
     "forget": "maintain",
     "check": "maintain",
-    "repair": "repair",
+    "repair": "maintain",
     "compact": "maintain",
     "backup": "maintain",
     "demo": "demo",
@@ -46,52 +38,59 @@ _COMMANDS = {
 }
 
 
-class _LazyCommands(TyperGroup):
+class _LazyCommands(click.Group):
     """Loads only the command that is run, which then starts sooner."""
 
-    def list_commands(self, ctx: Any) -> list[str]:
+    def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
-    def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        loaded = typer.Typer(rich_markup_mode=None)
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         for name in [cmd_name] if cmd_name in _COMMANDS else _COMMANDS:  # all, for a suggestion
             module = importlib.import_module(f"asc_index.cli.{_COMMANDS[name]}")
-            if hasattr(module, "app"):
-                loaded.add_typer(module.app, name=name)
-            else:
-                loaded.command(cls=getattr(module, "Command", None))(getattr(module, name))
-        self.commands.update(typer.main.get_group(loaded).commands)
+            self.add_command(_click(getattr(module, "app", None) or getattr(module, name)), name)
         return self.commands.get(cmd_name)
 
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(130)
 
-app = typer.Typer(
+
+def _click(command: Any) -> Any:
+    """Until the last commands have left Typer."""
+    if isinstance(command, click.Command):
+        return command
+    import typer
+
+    if not isinstance(command, typer.Typer):
+        function, command = command, typer.Typer()
+        command.command()(function)
+    passing = {"ignore_unknown_options": True, "help_option_names": []}
+    words = click.Argument(["words"], nargs=-1)
+    return click.Command("", passing, lambda words: command(list(words)), [words])
+
+
+@click.group(
+    "asc-index",
     cls=_LazyCommands,
-    name="asc-index",
-    help="Search your photos by example face, by facial attributes, or both.",
-    epilog=_EXAMPLES,
-    no_args_is_help=True,
-    rich_markup_mode=None,  # Rich would double the time of --help
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "max_content_width": 100,
+        "show_default": True,
+    },
 )
+@click.version_option(package_name="asc-index", message="asc-index %(version)s")
+@COMPLETION
+def app() -> None:
+    """Search your photos by example face, by facial attributes, or both.
 
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"asc-index {version('asc-index')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _global_options(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
-    """Typer takes the options of the bare command from this signature."""
+    \b
+    Examples:
+      asc-index build ~/Pictures
+      asc-index search her.jpg --with eyeglasses --without smiling
+      asc-index serve
+    """
 
 
 def main() -> None:
@@ -106,14 +105,6 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     try:
         app()
-    except AscIndexError as error:
-        _fail(error)
-    except OSError as error:
-        _fail(f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else error)
-    except MemoryError:
-        _fail("out of memory")
-
-
-def _fail(cause: object) -> None:
-    say(f"asc-index: {cause}")
-    sys.exit(1)
+    except (AscIndexError, OSError, MemoryError) as error:
+        say(f"asc-index: {message_of(error)}")
+        sys.exit(1)

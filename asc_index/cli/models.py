@@ -1,50 +1,42 @@
 """`asc-index models`: which model files are at hand, and fetching those that do not ship."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
-from asc_index.cli.options import (
-    JsonOption,
-    ModelsOption,
-    print_json,
-    print_table,
-    progress_bar,
-    say,
-)
+from asc_index.cli.output import progress_bar, say, show, table
+from asc_index.cli.parameters import PATH, given, option, together
+from asc_index.cli.shared import JSON, MODELS
 
-app = typer.Typer(help="List the model files, or fetch the networks.", no_args_is_help=True)
+
+@click.group()
+def app() -> None:
+    """List the model files, or fetch the networks."""
 
 
 @app.command("list")
-def list_models(models: ModelsOption = None, as_json: JsonOption = False) -> None:
+@together(MODELS, JSON)
+def list_(models: Path | None) -> None:
     """Show each model file, what needs it, and whether it is ready."""
-    from dataclasses import asdict
-
     from asc_index.pipeline.inventory import WORDS, list_model_files
     from asc_index.pipeline.models import default_preset
 
     files, preset = list_model_files(models), default_preset(models)
-    if as_json:
-        rows: list[dict[str, Any]] = [
-            {**asdict(file), "path": file.path and str(file.path)} for file in files
-        ]
-        print_json({"default_preset": preset, "models": rows})
-        return
-    print_table(
-        ["model", "for", "state", "MB", "folder"],
+    rows = (
         [
-            [
-                file.name,
-                ",".join(file.presets),
-                file.state,
-                f"{file.size / 1e6:.1f}" if file.size else "",
-                file.path.parent if file.path else "",
-            ]
-            for file in files
-        ],
+            file.name,
+            ",".join(file.presets),
+            file.state,
+            f"{file.size / 1e6:.1f}" if file.size else None,
+            file.path and file.path.parent,
+        ]
+        for file in files
     )
+    lines = table(["model", "for", "state", "MB", "folder"], rows)
+    show({"default_preset": preset, "models": files}, *lines)
+    if given("json"):
+        return
     say(f"A new index takes the {preset} preset.")
     lacking = {file.presets for file in files if file.is_fetched and file.state != "ready"}
     if lacking - {(WORDS,)}:
@@ -54,49 +46,27 @@ def list_models(models: ModelsOption = None, as_json: JsonOption = False) -> Non
 
 
 @app.command()
-def fetch(
-    models: Annotated[
-        Path | None,
-        typer.Option(
-            "--models",
-            envvar="ASC_INDEX_MODELS",
-            metavar="DIR",
-            help="Put the files here.  [default: your cache folder]",
-        ),
-    ] = None,
-    url: Annotated[
-        str | None,
-        typer.Option("--url", metavar="URL", help="A mirror: a folder with the makers' files."),
-    ] = None,
-    preset: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Only this preset's files.  [default: every preset's]"),
-    ] = None,
-    words: Annotated[
-        bool, typer.Option("--words", help="The model for search in words (815 MB).")
-    ] = False,
-    as_json: JsonOption = False,
-) -> None:
+@option("--preset NAME", "Only this preset's files.  [default: every preset's]", str.lower)
+@option("--words", "The model for search in words (815 MB).")
+@option("--url URL", "A mirror: a folder with the makers' files.")
+@option(
+    "--models DIR",
+    "Put the files here.  [default: your cache folder]",
+    PATH,
+    envvar="ASC_INDEX_MODELS",
+)
+@JSON
+def fetch(**options: Any) -> None:
     """Download networks from their makers, and check each against its pinned hash."""
-    fetched = fetch_with_progress(models, url, preset, words)
-    if as_json:
-        print_json({"fetched": [str(path) for path in fetched]})
+    show({"fetched": fetch_with_progress(**options)})
 
 
-def fetch_with_progress(
-    models_dir: Path | None = None,
-    url: str | None = None,
-    preset: str | None = None,
-    words: bool = False,
-) -> list[Path]:
+def fetch_with_progress(models: Path | None, **options: Any) -> list[Path]:
     from asc_index.pipeline.inventory import fetch_models
 
-    with progress_bar("Fetching, in kB") as show:
+    with progress_bar("Fetching, in kB") as bar:
         fetched = fetch_models(
-            models_dir, preset, words, url, lambda done, total: show(done // 1000, total // 1000)
+            models, progress=lambda done, total: bar(done // 1000, total // 1000), **options
         )
-    for path in fetched:
-        say(f"Fetched {path}")
-    if not fetched:
-        say("Nothing is missing.")
+    say(*[f"Fetched {path}" for path in fetched] or ["Nothing is missing."])
     return fetched

@@ -1,38 +1,25 @@
-"""`asc-index people list`."""
+"""`asc-index people list` and `history`."""
 
-import io
-import sys
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, astuple
+from dataclasses import astuple
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from asc_index.cli.options import (
-    DEFAULT_INDEX,
-    IndexOption,
-    JsonOption,
-    count_of,
-    print_json,
-    print_table,
-    say,
-)
+from asc_index.cli.output import draw_faces, print_csv, say, show, table
+from asc_index.cli.parameters import NATURAL, POSITIVE, argument, given, option, refuse_if, together
+from asc_index.cli.shared import CSV, INDEX_AND_JSON, SHEET, open_index
+from asc_index.display import count_of
 
 if TYPE_CHECKING:
     from asc_index import Index
-    from asc_index.collection.people import MemberList, PersonList, RejectedList
+    from asc_index.collection.people.results import MemberList, PersonList, RejectedList
 
-ROWS = 50
-
-TopOption = Annotated[
-    int | None,
-    typer.Option(
-        min=1, metavar="N", help=f"How many.  [default: {ROWS}; all with --json or --csv]"
-    ),
-]
-CsvOption = Annotated[bool, typer.Option("--csv", help="Print the result as CSV.")]
-OffsetOption = Annotated[int, typer.Option(min=0, metavar="N", help="Skip the first N.")]
+_ROWS = 50
+_PAGING = together(
+    option("--top N", f"How many.  [default: {_ROWS}; all with --json or --csv]", POSITIVE),
+    option("--offset N", "Skip the first N.", NATURAL, default=0),
+)
 
 
 def parse_person(text: str) -> int | str:
@@ -40,28 +27,20 @@ def parse_person(text: str) -> int | str:
     return int(text) if text.isascii() and text.isdigit() and len(text) < 20 else text
 
 
+@click.command("list")
+@argument("[PERSON]", "List the faces of this name or id.", parse_person)
+@option("--named/--unnamed", "Only people with a name, or without.", default=None)
+@option("--rejected", "The rejected faces: PERSON's, or all.")
+@option("--ungrouped", "The faces in no group: PERSON's likely ones, or all.")
+@together(_PAGING, SHEET, INDEX_AND_JSON, CSV)
 def list_(
-    person: Annotated[
-        str | None, typer.Argument(metavar="PERSON", help="List the faces of this name or id.")
-    ] = None,
-    named: Annotated[
-        bool | None, typer.Option("--named/--unnamed", help="Only people with a name, or without.")
-    ] = None,
-    rejected: Annotated[
-        bool, typer.Option("--rejected", help="The rejected faces: PERSON's, or all.")
-    ] = False,
-    ungrouped: Annotated[
-        bool,
-        typer.Option("--ungrouped", help="The faces in no group: PERSON's likely ones, or all."),
-    ] = False,
-    top: TopOption = None,
-    offset: OffsetOption = 0,
-    sheet: Annotated[
-        Path | None, typer.Option(metavar="OUT.png", help="Draw them on a contact sheet.")
-    ] = None,
-    index: IndexOption = DEFAULT_INDEX,
-    as_csv: CsvOption = False,
-    as_json: JsonOption = False,
+    person: int | str | None,
+    named: bool | None,
+    rejected: bool,
+    ungrouped: bool,
+    top: int | None,
+    offset: int,
+    sheet: Path | None,
 ) -> None:
     """List the people, or one person's faces with the most doubtful last.
 
@@ -71,128 +50,99 @@ def list_(
       asc-index people list "Grace Hopper" --csv
     """
     of_faces = person is not None or rejected or ungrouped
-    if of_faces and named is not None:
-        raise typer.BadParameter("--named and --unnamed choose among people, not among faces")
-    if (as_csv and as_json) or (rejected and ungrouped):
-        raise typer.BadParameter(
-            "choose one of --csv and --json, and of --rejected and --ungrouped"
-        )
-    from asc_index import Index
-
-    form = "json" if as_json else "csv" if as_csv else "table"
-    limit = top or (ROWS if sheet or form == "table" else None)
-    who = None if person is None else parse_person(person)
-    with Index.open(index) as opened:
-        people = opened.people
-        if rejected:
-            total, captions = _list_faces(opened, people.rejected(offset, limit, who=who), form)
-        elif who is not None:
-            page = (people.likely if ungrouped else people.faces)(who, offset, limit)
-            total, captions = _list_faces(opened, page, form, is_grouped=not ungrouped)
-        elif ungrouped:
-            total, captions = _list_faces(opened, people.ungrouped(offset, limit), form)
-        else:
-            total, captions = _list_people(people.list(offset, limit, named=named), form)
-        if sheet and captions:
-            _save_sheet(opened, captions, sheet)
-    say_how_many_remain(total, total if limit is None else offset + limit)
+    refuse_if(of_faces and named is not None, "--named and --unnamed choose people, not faces")
+    refuse_if(given("csv") and given("json"), "choose one of --csv and --json")
+    refuse_if(rejected and ungrouped, "choose one of --rejected and --ungrouped")
+    index = open_index()
+    people, limit = index.people, top or (_ROWS if sheet else _usual_limit())
+    page: MemberList | PersonList | RejectedList
+    if rejected:
+        captions = _list_faces(index, page := people.rejected(offset, limit, who=person))
+    elif person is not None:
+        page = (people.likely if ungrouped else people.faces)(person, offset, limit)
+        captions = _list_faces(index, page, is_grouped=not ungrouped)
+    elif ungrouped:
+        captions = _list_faces(index, page := people.ungrouped(offset, limit))
+    else:
+        captions = _list_people(page := people.list(offset, limit, named=named))
+    draw_faces(sheet, index, captions)
+    _say_how_many_remain(page.total, offset + len(page))
 
 
-def say_how_many_remain(total: int, shown: int) -> None:
+@click.command()
+@together(_PAGING, option("--clear", "Make all edits final."), INDEX_AND_JSON)
+def history(top: int | None, offset: int, clear: bool) -> None:
+    """List the edits that undo can take back, the latest first.
+
+    \b
+    Example:
+      asc-index people history --top 5
+    """
+    people = open_index().people
+    if clear:
+        people.clear_history()
+    page = people.history(offset, top or _usual_limit())
+    rows = ([each.edit, each.time[:19].replace("T", " "), each.summary] for each in page)
+    show(page, *table(["edit", "time", "what"], rows))
+    if not (page or given("json")):
+        say("No edits to list.")
+    _say_how_many_remain(page.total, offset + len(page))
+
+
+def _usual_limit() -> int | None:
+    return None if given("json") or given("csv") else _ROWS
+
+
+def _say_how_many_remain(total: int, shown: int) -> None:
     if shown < total:
         say(f"{total - shown:,} more: see them with --offset {shown} or --top")
 
 
-def print_csv(header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    from asc_index.tables import write_csv
-
-    text = io.StringIO()
-    write_csv(text, header, rows)
-    sys.stdout.flush()
-    sys.stdout.buffer.write(text.getvalue().encode())  # UTF-8, whatever the terminal's encoding
-
-
-def _list_people(page: "PersonList", form: str) -> tuple[int, dict[int, str]]:
-    if form == "json":
-        print_json(asdict(page))
-    elif form == "csv":
-        print_csv(["person", "name", "faces", "confirmed", "cover"], map(astuple, page))
-    elif page.people:
-        rows: list[list[object]] = [
-            [p.person, p.name or "", p.faces, p.confirmed, p.cover or ""] for p in page.people
-        ]
-        print_table(["person", "name", "faces", "confirmed", "typical face"], rows)
+def _list_people(page: "PersonList") -> dict[int, str]:
+    """Print them, and return the captions of their faces."""
+    header = ["person", "name", "faces", "confirmed"]
+    if given("csv"):
+        print_csv([*header, "cover"], map(astuple, page))
+    elif page or given("json"):
+        show(page, *table([*header, "typical face"], map(astuple, page)))
     else:
         say("Nobody to list." if page.is_grouped else "Nobody yet: run 'asc-index people group'.")
-    return page.total, {
+    return {
         each.cover: f"{each.person}: {each.name or 'unnamed'}\n{count_of(each.faces, 'face')}"
-        for each in page.people
+        for each in page
         if each.cover is not None
     }
 
 
 def _list_faces(
-    index: "Index", page: "MemberList | RejectedList", form: str, is_grouped: bool = False
-) -> tuple[int, dict[int, str]]:
-    from asc_index.collection.people import Member, Rejected
+    index: "Index", page: "MemberList | RejectedList", is_grouped: bool = False
+) -> dict[int, str]:
+    """Print them, and return their captions."""
+    from asc_index.collection.people.results import Member, Rejected, RejectedList
     from asc_index.collection.search.hits import FaceLookup
 
-    listed: Sequence[Member | Rejected] = page.faces
     with index.catalog() as catalog:
         faces = FaceLookup().look_up(catalog, [each.face for each in page])
-    records, states = [], []
-    for face, each in zip(faces, listed, strict=True):
+    last = "rejected" if isinstance(page, RejectedList) else "chance"
+    records, rows, csv_rows = [], [], []
+    for face, each in zip(faces, list[Member | Rejected](page), strict=True):
         if isinstance(each, Rejected):
-            records.append(face.to_dict() | {"rejected": each.person})
-            states.append(f"not {each.name or f'person {each.person}'}")
+            record = face.to_dict() | {"rejected": each.person}
+            state = f"not {each.name or f'person {each.person}'}"
         else:
-            records.append(face.to_dict() | {"confirmed": each.confirmed, "chance": each.chance})
+            record = face.to_dict() | {"confirmed": each.confirmed, "chance": each.chance}
             state = "confirmed" if each.confirmed else "suggested" if is_grouped else "ungrouped"
-            states.append(state if each.chance is None else f"{state} {each.chance:.0%}")
-    if form == "json":
-        print_json({"total": page.total, "faces": records})
-    elif form == "csv":
-        extra = ["rejected"] if records and "rejected" in records[0] else ["chance"]
-        print_csv(
-            [
-                "path",
-                "person",
-                "left",
-                "top",
-                "width",
-                "height",
-                "page",
-                "face",
-                "confirmed",
-                *extra,
-            ],
-            (
-                [
-                    path,
-                    f.person,
-                    *f.box,
-                    f.page,
-                    f.face,
-                    "yes" if r["confirmed"] else "no",
-                    r[extra[0]],
-                ]
-                for f, r in zip(faces, records, strict=True)
-                for path in f.paths
-            ),
-        )
+            state += "" if each.chance is None else f" {each.chance:.0%}"
+        records.append(record)
+        rows.append((face.face, state, ",".join(map(str, face.box)), face.path))
+        ending = [face.page, face.face, "yes" if record["confirmed"] else "no", record[last]]
+        csv_rows += [[path, face.person, *face.box, *ending] for path in face.paths]
+    if given("csv"):
+        box = ["left", "top", "width", "height"]
+        print_csv(["path", "person", *box, "page", "face", "confirmed", last], csv_rows)
+    elif rows or given("json"):
+        lines = table(["face", "state", "box", "path"], rows)
+        show({"total": page.total, "faces": records}, *lines)
     else:
-        rows: list[list[object]] = [
-            [face.face, state, ",".join(map(str, face.box)), face.path]
-            for face, state in zip(faces, states, strict=True)
-        ]
-        print_table(["face", "state", "box", "path"], rows)
-    return page.total, {
-        f.face: f"{f.face}\n{state}" for f, state in zip(faces, states, strict=True)
-    }
-
-
-def _save_sheet(index: "Index", captions: dict[int, str], path: Path) -> None:
-    from asc_index.collection.search.export import save_tiles
-    from asc_index.imaging.sheet import Tile
-
-    save_tiles(path, [Tile(index.crop(face), caption) for face, caption in captions.items()])
+        say("No faces to list.")
+    return {face: f"{face}\n{state}" for face, state, *_ in rows}

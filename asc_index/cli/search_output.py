@@ -1,110 +1,94 @@
 """What `asc-index search` prints and saves."""
 
-import io
-import os
 import sys
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import typer
-
-from asc_index.cli.options import count_of, print_json, say
-from asc_index.display import printable, text_table
+from asc_index.cli.output import print_csv, say, show
+from asc_index.cli.parameters import given
+from asc_index.display import count_of, text_table
 
 if TYPE_CHECKING:
     from asc_index import Hit, Hits, Index
     from asc_index.collection.search.album import Album
     from asc_index.collection.search.explain import Explanation
-    from asc_index.collection.search.results import HeldSearch
 
 DRAWING = Path("explain.png")
-_HITS_EXPLAINED = 5
 
 
-@dataclass
-class Report:
-    hits: "Hits"
-    missing: dict[str, str] | None = None  # on a cluster: the shards left out, with the reason
-    explanations: "list[Explanation]" = field(default_factory=list)
-    album: "Album | None" = None
-    _album_line: str = ""
+def draw_explanation(
+    sheet: Path | None,
+    indexes: "Sequence[Index]",
+    images: Sequence[Path],
+    at: tuple[float, float] | None,
+    hits: "Hits",
+    explanations: "Sequence[Explanation]",
+) -> None:
+    from asc_index.collection.search.explain_pictures import stage_tiles
+    from asc_index.collection.search.export import save_explanation
 
-    def explain(
-        self,
-        held: "HeldSearch",
-        indexes: "list[Index]",
-        images: list[Path],
-        at: tuple[float, float] | None,
-        sheet: Path | None,
-    ) -> None:
-        from asc_index.collection.search.explain_pictures import stage_tiles
-        from asc_index.collection.search.export import save_explanation
-
-        self.explanations = held.explain(self.hits[:_HITS_EXPLAINED])
-        if sheet is None and any(index.covers(DRAWING) for index in indexes):
-            return say("This is a photo folder, so nothing was drawn: name a file with --sheet.")
-        stages = stage_tiles(indexes[0].pipeline, images[0], at) if images else []
-        save_explanation(sheet or DRAWING, stages, self.hits, self.explanations)
-        say(f"The explanation is drawn in {sheet or DRAWING}.")
-
-    def fill(self, folder: Path, links: bool) -> None:
-        from asc_index.collection.search.album import copy_photos, link_photos
-
-        self.album = album = (link_photos if links else copy_photos)(self.hits, folder)
-        added = count_of(len(album.added), "photo")
-        line = f"Linked {added} in {folder}" if links else f"Copied {added} to {folder}"
-        self._album_line = line + f"; it held {album.present:,} already" * bool(album.present) + "."
-
-    def show(self, form: str) -> None:
-        hits = self.hits
-        if form == "json":
-            print_json(self._to_dict())
-        elif form == "csv":
-            _print_csv(hits)
-        elif form == "paths":
-            paths = dict.fromkeys(hit.path for hit in hits)
-            sys.stdout.buffer.write(b"".join(os.fsencode(path) + b"\n" for path in paths))
-        elif hits and not self.album:
-            print(text_table([_row(hits, hit) for hit in hits]))
-        sys.stdout.flush()
-        for line in self._remarks(form):
-            print(printable(line)) if form == "table" else say(line)
-        for shard, reason in (self.missing or {}).items():
-            say(f"Partial result: {shard}: {reason}")
-        for note in hits.notes:
-            say(note)
-        if hits.coverage == 1 and hits:
-            say("The words covered 100% of the faces searched.")
-        if hits.remaining:
-            more = "1 more match remains" if hits.remaining == 1 else None
-            say(f"{more or f'{hits.remaining:,} more matches remain'}: raise --top, or use --all.")
-        if self.album and self.album.failed:
-            for failure in self.album.failed:
-                say(f"asc-index: {failure.path}: {failure.reason}")
-            raise typer.Exit(1)
-
-    def _remarks(self, form: str) -> list[str]:
-        explained = zip(self.hits, self.explanations if form != "json" else (), strict=False)
-        lines = [f"{hit.rank}: {hit.score:.3f} = {parts.summary()}" for hit, parts in explained]
-        return lines + [self._album_line] * bool(self.album)
-
-    def _to_dict(self) -> dict[str, Any]:
-        result = self.hits.to_dict()
-        for record, explanation in zip(result["hits"], self.explanations, strict=False):
-            record["explanation"] = explanation.to_dict()
-        if self.missing is not None:
-            absent = [{"shard": shard, "reason": why} for shard, why in self.missing.items()]
-            result |= {"partial": bool(absent), "missing": absent}
-        return result | ({"album": asdict(self.album)} if self.album else {})
+    if sheet is None and any(index.covers(DRAWING) for index in indexes):
+        return say("This is a photo folder, so nothing was drawn: name a file with --sheet.")
+    stages = stage_tiles(indexes[0].pipeline, images[0], at) if images else []
+    save_explanation(sheet or DRAWING, stages, hits, explanations)
+    say(f"The explanation is drawn in {sheet or DRAWING}.")
 
 
-def _print_csv(hits: "Hits") -> None:
-    from asc_index.collection.search.export import write_hits_csv
+def show_hits(
+    hits: "Hits", explanations: "Sequence[Explanation]", missing: Mapping[str, str] | None
+) -> None:
+    """Fill any album, and print. On a cluster, `missing` has the shards that were left out."""
+    album, album_lines = _fill_album(hits)
+    explained = zip(hits, explanations, strict=False)
+    sums = [f"{hit.rank}: {hit.score:.3f} = {parts.summary()}" for hit, parts in explained]
+    if given("csv") or given("paths"):
+        from asc_index.collection.search.export import hits_table, paths_text
 
-    text = io.StringIO()
-    write_hits_csv(text, hits)
-    sys.stdout.buffer.write(text.getvalue().encode())  # UTF-8, whatever the console's encoding
+        print_csv(*hits_table(hits)) if given("csv") else sys.stdout.buffer.write(paths_text(hits))
+        say(*sums, *album_lines)
+    elif given("json"):
+        show(_as_json(hits, explanations, missing, album))
+        say(*album_lines)
+    else:
+        rows = [] if album else [_row(hits, hit) for hit in hits]
+        show(hits, *text_table(rows).splitlines(), *sums, *album_lines)
+    sys.stdout.flush()
+    say(*(f"Partial result: {shard}: {why}" for shard, why in (missing or {}).items()), *hits.notes)
+    if hits.coverage == 1 and hits:
+        say("The words covered 100% of the faces searched.")
+    if hits.remaining:
+        more = count_of(hits.remaining, "more match remains", "more matches remain")
+        say(f"{more}: raise --top, or use --all.")
+    if album and album.failed:
+        say(*(f"asc-index: {failure.path}: {failure.reason}" for failure in album.failed))
+        sys.exit(1)
+
+
+def _fill_album(hits: "Hits") -> "tuple[Album | None, list[str]]":
+    if not (folder := given("copy_to") or given("link_to")):
+        return None, []
+    from asc_index.collection.search.album import copy_photos, link_photos
+
+    album = (link_photos if given("link_to") else copy_photos)(hits, folder)
+    added = count_of(len(album.added), "photo")
+    line = f"Linked {added} in {folder}" if given("link_to") else f"Copied {added} to {folder}"
+    return album, [line + f"; it held {album.present:,} already" * bool(album.present) + "."]
+
+
+def _as_json(
+    hits: "Hits",
+    explanations: "Sequence[Explanation]",
+    missing: Mapping[str, str] | None,
+    album: "Album | None",
+) -> dict[str, Any]:
+    result = hits.to_dict()
+    for record, explanation in zip(result["hits"], explanations, strict=False):
+        record["explanation"] = explanation
+    if missing is not None:
+        absent = [{"shard": shard, "reason": why} for shard, why in missing.items()]
+        result |= {"partial": bool(absent), "missing": absent}
+    return result | ({"album": album} if album else {})
 
 
 def _row(hits: "Hits", hit: "Hit") -> dict[str, object]:

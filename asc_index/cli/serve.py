@@ -2,49 +2,37 @@
 
 import gc
 import json
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from asc_index.cli.build import NewIndexOption, check_new_index, create_index, first_preset
-from asc_index.cli.options import (
-    DEFAULT_INDEX,
-    DeviceOption,
-    ModelsOption,
-    WorkersOption,
-    count_of,
-    say,
-)
-from asc_index.cli.settings import PresetOption, chosen_settings
+from asc_index.cli.build import start_index
+from asc_index.cli.output import say
+from asc_index.cli.parameters import PATH, argument, given, option, together
+from asc_index.cli.settings import settings_options, with_options
+from asc_index.cli.shared import DEVICE, INDEX, MODELS, WORKERS, index_folder, open_index
+from asc_index.display import count_of
 
 if TYPE_CHECKING:
     from asc_index.web.jobs import JobStatus
 
+_PORT = click.IntRange(0, 65535)
 
+
+@click.command()
+@argument("[PHOTOS]...", "Folders or files to index meanwhile.", PATH)
+@option("--port N", "0 picks a free one.  [default: 8765, or else a free one]", _PORT)
+@together(settings_options("preset"), WORKERS, DEVICE, MODELS, INDEX)
+@option("--json", "Print the address, port and token as a line of JSON.", name="as_json")
 def serve(
-    photos: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="PHOTOS", help="Folders or files to index meanwhile."),
-    ] = None,
-    port: Annotated[
-        int | None,
-        typer.Option(
-            min=0,
-            max=65535,
-            metavar="N",
-            help="0 picks a free one.  [default: 8765, or else a free one]",
-        ),
-    ] = None,
-    index: NewIndexOption = None,
-    preset: PresetOption = None,
-    workers: WorkersOption = None,
-    models: ModelsOption = None,
-    device: DeviceOption = None,
-    as_json: Annotated[
-        bool, typer.Option("--json", help="Print the address, port and token as a line of JSON.")
-    ] = False,
+    photos: tuple[Path, ...],
+    port: int | None,
+    workers: int | None,
+    device: str | None,
+    models: Path | None,
+    as_json: bool,
 ) -> None:
     """Search, name people and teach attributes in your browser. The page can start an index.
 
@@ -53,28 +41,26 @@ def serve(
       asc-index serve
       asc-index serve ~/Pictures --index ~/faces.asc
     """
-    from asc_index import Index, Settings
+    from asc_index import Settings
     from asc_index.collection.location import refuse_network
     from asc_index.engine import is_index
     from asc_index.modelstore.sessions import check_device
     from asc_index.web import FirstRun, Server, listen
 
-    with ExitStack() as stack:
-        folder = index or DEFAULT_INDEX
-        listener = stack.enter_context(listen(port))  # first, so that a busy port creates nothing
+    folder, device = index_folder(), check_device(device)
+    with listen(port) as listener:  # first, so that a busy port creates nothing
         if not is_index(folder) and photos:
-            check_new_index(index, photos)
-            create_index(folder, Settings(first_preset(preset, models)), models).close()
+            start_index(photos, models)
         if is_index(folder):
-            opened = stack.enter_context(Index.open(folder, models=models, device=device))
-            server = Server(opened, listener, workers, _report)
-            wanted = chosen_settings(opened.profile.settings, preset=preset)
-            if photos or wanted != opened.profile.settings:
-                server.service.start_build(paths=photos or [], settings=wanted)
+            index = open_index(models, device)
+            server = Server(index, listener, workers, _report)
+            wanted = with_options(index.profile.settings)
+            if photos or wanted != index.profile.settings:
+                server.service.start_build(paths=photos, settings=wanted)
         else:
             refuse_network(folder)
-            name = preset and Settings(preset.lower()).preset
-            first = FirstRun(folder, index is not None, name, models, check_device(device))
+            preset = given("preset") and with_options(Settings()).preset
+            first = FirstRun(folder, given("index") is not None, preset, models, device)
             server = Server(first, listener, workers, _report)
             say(f"There is no index at {folder} yet. The page will help you start one.")
         with suppress(KeyboardInterrupt):

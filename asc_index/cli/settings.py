@@ -7,40 +7,39 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from asc_index.cli.parameters import PATH, Decorator, ambient, given, together
 from asc_index.errors import InputError
 
 if TYPE_CHECKING:
     from asc_index.pipeline import Settings
 
-PresetOption = Annotated[
-    str | None, typer.Option("--preset", metavar="NAME", help="sface, resnet, lop or paper.")
-]
-MinFaceOption = Annotated[
-    int | None,
-    typer.Option("--min-face", metavar="PIXELS", help="Look for faces down to this width."),
-]
-CroppedOption = Annotated[
-    bool | None,
-    typer.Option("--cropped/--no-cropped", help="Take each photo as one face; detect nothing."),
-]
-BinningOption = Annotated[
-    str | None,
-    typer.Option("--binning", metavar="MODE", help="For dark faces: auto, off, digital or sensor."),
-]
-DescriptorOption = Annotated[
-    str | None,
-    typer.Option("--descriptor", metavar="NAME", help="The patch descriptor of lop and paper."),
-]
-RecognizerOption = Annotated[
-    Path | None,
-    typer.Option(
-        "--recognizer", metavar="FILE.onnx", help="Your own face network for sface, or none."
+_OPTIONS = {
+    "preset": ambient("--preset NAME", "sface, resnet, lop or paper."),
+    "min_face": ambient("--min-face PIXELS", "Look for faces down to this width.", int),
+    "cropped": ambient(
+        "--cropped/--no-cropped", "Take each photo as one face; detect nothing.", default=None
     ),
-]
-SetOption = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="NAME=VALUE", help="A setting of paper, such as atoms=800."),
-]
+    "binning": ambient("--binning MODE", "For dark faces: auto, off, digital or sensor."),
+    "descriptor": ambient("--descriptor NAME", "The patch descriptor of lop and paper."),
+    "assignments": ambient(
+        "--set NAME=VALUE",
+        "A setting of paper, such as atoms=800.",
+        name="assignments",
+        multiple=True,
+    ),
+    "recognizer": ambient(
+        "--recognizer FILE.onnx", "Your own face network for sface, or none.", PATH
+    ),
+}
+
+
+def settings_options(*names: str) -> Decorator:
+    """These options, or all of them. `with_options` applies them."""
+    return together(*(_OPTIONS[name] for name in names or _OPTIONS))
+
+
+def with_options(base: "Settings") -> "Settings":
+    return chosen_settings(base, **{name: given(name) for name in _OPTIONS})
 
 
 def chosen_settings(
@@ -57,10 +56,10 @@ def chosen_settings(
     """Return `base` with the options that were given, which are those that are not None."""
     from asc_index.pipeline.preset import require_option
 
-    given: dict[str, Any] = {"min_face": min_face, "cropped": cropped, "recognizer": recognizer}
+    asked: dict[str, Any] = {"min_face": min_face, "cropped": cropped, "recognizer": recognizer}
     for name, word in (("preset", preset), ("binning", binning), ("descriptor", descriptor)):
-        given[name] = word if word is None else word.lower()
-    settings = replace(base, **{name: value for name, value in given.items() if value is not None})
+        asked[name] = word if word is None else word.lower()
+    settings = replace(base, **{name: value for name, value in asked.items() if value is not None})
     if str(recognizer).lower() == "none" or (settings.preset != base.preset and not recognizer):
         settings = replace(settings, recognizer=None)
     for option, flag, is_given in (
@@ -91,3 +90,34 @@ def _parse_value(text: str, like: object) -> object:
         return json.loads(text)
     except ValueError:
         return text
+
+
+PresetOption = Annotated[
+    str | None, typer.Option("--preset", metavar="NAME", help="sface, resnet, lop or paper.")
+]
+MinFaceOption = Annotated[
+    int | None,
+    typer.Option("--min-face", metavar="PIXELS", help="Look for faces down to this width."),
+]
+CroppedOption = Annotated[
+    bool | None,
+    typer.Option("--cropped/--no-cropped", help="Take each photo as one face; detect nothing."),
+]
+BinningOption = Annotated[
+    str | None,
+    typer.Option("--binning", metavar="MODE", help="For dark faces: auto, off, digital or sensor."),
+]
+DescriptorOption = Annotated[
+    str | None,
+    typer.Option("--descriptor", metavar="NAME", help="The patch descriptor of lop and paper."),
+]
+RecognizerOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--recognizer", metavar="FILE.onnx", help="Your own face network for sface, or none."
+    ),
+]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="A setting of paper, such as atoms=800."),
+]

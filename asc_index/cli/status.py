@@ -1,32 +1,23 @@
 """`asc-index status`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from asc_index.cli.options import (
-    DEFAULT_INDEX,
-    IndexOption,
-    JsonOption,
-    count_of,
-    print_json,
-    printable,
-)
+from asc_index.cli.output import LISTED, first_of, show
+from asc_index.cli.parameters import PATH, argument
+from asc_index.cli.shared import INDEX_AND_JSON, open_index
+from asc_index.display import count_of
 
 if TYPE_CHECKING:
     from asc_index.collection.status import FileStatus, Status
 
-_LISTED = 20
 
-
-def status(
-    photos: Annotated[
-        list[Path] | None, typer.Argument(metavar="PHOTO", help="Photos to ask about.")
-    ] = None,
-    index: IndexOption = DEFAULT_INDEX,
-    as_json: JsonOption = False,
-) -> None:
+@click.command()
+@argument("[PHOTOS]...", "Photos to ask about.", PATH)
+@INDEX_AND_JSON
+def status(photos: tuple[Path, ...]) -> None:
     """Show what the index holds, or why a photo is not found.
 
     \b
@@ -34,16 +25,10 @@ def status(
       asc-index status
       asc-index status ~/Pictures/1984/picnic.jpg
     """
-    from asc_index import Index
-
-    with Index.open(index) as opened:
-        files = opened.file_statuses(photos or ())
-        if as_json:
-            details = {"files": [file.to_dict() for file in files]} if files else {}
-            print_json(opened.status().to_dict() | details)
-            return
-        lines = [line for file in files for line in _file_lines(file)] or _lines(opened.status())
-    print("\n".join(map(printable, lines)))
+    index = open_index()
+    whole, files = index.status(), index.file_statuses(photos)
+    lines = [line for file in files for line in _file_lines(file)] or _lines(whole)
+    show(whole.to_dict() | ({"files": files} if files else {}), *lines)
 
 
 def _lines(whole: "Status") -> list[str]:
@@ -74,12 +59,10 @@ def _lines(whole: "Status") -> list[str]:
         notes = ["offline"] * root.offline + [f"without {glob}" for glob in root.exclude]
         lines.append(f"Folder: {root.path}" + (f" ({', '.join(notes)})" if notes else ""))
         lines += [f"Offline: {link}" for link in root.offline_links]
-    failed = whole.unlisted + whole.failed
-    lines += [f"Skipped {each.path}: {each.reason}" for each in failed[:_LISTED]]
-    if (more := len(failed) - _LISTED) > 0:
-        lines.append(f"Skipped {more:,} more; --json lists them all.")
-    lines += [f"Gone: {path}" for path in whole.gone[:_LISTED]]
-    if (more := whole.missing - _LISTED) > 0:
+    failed = [f"{each.path}: {each.reason}" for each in whole.unlisted + whole.failed]
+    lines += first_of(failed, "Skipped ")
+    lines += [f"Gone: {path}" for path in whole.gone[:LISTED]]
+    if (more := whole.missing - LISTED) > 0:
         lines.append(f"Gone: {more:,} more; --json lists up to 500.")
     return lines
 

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from asc_index.collection.build.describe import Runner
     from asc_index.collection.build.report import BuildReport
     from asc_index.collection.erase import Forgotten
-    from asc_index.collection.people import People
     from asc_index.collection.people.identify import Identification
+    from asc_index.collection.people.people import People
     from asc_index.collection.repair import RepairReport
     from asc_index.collection.status import FileStatus, Status
     from asc_index.collection.taught import Attribute
@@ -150,7 +150,7 @@ class Index(SearchAccess, VectorAccess):
 
     @cached_property
     def people(self) -> People:
-        from asc_index.collection.people import People
+        from asc_index.collection.people.people import People
 
         return People(self.engine, lambda: self.profile)
 

@@ -4,7 +4,7 @@ import base64
 import binascii
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -158,10 +158,10 @@ def sample(index: Index, top: int | None = None, unsure_of: str | None = None) -
     return ids[:top]
 
 
-def look_up(index: Index, faces: np.ndarray) -> list[Face]:
+def look_up(index: Index, faces: Iterable[int]) -> list[Face]:
     """Those of the faces that a search can still find."""
     with index.catalog() as catalog:
-        return FaceLookup().look_up(catalog, catalog.searchable(faces.tolist()).tolist())
+        return FaceLookup().look_up(catalog, catalog.searchable(map(int, faces)).tolist())
 
 
 def marks_of_attribute(index: Index, name: str) -> dict[int, bool]:

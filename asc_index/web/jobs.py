@@ -10,8 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal
 
-from asc_index.errors import AscIndexError, IndexLockedError
-from asc_index.web.responses import cause_of
+from asc_index.errors import AscIndexError, IndexLockedError, message_of
 
 Kind = Literal["build", "fetch", "group", "export", "import", "repair", "search"]
 Progress = Callable[[int, int], None]
@@ -88,7 +87,7 @@ class Job:
         except _StoppedError:
             outcome = {"state": "stopped"}
         except (AscIndexError, OSError) as error:
-            self.failure, outcome = error, {"state": "failed", "error": cause_of(error)}
+            self.failure, outcome = error, {"state": "failed", "error": message_of(error)}
         except Exception as error:  # a fault of ours must not look like a job that never ends
             traceback.print_exc()
             self.failure, outcome = error, {"state": "failed", "error": repr(error)}

@@ -1,9 +1,6 @@
 """Answers as JSON, and the status that each of the library's errors gets."""
 
-import base64
-import dataclasses
 import json
-import os
 from typing import Any
 
 from fastapi.exceptions import RequestValidationError
@@ -12,6 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 
+from asc_index.display import plain
 from asc_index.errors import (
     AscIndexError,
     DamagedIndexError,
@@ -19,6 +17,7 @@ from asc_index.errors import (
     InputError,
     NoFaceError,
     NotFoundError,
+    message_of,
 )
 
 _STATUSES: dict[type[Exception], int] = {
@@ -43,19 +42,11 @@ class Json(JSONResponse):
     """ASCII only, so a file name that is not UTF-8 is escaped as the command line escapes it."""
 
     def render(self, content: Any) -> bytes:
-        return json.dumps(content, separators=(",", ":"), default=_plain).encode()
+        return json.dumps(content, separators=(",", ":"), default=plain).encode()
 
 
 class Jpeg(Response):
     media_type = "image/jpeg"
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, bytes):  # the only bytes that the library returns are pictures
-        return "data:image/jpeg;base64," + base64.b64encode(value).decode()
-    if hasattr(value, "to_dict"):
-        return value.to_dict()
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
 def attachment(name: str) -> dict[str, str]:
@@ -66,15 +57,9 @@ def problem(status: int, detail: str, kind: str = "RequestError") -> Json:
     return Json({"detail": detail, "kind": kind}, status)
 
 
-def cause_of(error: Exception) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return f"{os.fsdecode(error.filename)}: {error.strerror}"
-    return str(error)
-
-
 async def _library_error(request: Request, error: Any) -> Response:
     statuses = (status for kind, status in _STATUSES.items() if isinstance(error, kind))
-    return problem(next(statuses, _CONFLICT), cause_of(error), type(error).__name__)
+    return problem(next(statuses, _CONFLICT), message_of(error), type(error).__name__)
 
 
 async def _invalid_request(request: Request, error: Any) -> Response:

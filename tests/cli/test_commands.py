@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -174,3 +175,22 @@ def test_the_demo_finds_its_example_s_person(run):
     assert status == 0
     assert all("s20" in row for row in rows[:3])
     assert len(rows) == 8
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish", "powershell"])
+def test_completion_is_installed_once(run, tmp_path, monkeypatch, shell):
+    monkeypatch.setattr(Path, "home", lambda: tmp_path)
+    (tmp_path / ".bashrc").write_bytes(b"# caf\xe9")
+    assert [run(f"--install-completion {shell}")[0] for _ in range(2)] == [0, 0]
+    [script] = tmp_path.rglob("*asc-index*")
+    assert script.read_text() == run(f"--show-completion {shell}")[1].removesuffix("\n")
+    start_up = (tmp_path / ".bashrc").read_bytes()
+    assert start_up.startswith(b"# caf\xe9") and start_up.count(b"source") == (shell == "bash")
+
+
+def test_ctrl_c_exits_with_130(run, monkeypatch):
+    def interrupt(index):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Index, "status", interrupt)
+    assert run("status")[0] == 130

@@ -4,8 +4,8 @@ import json
 import shutil
 
 import pytest
+from click.testing import CliRunner
 from PIL import Image
-from typer.testing import CliRunner
 
 from asc_index import Index
 from asc_index.cli.main import app

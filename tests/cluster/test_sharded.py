@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import psutil
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from asc_index import ClusterError, Index, NotFoundError, UnknownAttributeError
 from asc_index.cli.main import app

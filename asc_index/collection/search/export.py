@@ -26,13 +26,22 @@ _DIGITS = {"score": 5, "chance": 4, "person_chance": 4}
 
 
 def write_hits_csv(file: TextIO | str | os.PathLike[str], hits: Sequence[Hit]) -> None:
-    """One row a hit, as `Hit.to_record` gives it. Unknown values are empty."""
+    write_csv(file, *hits_table(hits))
+
+
+def paths_text(hits: Sequence[Hit]) -> bytes:
+    """A line for each photo, as the file system spells its path."""
+    return b"".join(os.fsencode(f"{path}\n") for path in dict.fromkeys(hit.path for hit in hits))
+
+
+def hits_table(hits: Sequence[Hit]) -> tuple[list[str], list[list[object]]]:
+    """A header, and a row for each hit as `Hit.to_record` gives it. Unknown values are None."""
     records = [hit.to_record() for hit in hits]
     for record in records:
         record |= {n: record[n] and round(record[n], digits) for n, digits in _DIGITS.items()}
     blank = Hit(0, "", (), 0, Box(0, 0, 0, 0), None, {}, 0, 0, None).to_record()
     header = list(dict.fromkeys(name for record in (blank, *records) for name in record))
-    write_csv(file, header, ([record.get(name) for name in header] for record in records))
+    return header, [[record.get(name) for name in header] for record in records]
 
 
 def save_sheet(

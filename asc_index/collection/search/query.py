@@ -135,25 +135,29 @@ def companions(together: object) -> list[Companion]:
     return found
 
 
-def requirements(with_: Iterable[str], without: Iterable[str]) -> dict[str, bool | float]:
-    """Read comma lists of `ATTRIBUTE` or `ATTRIBUTE=P` into the keyword `require`."""
+def parse_keywords(
+    *,
+    with_: Iterable[str] = (),
+    without: Iterable[str] = (),
+    prefer: Iterable[str] = (),
+    at: str | None = None,
+    **others: Any,
+) -> dict[str, Any]:
+    """A search's or a companion's keywords, from the text that the command line and HTTP take.
+
+    The first three are comma lists of `ATTRIBUTE`, `ATTRIBUTE=P` or `ATTRIBUTE=WEIGHT`.
+    """
     must, must_not = (dict(map(_parse_filter, _split(part))) for part in (with_, without))
     if both := must.keys() & must_not.keys():
         raise InputError(f"{min(both)!r} cannot be both required and ruled out")
-    return must | {name: _opposite(wanted) for name, wanted in must_not.items()}
+    require = must | {name: _opposite(wanted) for name, wanted in must_not.items()}
+    weights = {"prefer": dict(map(_parse_preference, _split(prefer)))} if prefer else {}
+    return {"require": require, "at": parse_point(at), **weights, **others}
 
 
-def preferences(texts: Iterable[str]) -> dict[str, float]:
-    """Read comma lists of `ATTRIBUTE` or `ATTRIBUTE=WEIGHT` into the keyword `prefer`."""
-    return dict(map(parse_preference, _split(texts)))
-
-
-def parse_preference(text: str) -> tuple[str, float]:
-    name, equals, weight = text.partition("=")
-    return name, _parse_number(weight, text, "ATTRIBUTE=WEIGHT") if equals else 1.0
-
-
-def parse_point(text: str) -> tuple[float, float]:
+def parse_point(text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
     x, _, y = text.partition(",")
     return _parse_number(x, text, "X,Y"), _parse_number(y, text, "X,Y")
 
@@ -191,6 +195,11 @@ def _parse_filter(text: str) -> tuple[str, bool | float]:
     if not 0 < (threshold := _parse_number(number, text, "ATTRIBUTE=P")) <= 1:
         raise InputError(f"{text!r}: a threshold is a probability, above 0 and up to 1")
     return name.strip(), min(threshold, _SUREST)
+
+
+def _parse_preference(text: str) -> tuple[str, float]:
+    name, equals, weight = text.partition("=")
+    return name, _parse_number(weight, text, "ATTRIBUTE=WEIGHT") if equals else 1.0
 
 
 def _parse_number(part: str, text: str, form: str) -> float:

@@ -10,7 +10,7 @@ from pydantic import Field
 from asc_index.collection import views
 from asc_index.collection.build.report import AnnotatedFace
 from asc_index.collection.erase import Forgotten
-from asc_index.collection.people import Membership
+from asc_index.collection.people.results import Membership
 from asc_index.collection.search.hits import Face
 from asc_index.collection.status import FileStatus
 from asc_index.imaging.page import MAX_PIXELS

@@ -5,8 +5,15 @@ from dataclasses import dataclass
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from asc_index.collection.people import MemberList, Person, PersonList
-from asc_index.collection.people.results import Edit, History, Question, RejectedList
+from asc_index.collection.people.results import (
+    Edit,
+    History,
+    MemberList,
+    Person,
+    PersonList,
+    Question,
+    RejectedList,
+)
 from asc_index.errors import NotFoundError
 from asc_index.web.fields import Id, Ids, Offset, Strict, Top
 from asc_index.web.jobs import JobStatus

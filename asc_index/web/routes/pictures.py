@@ -54,8 +54,8 @@ async def compare(
             first.read(),
             second.read(),
             preset,
-            at_first=None if at_first is None else parse_point(at_first),
-            at_second=None if at_second is None else parse_point(at_second),
+            at_first=parse_point(at_first),
+            at_second=parse_point(at_second),
             models=service.models,
             settings=None if index is None else index.settings,
         )

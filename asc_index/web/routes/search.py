@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -16,9 +15,9 @@ from starlette.concurrency import run_in_threadpool
 from asc_index.collection import views
 from asc_index.collection.search.album import Album, copy_photos, link_photos, zip_photos
 from asc_index.collection.search.explain import Explanation
-from asc_index.collection.search.export import write_hits_csv
+from asc_index.collection.search.export import paths_text, write_hits_csv
 from asc_index.collection.search.hits import Hit
-from asc_index.collection.search.query import Companion, parse_point, preferences, requirements
+from asc_index.collection.search.query import Companion, parse_keywords
 from asc_index.errors import InputError, NotFoundError
 from asc_index.imaging import encode_jpeg
 from asc_index.web.fields import MOST_RESULTS, Folder, Id, Strict
@@ -29,7 +28,6 @@ from asc_index.web.uploads import PICTURE_BODIES, received
 Format = Literal["json", "csv", "paths", "zip"]
 
 MOST_EXAMPLES = 500
-_USUAL_TOP = 20
 
 router = APIRouter(tags=["search"])
 
@@ -63,12 +61,12 @@ class Someone(Strict):
     def companion(self, service: Service) -> Companion:
         if len(self.person) > 1:
             raise InputError("together: each one is one person")
-        require, person = requirements(self.with_, self.without), next(iter(self.person), None)
-        return Companion(self.examples(service), None, self.face, person, require)
+        keywords = parse_keywords(**self.model_dump(exclude={"example"}))
+        return Companion(self.examples(service), **keywords)
 
 
 class Criteria(Someone):
-    not_: list[Id] = _many("Indexed faces of someone else.", alias="not")
+    not_face: list[Id] = _many("Indexed faces of someone else.", alias="not")
     together: list[Annotated[Someone, BeforeValidator(_from_json)]] = _many(
         "Further people in the same photo. In an address, each is written as JSON."
     )
@@ -90,14 +88,9 @@ class Criteria(Someone):
 
     def keywords(self, service: Service) -> dict[str, Any]:
         """As `Index.search` takes them."""
-        translated = {
-            "not_face": self.not_,
-            "together": [each.companion(service) for each in self.together],
-            "require": requirements(self.with_, self.without),
-            "prefer": preferences(self.prefer),
-        }
-        same = Criteria.model_fields.keys() - {"example", "with_", "without", "not_", *translated}
-        return translated | {name: getattr(self, name) for name in same}
+        names = {*Criteria.model_fields, "at"} - {"example", "together"}
+        together = [each.companion(service) for each in self.together]
+        return parse_keywords(**self.model_dump(include=names), together=together)
 
 
 class SearchOptions(Criteria):
@@ -112,10 +105,7 @@ class SearchOptions(Criteria):
 
     def keywords(self, service: Service) -> dict[str, Any]:
         wants_all = self.all or self.format != "json" or self.copy_to or self.link_to
-        return super().keywords(service) | {
-            "at": None if self.at is None else parse_point(self.at),
-            "top": self.top or ("all" if wants_all else _USUAL_TOP),
-        }
+        return super().keywords(service) | {"top": self.top or ("all" if wants_all else None)}
 
 
 @dataclass(frozen=True)
@@ -198,8 +188,7 @@ def exported(hits: Sequence[Hit], format: Format) -> Response:
         headers = attachment("photos.zip")
         return StreamingResponse(zip_photos(hits), media_type="application/zip", headers=headers)
     if format == "paths":
-        paths = dict.fromkeys(hit.path for hit in hits)
-        return Response(b"".join(os.fsencode(f"{p}\n") for p in paths), media_type="text/plain")
+        return Response(paths_text(hits), media_type="text/plain")
     text = io.StringIO(newline="")
     write_hits_csv(text, hits)
     return Response(text.getvalue(), media_type="text/csv", headers=attachment("hits.csv"))

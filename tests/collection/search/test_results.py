@@ -17,7 +17,7 @@ from asc_index import (
     copy_photos,
     search_indexes,
 )
-from asc_index.collection.search.query import Query, requirements
+from asc_index.collection.search.query import Query, parse_keywords
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +71,7 @@ def test_a_held_search_is_paged_with_its_matches_first(crowd, example):
 def test_filters_take_lists_thresholds_and_opposites(crowd, with_, without, passes):
     everyone = crowd.search(prefer={"bald": 1}, top="all")
     expected = {hit.face for hit in everyone if passes(hit.attributes)}
-    require = requirements(with_, without)
+    require = parse_keywords(with_=with_, without=without)["require"]
     assert set(ids(crowd.search(require=require, top="all"))) == expected
     assert crowd.search(require=require, top=7).remaining == len(expected) - 7
 

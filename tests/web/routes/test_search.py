@@ -6,8 +6,8 @@ import tempfile
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from PIL import Image
-from typer.testing import CliRunner
 
 from asc_index.cli.main import app
 
