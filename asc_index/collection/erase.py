@@ -3,29 +3,28 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, fields, replace
-from numbers import Integral
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from asc_index.collection import history
+from asc_index.collection.arguments import FACE, PATH, one_or_many
 from asc_index.collection.build import orphans
 from asc_index.collection.build.commit import Recorder
-from asc_index.collection.build.fingerprints import tombstone_of
 from asc_index.collection.build.hashes import identify
-from asc_index.collection.build.roots import PathLike, find_root, roots_by_path
+from asc_index.collection.build.matching.fingerprints import tombstone_of
+from asc_index.collection.build.report import AsDict
+from asc_index.collection.build.roots import PathLike, file_at, find_root, roots_by_path
 from asc_index.collection.catalog import census
 from asc_index.collection.catalog.names import require_person
 from asc_index.collection.catalog.records import (
     NO_PHOTO,
     FileEntry,
     FileState,
-    Tag,
     Tombstone,
-    file_key,
     key_root,
     root_key,
 )
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.tables import Catalog, reading
 from asc_index.collection.taught import retrain
 from asc_index.engine import Engine, Writer
 from asc_index.errors import InputError, NotFoundError
@@ -36,16 +35,13 @@ People = str | int | Iterable[str | int] | None
 
 
 @dataclass(frozen=True)
-class Forgotten:
+class Forgotten(AsDict):
     """What `forget` erased, or would erase."""
 
     faces: tuple[int, ...]
     paths: tuple[str, ...]  # of the photos that it touches
     likely: tuple[int, ...] = ()  # faces in no group that probably show one of the people
     token: str = ""  # as `expect`, it allows the erasure of just this
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 @dataclass(frozen=True)
@@ -65,23 +61,23 @@ class Target:
 
 def chooser(photo: Paths, face: Faces, person: People, root: Paths) -> Callable[[Catalog], Target]:
     """Each argument is one subject or several."""
-    kinds = (photo_target, photo), (face_target, face), (person_target, person), (root_target, root)
-    subjects: list[tuple[Callable[[Catalog, Any], Target], object]] = []
-    for find, given in kinds:
-        if isinstance(given, Iterable) and not isinstance(given, str | bytes):
-            subjects += [(find, each) for each in given]
-        elif given is not None:
-            subjects.append((find, given))
+    kinds: list[tuple[Callable[[Catalog, Any], Target], object]] = [
+        (_photo_target, photo),
+        (_face_target, face),
+        (_person_target, person),
+        (_root_target, root),
+    ]
+    subjects = [
+        (find, each) for find, given in kinds if given is not None for each in one_or_many(given)
+    ]
     if not subjects:
         raise InputError("forget needs at least one photo, face, person or root")
     return lambda catalog: Target.union(find(catalog, subject) for find, subject in subjects)
 
 
-def photo_target(catalog: Catalog, path: PathLike) -> Target:
-    found = find_root(roots_by_path(catalog), _checked_path(path))
-    key = file_key(found[0].number, found[1]) if found else None
-    entry = catalog.files.get(key) if key else None
-    if key and entry and entry.photo == NO_PHOTO and entry.state is FileState.UNREADABLE:
+def _photo_target(catalog: Catalog, path: PathLike) -> Target:
+    key, entry = file_at(catalog, PATH(path, "photo"))
+    if entry and entry.photo == NO_PHOTO and entry.state is FileState.UNREADABLE:
         return Target(files=frozenset([key]))
     # A photo that has moved since the last build is still known by its content.
     photo = entry.photo if entry and entry.photo != NO_PHOTO else identify(str(path), 0).photo
@@ -90,29 +86,21 @@ def photo_target(catalog: Catalog, path: PathLike) -> Target:
     return Target(photos=frozenset([photo]))
 
 
-def face_target(catalog: Catalog, face: int) -> Target:
-    if not isinstance(face, Integral):
-        raise InputError(f"a face is given by its id, a whole number, not {face!r}")
-    catalog.face(int(face))
-    return Target(frozenset([int(face)]))
+def _face_target(catalog: Catalog, face: int) -> Target:
+    catalog.face(face := FACE(face, "face"))
+    return Target(frozenset([face]))
 
 
-def person_target(catalog: Catalog, person: str | int) -> Target:
+def _person_target(catalog: Catalog, person: str | int) -> Target:
     number = require_person(catalog, person)
     return Target(frozenset(catalog.faces_of(number)), people=frozenset([number]))
 
 
-def root_target(catalog: Catalog, path: PathLike) -> Target:
-    found = find_root(roots_by_path(catalog), _checked_path(path))
+def _root_target(catalog: Catalog, path: PathLike) -> Target:
+    found = find_root(roots_by_path(catalog), PATH(path, "root"))
     if found is None or found[1]:
         raise NotFoundError(f"{path}: not a folder that was given to build; see 'status'")
     return Target(roots=frozenset([found[0].number]))
-
-
-def _checked_path(path: PathLike) -> PathLike:
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"a photo or root is given by its path, not {path!r}")
-    return path
 
 
 def forget(
@@ -124,8 +112,7 @@ def forget(
     with_likely: bool = False,
 ) -> Forgotten:
     """Erase in one rewrite of the index, and report what that rewrite found to erase."""
-    with engine.read() as reader:
-        catalog = Catalog(reader)
+    with reading(engine) as catalog:
         first = choose(catalog)
         likely = {face for person in first.people for face in find_likely(catalog, person)}
         preview = _Erasure(catalog, first, likely, with_likely).report(expect)
@@ -164,19 +151,13 @@ class _Erasure:
         )
         self._faces = target.faces | self._faces_in(self._with_earlier_versions(target.photos))
         there = (face for face in likely if face in catalog.faces and face not in self._faces)
-        self._likely = {face for face in there if not (catalog.tags.get(face) or Tag()).confirmed}
+        self._likely = {face for face in there if not catalog.tag(face).confirmed}
 
     def report(self, expect: str | None) -> Forgotten:
         catalog, target = self._catalog, self._target
         faces = self._faces | self._faces_in(self._removed)
-        sure: list[Iterable[Any]] = [
-            faces,
-            target.photos,
-            target.people,
-            target.files,
-            self._root_files,
-        ]
-        token = _digest([sorted(each) for each in sure]) + _digest(sorted(self._likely))
+        sure = _digest(faces, target.photos, target.people, target.files, self._root_files)
+        token = sure + _digest(self._likely)
         compared = len(token) if self._with_likely else len(token) // 2
         if expect is not None and str(expect)[:compared] != token[:compared]:
             raise InputError(
@@ -198,7 +179,7 @@ class _Erasure:
         faces = self._faces | (self._likely if self._with_likely else set())
         for face in faces:
             self._leave_tombstone(face)
-            recorder.store.delete(face)
+            recorder.store.delete_from_photo(face)
         if target.photos or target.files:
             self._erase_paths()
         for root in target.roots:
@@ -222,21 +203,17 @@ class _Erasure:
     def _leave_tombstone(self, face: int) -> None:
         catalog = self._catalog
         entry, crop = catalog.faces[face], catalog.sound_crop(face)
-        photo, place = catalog.photos[entry.photo], (entry.page, entry.box)
+        place, others = (entry.page, entry.box), catalog.photos[entry.photo].tombstones
         tombstone = tombstone_of(*place, crop) if crop else Tombstone(*place, 0)
-        faces = tuple(each for each in photo.faces if each != face)
-        catalog.photos[entry.photo] = replace(
-            photo, faces=faces, tombstones=(*photo.tombstones, tombstone)
-        )
+        catalog.change_photo(entry.photo, tombstones=(*others, tombstone))
 
     def _erase_paths(self) -> None:
         catalog, target = self._catalog, self._target
         for photo in target.photos:
-            catalog.photos[photo] = replace(catalog.photos[photo], epoch=0, forgotten=True)
+            catalog.change_photo(photo, epoch=0, forgotten=True)
         files = catalog.files.items()
-        for key, file in [
-            (k, f) for k, f in files if f.photo in target.photos or k in target.files
-        ]:
+        erased = [(k, f) for k, f in files if f.photo in target.photos or k in target.files]
+        for key, file in erased:
             catalog.copies.discard(file.photo + key)
             catalog.files[key] = FileEntry(FileState.FORGOTTEN, file.photo, file.stamp)
             root, path = catalog.roots[key_root(key)], os.fsdecode(file.path)
@@ -252,5 +229,5 @@ class _Erasure:
             catalog.set_tag(face, tag._replace(rejected=rejected))
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:8]
+def _digest(*sets: Iterable[Any]) -> str:
+    return hashlib.sha256(repr(list(map(sorted, sets))).encode()).hexdigest()[:8]

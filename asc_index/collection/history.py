@@ -99,7 +99,7 @@ class Recording:
 
         involved = set(people)
         for face, tag in tags.items():
-            before, after = tag or Tag(), catalog.tags.get(face) or Tag()
+            before, after = tag or Tag(), catalog.tag(face)
             if before != after:
                 changes.tags[face] = before, after
                 if before.rejected != after.rejected:
@@ -110,7 +110,7 @@ class Recording:
             changes.names[person] = was and (was.name or ""), now and (now.name or "")
         marked: set[str] = set()
         for face, old in marks.items():
-            if differences := (old or {}).items() ^ (catalog.marks.get(face) or {}).items():
+            if differences := (old or {}).items() ^ catalog.marks_of(face).items():
                 changes.marks[face] = old or {}
                 marked.update(name for name, _ in differences)
         for key, earlier in taught.items():
@@ -127,27 +127,22 @@ class Recording:
 
     def keep(self, table: Table[Key, Any], key: Key) -> None:
         """Note a record of another table, before it is changed."""
-        raw = table.raw_key(key)
+        raw = table.pack_key(key)
         record = [table.name, raw.hex(), raw_record(self._catalog, table.name, raw)]
         self._changes.kept.append(record)
 
     def remove_face(self, store: FaceStore, face: int) -> None:
         """Delete a face, keeping all that is needed to bring it back."""
         catalog = self._catalog
-        digest = catalog.faces[face].photo
-        photo = catalog.photos.get(digest)
         _note_lost_name(catalog, face)
         store.shelve(face)  # which turns the engine's row into a record
         names = (table.name for table in catalog.face_tables if face in table)
         self._changes.removed[face] = {
-            "photo": digest.hex(),
+            "photo": catalog.faces[face].photo.hex(),
             "epoch": catalog.meta["epoch"],
             "records": {name: raw_record(catalog, name, number_key(face)) for name in names},
         }
-        store.delete(face)
-        if photo:
-            others = tuple(each for each in photo.faces if each != face)
-            catalog.photos[digest] = replace(photo, faces=others)
+        store.delete_from_photo(face)
 
     def _store(self, changes: Changes) -> None:
         catalog = self._catalog

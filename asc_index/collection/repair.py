@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from asc_index.collection.catalog import census
-from asc_index.collection.catalog.columns import attribute_probabilities
+from asc_index.collection.catalog.columns import Columns
 from asc_index.collection.catalog.face_store import FaceStore
 from asc_index.collection.catalog.repair import CatalogMender
 from asc_index.collection.catalog.tables import Catalog
@@ -52,9 +51,8 @@ def repair(folder: Path, models: Path | None = None, dry_run: bool = False) -> R
 
 
 def _mend(folder: Path, models: Path | None, writer: Writer, losses: Losses) -> RepairReport:
-    for key in writer.keys(census.TABLE):
-        writer.delete(census.TABLE, key)
     catalog, lost = Catalog(writer), []
+    catalog.census.drop()
     if losses.may_be_stale:
         lost.append("the record of which pages were in use: recent edits may be undone")
     settings = stored_settings(catalog)
@@ -119,10 +117,8 @@ def _mend_columns(catalog: Catalog, losses: Losses) -> None:
     writer = catalog.writer
     faces = writer.ids().tolist()
     if losses.columns and faces:
-        columns = attribute_probabilities(catalog, faces).T
-        for name, column in zip(writer.attribute_names, columns, strict=True):
-            if name in losses.columns:
-                writer.set_attribute(name, faces, column)
+        if names := [name for name in writer.attribute_names if name in losses.columns]:
+            Columns(catalog).refresh(faces, names)
         store = FaceStore(catalog)
         for photo in catalog.photos.keys():
             store.renumber(photo)

@@ -3,11 +3,11 @@
 import itertools
 import os
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from asc_index.collection.build.report import Failure
+from asc_index.collection.build.report import AsDict, Failure
 from asc_index.collection.build.roots import (
     PathLike,
     find_root,
@@ -17,7 +17,7 @@ from asc_index.collection.build.roots import (
 )
 from asc_index.collection.build.walk import Skipping
 from asc_index.collection.catalog import census
-from asc_index.collection.catalog.records import FileEntry, FileState, PhotoEntry, Root, file_key
+from asc_index.collection.catalog.records import FileEntry, FileState, Root, file_key
 from asc_index.collection.catalog.tables import UNFINISHED, Catalog
 from asc_index.collection.profile import has_newer_models, stored_settings
 from asc_index.collection.search.hits import Face, FaceLookup
@@ -35,7 +35,7 @@ class RootStatus:
 
 
 @dataclass(frozen=True)
-class Status:
+class Status(AsDict):
     preset: str | None  # None for an index of vectors
     format: int
     photos: int  # identical copies count once
@@ -58,12 +58,9 @@ class Status:
     unfinished: bool  # a build is running, or was cut short
     newer_models: bool  # `build --upgrade` would move the index to them
 
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
 
 @dataclass(frozen=True)
-class FileStatus:
+class FileStatus(AsDict):
     path: str
     state: str  # indexed, faceless, unreadable, ignored, offline, forgotten, missing or new
     reason: str = ""
@@ -72,9 +69,6 @@ class FileStatus:
     taken: str | None = None  # ISO 8601, in local time
     location: tuple[float, float] | None = None
     orientation: int | None = None  # a sidecar's, which the sizes and boxes allow for
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def index_status(catalog: Catalog, models_folder: Path | None) -> Status:
@@ -119,11 +113,6 @@ def _root_status(catalog: Catalog, root: Root) -> RootStatus:
     links = (os.fsencode(path) for path, cause in root.unlisted if not cause)
     offline_links = tuple(root.locate(link) for link in links if not holds_photos(root, link))
     return RootStatus(root.path, not is_online(catalog, root), root.exclude, offline_links)
-
-
-def searchable_faces(catalog: Catalog, photo: PhotoEntry) -> tuple[Face, ...]:
-    live = catalog.searchable(photo.faces).tolist()
-    return tuple(FaceLookup().look_up(catalog, live))
 
 
 def file_statuses(catalog: Catalog, paths: Iterable[PathLike]) -> list[FileStatus]:
@@ -178,7 +167,7 @@ def photo_status(catalog: Catalog, photo: bytes) -> FileStatus:
 
 def _present_status(catalog: Catalog, name: str, root: Root, file: FileEntry) -> FileStatus:
     photo = catalog.photos[file.photo]
-    faces = searchable_faces(catalog, photo)
+    faces = tuple(FaceLookup().look_up(catalog, catalog.searchable(photo.faces).tolist()))
     state, reason = "indexed", ""
     is_there, link = os.path.exists(root.locate(file.path)), root.unlisted_at(file.path)
     if not is_there and (link or not is_online(catalog, root)):

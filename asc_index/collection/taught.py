@@ -11,9 +11,10 @@ from asc_index.attributes import teaching
 from asc_index.attributes.adjustments import Adjustment
 from asc_index.attributes.logistic import logit
 from asc_index.attributes.names import find_attribute, new_name, resolve, resolve_sense
-from asc_index.collection.catalog.columns import Columns, attribute_key, refresh_columns
+from asc_index.collection.arguments import FACE, each
+from asc_index.collection.catalog.columns import Columns, attribute_key
 from asc_index.collection.catalog.records import TaughtEntry
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.tables import Catalog, reading
 from asc_index.collection.history import undoable
 from asc_index.engine import Engine, Writer
 from asc_index.errors import InputError
@@ -69,8 +70,8 @@ def teach(
     phrase: SavedPhrase | None = None,
 ) -> Attribute:
     """As `mark`, but nothing changes unless the attribute can then be searched."""
-    marks = dict.fromkeys(map(int, positives), True)
-    for face in map(int, negatives):
+    marks = dict.fromkeys(each(FACE)(positives, "positives"), True)
+    for face in each(FACE)(negatives, "negatives"):
         if marks.setdefault(face, False):
             raise InputError(f"face {face} is marked both as having {name} and as not having it")
 
@@ -92,6 +93,7 @@ def mark(engine: Engine, name: str, marks: Mapping[int, bool | None]) -> Attribu
 
     A name that the index lacks starts a new attribute, even with no marks.
     """
+    marks = {FACE(face, "a marked face"): has_it for face, has_it in marks.items()}
     return engine.write(lambda writer: _edit(Catalog(writer), "mark", new_name(name), marks))
 
 
@@ -121,13 +123,10 @@ def unteach(engine: Engine, name: str) -> None:
 def set_mark(catalog: Catalog, face: int, name: str, value: bool | None) -> None:
     """Store a mark. `train` then makes searches see it."""
     catalog.face(face)
-    marks = {key: each for key, each in (catalog.marks.get(face) or {}).items() if key != name}
+    marks = {key: has_it for key, has_it in catalog.marks_of(face).items() if key != name}
     if value is not None:
         marks[name] = bool(value)
-    if marks:
-        catalog.marks[face] = marks
-    else:
-        catalog.marks.discard(face)
+    catalog.marks[face] = marks or None
 
 
 def drop(catalog: Catalog, name: str) -> None:
@@ -147,7 +146,7 @@ def train(catalog: Catalog, *names: str) -> None:
     if not names:
         return
     columns, marks = Columns(catalog), _marks_by_name(catalog)
-    everyone = np.sort(catalog.writer.ids()).tolist()
+    everyone = catalog.writer.ids().tolist()
     for name in names:
         # A face that has no description was left by another preset, whose features differ.
         usable = set(catalog.searchable(marks[name]).tolist())
@@ -158,11 +157,9 @@ def train(catalog: Catalog, *names: str) -> None:
             adjustment = _correct_bundled(columns, name, examples, background)
         else:
             adjustment = _fit_taught(catalog, columns, name, examples, background)
-        if adjustment:
-            catalog.adjustments[columns.adjustment_key(name)] = adjustment.to_bytes()
-        else:
-            catalog.adjustments.discard(columns.adjustment_key(name))
-    refresh_columns(catalog, everyone, names)
+        stored = adjustment.to_bytes() if adjustment else None
+        catalog.adjustments[columns.adjustment_key(name)] = stored
+    columns.refresh(everyone, names)
 
 
 def retrain(catalog: Catalog) -> None:
@@ -177,8 +174,7 @@ def retrain(catalog: Catalog) -> None:
 
 def retrain_outdated(engine: Engine, has_new_vectors: bool = False) -> None:
     """After a change of settings or models, or a pass of SigLIP, fit the marks to the features."""
-    with engine.read() as reader:
-        catalog = Catalog(reader)
+    with reading(engine) as catalog:
         epochs = {entry.epoch for entry in catalog.taught.values()}
         # Format 1's settings have no recipe. Such an index answers as before until it is changed.
         if len(catalog.marks) and "recipe" in catalog.meta:
@@ -207,7 +203,7 @@ def _edit(
         for face, has_it in marks.items():
             set_mark(catalog, face, name, has_it)
         train(catalog, name)
-    return next(each for each in list_attributes(catalog) if each.name == name)
+    return next(listed for listed in list_attributes(catalog) if listed.name == name)
 
 
 def _correct_bundled(
@@ -217,7 +213,7 @@ def _correct_bundled(
         return None
     faces = [*examples, *background]
     marks = np.r_[list(examples.values()), np.full(len(background), np.nan)]
-    logits = logit(columns.unadjusted(faces, [name])[:, 0])
+    logits = logit(columns.bundled_probabilities(faces)[:, columns.bundled.index(name)])
     return columns.bundled_adjustment(name).corrected(logits, columns.evidence(faces), marks)
 
 

@@ -1,23 +1,22 @@
 """Annotated faces that a build could not find again after their photo was edited."""
 
 from collections.abc import Callable, Iterable, Sequence
-from numbers import Integral
 
-from asc_index.collection.build.face_pairs import Place, match_by_place
+from asc_index.collection.arguments import FACE, each, optional
+from asc_index.collection.build.matching.face_pairs import match_by_place
 from asc_index.collection.build.orphans import unplaced_faces
 from asc_index.collection.build.report import AnnotatedFace
 from asc_index.collection.build.roots import PathLike
 from asc_index.collection.catalog.face_store import FaceStore
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.tables import Catalog, reading
 from asc_index.collection.history import undoable
 from asc_index.collection.people import drawn_boxes
 from asc_index.collection.people.commit import commit
-from asc_index.collection.people.edit import confirm, tag_of
+from asc_index.collection.people.edit import confirm
 from asc_index.collection.profile import Profile
-from asc_index.collection.taught import retrain, train
+from asc_index.collection.taught import train
 from asc_index.engine import Engine
 from asc_index.errors import InputError, NotFoundError
-from asc_index.geometry import Box
 
 
 class Unplaced:
@@ -29,16 +28,10 @@ class Unplaced:
 
     def discard(self, faces: int | Iterable[int]) -> None:
         """Delete unplaced faces with all that was said of them."""
-        given = dict.fromkeys(faces if isinstance(faces, Iterable) else [faces])
+        ids = dict.fromkeys(each(FACE)(faces, "faces"))
 
         def delete(catalog: Catalog) -> None:
-            with undoable(catalog, "discard") as edit:
-                store, ids = FaceStore(catalog), [_unplaced(catalog, face) for face in given]
-                were_examples = any(face in catalog.marks for face in ids)
-                for face in ids:
-                    edit.remove_face(store, face)
-                if were_examples:
-                    retrain(catalog)
+            drawn_boxes.remove_faces(catalog, "discard", [_unplaced(catalog, face) for face in ids])
 
         commit(self._engine, delete)
 
@@ -57,35 +50,35 @@ class Unplaced:
         """
         if (on is None) == (box is None):
             raise InputError("placing takes either a face to put it on, or a box")
+        face, on = FACE(face, "face"), optional(FACE)(on, "on")
         profile, record = self._profile(), None
-        with self._engine.read() as reader:
-            catalog = Catalog(reader)
-            face = _unplaced(catalog, face)
-            digest = catalog.latest_version(catalog.faces[face].photo)
-            if box is not None:
+        if box is not None:
+            place = drawn_boxes.checked_place(page, box)
+            with reading(self._engine) as catalog:
+                digest = catalog.latest_version(catalog.faces[_unplaced(catalog, face)].photo)
                 if photo is None and not catalog.has_copies(digest):
                     raise InputError(f"the photo of face {face} is gone: say which photo is meant")
                 digest = drawn_boxes.find_photo(catalog, photo or digest)
-                if (on := _face_at(catalog, digest, page, box)) is None:
-                    inside = drawn_boxes.free_box(catalog, digest, page, box)
-                    paths, turn = catalog.paths_of(digest), catalog.photos[digest].orientation
-        if on is None:
-            record = drawn_boxes.describe_box(profile, digest, paths, page, inside, turn)
+                there = catalog.photos[digest].faces
+                pairs = match_by_place([catalog.faces[other] for other in there], [place])
+            if pairs:
+                on = there[pairs[0]]
+            else:
+                record = drawn_boxes.describe_box(self._engine, profile, digest, place)
 
         def move(catalog: Catalog) -> int:
             with undoable(catalog, "place") as edit:
                 store, target = FaceStore(catalog), on
+                _unplaced(catalog, face)
                 if record is not None:
                     target = drawn_boxes.store_drawn(store, profile.epoch, digest, record)
                     store.flush()
-                if not isinstance(target, Integral) or not catalog.searchable([int(target)]).size:
+                if target is None or not catalog.searchable([target]).size:
                     raise NotFoundError(f"no photo in the index has a face {target}")
-                target = int(target)
-                store.copy_annotations(_unplaced(catalog, face), target, overrule=True)
-                if (tag := tag_of(catalog, target)).confirmed and tag.person is not None:
+                store.copy_annotations(face, target, overrule=True)
+                if (tag := catalog.tag(target)).confirmed and tag.person is not None:
                     confirm(catalog, {target: tag.person})
-                marked = catalog.marks.get(target) or {}
-                train(catalog, *marked.keys() & catalog.writer.attribute_names)
+                train(catalog, *catalog.marks_of(target).keys() & catalog.writer.attribute_names)
                 edit.remove_face(store, face)
                 return target
 
@@ -93,22 +86,12 @@ class Unplaced:
 
     def list(self) -> list[AnnotatedFace]:
         """By photo. `index.crop` still shows each."""
-        with self._engine.read() as reader:
-            return unplaced_faces(Catalog(reader))
+        with reading(self._engine) as catalog:
+            return unplaced_faces(catalog)
 
 
-def _unplaced(catalog: Catalog, face: object) -> int:
-    if not isinstance(face, Integral):
-        raise InputError(f"a face is given by its id, a whole number, not {face!r}")
-    catalog.face(int(face))
-    if int(face) not in catalog.unplaced:
+def _unplaced(catalog: Catalog, face: int) -> int:
+    catalog.face(face)
+    if face not in catalog.unplaced:
         raise NotFoundError(f"face {face} is not unplaced")
-    return int(face)
-
-
-def _face_at(catalog: Catalog, photo: bytes, page: int, box: Sequence[int]) -> int | None:
-    if len(box) != 4 or not all(isinstance(each, Integral) for each in box):
-        return None  # `free_box` says what is wrong
-    faces = catalog.photos[photo].faces
-    pairs = match_by_place([catalog.faces[face] for face in faces], [Place(page, Box(*box))])
-    return faces[pairs[0]] if pairs else None
+    return face

@@ -9,12 +9,11 @@ from dataclasses import replace
 
 from asc_index.collection.build.describe import Runner
 from asc_index.collection.build.report import BuildReport
-from asc_index.collection.build.roots import PathLike, Scope, photos_under, plan_scopes
+from asc_index.collection.build.roots import PathLike, Scope, photos_in, photos_under, plan_scopes
 from asc_index.collection.build.run import Build, BuildOptions
-from asc_index.collection.build.walk import join, walk
 from asc_index.collection.catalog.records import key_root, name_key
-from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.people import join_new_faces
+from asc_index.collection.catalog.tables import Catalog, reading
+from asc_index.collection.people.cluster.groups import join_new_faces
 from asc_index.collection.profile import (
     Profile,
     adopt_profile,
@@ -25,7 +24,6 @@ from asc_index.collection.profile import (
 from asc_index.collection.taught import retrain_outdated
 from asc_index.engine import Engine
 from asc_index.errors import IndexLockedError, InputError
-from asc_index.imaging import is_photo_name
 from asc_index.pipeline import Settings, fit_models, gather_models, needs_fitting
 
 _PHOTOS_TO_FIT_FROM = 5000
@@ -46,8 +44,8 @@ def update(
     """The caller holds the index's writer lock."""
     settings = settings or profile.settings
     is_change = settings != profile.settings or (options.upgrade and is_outdated(profile))
-    with engine.read() as reader:
-        scopes = plan_scopes(Catalog(reader), paths, exclude, every_root=is_change or not paths)
+    with reading(engine) as catalog:
+        scopes = plan_scopes(catalog, paths, exclude, every_root=is_change or not paths)
     if not scopes:
         raise InputError("no folder was given, and the index has none yet")
     if is_change or needs_fitting(settings, profile.models):
@@ -77,8 +75,8 @@ def only_build(engine: Engine) -> Iterator[None]:
 def _change_profile(
     engine: Engine, old: Profile, settings: Settings, scopes: Sequence[Scope], options: BuildOptions
 ) -> Profile:
-    with engine.read() as reader:
-        offline = _needed_and_offline(Catalog(reader), scopes)
+    with reading(engine) as catalog:
+        offline = _needed_and_offline(catalog, scopes)
     if offline:
         raise InputError(
             f"{offline[0]} is offline, and new settings need every photo: "
@@ -117,8 +115,6 @@ def _sample_photos(scopes: Sequence[Scope]) -> list[str]:
     photos = (
         (name_key(path), scope.root.locate(path))
         for scope in scopes
-        for listing in walk(scope.root, scope.start, epoch=0)
-        for path in (join(listing.folder, name) for name, _ in listing.files)
-        if is_photo_name(scope.root.locate(path))
+        for path in photos_in(scope.root, scope.start)
     )
     return [path for _, path in heapq.nsmallest(_PHOTOS_TO_FIT_FROM, photos)]

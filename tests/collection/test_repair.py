@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from damage_trials import annotations, data_file, trials
-from typer.testing import CliRunner
 
 from asc_index import DamagedIndexError, Index
 from asc_index.cli.main import app

@@ -5,15 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from asc_index.collection.build.describe import Described, Version
-from asc_index.collection.build.face_pairs import (
+from asc_index.collection.build.matching.face_pairs import (
     SAME_SPOT,
     EarlierFace,
     Place,
     fills_page,
     match_by_place,
     overlap,
+    same_spot,
 )
-from asc_index.collection.build.fingerprints import (
+from asc_index.collection.build.matching.fingerprints import (
     Likeness,
     mapped,
     tombstone_of,
@@ -97,7 +98,7 @@ def store_photo(
         kept = tuple(
             each
             for each in erasure.tombstones
-            if each in own.tombstones or all(overlap(each, face) < SAME_SPOT for face in live)
+            if each in own.tombstones or not any(same_spot(each, face) for face in live)
         )
         entry = replace(entry, faces=ids, epoch=epoch, tombstones=kept, adrift=erasure.adrift)
     catalog.photos[photo] = entry
@@ -237,7 +238,7 @@ class _Erasure:
             spots = [spot]
             if not entry.picture and not old.detail:  # format 1 kept less, so guess the place
                 spots = [self._spot(source, entry, old, each) for each in range(8)]
-            there = [f for f in faces if any(at and overlap(at, f) >= SAME_SPOT for at in spots)]
+            there = [f for f in faces if any(at and same_spot(at, f) for at in spots)]
             is_borne_out = (source, old.page) in self.described.maps
             if same := [f for f in faces if likenesses[f].margin(old, f in there) >= 0]:
                 is_seen = True

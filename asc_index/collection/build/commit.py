@@ -12,8 +12,8 @@ from asc_index.collection.build import orphans
 from asc_index.collection.build.carry_over import is_current, predecessors, store_photo
 from asc_index.collection.build.describe import Described
 from asc_index.collection.build.discover import Candidate
-from asc_index.collection.build.fingerprints import SAME_FILE, SAME_SHOT, picture_distances
 from asc_index.collection.build.hashes import Content, Unreadable
+from asc_index.collection.build.matching.fingerprints import SAME_FILE, SAME_SHOT, picture_distances
 from asc_index.collection.build.report import BuildReport, Failure
 from asc_index.collection.catalog import census
 from asc_index.collection.catalog.face_store import FaceStore

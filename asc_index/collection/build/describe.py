@@ -8,13 +8,17 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Protocol
 
 import numpy as np
 
-from asc_index.collection.build.face_pairs import EarlierFace, Place, match_by_place
-from asc_index.collection.build.fingerprints import PICTURE_SIDE, picture_hash, turn_between
 from asc_index.collection.build.hashes import (
     CHANGED_WHILE_READ,
     Unreadable,
     digest_of,
     open_regular,
+)
+from asc_index.collection.build.matching.face_pairs import EarlierFace, Place, match_by_place
+from asc_index.collection.build.matching.fingerprints import (
+    PICTURE_SIDE,
+    picture_hash,
+    turn_between,
 )
 from asc_index.collection.build.walk import cause_of
 from asc_index.collection.catalog.records import PhotoEntry
@@ -26,7 +30,7 @@ from asc_index.pipeline.preset import Detection
 from asc_index.pipeline.records import FaceRecord, FoundFace, PhotoRecord
 
 if TYPE_CHECKING:
-    from asc_index.collection.build.locate import Locator
+    from asc_index.collection.build.matching.locate import Locator
 
 
 class Version(NamedTuple):
@@ -180,7 +184,7 @@ class _PageWork:
         return bool(locator.sightings()) or not any(face.crop for face in faces)
 
     def _locator(self, size: tuple[int, int], faces: Sequence[EarlierFace]) -> "Locator":
-        from asc_index.collection.build.locate import Locator  # loads OpenCV
+        from asc_index.collection.build.matching.locate import Locator  # loads OpenCV
 
         return Locator(self.page, size, faces, self.on_step)
 

@@ -28,7 +28,7 @@ from asc_index.collection.catalog.records import (
     name_key,
     pack_json,
 )
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.tables import Catalog, reading
 from asc_index.engine import Engine
 from asc_index.imaging import installed_decoders
 from asc_index.imaging.formats import RAW_SUFFIXES, passed_over_kind, suffix_of
@@ -103,8 +103,7 @@ class Discovery:
             if listing.is_one_file:
                 return root
 
-        with self._engine.read() as reader:
-            catalog = Catalog(reader)
+        with reading(self._engine) as catalog:
             for prefix in itertools.filterfalse(
                 visited.__contains__, catalog.folders_of(root.number)
             ):

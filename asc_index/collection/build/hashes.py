@@ -3,7 +3,8 @@
 import hashlib
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from typing import BinaryIO, NamedTuple
 
 from asc_index.collection.build.walk import cause_of
@@ -14,6 +15,7 @@ from asc_index.collection.catalog.records import (
     file_stamp,
     is_settled,
 )
+from asc_index.errors import ImageError
 from asc_index.imaging import SIGNATURE_BYTES, is_photo_name, looks_like_photo
 
 LARGEST_FILE = 8 << 30
@@ -54,6 +56,22 @@ def digest_of(file: BinaryIO) -> bytes:
     while chunk := file.read(1 << 16):
         digest.update(chunk)
     return digest.digest()[:DIGEST_SIZE]
+
+
+def open_copy(photo: bytes, paths: Iterable[str]) -> BinaryIO:
+    """Open the first of a photo's files that still holds it, or raise `ImageError`."""
+    failure = ImageError("the photo", "its file is gone")
+    for path in paths:
+        try:
+            with ExitStack() as unless_it_matches:
+                file = unless_it_matches.enter_context(open_regular(path))
+                if digest_of(file) == photo:
+                    unless_it_matches.pop_all()
+                    return file
+            failure = ImageError(path, "it has changed since it was indexed: run build first")
+        except OSError as error:
+            failure = ImageError(path, f"it is offline, moved or deleted ({cause_of(error)})")
+    raise failure
 
 
 def could_be_photo(path: str) -> bool:

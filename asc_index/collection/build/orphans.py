@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from asc_index.collection import history
-from asc_index.collection.build.fingerprints import (
+from asc_index.collection.build.matching.fingerprints import (
     SAME_FILE,
     Likeness,
     picture_distances,
@@ -19,7 +19,7 @@ from asc_index.collection.build.report import AnnotatedFace
 from asc_index.collection.build.roots import is_online
 from asc_index.collection.catalog import census
 from asc_index.collection.catalog.face_store import FaceStore, shelved_description
-from asc_index.collection.catalog.records import FileEntry, PhotoEntry, Tag, root_key
+from asc_index.collection.catalog.records import FileEntry, PhotoEntry, root_key
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.engine import CodewordQuery
 
@@ -196,7 +196,7 @@ def annotations_of(catalog: Catalog, face: int, path: str | None) -> AnnotatedFa
     def name(person: int) -> str:
         return catalog.named.get(person) or f"group {person}"
 
-    entry, tag = catalog.faces[face], catalog.tags.get(face) or Tag()
+    entry, tag = catalog.faces[face], catalog.tag(face)
     person = name(tag.person) if tag.confirmed and tag.person is not None else None
-    said = person, tuple(map(name, tag.rejected)), catalog.marks.get(face) or {}
+    said = person, tuple(map(name, tag.rejected)), catalog.marks_of(face)
     return AnnotatedFace(face, path, entry.page, entry.box, *said, entry.drawn)

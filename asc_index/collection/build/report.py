@@ -7,6 +7,13 @@ from typing import Any
 from asc_index.geometry import Box
 
 
+class AsDict:
+    """Gives a dataclass the form that `--json` prints."""
+
+    def to_dict(self: Any) -> dict[str, Any]:
+        return asdict(self)
+
+
 @dataclass(frozen=True)
 class Failure:
     path: str
@@ -14,7 +21,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class AnnotatedFace:
+class AnnotatedFace(AsDict):
     """A face that is in no photo now, with what the user said of it."""
 
     face: int
@@ -32,12 +39,9 @@ class AnnotatedFace:
         said = [self.person, *(f"not {name}" for name in self.rejected), *marks]
         return ", ".join(filter(None, said)) or "a drawn box"
 
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
 
 @dataclass
-class BuildReport:
+class BuildReport(AsDict):
     """Counts of files for one run."""
 
     added: int = 0  # new to the index, identical copies included
@@ -68,6 +72,3 @@ class BuildReport:
             else:
                 total += more
             setattr(self, name, total)
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)

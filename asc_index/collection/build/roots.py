@@ -2,21 +2,30 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from asc_index.collection.build.report import Failure
 from asc_index.collection.build.walk import (
     anchor_patterns,
+    cause_of,
     composed,
     is_within,
     join,
     relative_to,
     walk,
 )
-from asc_index.collection.catalog.records import NO_PHOTO, FileState, Root, root_key
+from asc_index.collection.catalog.records import (
+    NO_PHOTO,
+    FileEntry,
+    FileState,
+    Root,
+    file_key,
+    root_key,
+)
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.errors import InputError
 
@@ -62,18 +71,32 @@ def find_root(roots: Mapping[str, Root], path: PathLike) -> tuple[Root, bytes] |
     return None
 
 
-def holds_photos(root: Root, start: bytes = b"") -> bool:
+def file_at(catalog: Catalog, path: PathLike) -> tuple[bytes, FileEntry | None]:
+    """The key and the record of the file at a path; no key if it lies under no root."""
+    if (found := find_root(roots_by_path(catalog), path)) is None:
+        return b"", None
+    return (key := file_key(found[0].number, found[1])), catalog.files.get(key)
+
+
+def photos_in(
+    root: Root, start: bytes = b"", failed: list[Failure] | None = None
+) -> Iterator[bytes]:
+    """The files that a build would try, by their paths under a root. Obstacles go to `failed`."""
     from asc_index.collection.build.hashes import could_be_photo  # which loads the decoders
 
-    unfiltered = replace(root, exclude=())
-    for listing in walk(unfiltered, start, epoch=0):
-        for name, _ in listing.files:
+    failed = [] if failed is None else failed
+    for listing in walk(root, start, epoch=0):
+        failed += [Failure(root.locate(path), cause) for path, cause in listing.errors]
+        for path in (join(listing.folder, name) for name, _ in listing.files):
             try:
-                if could_be_photo(root.locate(join(listing.folder, name))):
-                    return True
-            except OSError:
-                continue
-    return False
+                if could_be_photo(root.locate(path)):
+                    yield path
+            except OSError as error:
+                failed.append(Failure(root.locate(path), cause_of(error)))
+
+
+def holds_photos(root: Root, start: bytes = b"") -> bool:
+    return next(photos_in(replace(root, exclude=()), start), None) is not None
 
 
 def is_online(catalog: Catalog, root: Root, start: bytes = b"") -> bool:

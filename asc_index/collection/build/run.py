@@ -2,9 +2,9 @@
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, wait
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -24,12 +24,11 @@ from asc_index.collection.build.hashes import (
 from asc_index.collection.build.report import BuildReport
 from asc_index.collection.build.roots import Scope, emptied_roots
 from asc_index.collection.catalog.records import FOLDER_KEY_SIZE, NO_PHOTO, Root
-from asc_index.collection.catalog.tables import UNFINISHED, Catalog
+from asc_index.collection.catalog.tables import UNFINISHED, Catalog, reading
 from asc_index.collection.profile import Profile
 from asc_index.engine import Engine, Writer
 from asc_index.pipeline.records import PhotoRecord
-
-Progress = Callable[[int, int], None]
+from asc_index.progress import Progress
 
 COMMIT_SECONDS = 2.0
 COMMIT_FILES = 1000
@@ -80,7 +79,7 @@ class Build:
         self._done = self._total = 0
 
     def run(self, scopes: Sequence[Scope]) -> BuildReport:
-        with self._read() as catalog:
+        with reading(self._engine) as catalog:
             stored = dict(catalog.roots.items())
             was_cut_short = UNFINISHED in catalog.meta
             is_due = was_cut_short or self._options.prune or not catalog.census.is_stored
@@ -112,17 +111,12 @@ class Build:
                 self._commit(partial(self._finish, found))
         if self._options.dry_run:
             self._rehearse()
-        with self._read() as catalog:
+        with reading(self._engine) as catalog:
             self._report.unplaced = orphans.unplaced_faces(catalog)
             self._report.offline = [
                 path for path in self._report.offline if path not in self._emptied
             ]
         return self._report
-
-    @contextmanager
-    def _read(self) -> Iterator[Catalog]:
-        with self._engine.read() as reader:
-            yield Catalog(reader)
 
     def _take_in(self, files: Iterable[Candidate]) -> None:
         again: list[Candidate] = []
@@ -153,7 +147,7 @@ class Build:
         if not isinstance(photo := content.photo, bytes):
             return _Job(file, content, None)
         if photo not in self._tasks:
-            with self._read() as catalog:
+            with reading(self._engine) as catalog:
                 orientation = orientation_of(catalog, photo, file.key, content.metadata)
                 if (
                     is_current(catalog.photos.get(photo), epoch, orientation)
@@ -232,14 +226,14 @@ class Build:
 
     def _seek_orphans(self, was_cut_short: bool) -> None:
         """Look for the annotated faces of photos that are gone, in the photos that are there."""
-        with self._read() as catalog:
+        with reading(self._engine) as catalog:
             new = self._new_photos or set()
             if was_cut_short and orphans.annotated_orphans(catalog):
                 new = set(catalog.photos.keys())  # what that build added is not known
             guesses = orphans.likely_successors(catalog, new)
         for attempt in range(orphans.MOST_CANDIDATES):
             sought = defaultdict(list)
-            with self._read() as catalog:
+            with reading(self._engine) as catalog:
                 for orphan, photos in guesses.items():
                     entry = catalog.photos.get(orphan)
                     if photos[attempt:] and entry and any(map(catalog.is_annotated, entry.faces)):
@@ -251,7 +245,7 @@ class Build:
 
     def _seek_in(self, sought: dict[bytes, list[bytes]]) -> None:
         tasks = []
-        with self._read() as catalog:
+        with reading(self._engine) as catalog:
             for photo, earlier in sought.items():
                 versions, entry = versions_of(catalog, [photo, *earlier]), catalog.photos[photo]
                 for path in catalog.paths_of(photo)[:1]:

@@ -8,7 +8,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 
 from asc_index.collection.catalog.records import (
     DIGEST_SIZE,
@@ -89,10 +89,13 @@ class Census:
         lists = {kind + key: value for kind in kinds for key, value in self.listed(kind)}
         return (self.counts(), lists) == self._survey
 
+    def drop(self) -> None:
+        for key in self._transaction.keys(TABLE):
+            self._writer.delete(TABLE, key)
+
     def store(self) -> None:
         """Work everything out anew. From then on, the catalogue reports each change."""
-        for key, _ in list(self._transaction.scan(TABLE)):
-            self._writer.delete(TABLE, key)
+        self.drop()
         counts, lists = self._survey
         for key, value in (lists | {_COUNTS: pack_json(counts)}).items():
             self._writer.put(TABLE, key, value)
@@ -143,9 +146,7 @@ class Census:
         people = (_person_facts(record) for _, record in scan("people"))
         counts: Counter[str] = Counter()
         lists: dict[bytes, bytes] = {}
-        for facts in (files, photos, people):
-            for names, listed in facts:
-                for name in names:
-                    counts[name] += 1
-                lists.update(listed)
+        for names, listed in chain(files, photos, people):
+            counts.update(names)
+            lists.update(listed)
         return counts, lists

@@ -9,7 +9,7 @@ from datetime import datetime
 
 import numpy as np
 
-from asc_index.collection.catalog.columns import attribute_probabilities, refresh_columns
+from asc_index.collection.catalog.columns import Columns
 from asc_index.collection.catalog.records import FaceEntry, Tag
 from asc_index.collection.catalog.tables import FACE_ID_LIMIT, Catalog
 from asc_index.engine import Contents
@@ -109,11 +109,19 @@ class FaceStore:
         for table in catalog.face_tables:
             table.discard(face)
 
+    def delete_from_photo(self, face: int) -> None:
+        """The same for a face that its photo still lists."""
+        photo = self.catalog.faces[face].photo
+        self.delete(face)
+        if entry := self.catalog.photos.get(photo):
+            others = tuple(each for each in entry.faces if each != face)
+            self.catalog.change_photo(photo, faces=others)
+
     def copy_annotations(self, source: int, target: int, overrule: bool = False) -> bool:
         """Say of `target` what was said of `source`. Does nothing if they contradict each other."""
         catalog = self.catalog
-        theirs, ours = (catalog.tags.get(face) or Tag() for face in (source, target))
-        new, old = (catalog.marks.get(face) or {} for face in (source, target))
+        theirs, ours = catalog.tag(source), catalog.tag(target)
+        new, old = catalog.marks_of(source), catalog.marks_of(target)
         is_denied = ours.confirmed and ours.person in theirs.rejected
         if theirs.confirmed:
             is_denied |= theirs.person in ours.rejected
@@ -140,12 +148,12 @@ class FaceStore:
             self._writer.remove(np.array(sorted(self._removing), np.int64))
         if self._adding:
             faces, descriptions = list(self._adding), list(self._adding.values())
-            compact = self._writer.spec.holds_vectors
+            are_vectors = self._writer.spec.holds_vectors
             self._writer.add(
                 np.array(faces, np.int64),
-                vectors=np.stack(descriptions) if compact else None,
-                codewords=None if compact else descriptions,
-                probabilities=attribute_probabilities(self.catalog, faces),
+                vectors=np.stack(descriptions) if are_vectors else None,
+                codewords=None if are_vectors else descriptions,
+                probabilities=Columns(self.catalog).probabilities(faces),
                 numbers=self._numbers(faces),
             )
             self._restore_words(faces)
@@ -157,7 +165,7 @@ class FaceStore:
     def put_words(self, vectors: Mapping[int, np.ndarray]) -> None:
         """Give faces in the engine their vectors for search in words."""
         self._writer.set_side_vectors(np.array(list(vectors), np.int64), list(vectors.values()))
-        refresh_columns(self.catalog, list(vectors))
+        Columns(self.catalog).refresh(list(vectors))
 
     def _restore_words(self, faces: Sequence[int]) -> None:
         shelf = self.catalog.shelved_words

@@ -4,8 +4,9 @@ import difflib
 import unicodedata
 from collections.abc import Iterable
 
+from asc_index.collection.arguments import is_whole
 from asc_index.collection.catalog.tables import Catalog
-from asc_index.errors import NotFoundError
+from asc_index.errors import InputError, NotFoundError
 
 # Letters that people type without their stroke or as two, and that Unicode does not take apart.
 _PLAIN_LETTERS = str.maketrans(
@@ -37,8 +38,8 @@ def named_people(catalog: Catalog) -> dict[str, int]:
 
 def find_person(catalog: Catalog, name: str) -> int | None:
     wanted = comparable_name(name)
-    people = named_people(catalog).items()
-    return next((person for known, person in people if comparable_name(known) == wanted), None)
+    people = catalog.named.items()
+    return next((person for person, known in people if comparable_name(known) == wanted), None)
 
 
 def resolve_name(name: str, known: Iterable[str]) -> str:
@@ -49,10 +50,10 @@ def resolve_name(name: str, known: Iterable[str]) -> str:
         alike = {comparable_name(each): each for each in known if key(each) == wanted}
         if len(alike) == 1:
             return alike.popitem()[1]
-    raise unknown_person(name, known)
+    raise _unknown_person(name, known)
 
 
-def unknown_person(name: str, known: Iterable[str]) -> NotFoundError:
+def _unknown_person(name: str, known: Iterable[str]) -> NotFoundError:
     plain = {each: plain_name(each) for each in known}
     close = difflib.get_close_matches(plain_name(name), set(plain.values()), n=3)
     nearest = [each for key in close for each in plain if plain[each] == key]
@@ -62,11 +63,14 @@ def unknown_person(name: str, known: Iterable[str]) -> NotFoundError:
 
 def require_person(catalog: Catalog, person: str | int) -> int:
     """The id of a person given by name or by id. Edits come this way, so accents count."""
-    if isinstance(person, int):
-        if not 0 <= person < 2**63 or person not in catalog.people:
-            raise NotFoundError(f"the index has no person {person}")
-        return person
-    found = find_person(catalog, person)
-    if found is None:
-        raise unknown_person(person, named_people(catalog))
-    return found
+    if isinstance(person, str):
+        if (found := find_person(catalog, person)) is None:
+            raise _unknown_person(person, catalog.named.values())
+        return found
+    if not is_whole(person):
+        raise InputError(f"a person is given by id or by name, not by {person!r}")
+    if len(catalog.searchable([person := int(person)])):
+        raise InputError(f"{person} is the id of a face, and a person's id or name is needed here")
+    if not 0 <= person < 2**63 or person not in catalog.people:
+        raise NotFoundError(f"the index has no person {person}")
+    return person

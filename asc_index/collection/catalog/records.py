@@ -175,7 +175,7 @@ class Tombstone(NamedTuple):
     page: int
     box: Box
     fingerprint: int
-    detail: bytes = b""  # a finer one; see `build.fingerprints`
+    detail: bytes = b""  # a finer one; see `build.matching.fingerprints`
 
     def fields(self) -> list[Any]:
         return [*self[:3], self.detail.hex()] if self.detail else [*self[:3]]
@@ -195,7 +195,7 @@ class PhotoEntry:
     epoch: int  # the pipeline that described it; any other than the index's means "do it again"
     tombstones: tuple[Tombstone, ...] = ()
     forgotten: bool = False
-    picture: bytes = b""  # see `build.fingerprints`; empty if unknown
+    picture: bytes = b""  # see `build.matching.fingerprints`; empty if unknown
     orientation: int | None = None  # a sidecar's, with which the sizes and boxes were measured
     adrift: tuple[Tombstone, ...] = ()  # of earlier versions, and with no known place in this one
     successor: bytes = b""  # if no file holds it: the content that took its place
@@ -249,6 +249,18 @@ class FaceEntry(NamedTuple):
     def unpack(cls, data: bytes) -> Self:
         photo, page, *box, drawn = _FACE.unpack_from(data)
         return cls(photo, page, Box(*box), drawn, np.frombuffer(data, "<f4", offset=_FACE.size))
+
+    @staticmethod
+    def probabilities_in(records: list[bytes]) -> np.ndarray:
+        """A row for each packed record."""
+        joined = b"".join([record[_FACE.size :] for record in records])
+        return np.frombuffer(joined, "<f4").reshape(len(records), -1)
+
+    @staticmethod
+    def pages_in(records: list[bytes]) -> list[int]:
+        """For each packed record, a number that the faces on one page of one photo share."""
+        places = map(_FACE.unpack_from, records)
+        return [(key_number(place[0]) >> 2) + place[1] for place in places]
 
 
 class Tag(NamedTuple):

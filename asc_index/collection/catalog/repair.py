@@ -16,7 +16,6 @@ from asc_index.collection.catalog.records import (
     Tag,
     key_number,
     key_root,
-    number_key,
 )
 from asc_index.collection.catalog.tables import Catalog
 
@@ -38,7 +37,7 @@ class CatalogMender:
         self._mend_faces()
         catalog = self._catalog
         for photo in self._due:
-            catalog.photos[photo] = replace(catalog.photos[photo], epoch=0)
+            catalog.change_photo(photo, epoch=0)
         for photo in self._due | self._unread:
             for key in list(catalog.copies_of(photo)):
                 catalog.files[key] = catalog.files[key]._replace(stamp=NO_STAMP, companions=None)
@@ -111,15 +110,9 @@ class CatalogMender:
         lists = catalog.people, catalog.named, catalog.groups, catalog.members, catalog.rejections
         for table in (*lists, catalog.tags):
             table.clear()
-        faces = Counter(tag.person for tag in tags.values())
         for person in people | names.keys():
-            catalog.set_person(person, PersonEntry(names.get(person), faces[person], sure[person]))
-        for face, tag in tags.items():
-            catalog.tags[face] = tag
-            if tag.person is not None:
-                catalog.members[number_key(tag.person) + number_key(face)] = tag.confirmed
-            for person in tag.rejected:
-                catalog.rejections[number_key(person) + number_key(face)] = b""
+            catalog.set_person(person, PersonEntry(names.get(person)))
+        catalog.set_tags(tags)
         if (last := max([0, *people, *names])) > (catalog.meta.get("people") or 0):
             catalog.meta["people"] = last
 

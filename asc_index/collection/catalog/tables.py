@@ -3,8 +3,11 @@
 import io
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
@@ -27,7 +30,7 @@ from asc_index.collection.catalog.records import (
     pack_json,
     root_key,
 )
-from asc_index.engine import Contents, Reader, Writer
+from asc_index.engine import Contents, Engine, Reader, Writer
 from asc_index.errors import DamagedIndexError, NotFoundError
 
 Key = TypeVar("Key")
@@ -35,6 +38,7 @@ Value = TypeVar("Value")
 
 FACE_ID_LIMIT = 2**53  # JavaScript holds integers below this exactly
 UNFINISHED = "unfinished"  # a key in `meta`, from a build's first change until its end
+_NO_TAG = Tag()
 
 
 def _as_writer(transaction: Contents) -> Writer:
@@ -54,7 +58,7 @@ class Table(Generic[Key, Value]):
     ) -> None:
         self._transaction = transaction
         self.name = name
-        self._pack_key, self._unpack_key = keys
+        self.pack_key, self._unpack_key = keys
         self._pack, self._unpack = values
         self._before: dict[Key, Value | None] | None = None
         self._now: dict[Key, Value | None] = {}  # while it is watched: what was read or written
@@ -66,12 +70,13 @@ class Table(Generic[Key, Value]):
         self._before, self._now = {}, {}
         return self._before
 
-    def _change(self, key: Key, value: Value | None) -> None:
+    def __setitem__(self, key: Key, value: Value | None) -> None:
+        """None deletes the record."""
         if self._before is not None:
             self._before.setdefault(key, self.get(key))
             self._now[key] = value
         data = None if value is None else self._pack(value)
-        writer, raw = _as_writer(self._transaction), self._pack_key(key)
+        writer, raw = _as_writer(self._transaction), self.pack_key(key)
         old = writer.get(self.name, raw) if self.on_change else None
         if data is None:
             writer.delete(self.name, raw)
@@ -80,13 +85,10 @@ class Table(Generic[Key, Value]):
         if self.on_change and old != data:
             self.on_change(raw, old, data)
 
-    def raw_key(self, key: Key) -> bytes:
-        return self._pack_key(key)
-
     def get(self, key: Key) -> Value | None:
         if key in self._now:
             return self._now[key]
-        data = self._transaction.get(self.name, self._pack_key(key))
+        data = self._transaction.get(self.name, self.pack_key(key))
         value = None if data is None else self._unpack(data)
         if self._before is not None:
             self._now[key] = value
@@ -94,27 +96,41 @@ class Table(Generic[Key, Value]):
 
     def __getitem__(self, key: Key) -> Value:
         """A record that another record refers to, and that must therefore exist."""
-        value = self.get(key)
-        if value is None:
-            raise DamagedIndexError(
-                f"the index lacks a record in its '{self.name}' table: run 'asc-index repair'"
-            )
+        if (value := self.get(key)) is None:
+            raise self._lacking()
         return value
 
+    def packed(self, keys: Iterable[Key]) -> list[bytes]:
+        """Many such records as they are stored, to be unpacked all at once."""
+        records = list(map(partial(self._transaction.get, self.name), map(self.pack_key, keys)))
+        if None in records:
+            raise self._lacking()
+        return cast(list[bytes], records)
+
+    def among(self, keys: Sequence[Key]) -> Iterator[tuple[int, Value]]:
+        """The records that some keys have, by their positions. Few keys of many may have one."""
+        if len(self) > len(keys):
+            found = enumerate(map(self.get, keys))
+            return ((row, value) for row, value in found if value is not None)
+        rows = {key: row for row, key in enumerate(keys)}
+        return ((rows[key], value) for key, value in self.items() if key in rows)
+
+    def _lacking(self) -> DamagedIndexError:
+        return DamagedIndexError(
+            f"the index lacks a record in its '{self.name}' table: run 'asc-index repair'"
+        )
+
     def __contains__(self, key: Key) -> bool:
-        return self._transaction.get(self.name, self._pack_key(key)) is not None
+        return self._transaction.get(self.name, self.pack_key(key)) is not None
 
     def __len__(self) -> int:
         return self._transaction.count(self.name)
 
-    def __setitem__(self, key: Key, value: Value) -> None:
-        self._change(key, value)
-
     def discard(self, key: Key) -> None:
-        self._change(key, None)
+        self[key] = None
 
-    def items(self, prefix: bytes = b"", after: bytes | None = None) -> Iterator[tuple[Key, Value]]:
-        for key, data in self._transaction.scan(self.name, prefix, after):
+    def items(self, prefix: bytes = b"") -> Iterator[tuple[Key, Value]]:
+        for key, data in self._transaction.scan(self.name, prefix):
             yield self._unpack_key(key), self._unpack(data)
 
     def keys(self, prefix: bytes = b"") -> Iterator[Key]:
@@ -282,14 +298,11 @@ class Catalog:
     def metadata_of(self, photo: bytes) -> CopyEntry:
         """A photo's date, position and orientation. A copy with a sidecar knows best."""
         copies = sorted(self.copies.values(photo), key=lambda copy: not copy.has_sidecar)
-        known = (
-            [each for each in field if each is not None] for field in zip(*copies, strict=True)
-        )
-        return (
-            CopyEntry._make([values[0] if values else None for values in known])
-            if copies
-            else CopyEntry()
-        )
+        fields = zip(*copies, CopyEntry(), strict=True)
+        return CopyEntry._make(next((x for x in each if x is not None), None) for each in fields)
+
+    def change_photo(self, photo: bytes, **changes: Any) -> None:
+        self.photos[photo] = replace(self.photos[photo], **changes)
 
     def latest_version(self, photo: bytes) -> bytes:
         """What a photo has become, by all the edits that builds have seen."""
@@ -323,14 +336,14 @@ class Catalog:
         if before := self.people.get(person):
             self.named.discard(person)
             self.groups.discard(group_key(person, before.faces))
-        if entry is None:
-            self.people.discard(person)
-            return
         self.people[person] = entry
-        if entry.name:
+        if entry and entry.name:
             self.named[person] = entry.name
-        elif entry.faces:
+        elif entry and entry.faces:
             self.groups[group_key(person, entry.faces)] = b""
+
+    def tag(self, face: int) -> Tag:
+        return self.tags.get(face) or _NO_TAG
 
     def set_tag(self, face: int, tag: Tag) -> None:
         self.set_tags({face: tag})
@@ -343,7 +356,7 @@ class Catalog:
         faces: Counter[int] = Counter()
         confirmed: Counter[int] = Counter()
         for face, tag in tags.items():
-            before = self.tags.get(face) or Tag()
+            before = self.tag(face)
             if before.person is not None:
                 self.members.discard(number_key(before.person) + number_key(face))
                 faces[before.person] -= 1
@@ -357,10 +370,7 @@ class Catalog:
                 self.rejections.discard(number_key(person) + number_key(face))
             for person in tag.rejected:
                 self.rejections[number_key(person) + number_key(face)] = b""
-            if tag == Tag():
-                self.tags.discard(face)
-            else:
-                self.tags[face] = tag
+            self.tags[face] = None if tag == _NO_TAG else tag
         for person, change in faces.items():
             if old := self.people[person] if change else self.people.get(person):
                 new = PersonEntry(old.name, old.faces + change, old.confirmed + confirmed[person])
@@ -368,10 +378,20 @@ class Catalog:
                 self.set_person(person, new if is_needed else None)
 
     def name_of(self, face: int) -> str | None:
-        tag = self.tags.get(face)
-        return None if tag is None or tag.person is None else self.people[tag.person].name
+        person = self.tag(face).person
+        return None if person is None else self.people[person].name
+
+    def marks_of(self, face: int) -> dict[str, bool]:
+        return self.marks.get(face) or {}
 
     def is_annotated(self, face: int) -> bool:
         """Whether the user drew, confirmed, rejected or marked a face, which no build can redo."""
-        tag = self.tags.get(face) or Tag()
+        tag = self.tag(face)
         return bool(tag.confirmed or tag.rejected or face in self.marks or self.faces[face].drawn)
+
+
+@contextmanager
+def reading(engine: Engine) -> Iterator[Catalog]:
+    """The catalogue of one snapshot."""
+    with engine.read() as reader:
+        yield Catalog(reader)

@@ -3,18 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 
-import numpy as np
-
 from asc_index.collection.catalog.records import (
     DIGEST_SIZE,
     FileState,
-    Tag,
     group_key,
     key_number,
     key_root,
     number_key,
 )
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.tables import Catalog, reading
 from asc_index.engine import Engine
 from asc_index.errors import DamagedIndexError
 
@@ -24,8 +21,8 @@ def index_problems(engine: Engine) -> list[str]:
     if faults := engine.check():
         return faults
     try:
-        with engine.read() as reader:
-            return list(cross_reference_problems(Catalog(reader)))
+        with reading(engine) as catalog:
+            return list(cross_reference_problems(catalog))
     except DamagedIndexError as error:
         return [str(error)]
 
@@ -54,7 +51,7 @@ def _file_problems(catalog: Catalog) -> Iterator[str]:
 
 
 def _face_problems(catalog: Catalog) -> Iterator[str]:
-    searchable = set(np.asarray(catalog.transaction.ids()).tolist())
+    searchable = set(catalog.transaction.ids().tolist())
     epoch = catalog.meta["epoch"]
     listed = 0
     for digest, photo in catalog.photos.items():
@@ -93,7 +90,7 @@ def _people_problems(catalog: Catalog) -> Iterator[str]:
     for key, confirmed in catalog.members.items():
         person, face = key_number(key[:8]), key_number(key)
         counts[person, confirmed] += 1
-        if (catalog.tags.get(face) or Tag())[:2] != (person, confirmed):
+        if catalog.tag(face)[:2] != (person, confirmed):
             yield f"person {person} lists face {face}, whose tag says otherwise"
     people = dict(catalog.people.items())
     for person, entry in people.items():

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.history import Recording
-from asc_index.engine import Engine
+from asc_index.engine import Engine, Writer
 from asc_index.errors import IndexLockedError
 
 Result = TypeVar("Result")
@@ -21,32 +22,29 @@ _RETRY_SECONDS = 0.01
 
 
 def commit(
-    engine: Engine, change: Callable[[Catalog], Result], patience: float = EDIT_PATIENCE
+    engine: Engine,
+    change: Callable[[Catalog], Result],
+    recording: Recording | None = None,
+    patience: float = EDIT_PATIENCE,
 ) -> Result:
-    """One transaction, for which it waits a while if another process is writing."""
+    """One transaction, for which it waits a while if another process is writing.
+
+    The commits of one `recording` are undone together.
+    """
+
+    def noted(writer: Writer) -> Result:
+        catalog = Catalog(writer)
+        with recording.part(catalog) if recording else nullcontext():
+            return change(catalog)
+
     deadline = time.monotonic() + patience
     while True:
         try:
-            return engine.write(lambda writer: change(Catalog(writer)))
+            return engine.write(noted)
         except IndexLockedError:
             if time.monotonic() >= deadline:
                 raise
             time.sleep(_RETRY_SECONDS)
-
-
-def commit_part(
-    engine: Engine,
-    recording: Recording,
-    change: Callable[[Catalog], Result],
-    patience: float = JOB_PATIENCE,
-) -> Result:
-    """One of the commits of an edit, all of which are undone together."""
-
-    def noted(catalog: Catalog) -> Result:
-        with recording.part(catalog):
-            return change(catalog)
-
-    return commit(engine, noted, patience)
 
 
 def require_writable(engine: Engine) -> None:

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
 from asc_index.collection import history
-from asc_index.collection.catalog.names import comparable_name, named_people
+from asc_index.collection.catalog.names import comparable_name
 from asc_index.collection.catalog.records import PersonEntry, Tag
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.errors import InputError
@@ -26,10 +26,6 @@ def clean_name(text: object) -> str:
     return name
 
 
-def tag_of(catalog: Catalog, face: int) -> Tag:
-    return catalog.tags.get(face) or Tag()
-
-
 def new_person(catalog: Catalog, name: str | None = None) -> int:
     person = catalog.count_up("people")
     catalog.set_person(person, PersonEntry(name))
@@ -49,7 +45,7 @@ class Names:
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._people = {comparable_name(name): n for name, n in named_people(catalog).items()}
+        self._people = {comparable_name(name): n for n, name in catalog.named.items()}
 
     def find(self, name: str) -> int | None:
         return self._people.get(comparable_name(name))
@@ -72,10 +68,10 @@ def confirm(catalog: Catalog, people: Mapping[int, int]) -> None:
     """Confirm each face as its person. Suggestions of that person in the same photo lapse."""
     tags = {}
     for face, person in people.items():
-        rejected = tuple(each for each in tag_of(catalog, face).rejected if each != person)
+        rejected = tuple(each for each in catalog.tag(face).rejected if each != person)
         tags[face] = Tag(person, True, rejected)
         for other in companions(catalog, face):
-            if other not in people and (tag := tag_of(catalog, other))[:2] == (person, False):
+            if other not in people and (tag := catalog.tag(other))[:2] == (person, False):
                 tags[other] = tag._replace(person=None)
     catalog.set_tags(tags)
 
@@ -84,7 +80,7 @@ def reject(catalog: Catalog, people: Mapping[int, int]) -> None:
     """Note that each face is not its person."""
     tags = {}
     for face, person in people.items():
-        tag = tag_of(catalog, face)
+        tag = catalog.tag(face)
         rejected = tuple(sorted({*tag.rejected, person}))
         tags[face] = Tag(None, False, rejected) if tag.person == person else Tag(*tag[:2], rejected)
     catalog.set_tags(tags)
@@ -94,7 +90,7 @@ def unreject(catalog: Catalog, faces: Sequence[int], person: int | None) -> None
     """Withdraw the faces' rejections of a person, or of everyone."""
     tags = {}
     for face in faces:
-        tag = tag_of(catalog, face)
+        tag = catalog.tag(face)
         tags[face] = Tag(*tag[:2], tuple(p for p in tag.rejected if person not in (None, p)))
         if tag.person is None:
             catalog.unsorted[face] = b""
@@ -113,7 +109,7 @@ def set_apart(catalog: Catalog, person: int, other: int) -> None:
 def present_people(catalog: Catalog, faces: Sequence[int]) -> dict[int, int]:
     people = {}
     for face in faces:
-        if (person := tag_of(catalog, face).person) is None:
+        if (person := catalog.tag(face).person) is None:
             raise InputError(f"face {face} belongs to nobody yet: say which person is meant")
         people[face] = person
     return people
@@ -141,7 +137,7 @@ def _before_naming(catalog: Catalog, person: int) -> dict[int, Tag]:
                 face: tag._replace(confirmed=False)
                 for face, (before, _) in changes.tags.items()
                 if not before.confirmed and face not in judged_since
-                if (tag := tag_of(catalog, face)).person == person
+                if (tag := catalog.tag(face)).person == person
             }
         if entry.action in ("merge", "split"):
             break  # those hold through regrouping by the confirmations
@@ -187,7 +183,7 @@ def _merged(tag: Tag, gone: set[int], target: int, was_split: bool) -> Tag:
 
 def split(catalog: Catalog, faces: Sequence[int], name: str | None) -> int:
     """Move faces to a new person, or to the one who has `name`."""
-    sources = {f: person for f in faces if (person := tag_of(catalog, f).person) is not None}
+    sources = {f: person for f in faces if (person := catalog.tag(f).person) is not None}
     target = new_person(catalog) if name is None else Names(catalog).find_or_make(name)
     if target in sources.values():
         raise InputError(f"some of those faces are {name} already: give another name, or none")

@@ -5,6 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from html import escape
@@ -12,30 +13,28 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from asc_index.collection.arguments import one_or_many
 from asc_index.collection.build import hashes
 from asc_index.collection.build.describe import Outcome, Task, run_task
-from asc_index.collection.build.face_pairs import SAME_SPOT
+from asc_index.collection.build.matching.face_pairs import same_spot
 from asc_index.collection.build.report import Failure
-from asc_index.collection.build.roots import PathLike
-from asc_index.collection.build.walk import join, walk
+from asc_index.collection.build.roots import PathLike, photos_in
 from asc_index.collection.build.worker_pool import LocalRunner
 from asc_index.collection.catalog.records import Root, key_number, number_key
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.tables import Catalog, reading
 from asc_index.collection.chances import Judge
-from asc_index.collection.people.edit import tag_of
-from asc_index.collection.people.results import Progress
 from asc_index.collection.profile import Profile
 from asc_index.collection.sample import draw_sample
 from asc_index.display import FACES_SHOWN, html_faces
 from asc_index.engine import Engine
 from asc_index.errors import InputError
 from asc_index.geometry import Box
-from asc_index.imaging import is_photo_name
 from asc_index.imaging.formats import suffix_of
 from asc_index.imaging.metadata import read_metadata
 from asc_index.imaging.sidecars import Sidecars
 from asc_index.pipeline import Pipeline
 from asc_index.pipeline.records import FaceRecord
+from asc_index.progress import Progress
 from asc_index.ranking.calibration import MATCH
 
 Photo = PathLike | bytes | BinaryIO
@@ -111,13 +110,12 @@ def identify(
     workers: int | None,
     progress: Progress,
 ) -> Identification:
-    with engine.read() as reader:
-        known, sample = _Known(Catalog(reader)), draw_sample(Catalog(reader)).sample
+    with reading(engine) as catalog:
+        known, sample = _Known(catalog), draw_sample(catalog).sample
     profile.pipeline.check_ready()
     faces, faceless = [], []
     failed: list[Failure] = []
-    is_one = isinstance(photos, str | os.PathLike | bytes | io.IOBase)
-    given: Any = photos if isinstance(photos, Iterable) and not is_one else [photos]
+    given = [photos] if isinstance(photos, io.IOBase) else one_or_many(photos)
     files = [file for photo in given for file in _files(photo, failed)]
     if not files and not failed:
         raise InputError("no photos were found there")
@@ -127,8 +125,7 @@ def identify(
         elif not outcome.record.faces:
             faceless.append(task.path)
         else:
-            with engine.read() as reader:
-                catalog = Catalog(reader)
+            with reading(engine) as catalog:
                 if catalog.meta["epoch"] != profile.epoch:
                     raise InputError("the index's settings changed meanwhile: identify again")
                 judge = Judge(catalog, profile, sample)
@@ -181,9 +178,8 @@ def _rejections(catalog: Catalog, photo: bytes, face: FaceRecord) -> tuple[int, 
     """Whom the user has said that this very face is not, if its photo is in the index."""
     entry = catalog.photos.get(photo)
     for other in entry.faces if entry else ():
-        there = catalog.faces[other]
-        if there.page == face.page and there.box.overlap(face.box) >= SAME_SPOT:
-            return tag_of(catalog, other).rejected
+        if same_spot(catalog.faces[other], face):
+            return catalog.tag(other).rejected
     return ()
 
 
@@ -197,10 +193,7 @@ def _files(photo: object, failed: list[Failure]) -> Iterator[str | Task]:
         raise InputError(f"a photo is a path, bytes or an open file, not {type(photo).__name__}")
     elif os.path.isdir(photo):
         root = Root(0, os.path.abspath(photo))
-        for listing in walk(root, b"", epoch=0):
-            failed += [Failure(root.locate(path), cause) for path, cause in listing.errors]
-            paths = (root.locate(join(listing.folder, name)) for name, _ in listing.files)
-            yield from filter(is_photo_name, paths)
+        yield from map(root.locate, photos_in(root, failed=failed))
     elif os.path.lexists(photo):
         yield os.path.abspath(photo)
     else:
@@ -211,28 +204,25 @@ def _described(
     pipeline: Pipeline, files: list[str | Task], workers: int | None
 ) -> Iterator[tuple[Task, Outcome]]:
     """Each photo's faces in order, from the workers of a build."""
-    runner, sidecars_in = LocalRunner(workers), lru_cache(maxsize=1)(_sidecars_in)
+    sidecars_in = lru_cache(maxsize=1)(_sidecars_in)
     pending: deque[tuple[Task, Outcome | Future[Outcome]]] = deque()
 
     def first() -> tuple[Task, Outcome]:
         task, outcome = pending.popleft()
         return task, outcome.result() if isinstance(outcome, Future) else outcome
 
-    try:
+    with closing(LocalRunner(workers)) as runner:
         in_flight = runner.start(pipeline)
         for file in files:
             task, failure = (file, None) if isinstance(file, Task) else _task(file, sidecars_in)
-            if failure or len(files) < _FEWEST_FOR_WORKERS:
-                yield from (first() for _ in range(len(pending)))
+            if len(files) < _FEWEST_FOR_WORKERS:
                 yield task, failure or run_task(pipeline, task)
                 continue
-            pending.append((task, runner.submit(task)))
+            pending.append((task, failure or runner.submit(task)))
             if len(pending) >= in_flight:
                 yield first()
         while pending:
             yield first()
-    finally:
-        runner.close()
 
 
 def _sidecars_in(folder: str) -> Sidecars:

@@ -2,17 +2,16 @@
 
 import heapq
 import itertools
-import numbers
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from asc_index.collection.arguments import COUNT, optional
 from asc_index.collection.catalog.names import plain_name
-from asc_index.collection.catalog.records import PersonEntry, Tag, group_key, key_number, number_key
+from asc_index.collection.catalog.records import PersonEntry, group_key, key_number, number_key
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.people.results import Member, MemberList, Membership, Person, PersonList
-from asc_index.errors import InputError
 
 _COVER_CANDIDATES = 12
 _VECTORS_AT_ONCE = 16_384
@@ -106,8 +105,7 @@ def member_page(
 
 
 def membership(catalog: Catalog, face: int) -> Membership:
-    drawn = catalog.face(face).drawn
-    tag = catalog.tags.get(face) or Tag()
+    drawn, tag = catalog.face(face).drawn, catalog.tag(face)
     rejected = tuple(person for person in tag.rejected if person in catalog.people)
     return Membership(face, tag.person, catalog.name_of(face), tag.confirmed, rejected, drawn)
 
@@ -120,7 +118,5 @@ def _vectors(catalog: Catalog, ids: np.ndarray) -> np.ndarray:
 
 def span(offset: int, limit: int | None, total: int) -> tuple[int, int]:
     """Where a page starts and stops."""
-    for name, value in (("offset", offset), ("limit", 0 if limit is None else limit)):
-        if not isinstance(value, numbers.Integral) or value < 0:
-            raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}")
+    offset, limit = COUNT(offset, "offset"), optional(COUNT)(limit, "limit")
     return min(offset, total), total if limit is None else min(offset + limit, total)

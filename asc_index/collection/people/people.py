@@ -1,19 +1,19 @@
 """`People`, which an index offers as `index.people`."""
 
-import numbers
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from asc_index.collection.arguments import FACE, each, one_or_many
 from asc_index.collection.build.roots import PathLike
 from asc_index.collection.catalog.face_store import FaceStore
 from asc_index.collection.catalog.names import find_person, require_person, resolve_name
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.tables import Catalog, reading
 from asc_index.collection.chances import suggestion_chances
 from asc_index.collection.history import Recording, undoable
 from asc_index.collection.people import drawn_boxes, edit, review, undo
 from asc_index.collection.people.cluster import groups
-from asc_index.collection.people.commit import EDIT_PATIENCE, Result, commit, commit_part
+from asc_index.collection.people.commit import Result, commit
 from asc_index.collection.people.edit import clean_name
 from asc_index.collection.people.exchange.methods import Exchange
 from asc_index.collection.people.pages import Listing, member_page, membership
@@ -26,13 +26,13 @@ from asc_index.collection.people.results import (
     Merged,
     Person,
     PersonList,
-    Progress,
     Question,
     RejectedList,
     no_progress,
 )
 from asc_index.errors import InputError, NotFoundError
 from asc_index.modelstore.sessions import check_device
+from asc_index.progress import Progress
 
 if TYPE_CHECKING:
     from asc_index.collection.people.identify import Identification, Photo
@@ -57,16 +57,16 @@ class People(Exchange):
         containing: str = "",
     ) -> PersonList:
         """Named people by name, then unnamed groups from the largest down."""
-        with self._read() as catalog:
+        with reading(self._engine) as catalog:
             return Listing(catalog).page(offset, limit, named, containing)
 
     def get(self, who: Who) -> Person:
-        with self._read() as catalog:
+        with reading(self._engine) as catalog:
             return _shown(catalog, _looked_up(catalog, who))
 
     def find(self, name: str) -> Person | None:
         """The person who has this name, and with whom `name` would therefore merge another."""
-        with self._read() as catalog:
+        with reading(self._engine) as catalog:
             person = find_person(catalog, clean_name(name))
             return _shown(catalog, person) if person and catalog.people[person].faces else None
 
@@ -75,41 +75,41 @@ class People(Exchange):
     ) -> MemberList:
         """A person's faces, with the most doubtful last."""
         profile = self._profile()
-        with self._read() as catalog:
+        with reading(self._engine) as catalog:
             page = member_page(catalog, _looked_up(catalog, who), offset, limit, confirmed)
-            suggested = (each.face for each in page if not each.confirmed)
+            suggested = (member.face for member in page if not member.confirmed)
             chances = suggestion_chances(catalog, profile, suggested)
         return replace(page, faces=tuple(replace(f, chance=chances.get(f.face)) for f in page))
 
     def of(self, face: int) -> Membership:
         profile = self._profile()
-        with self._read() as catalog:
-            found = membership(catalog, *_faces(catalog, _ids([face])))
+        with reading(self._engine) as catalog:
+            found = membership(catalog, FACE(face, "face"))
             chances = suggestion_chances(catalog, profile, [found.face])
         return replace(found, chance=chances.get(found.face))
 
     def likely(self, who: Who, offset: int = 0, limit: int | None = None) -> MemberList:
         """The faces in no group that match a person, the likeliest first."""
         profile = self._profile()
-        with self._read() as catalog:
+        with reading(self._engine) as catalog:
             return review.likely_page(catalog, profile, _looked_up(catalog, who), offset, limit)
 
     def ungrouped(self, offset: int = 0, limit: int | None = None) -> MemberList:
-        with self._read() as catalog:
+        with reading(self._engine) as catalog:
             return review.ungrouped_page(catalog, offset, limit)
 
     def rejected(
         self, offset: int = 0, limit: int | None = None, *, who: Who | None = None
     ) -> RejectedList:
         """Faces that were rejected, from `who` or anyone, and not confirmed as another since."""
-        with self._read() as catalog:
-            person = None if who is None else _person(catalog, who)
+        with reading(self._engine) as catalog:
+            person = None if who is None else require_person(catalog, who)
             return review.rejected_page(catalog, person, offset, limit)
 
     def questions(self, limit: int = 20) -> tuple[Question, ...]:
         """People and lone faces that may be one person, the most useful first. See `answer`."""
         profile = self._profile()
-        with self._read() as catalog:
+        with reading(self._engine) as catalog:
             return review.questions(catalog, profile, limit)
 
     def answer(
@@ -123,7 +123,7 @@ class People(Exchange):
         elif same:
             self.merge([person, other])
         else:
-            self._edit("reject", lambda c: edit.set_apart(c, _person(c, person), _person(c, other)))
+            self._edit("reject", lambda c: edit.set_apart(c, *_people(c, [person, other])))
 
     def name(self, who: Who, name: str | None, *, merge: bool = True) -> Person:
         """Name a group, which confirms its faces, or rename a person. None takes the name back.
@@ -134,7 +134,7 @@ class People(Exchange):
         name = None if name is None else clean_name(name)
 
         def apply(catalog: Catalog) -> Person:
-            person = _person(catalog, who)
+            person = require_person(catalog, who)
             owner = None if name is None else find_person(catalog, name)
             if owner is None or owner == person:
                 action = "unname" if not name else "rename" if person in catalog.named else "name"
@@ -158,7 +158,7 @@ class People(Exchange):
         """Confirm the only or clearly main face of an indexed photo as the person of that name."""
         from asc_index.collection.people.exchange.name_table import main_face
 
-        with self._read() as catalog:
+        with reading(self._engine) as catalog:
             try:
                 face = main_face(catalog, drawn_boxes.find_photo(catalog, photo))
             except InputError as error:
@@ -167,10 +167,8 @@ class People(Exchange):
 
     def merge(self, whos: Iterable[Who]) -> Person:
         """Make people one: the first that has a name, else the first."""
-        chosen = [whos] if isinstance(whos, int | str) else [*whos]
-        return self._edit(
-            "merge", lambda c: _shown(c, edit.merge(c, [_person(c, who) for who in chosen]))
-        )
+        chosen = [*one_or_many(whos)]
+        return self._edit("merge", lambda c: _shown(c, edit.merge(c, _people(c, chosen))))
 
     def split(self, faces: FaceIds, name: str | None = None) -> Person:
         """Take faces from their person for good, and make them another."""
@@ -192,15 +190,15 @@ class People(Exchange):
         ids, recording = _ids(faces), Recording("unreject")
 
         def withdraw(catalog: Catalog) -> None:
-            person = None if who is None else _person(catalog, who)
+            person = None if who is None else require_person(catalog, who)
             edit.unreject(catalog, _faces(catalog, ids), person)
 
-        commit_part(self._engine, recording, withdraw, EDIT_PATIENCE)
+        commit(self._engine, withdraw, recording)
         groups.sort_faces(self._engine, self._profile(), ids, recording=recording)
 
     def history(self, offset: int = 0, limit: int | None = None) -> History:
         """The edits of people and of attribute marks, the latest first."""
-        with self._read() as catalog:
+        with reading(self._engine) as catalog:
             return undo.history_page(catalog, offset, limit)
 
     def clear_history(self) -> None:
@@ -223,11 +221,10 @@ class People(Exchange):
         of the photo as displayed.
         """
         profile, name = self._profile(), None if name is None else clean_name(name)
-        with self._read() as catalog:
+        place = drawn_boxes.checked_place(page, box)
+        with reading(self._engine) as catalog:
             digest = drawn_boxes.find_photo(catalog, photo)
-            inside = drawn_boxes.free_box(catalog, digest, page, box)
-            paths, turn = catalog.paths_of(digest), catalog.photos[digest].orientation
-        record = drawn_boxes.describe_box(profile, digest, paths, int(page), inside, turn)
+        record = drawn_boxes.describe_box(self._engine, profile, digest, place)
 
         def add(catalog: Catalog) -> tuple[int, bool]:
             store = FaceStore(catalog)
@@ -239,14 +236,14 @@ class People(Exchange):
             return face, face in catalog.unsorted
 
         recording = Recording("draw")
-        face, is_unsorted = commit_part(self._engine, recording, add, EDIT_PATIENCE)
+        face, is_unsorted = commit(self._engine, add, recording)
         if is_unsorted:
             groups.sort_faces(self._engine, profile, [face], recording=recording)
         return face
 
     def erase_box(self, face: int) -> None:
         """Remove a face that was drawn."""
-        commit(self._engine, lambda catalog: drawn_boxes.erase_box(catalog, *_ids([face])))
+        commit(self._engine, lambda catalog: drawn_boxes.erase_box(catalog, FACE(face, "face")))
 
     def group(self, *, strictness: float = 0.0, progress: Progress | None = None) -> Grouping:
         """Sort all faces into people. From then on, each build sorts the faces that it adds.
@@ -271,7 +268,7 @@ class People(Exchange):
         return identify(self._engine, profile, photos, workers, progress or no_progress)
 
     def _edit(self, action: str, change: Callable[[Catalog], Result]) -> Result:
-        return commit_part(self._engine, Recording(action), change, EDIT_PATIENCE)
+        return commit(self._engine, change, Recording(action))
 
 
 def _shown(catalog: Catalog, person: int) -> Person:
@@ -282,17 +279,13 @@ def _verdicts(catalog: Catalog, ids: Sequence[int], who: Who | None) -> dict[int
     faces = _faces(catalog, ids)
     if who is None:
         return edit.present_people(catalog, faces)
-    return dict.fromkeys(faces, _person(catalog, who))
+    return dict.fromkeys(faces, require_person(catalog, who))
 
 
 def _ids(faces: FaceIds) -> list[int]:
-    given = list(faces) if isinstance(faces, Iterable) else [faces]
-    if not given:
+    if not (ids := each(FACE)(faces, "face")):
         raise InputError("no face was given")
-    for face in given:
-        if not isinstance(face, numbers.Integral):
-            raise InputError(f"a face's id is a whole number, not {face!r}")
-    return list(dict.fromkeys(map(int, given)))
+    return list(dict.fromkeys(ids))
 
 
 def _faces(catalog: Catalog, ids: Sequence[int]) -> Sequence[int]:
@@ -301,19 +294,14 @@ def _faces(catalog: Catalog, ids: Sequence[int]) -> Sequence[int]:
     return ids
 
 
-def _person(catalog: Catalog, who: Who) -> int:
-    if not isinstance(who, numbers.Integral | str):
-        raise InputError(f"a person is given by id or by name, not by {who!r}")
-    if isinstance(who, int) and len(catalog.searchable([who])):
-        raise InputError(f"{who} is the id of a face, and a person's id or name is needed here")
-    return require_person(catalog, who if isinstance(who, str) else int(who))
+def _people(catalog: Catalog, whos: Iterable[Who]) -> list[int]:
+    return [require_person(catalog, who) for who in whos]
 
 
 def _looked_up(catalog: Catalog, who: Who) -> int:
     """For looking at, where a name may lack its accents, and a person with no faces is nobody."""
-    person = _person(
-        catalog, resolve_name(who, catalog.named.values()) if isinstance(who, str) else who
-    )
+    who = resolve_name(who, catalog.named.values()) if isinstance(who, str) else who
+    person = require_person(catalog, who)
     if not catalog.people[person].faces:
         raise NotFoundError(f"{catalog.named.get(person) or f'person {person}'} has no faces left")
     return person

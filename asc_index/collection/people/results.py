@@ -1,13 +1,12 @@
 """What the methods of `People` return."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from asc_index.collection.build.report import Failure
 from asc_index.display import ROWS_SHOWN, html_table
 
-Progress = Callable[[int, int], None]
 Item = TypeVar("Item")
 
 

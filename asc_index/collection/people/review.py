@@ -8,7 +8,7 @@ import numpy as np
 
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.chances import Judge
-from asc_index.collection.people.edit import companions, tag_of
+from asc_index.collection.people.edit import companions
 from asc_index.collection.people.pages import Listing, span
 from asc_index.collection.people.results import (
     Member,
@@ -153,4 +153,4 @@ def _alike_pairs(catalog: Catalog) -> Iterator[tuple[int, int, list[int]]]:
 
 def _are_seen_together(catalog: Catalog, person: int, faces: list[int]) -> bool:
     others = (other for face in faces for other in companions(catalog, face))
-    return any(tag_of(catalog, other).person == person for other in others)
+    return any(catalog.tag(other).person == person for other in others)

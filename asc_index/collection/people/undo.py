@@ -9,7 +9,7 @@ from asc_index.collection.catalog.face_store import FaceStore
 from asc_index.collection.catalog.records import PersonEntry, Tag, number_key
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.history import Changes, Entry
-from asc_index.collection.people.edit import drop_if_empty, tag_of
+from asc_index.collection.people.edit import drop_if_empty
 from asc_index.collection.people.pages import span
 from asc_index.collection.people.results import Edit, History
 from asc_index.errors import InputError, NotFoundError
@@ -62,11 +62,7 @@ def undo(catalog: Catalog, expected: int | None) -> tuple[Edit, list[int]]:
     _bring_back(store, changes)
     released = _restore_people(catalog, changes, number, is_grouping=entry.action == "group")
     for face in filter(catalog.faces.__contains__, changes.drawn):
-        digest = catalog.faces[face].photo
-        if photo := catalog.photos.get(digest):
-            others = tuple(each for each in photo.faces if each != face)
-            catalog.photos[digest] = replace(photo, faces=others)
-        store.delete(face)
+        store.delete_from_photo(face)
     store.flush()
     _restore_marks(catalog, changes)
     return _described(number, entry), released
@@ -96,12 +92,12 @@ def _restore_people(
     tags = {face: before for face, (before, _) in changes.tags.items() if face in catalog.faces}
     tags |= {face: Tag() for face in changes.drawn if face in catalog.faces}
     # What builds have suggested since rests on the edit, so those faces are sorted anew.
-    touched = {tag_of(catalog, face).person for face in tags}.union(changes.names)
+    touched = {catalog.tag(face).person for face in tags}.union(changes.names)
     members = [face for person in touched if person for face in catalog.faces_of(person)]
     made = {person for person, (before, _) in changes.names.items() if before is None}
     released = []
     for face in {*members, *(catalog.joined.keys() if is_grouping else ())}.difference(tags):
-        tag = tag_of(catalog, face)
+        tag = catalog.tag(face)
         if tag.person in made or (not tag.confirmed and (catalog.joined.get(face) or 0) >= number):
             tags[face] = Tag(None, False, tag.rejected)
             catalog.unsorted[face] = b""
@@ -116,18 +112,13 @@ def _restore_people(
 
 
 def _restore_marks(catalog: Catalog, changes: Changes) -> None:
-    faces = [face for face in changes.marks if face in catalog.faces]
-    for face in faces:
-        if changes.marks[face]:
-            catalog.marks[face] = changes.marks[face]
-        else:
-            catalog.marks.discard(face)
+    for face, marks in changes.marks.items():
+        if face in catalog.faces:
+            catalog.marks[face] = marks or None
     for name in changes.attributes:
-        if changes.taught.get(name):
-            taught.train(catalog, name)
-        elif name in changes.taught:
+        if changes.taught.get(name) is False:  # the edit made it
             taught.drop(catalog, name)
-        elif name in catalog.writer.attribute_names:
+        elif name in changes.taught or name in catalog.writer.attribute_names:
             taught.train(catalog, name)
 
 

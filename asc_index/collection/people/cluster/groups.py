@@ -14,23 +14,23 @@ from functools import partial
 import numpy as np
 
 from asc_index.collection.catalog.records import PersonEntry, Tag
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.tables import Catalog, reading
 from asc_index.collection.history import Recording
 from asc_index.collection.people.cluster.snapshot import NOBODY, Snapshot, take_snapshot
 from asc_index.collection.people.cluster.threshold import ClusterThreshold
 from asc_index.collection.people.commit import (
     JOB_PATIENCE,
     commit,
-    commit_part,
     in_turns,
     require_writable,
 )
-from asc_index.collection.people.edit import companions, tag_of
+from asc_index.collection.people.edit import companions
 from asc_index.collection.people.pages import Listing, sample_of
-from asc_index.collection.people.results import Grouping, Progress, no_progress
+from asc_index.collection.people.results import Grouping, no_progress
 from asc_index.collection.profile import Profile
 from asc_index.engine import Engine
 from asc_index.errors import InputError
+from asc_index.progress import Progress
 
 _NEIGHBOURS = 12
 _EFFORT = 0.1  # the usual one is for ranking strangers too; only close neighbours are wanted here
@@ -47,12 +47,11 @@ def group(engine: Engine, profile: Profile, strictness: float, progress: Progres
             "them: name faces one by one, or build with --preset lop or --preset resnet"
         )
     require_writable(engine)
-    with engine.read() as reader:
-        catalog = Catalog(reader)
+    with reading(engine) as catalog:
         _require_epoch(catalog, profile)
         threshold = ClusterThreshold(catalog, profile, strictness)
         unsorted = list(catalog.unsorted.keys())
-        snapshot = take_snapshot(catalog, threshold, None, lambda: progress(0, reader.size))
+        snapshot = take_snapshot(catalog, threshold, None, lambda: progress(0, catalog.reader.size))
     recording = Recording("group")
     run = _Run(engine, profile, snapshot, progress, recording)
     changed = run.apply(run.choose_people(threshold, 0, may_found=True))
@@ -62,30 +61,26 @@ def group(engine: Engine, profile: Profile, strictness: float, progress: Progres
         recording.keep(catalog.meta, "grouped")
         catalog.meta["grouped"] = {"strictness": float(strictness)}
         people = Listing(catalog).page(0, 0, None, "").total
-        hidden = (tag_of(catalog, face).person is not None for face in catalog.shelved.keys())
+        hidden = (catalog.tag(face).person is not None for face in catalog.shelved.keys())
         return Grouping(
             catalog.transaction.size, len(catalog.members) - sum(hidden), people, changed
         )
 
-    result = commit_part(engine, recording, finish)
+    result = commit(engine, finish, recording, JOB_PATIENCE)
     progress(len(snapshot.ids), len(snapshot.ids))
     return result
 
 
-def join_new_faces(engine: Engine, profile: Profile, progress: Progress = no_progress) -> None:
+def join_new_faces(engine: Engine, profile: Profile) -> None:
     """Sort the faces that builds have added. After an interruption, the next call does the rest."""
-    with engine.read() as reader:
-        faces = list(Catalog(reader).unsorted.keys())
+    with reading(engine) as catalog:
+        faces = list(catalog.unsorted.keys())
     if faces:
-        sort_faces(engine, profile, faces, progress)
+        sort_faces(engine, profile, faces)
 
 
 def sort_faces(
-    engine: Engine,
-    profile: Profile,
-    faces: Sequence[int],
-    progress: Progress = no_progress,
-    recording: Recording | None = None,
+    engine: Engine, profile: Profile, faces: Sequence[int], recording: Recording | None = None
 ) -> None:
     """Let faces join the people there are, and found new groups if the index has been grouped.
 
@@ -93,32 +88,25 @@ def sort_faces(
     that has a person loses it.
     """
     if profile.pipeline.has_vectors:
-        with engine.read() as reader:
-            catalog = Catalog(reader)
+        with reading(engine) as catalog:
             _require_epoch(catalog, profile)
             grouped = catalog.meta.get("grouped")
-            threshold = ClusterThreshold(
-                catalog, profile, grouped["strictness"] if grouped else 0.0
-            )
-        near = _surroundings(engine, faces, threshold, progress)
-        with engine.read() as reader:
-            catalog = Catalog(reader)
+            threshold = ClusterThreshold(catalog, profile, grouped["strictness"] if grouped else 0)
+        near = _surroundings(engine, faces, threshold)
+        with reading(engine) as catalog:
             _require_epoch(catalog, profile)
-            snapshot = take_snapshot(catalog, threshold, near, partial(progress, 0, len(near)))
-            everyone = len(catalog.people) + max(reader.size - len(catalog.members), 0)
+            snapshot = take_snapshot(catalog, threshold, near, lambda: None)
+            everyone = len(catalog.people) + max(catalog.reader.size - len(catalog.members), 0)
         elsewhere = max(everyone - int((snapshot.before == NOBODY).sum()), 0)
-        run = _Run(engine, profile, snapshot, progress, recording)
+        run = _Run(engine, profile, snapshot, no_progress, recording)
         run.apply(run.choose_people(threshold, elsewhere, may_found=bool(grouped)))
     _mark_sorted(engine, faces)
 
 
-def _surroundings(
-    engine: Engine, faces: Sequence[int], threshold: ClusterThreshold, progress: Progress
-) -> np.ndarray:
+def _surroundings(engine: Engine, faces: Sequence[int], threshold: ClusterThreshold) -> np.ndarray:
     """The faces, their neighbours, a sample of those ones' people, and whoever shares a picture."""
     near: set[int] = set()
     for batch in in_turns(faces):
-        progress(0, len(faces))
         with engine.read() as reader:
             if len(ids := Catalog(reader).searchable(batch)):
                 vectors = reader.vectors(ids)
@@ -126,9 +114,8 @@ def _surroundings(
                 # Faces that are alike have much the same penalty.
                 least = threshold.threshold(1) + 2 * threshold.penalties(vectors)[:, None]
                 near.update(ids.tolist(), found[cosines >= least].tolist())
-    with engine.read() as reader:
-        catalog = Catalog(reader)
-        people = {face: tag_of(catalog, face).person for face in catalog.searchable(near).tolist()}
+    with reading(engine) as catalog:
+        people = {face: catalog.tag(face).person for face in catalog.searchable(near).tolist()}
         for person in set(people.values()):
             near.update(() if person is None else sample_of(catalog, person, _SAMPLE))
         for face, person in people.items():
@@ -142,7 +129,7 @@ class _Run:
     profile: Profile
     snapshot: Snapshot
     progress: Progress
-    recording: Recording | None = None  # sorting after a build is no edit of the user's
+    recording: Recording | None  # sorting after a build is no edit of the user's
     searched: int = 0
 
     def choose_people(
@@ -179,7 +166,7 @@ class _Run:
             return 0
         is_new = people < NOBODY
         count = NOBODY - int(people.min()) if is_new.any() else 0
-        last = commit(self.engine, lambda catalog: catalog.count_up("people", count), JOB_PATIENCE)
+        last = commit(self.engine, lambda c: c.count_up("people", count), patience=JOB_PATIENCE)
         people = np.where(is_new, last - count + NOBODY - people, people)
         changes = changes[np.argsort(people[changes], kind="stable")]
         moves = np.stack([snapshot.ids, snapshot.before, people], axis=1)[changes]
@@ -187,10 +174,7 @@ class _Run:
         for batch in in_turns(moves):
             self._report(done / len(moves))
             move = partial(self._move, batch, last - count + 1)
-            if self.recording:
-                changed += commit_part(self.engine, self.recording, move)
-            else:
-                changed += commit(self.engine, move, JOB_PATIENCE)
+            changed += commit(self.engine, move, self.recording, JOB_PATIENCE)
             done += len(batch)
         return changed
 
@@ -241,12 +225,12 @@ def _unchallenged(
 ) -> Iterable[tuple[int, Tag]]:
     """The new tags of the faces about which the user has said nothing since the snapshot."""
     for face, before, _ in moves:
-        tag = tag_of(catalog, face)
+        tag = catalog.tag(face)
         now = NOBODY if tag.person is None else tag.person
         if now != before or tag.confirmed or person in tag.rejected:
             continue
         if not is_vouched_for or all(
-            tag_of(catalog, other)[:2] != (person, True) for other in companions(catalog, face)
+            catalog.tag(other)[:2] != (person, True) for other in companions(catalog, face)
         ):
             yield face, Tag(None if person == NOBODY else person, False, tag.rejected)
 
@@ -286,7 +270,7 @@ def _mark_sorted(engine: Engine, faces: Sequence[int]) -> None:
             catalog.unsorted.discard(face)
 
     for batch in in_turns(faces):
-        commit(engine, partial(discard, batch), JOB_PATIENCE)
+        commit(engine, partial(discard, batch), patience=JOB_PATIENCE)
 
 
 def _require_epoch(catalog: Catalog, profile: Profile) -> None:

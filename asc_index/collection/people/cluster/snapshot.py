@@ -1,16 +1,13 @@
 """All that clustering needs to know of an index's faces, copied into arrays."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
-from asc_index.collection.catalog.records import PersonEntry, key_number
-from asc_index.collection.catalog.tables import Catalog, Table
+from asc_index.collection.catalog.records import FaceEntry, PersonEntry, key_number
+from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.people.cluster.threshold import ClusterThreshold
-
-Value = TypeVar("Value")
 
 NOBODY = -1
 MEAN_SCALE = 32767  # vectors are held as int16, which halves the largest array
@@ -59,25 +56,18 @@ def take_snapshot(
     is_whole = some is None
     ids = reader.ids() if some is None else some[reader.contains(some)]
     vectors = np.empty((len(ids), reader.spec.dim), np.int16)
-    penalties = np.empty(len(ids), np.float32)
+    penalties, pictures = np.empty(len(ids), np.float32), np.empty(len(ids), np.int64)
     for start in range(0, len(ids), _FACES_AT_ONCE):
         part = slice(start, start + _FACES_AT_ONCE)
         exact = reader.vectors(ids[part])
         vectors[part], penalties[part] = quantise(exact), threshold.penalties(exact)
+        pictures[part] = FaceEntry.pages_in(catalog.faces.packed(ids[part].tolist()))
         on_step()
-
-    def records(table: Table[int, Value]) -> Iterator[tuple[int, Value]]:
-        for row, record in _scanned(table, ids) if is_whole else _looked_up(table, ids):
-            if row % _FACES_AT_ONCE == 0:
-                on_step()
-            yield row, record
-
-    pictures = np.empty(len(ids), np.int64)
-    for row, entry in records(catalog.faces):
-        pictures[row] = (key_number(entry.photo) >> 2) + entry.page
     before, is_confirmed = np.full(len(ids), NOBODY), np.zeros(len(ids), bool)
     rejections = {}
-    for row, tag in records(catalog.tags):
+    for row, tag in catalog.tags.among(ids.tolist()):
+        if row % _FACES_AT_ONCE == 0:
+            on_step()
         if tag.person is not None:
             before[row], is_confirmed[row] = tag.person, tag.confirmed
         if tag.rejected:
@@ -95,18 +85,3 @@ def take_snapshot(
     unanchored = judged.difference(before[is_confirmed].tolist())
     fixed = np.where(is_confirmed | np.isin(before, list(unanchored)), before, NOBODY)
     return replace(facts, fixed=fixed, judged=frozenset(judged))
-
-
-def _looked_up(table: Table[int, Value], ids: np.ndarray) -> Iterator[tuple[int, Value]]:
-    found = enumerate(map(table.get, ids.tolist()))
-    return ((row, record) for row, record in found if record is not None)
-
-
-def _scanned(table: Table[int, Value], ids: np.ndarray) -> Iterator[tuple[int, Value]]:
-    """The same by one pass over the table, whose keys ascend as `ids` do."""
-    wanted, row = [*ids.tolist(), 2**63], 0
-    for face, record in table.items():
-        while wanted[row] < face:
-            row += 1
-        if wanted[row] == face:
-            yield row, record

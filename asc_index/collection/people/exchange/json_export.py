@@ -5,11 +5,10 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from asc_index.collection.build.fingerprints import fingerprint
+from asc_index.collection.build.matching.fingerprints import fingerprint
 from asc_index.collection.catalog.records import PhotoEntry, Tombstone, key_root
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.people.cluster.snapshot import judged_people
-from asc_index.collection.people.edit import tag_of
 from asc_index.collection.people.exchange.json_format import FORMAT, VERSION
 
 
@@ -53,7 +52,7 @@ def _photo(
 
 
 def _face(catalog: Catalog, face: int, people: set[int]) -> dict[str, Any]:
-    entry, tag = catalog.faces[face], tag_of(catalog, face)
+    entry, tag = catalog.faces[face], catalog.tag(face)
     return _place(Tombstone(entry.page, entry.box, fingerprint(catalog.crops[face]))) | _filled(
         drawn=entry.drawn,
         person=tag.person if tag.person in people else None,

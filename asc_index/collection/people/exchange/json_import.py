@@ -3,93 +3,69 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import NamedTuple
-
-import numpy as np
 
 from asc_index.collection import erase
-from asc_index.collection.build.face_pairs import SAME_SPOT, match_by_likeness, match_by_place
-from asc_index.collection.build.report import Failure
+from asc_index.collection.build.carry_over import versions_of
+from asc_index.collection.build.matching.face_pairs import (
+    Place,
+    match_by_likeness,
+    match_by_place,
+    same_spot,
+)
 from asc_index.collection.catalog.columns import attribute_key
 from asc_index.collection.catalog.records import FileState, PersonEntry, PhotoEntry, Tag, Tombstone
-from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.history import Recording
-from asc_index.collection.people.commit import (
-    JOB_PATIENCE,
-    commit,
-    commit_part,
-    in_turns,
-    require_writable,
-)
-from asc_index.collection.people.edit import Names, confirm, drop_if_empty, new_person, tag_of
+from asc_index.collection.catalog.tables import Catalog, reading
+from asc_index.collection.people.commit import JOB_PATIENCE, commit, in_turns, require_writable
+from asc_index.collection.people.edit import Names, confirm, drop_if_empty, new_person
+from asc_index.collection.people.exchange.claims import Claim, Import, MissedFace
 from asc_index.collection.people.exchange.json_format import (
     Annotations,
     SavedFace,
     SavedPhoto,
     SavedPlace,
 )
-from asc_index.collection.people.exchange.placement import MissedFace, draw_missed
-from asc_index.collection.people.results import Imported, Progress
+from asc_index.collection.people.results import Imported
 from asc_index.collection.profile import Profile
 from asc_index.collection.taught import retrain, set_mark, train
 from asc_index.engine import Engine
 from asc_index.geometry import Box
-from asc_index.pipeline.records import FaceRecord
+from asc_index.progress import Progress
 
-_NOTHING = np.empty(0, np.float32)
-
-
-class _Claim(NamedTuple):
-    source: str
-    face: int
-    saved: SavedFace
+_Claim = Claim[SavedFace]
 
 
-@dataclass
-class JsonImport:
-    engine: Engine
-    profile: Profile
-    saved: Annotations
-    overwrite: bool
-    _claims: list[_Claim] = field(default_factory=list)
-    _missed: list[tuple[MissedFace, SavedFace]] = field(default_factory=list)
-    _skipped: list[Failure] = field(default_factory=list)
+class JsonImport(Import[SavedFace]):
+    def __init__(
+        self, engine: Engine, profile: Profile, overwrite: bool, saved: Annotations
+    ) -> None:
+        super().__init__(engine, profile, overwrite)
+        self.saved = saved
 
     def run(self, forget: bool, progress: Progress) -> Imported:
         require_writable(self.engine)
         total = len(self.saved.photos)
         forgotten = self._forget() if forget else 0
-        done = 0
-        for photos in in_turns(self.saved.photos):
-            with self.engine.read() as reader:
-                for photo in photos:
-                    progress(done, total)
-                    self._find_faces(Catalog(reader), photo)
-                    done += 1
-        report = partial(progress, total, total)
-        missed = [each for each, _ in self._missed]
-        recording = Recording("import")
-        drawn = draw_missed(self.engine, self.profile, recording, missed, self._skipped, report)
-        self._claims += [_Claim(missed[n].source, f, self._missed[n][1]) for n, f in drawn.items()]
-
+        for done, photo in enumerate(self.saved.photos):
+            progress(done, total)
+            with reading(self.engine) as catalog:
+                self._find_faces(catalog, photo)
+        drawn = self.draw_missed(partial(progress, total, total))
         people: dict[int, int] = {}
         faces = 0
-        for batch in in_turns(self._claims):
-            report()
-            tag = partial(self._tag, batch, people)
-            people, count, refused = commit_part(self.engine, recording, tag)
+        for batch in in_turns(self.claims):
+            progress(total, total)
+            people, count = self.commit(partial(self._tag, batch, people))
             faces += count
-            self._skipped += refused
-        marks, refused = commit_part(self.engine, recording, partial(self._mark, recording))
-        return Imported(faces, len(drawn), marks, forgotten, (*self._skipped, *refused))
+        marks = self.commit(self._mark)
+        return Imported(faces, drawn, marks, forgotten, tuple(self.skipped))
 
     @cached_property
     def _photos_by_path(self) -> dict[str, set[bytes]]:
         photos = defaultdict(set)
-        with self.engine.read() as reader:
-            for file in Catalog(reader).files.values():
+        with reading(self.engine) as catalog:
+            for file in catalog.files.values():
                 if file.state is FileState.PRESENT:
                     photos[os.fsdecode(file.path)].add(file.photo)
         return photos
@@ -103,24 +79,20 @@ class JsonImport:
         is_known = digest in catalog.photos
         by_path = () if is_known else (self._photos_by_path.get(p, set()) for p in photo.paths)
         digests = {digest}.union(*by_path)
-        entries = filter(None, map(catalog.photos.get, sorted(digests)))
-        faces = [face for entry in entries for face in entry.faces]
-        records = [_record(catalog, face) for face in faces]
-        matches = (
-            match_by_place(traces, records) if is_known else match_by_likeness(traces, records)
-        )
-        return {place: faces[number] for number, place in matches.items()}
+        faces = [face for each in versions_of(catalog, sorted(digests)) for face in each.faces]
+        match = match_by_place if is_known else match_by_likeness
+        return {place: faces[number].face for number, place in match(traces, faces).items()}
 
     def _find_faces(self, catalog: Catalog, photo: SavedPhoto) -> None:
         digest = bytes.fromhex(photo.digest)
         source = photo.paths[0] if photo.paths else f"photo {photo.digest}"
         faces = self._match(catalog, photo, photo.faces) if photo.faces else {}
-        self._claims += [_Claim(source, face, photo.faces[n]) for n, face in faces.items()]
+        self.claims += [Claim(source, face, photo.faces[n]) for n, face in faces.items()]
         left = [face for number, face in enumerate(photo.faces) if number not in faces]
         if digest in catalog.photos:
-            self._missed += [(MissedFace(source, digest, f.page, Box(*f.box)), f) for f in left]
+            self.missed |= {MissedFace(source, digest, Place(f.page, Box(*f.box))): f for f in left}
         elif left and catalog.takes(digest):
-            self._skipped.append(Failure(source, "that photo is not in the index, or has changed"))
+            self.skip(source, "that photo is not in the index, or has changed")
 
     def _forget(self) -> int:
         """Erase what the file says to forget, and keep it out of later builds too."""
@@ -137,18 +109,18 @@ class JsonImport:
                 faces.update(self._match(catalog, photo, photo.forgotten_faces).values())
             return erase.Target(frozenset(faces), frozenset(digests))
 
-        with self.engine.read() as reader:
-            target = choose(Catalog(reader))
+        with reading(self.engine) as catalog:
+            target = choose(catalog)
         if target.faces or target.photos:  # erasing rewrites the whole index
             erase.forget(self.engine, choose, dry_run=False)
-        commit(self.engine, partial(_keep_out, photos), JOB_PATIENCE)
+        commit(self.engine, partial(_keep_out, photos), patience=JOB_PATIENCE)
         return len(target.faces)
 
     @cached_property
     def _members(self) -> dict[int | None, list[_Claim]]:
         members = defaultdict(list)
-        for claim in self._claims:
-            members[claim.saved.person].append(claim)
+        for claim in self.claims:
+            members[claim.said.person].append(claim)
         return members
 
     def _find_people(
@@ -175,22 +147,20 @@ class JsonImport:
 
     def _tag(
         self, claims: Sequence[_Claim], known: dict[int, int], catalog: Catalog
-    ) -> tuple[dict[int, int], int, list[Failure]]:
+    ) -> tuple[dict[int, int], int]:
         people = self._find_people(catalog, claims, known)
-        tags, confirmed, refused, count = {}, {}, [], 0
+        tags, confirmed, count = {}, {}, 0
         for source, face, saved in claims:
             if face not in catalog.faces:
                 continue
-            tag = tag_of(catalog, face)
+            tag = catalog.tag(face)
             person = None if saved.person is None else people.get(saved.person)
             rejected = {people[each] for each in saved.rejected if each in people} - {person}
             disagrees = tag.confirmed and tag.person in rejected
             if person is not None and saved.confirmed:
                 disagrees |= person in tag.rejected or (tag.confirmed and tag.person != person)
             if disagrees and not self.overwrite:
-                refused.append(
-                    Failure(source, f"the index says otherwise of face {face}; that was kept")
-                )
+                self.skip(source, f"the index says otherwise of face {face}; that was kept")
                 continue
             rejected.update(tag.rejected)
             if tag.person in rejected:
@@ -207,33 +177,33 @@ class JsonImport:
         catalog.set_tags(tags)
         confirm(catalog, confirmed)
         drop_if_empty(catalog, people.values())
-        return people, count, refused
+        return people, count
 
-    def _mark(self, recording: Recording, catalog: Catalog) -> tuple[int, list[Failure]]:
-        marked, refused = defaultdict(list), []
-        for source, face, saved in self._claims:
+    def _mark(self, catalog: Catalog) -> int:
+        marked = 0
+        for source, face, saved in self.claims:
             for name, value in saved.marks.items() if face in catalog.faces else ():
-                if (catalog.marks.get(face) or {}).get(name, value) == value or self.overwrite:
+                if catalog.marks_of(face).get(name, value) == value or self.overwrite:
                     set_mark(catalog, face, name, value)
-                    marked[name].append(face)
+                    marked += 1
                 else:
                     reason = f"the index says otherwise of {name} in face {face}; that was kept"
-                    refused.append(Failure(source, reason))
+                    self.skip(source, reason)
         taught = sorted(set(self.saved.taught) - set(self.profile.pipeline.attribute_names))
         for name in self.saved.phrases.keys() & taught:
             if self.overwrite or attribute_key(name) not in catalog.phrases:
-                recording.keep(catalog.phrases, attribute_key(name))
+                self.recording.keep(catalog.phrases, attribute_key(name))
                 catalog.phrases[attribute_key(name)] = self.saved.phrases[name].model_dump()
         train(catalog, *(name for name in taught if attribute_key(name) not in catalog.taught))
         if marked or self.saved.phrases:
             retrain(catalog)
-        return sum(map(len, marked.values())), refused
+        return marked
 
 
 def _same_group(catalog: Catalog, claims: Sequence[_Claim]) -> int | None:
     """The person that an unnamed group of the file already is here, as after an earlier import."""
-    for _, face, saved in sorted(claims, key=lambda claim: not claim.saved.confirmed):
-        tag = tag_of(catalog, face)
+    for _, face, saved in sorted(claims, key=lambda claim: not claim.said.confirmed):
+        tag = catalog.tag(face)
         is_alike = tag.person is not None and tag.confirmed == saved.confirmed
         if is_alike and (tag.confirmed or not catalog.name_of(face)):
             return tag.person
@@ -242,7 +212,7 @@ def _same_group(catalog: Catalog, claims: Sequence[_Claim]) -> int | None:
 
 def _same_dissolved(catalog: Catalog, claims: Sequence[_Claim]) -> int | None:
     """The same for a group of which every face was rejected."""
-    rejected = (person for claim in claims for person in tag_of(catalog, claim.face).rejected)
+    rejected = (person for claim in claims for person in catalog.tag(claim.face).rejected)
     return next((each for each in rejected if catalog.people.get(each) == PersonEntry()), None)
 
 
@@ -251,14 +221,8 @@ def _keep_out(photos: Sequence[SavedPhoto], catalog: Catalog) -> None:
     for photo in photos:
         digest = bytes.fromhex(photo.digest)
         entry = catalog.photos.get(digest) or PhotoEntry((), (), 0, (), photo.forgotten)
-        new = [
-            tombstone
-            for tombstone in map(_tombstone, photo.forgotten_faces)
-            if not any(
-                each.page == tombstone.page and each.box.overlap(tombstone.box) >= SAME_SPOT
-                for each in entry.tombstones
-            )
-        ]
+        saved = map(_tombstone, photo.forgotten_faces)
+        new = [each for each in saved if not any(same_spot(each, old) for old in entry.tombstones)]
         if catalog.takes(digest):
             catalog.photos[digest] = replace(entry, tombstones=(*entry.tombstones, *new))
 
@@ -267,9 +231,3 @@ def _tombstone(place: SavedPlace) -> Tombstone:
     return Tombstone(
         place.page, Box(*place.box), int(place.fingerprint, 16), bytes.fromhex(place.detail)
     )
-
-
-def _record(catalog: Catalog, face: int) -> FaceRecord:
-    """As much of a stored face as matching reads."""
-    entry = catalog.faces[face]
-    return FaceRecord(entry.page, entry.box, None, None, _NOTHING, _NOTHING, catalog.crops[face])

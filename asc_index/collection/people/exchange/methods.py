@@ -1,14 +1,14 @@
 """The methods of `People` that carry annotations in and out. Each loads its format when used."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import TextIO
 
 from asc_index.collection.build.roots import PathLike
-from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.people.results import Exported, Imported, Progress, no_progress
+from asc_index.collection.catalog.tables import reading
+from asc_index.collection.people.results import Exported, Imported, no_progress
 from asc_index.collection.profile import Profile
 from asc_index.engine import Engine
+from asc_index.progress import Progress
 
 
 class Exchange:
@@ -47,18 +47,17 @@ class Exchange:
 
         Where the user has said otherwise of a face in this index, that stays, unless `overwrite`.
         """
-        from asc_index.collection.people.exchange.claims import Claims
         from asc_index.collection.people.exchange.xmp_import import XmpImport
 
-        claims = Claims(self._engine, self._profile(), overwrite)
-        return XmpImport(claims).run(source, progress or no_progress)
+        job = XmpImport(self._engine, self._profile(), overwrite)
+        return job.run(source, progress or no_progress)
 
     def export_table(self, file: PathLike | TextIO, *, unconfirmed: bool = False) -> Exported:
         """Write the confirmed names as CSV, a row a face and file. `unconfirmed` adds the rest."""
         from asc_index.collection.people.exchange.name_table import export_table
 
         profile = self._profile()
-        with self._read() as catalog:
+        with reading(self._engine) as catalog:
             return export_table(catalog, profile, file, unconfirmed)
 
     def import_table(
@@ -68,18 +67,18 @@ class Exchange:
 
         A row that is in any doubt is not guessed, but listed in the result's `skipped`.
         """
-        from asc_index.collection.people.exchange.claims import Claims
+        from asc_index.collection.people.exchange.claims import NameImport
         from asc_index.collection.people.exchange.name_table import import_table
 
-        claims = Claims(self._engine, self._profile(), overwrite)
-        return import_table(claims, path, progress or no_progress)
+        job = NameImport(self._engine, self._profile(), overwrite)
+        return import_table(job, path, progress or no_progress)
 
     def export_typed(self) -> bytes:
         """All annotations, as JSON."""
         from asc_index.collection.people.exchange.json_export import export_annotations
 
         self._profile()  # refuses an index of vectors
-        with self._read() as catalog:
+        with reading(self._engine) as catalog:
             return export_annotations(catalog)
 
     def import_typed(
@@ -95,10 +94,5 @@ class Exchange:
         from asc_index.collection.people.exchange.json_format import parse_annotations
         from asc_index.collection.people.exchange.json_import import JsonImport
 
-        job = JsonImport(self._engine, self._profile(), parse_annotations(data, name), overwrite)
+        job = JsonImport(self._engine, self._profile(), overwrite, parse_annotations(data, name))
         return job.run(forget, progress or no_progress)
-
-    @contextmanager
-    def _read(self) -> Iterator[Catalog]:
-        with self._engine.read() as reader:
-            yield Catalog(reader)

@@ -14,16 +14,17 @@ from asc_index.collection.build.report import Failure
 from asc_index.collection.build.roots import PathLike
 from asc_index.collection.catalog.names import comparable_name
 from asc_index.collection.catalog.records import FileState, key_root
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.tables import Catalog, reading
 from asc_index.collection.chances import suggestion_chances
 from asc_index.collection.people.commit import require_writable
 from asc_index.collection.people.edit import clean_name
-from asc_index.collection.people.exchange.claims import Claim, Claims, NamedBox, faces_on
-from asc_index.collection.people.results import Exported, Imported, Progress
+from asc_index.collection.people.exchange.claims import Claim, NamedBox, NameImport, faces_on
+from asc_index.collection.people.results import Exported, Imported
 from asc_index.collection.profile import Profile
 from asc_index.errors import InputError
 from asc_index.geometry import Box
 from asc_index.modelstore.cache import replacing
+from asc_index.progress import Progress
 from asc_index.tables import Table, normalise_name, write_csv
 from asc_index.tables.cells import parse_number
 from asc_index.tables.photos import read_photo_table
@@ -63,12 +64,11 @@ def main_face(catalog: Catalog, photo: bytes, page: int | None = None) -> int:
     return face
 
 
-def import_table(claims: Claims, path: PathLike, progress: Progress) -> Imported:
+def import_table(job: NameImport, path: PathLike, progress: Progress) -> Imported:
     table, rows = read_photo_table(path, {"person": _PERSON_TITLES}, blanks=True)
     columns = _columns(table)
-    require_writable(claims.engine)
-    with claims.engine.read() as reader:
-        catalog = Catalog(reader)
+    require_writable(job.engine)
+    with reading(job.engine) as catalog:
         files = {
             catalog.roots[key_root(key)].locate(file.path): file.photo
             for key, file in catalog.files.items()
@@ -76,7 +76,7 @@ def import_table(claims: Claims, path: PathLike, progress: Progress) -> Imported
         }
         paths = list(files)
         boxed: dict[tuple[bytes, int], dict[tuple[Box, str], NamedBox]] = defaultdict(dict)
-        plain: dict[int, list[Claim]] = defaultdict(list)
+        plain: dict[int, list[Claim[str]]] = defaultdict(list)
         for done, (row, places) in enumerate(zip(table.rows, rows.candidates(paths), strict=True)):
             progress(done, len(table.rows))
             source = f"{table.path}, line {row.line}"
@@ -92,16 +92,16 @@ def import_table(claims: Claims, path: PathLike, progress: Progress) -> Imported
                     boxed[photo, page or 0].setdefault((box, name), NamedBox(source, box, name))
             except InputError as error:
                 cause = ": ".join(filter(None, (rows.photos[done], str(error))))
-                claims.skipped.append(Failure(source, cause))
+                job.skip(source, cause)
         for (photo, page), boxes in boxed.items():
-            claims.add_boxes(catalog, photo, page, list(boxes.values()))
+            job.add_boxes(catalog, photo, page, list(boxes.values()))
     for own in plain.values():
-        if len({comparable_name(claim.name) for claim in own}) == 1:
-            claims.faces.append(own[0])
+        if len({comparable_name(claim.said) for claim in own}) == 1:
+            job.claims.append(own[0])
         else:
-            cause = "other rows give this photo another name: give each a box"
-            claims.skipped += [Failure(claim.source, cause) for claim in own]
-    return claims.commit(lambda: progress(len(table.rows), len(table.rows)))
+            for claim in own:
+                job.skip(claim.source, "other rows give this photo another name: give each a box")
+    return job.finish(lambda: progress(len(table.rows), len(table.rows)))
 
 
 def export_table(
@@ -209,8 +209,7 @@ def _numbers(texts: list[str]) -> Iterator[float]:
     for text in texts:
         if re.fullmatch(r"[1-9][0-9]?[.,][0-9]{3}", text):
             raise InputError(f"{text!r} could be thousands or a fraction: write a whole number")
-        if (
-            number := parse_number(re.sub(r"(?<=\d)\s(?=\d{3}$)", "", text))
-        ) is None or text.endswith("%"):
+        number = parse_number(re.sub(r"(?<=\d)\s(?=\d{3}$)", "", text))
+        if number is None or text.endswith("%"):
             raise InputError(f"{text[:60]!r} is not a number of pixels")
         yield number

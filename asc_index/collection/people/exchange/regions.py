@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from asc_index.collection.build.hashes import open_regular
+from asc_index.collection.build.matching.face_pairs import match_boxes
 from asc_index.collection.catalog.records import PhotoEntry
-from asc_index.collection.people.exchange.placement import match_boxes
 from asc_index.collection.people.exchange.xmp import Area, Packet, Region
 from asc_index.errors import ImageError, InputError
 from asc_index.geometry import Box

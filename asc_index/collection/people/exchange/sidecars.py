@@ -41,9 +41,8 @@ def photo_folders(catalog: Catalog) -> list[Folder]:
         for prefix in catalog.folders_of(root.number):
             for file in catalog.files.values(prefix):
                 if file.state is FileState.PRESENT:
-                    *parents, name = (os.fsdecode(file.path) or os.path.basename(root.path)).split(
-                        "/"
-                    )
+                    path = os.fsdecode(file.path) or os.path.basename(root.path)
+                    *parents, name = path.split("/")
                     folders[tops[root.number], tuple(parents)].append(PhotoFile(name, file.photo))
     return [
         Folder(os.path.join(top, *parents), parents, labels[top], tuple(sorted(files)))

@@ -8,14 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from asc_index.collection.build.matching.face_pairs import match_boxes
 from asc_index.collection.build.report import Failure
 from asc_index.collection.build.roots import PathLike
 from asc_index.collection.build.walk import cause_of, relative_to
 from asc_index.collection.catalog.names import comparable_name
 from asc_index.collection.catalog.records import PhotoEntry
-from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.people.edit import tag_of
-from asc_index.collection.people.exchange.placement import match_boxes
+from asc_index.collection.catalog.tables import Catalog, reading
 from asc_index.collection.people.exchange.regions import (
     Size,
     area_of,
@@ -35,12 +34,13 @@ from asc_index.collection.people.exchange.sidecars import (
     stem_of,
 )
 from asc_index.collection.people.exchange.xmp import Packet, Region
-from asc_index.collection.people.results import Exported, Progress
+from asc_index.collection.people.results import Exported
 from asc_index.engine import Engine
 from asc_index.errors import ImageError, InputError
 from asc_index.geometry import Box
 from asc_index.imaging.sidecars import read_sidecar
 from asc_index.modelstore.cache import replacing
+from asc_index.progress import Progress
 
 _ADOPTED = "+"  # after the seal of another program's region, of which only the name is ours
 
@@ -74,8 +74,7 @@ class XmpExport:
     _failed: list[Failure] = field(default_factory=list)
 
     def run(self, folder: PathLike, progress: Progress) -> Exported:
-        with self.engine.read() as reader:
-            catalog = Catalog(reader)
+        with reading(self.engine) as catalog:
             folders, roots = photo_folders(catalog), [root.path for root in catalog.roots.values()]
             faces = (face for person in catalog.named.keys() for face in catalog.faces_of(person))
             named = {catalog.faces[face].photo for face in faces}
@@ -118,8 +117,7 @@ class XmpExport:
                 yield file, path, stem in existing
 
     def _export(self, path: str, photo: bytes, sidecar: str) -> None:
-        with self.engine.read() as reader:
-            catalog = Catalog(reader)
+        with reading(self.engine) as catalog:
             if not (entry := catalog.photos.get(photo)) or not entry.sizes:
                 return
             spots = self._spots(catalog, photo, entry, path)
@@ -146,7 +144,7 @@ class XmpExport:
     def _spots(self, catalog: Catalog, photo: bytes, entry: PhotoEntry, path: str) -> list[_Spot]:
         spots = [_Spot(each.box, is_forgotten=True) for each in entry.tombstones if each.page == 0]
         for face in entry.faces:
-            place, tag = catalog.faces[face], tag_of(catalog, face)
+            place, tag = catalog.faces[face], catalog.tag(face)
             name, suggested = catalog.name_of(face), None
             if name and not (tag.confirmed or self.unconfirmed):
                 self._counts["unconfirmed"] += 1

@@ -4,18 +4,16 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from asc_index.collection.build.hashes import open_regular
-from asc_index.collection.build.report import Failure
+from asc_index.collection.build.matching.face_pairs import match_boxes
 from asc_index.collection.build.roots import PathLike
 from asc_index.collection.build.walk import cause_of, relative_to
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.tables import reading
 from asc_index.collection.people.commit import require_writable
 from asc_index.collection.people.edit import clean_name
-from asc_index.collection.people.exchange.claims import Claims, NamedBox, faces_on
-from asc_index.collection.people.exchange.placement import match_boxes
+from asc_index.collection.people.exchange.claims import NamedBox, NameImport, faces_on
 from asc_index.collection.people.exchange.regions import (
     orientation_of,
     place_microsoft_regions,
@@ -32,40 +30,39 @@ from asc_index.collection.people.exchange.sidecars import (
     stem_of,
 )
 from asc_index.collection.people.exchange.xmp import REGION_NAMESPACES, Packet, Region
-from asc_index.collection.people.results import Imported, Progress
+from asc_index.collection.people.results import Imported
 from asc_index.errors import ImageError, InputError
 from asc_index.imaging.embedded import xmp_packets
 from asc_index.imaging.formats import suffix_of
 from asc_index.imaging.sidecars import read_sidecar
+from asc_index.progress import Progress
 
 
-@dataclass
-class XmpImport:
-    claims: Claims
-    _served: set[bytes] = field(default_factory=set)  # photos whose sidecar has regions
-
+class XmpImport(NameImport):
     def run(self, source: PathLike | None, progress: Progress) -> Imported:
         if source is not None and not os.path.exists(source):
             raise InputError(f"{source}: no such folder or file")
-        require_writable(self.claims.engine)
-        with self.claims.engine.read() as reader:
-            folders = photo_folders(Catalog(reader))
+        require_writable(self.engine)
+        with reading(self.engine) as catalog:
+            folders = photo_folders(catalog)
         top = None if source is None else os.path.realpath(source)
         sidecars, photos = self._gather(folders, top)
         total = len(sidecars) + len(photos)
-        owners = _Owners(folders, top)
+        owners, served = _Owners(folders, top), set()  # the photos whose sidecars name somebody
         for done, path in enumerate(sidecars):
             progress(done, total)
             with self._blaming(path):
-                self._read_sidecar(path, owners)
+                if _named(packet := Packet(read_sidecar(path))):
+                    served.add(photo := owners.photo_of(path, packet))
+                    self._read_packet(packet, photo, path)
         for done, (path, photo) in enumerate(photos, len(sidecars)):
             progress(done, total)
-            if photo not in self._served:
+            if photo not in served:
                 with self._blaming(path), open_regular(path) as file:
                     for data in xmp_packets(file):
                         if any(namespace in data for namespace in REGION_NAMESPACES):
                             self._read_packet(Packet(data), photo, path)
-        return self.claims.commit(lambda: progress(total, total))
+        return self.finish(lambda: progress(total, total))
 
     def _gather(
         self, folders: list[Folder], top: str | None
@@ -99,29 +96,21 @@ class XmpImport:
         return sidecars, photos
 
     def _note(self, error: OSError) -> None:
-        self.claims.skipped.append(Failure(os.fsdecode(error.filename), cause_of(error)))
+        self.skip(os.fsdecode(error.filename), cause_of(error))
 
     @contextmanager
     def _blaming(self, path: str) -> Iterator[None]:
         try:
             yield
         except ImageError as error:
-            self.claims.skipped.append(Failure(error.name, error.reason))
+            self.skip(error.name, error.reason)
         except InputError as error:
-            self.claims.skipped.append(Failure(path, str(error)))
+            self.skip(path, str(error))
         except OSError as error:
-            self.claims.skipped.append(Failure(path, cause_of(error)))
-
-    def _read_sidecar(self, path: str, owners: "_Owners") -> None:
-        packet = Packet(read_sidecar(path))
-        if _named(packet):
-            photo = owners.photo_of(path, packet)
-            self._served.add(photo)
-            self._read_packet(packet, photo, path)
+            self.skip(path, cause_of(error))
 
     def _read_packet(self, packet: Packet, photo: bytes, source: str) -> None:
-        with self.claims.engine.read() as reader:
-            catalog = Catalog(reader)
+        with reading(self.engine) as catalog:
             entry, paths = catalog.photos.get(photo), catalog.paths_of(photo)
             if not ((named := _named(packet)) and entry and entry.sizes and paths):
                 return
@@ -137,12 +126,12 @@ class XmpImport:
             ]
             for name in dict.fromkeys(r.name for r in named if not r.area and r.name not in names):
                 reason = f"the region of {name!r} is no rectangle on the photo"
-                self.claims.skipped.append(Failure(source, reason))
+                self.skip(source, reason)
             claimed = []
             for region, box in placed:
                 with self._blaming(source):
                     claimed.append(NamedBox(source, box, clean_name(region.name)))
-            self.claims.add_boxes(catalog, photo, 0, claimed)
+            self.add_boxes(catalog, photo, 0, claimed)
 
 
 def _named(packet: Packet) -> list[Region]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from asc_index.collection.build.fingerprints import grey_crop
+from asc_index.collection.build.matching.fingerprints import grey_crop
 from asc_index.faces.align import (
     compose,
     invert,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asc_index.collection.build.crop_search import (
+from asc_index.collection.build.matching.crop_search import (
     BEYOND_DOUBT,
     COARSE,
     MIRROR,
@@ -24,8 +24,8 @@ from asc_index.collection.build.crop_search import (
     square_around,
     stretch_of,
 )
-from asc_index.collection.build.face_pairs import EarlierFace
-from asc_index.collection.build.fingerprints import mapped, turned
+from asc_index.collection.build.matching.face_pairs import EarlierFace
+from asc_index.collection.build.matching.fingerprints import mapped, turned
 from asc_index.faces.align import similarity_transform
 from asc_index.geometry import Box
 from asc_index.imaging import Page
