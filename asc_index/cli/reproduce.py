@@ -1,73 +1,66 @@
 """`asc-index reproduce`: each paper's tables and figures, on the data that is given."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from asc_index.cli.evaluate import (
-    AttributesOption,
-    LabelsOption,
-    LayoutOption,
-    MinPhotosOption,
-    QueriesOption,
-    ReportOption,
-    SeedOption,
+    DATA_SET,
+    PEOPLE_PHOTOS,
+    QUERIES,
+    REPORT,
+    SEED,
     require_folders,
     show_report,
 )
-from asc_index.cli.options import JsonOption, ModelsOption, WorkersOption, progress_bar, say
-from asc_index.cli.settings import (
-    BinningOption,
-    CroppedOption,
-    DescriptorOption,
-    MinFaceOption,
-    SetOption,
-    chosen_settings,
+from asc_index.cli.output import progress_bar, say
+from asc_index.cli.parameters import (
+    NATURAL,
+    PATH,
+    POSITIVE,
+    Decorator,
+    argument,
+    option,
+    refuse_if,
+    together,
 )
-
-app = typer.Typer(help="Remake a paper's tables and figures on your data.", no_args_is_help=True)
+from asc_index.cli.settings import settings_options, with_options
+from asc_index.cli.shared import JSON, MODELS, WORKERS
 
 _NO_FIGURES = "The figures are drawn only with --report DIR."
 
 
-def _patches(text: str) -> Any:
-    return typer.Option(min=1, max=175, metavar="N", help=f"How many patches serve {text}.")
+def _patches(flag: str, default: int, text: str) -> Decorator:
+    limits = click.IntRange(1, 175)
+    return option(f"{flag} N", f"How many patches serve {text}.", limits, default=default)
+
+
+@click.group()
+def app() -> None:
+    """Remake a paper's tables and figures on your data."""
 
 
 @app.command()
+@together(PEOPLE_PHOTOS, DATA_SET, QUERIES)
+@option("--train FOLDER", "Learn from these photos, not from those searched.", PATH)
+@option("--most-queries N", "Sample the queries down to this many.", POSITIVE, default=500)
+@option("--most-training-photos N", "Sample the training photos likewise.", POSITIVE, default=1500)
+@_patches("--patches", 175, "Table II and the coders' comparison")
+@_patches("--study-patches", 35, "Tables III and IV, T and binning")
+@_patches("--sweep-patches", 10, "the sweeps of K and lambda")
+@settings_options("cropped", "min_face", "binning", "descriptor", "assignments")
+@together(SEED, REPORT, WORKERS, MODELS, JSON)
 def mascdl(
-    photos: Annotated[
-        Path, typer.Argument(metavar="PHOTOS", help="A folder, with one subfolder a person.")
-    ],
-    train: Annotated[
-        Path | None,
-        typer.Option(metavar="FOLDER", help="Learn from these photos, not from those searched."),
-    ] = None,
-    labels: LabelsOption = None,
-    layout: LayoutOption = None,
-    attributes: AttributesOption = None,
-    min_photos: MinPhotosOption = 2,
-    queries_per_person: QueriesOption = None,
-    most_queries: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Sample the queries down to this many.")
-    ] = 500,
-    most_training_photos: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Sample the training photos down to this many.")
-    ] = 1500,
-    patches: Annotated[int, _patches("Table II and the coders' comparison")] = 175,
-    study_patches: Annotated[int, _patches("Tables III and IV, T and binning")] = 35,
-    sweep_patches: Annotated[int, _patches("the sweeps of K and lambda")] = 10,
-    cropped: CroppedOption = None,
-    min_face: MinFaceOption = None,
-    binning: BinningOption = None,
-    descriptor: DescriptorOption = None,
-    assignments: SetOption = None,
-    seed: SeedOption = 0,
-    report: ReportOption = None,
-    workers: WorkersOption = None,
-    models: ModelsOption = None,
-    as_json: JsonOption = False,
+    photos: Path,
+    labels: Path | None,
+    layout: str | None,
+    attributes: Path | None,
+    train: Path | None,
+    report: Path | None,
+    workers: int | None,
+    models: Path | None,
+    **scope: Any,
 ) -> None:
     """The MASCDL paper: Tables II to IV, the sweeps of T, K and lambda, binning, ranked results.
 
@@ -83,24 +76,7 @@ def mascdl(
     from asc_index.pipeline.registry import PUBLISHED_METHOD
     from asc_index.training.sampling import list_photos
 
-    settings = chosen_settings(
-        Settings(PUBLISHED_METHOD),
-        min_face=min_face,
-        cropped=cropped,
-        binning=binning,
-        descriptor=descriptor,
-        assignments=assignments,
-    )
-    scope = Scope(
-        min_photos=min_photos,
-        queries_per_person=queries_per_person,
-        most_queries=most_queries,
-        most_training_photos=most_training_photos,
-        patches=patches,
-        study_patches=study_patches,
-        sweep_patches=sweep_patches,
-        seed=seed,
-    )
+    settings = with_options(Settings(PUBLISHED_METHOD))
     dataset, training = read_dataset(photos, labels, layout), list_photos(train) if train else []
     if report is None:
         say(_NO_FIGURES)
@@ -110,34 +86,28 @@ def mascdl(
             training=training,
             attributes=attributes,
             settings=settings,
-            scope=scope,
+            scope=Scope(**scope),
             models=models,
             workers=workers,
             progress=progress,
         )
-    show_report(result, report, as_json)
+    show_report(result, report)
 
 
 @app.command()
+@argument("PHOTOS...", "A folder for each data set.", PATH)
+@DATA_SET
+@option("--size PIXELS", "Resize to this square; 0 keeps each size.", NATURAL, default=64)
+@option("--descriptor NAME", "Compare these, not the paper's eight.", multiple=True)
+@together(SEED, REPORT, WORKERS, JSON)
 def lqpat(
-    photos: Annotated[
-        list[Path], typer.Argument(metavar="PHOTOS", help="A folder for each data set.")
-    ],
-    labels: LabelsOption = None,
-    layout: LayoutOption = None,
-    size: Annotated[
-        int,
-        typer.Option(min=0, metavar="PIXELS", help="Resize to this square; 0 keeps each size."),
-    ] = 64,
-    min_photos: MinPhotosOption = 2,
-    descriptors: Annotated[
-        list[str] | None,
-        typer.Option("--descriptor", metavar="NAME", help="Compare these, not the paper's eight."),
-    ] = None,
-    seed: SeedOption = 0,
-    report: ReportOption = None,
-    workers: WorkersOption = None,
-    as_json: JsonOption = False,
+    photos: tuple[Path, ...],
+    labels: Path | None,
+    layout: str | None,
+    size: int,
+    descriptor: tuple[str, ...],
+    report: Path | None,
+    **options: Any,
 ) -> None:
     """The LQPAT paper: Table 1, the entropies, and Figures 5 to 10.
 
@@ -146,8 +116,7 @@ def lqpat(
       asc-index reproduce lqpat casia feret --report lqpat
       asc-index reproduce lqpat lfw --min-photos 20 --descriptor lqpat --descriptor lop
     """
-    if labels is not None and len(photos) > 1:
-        raise typer.BadParameter("--labels describes one folder of photos, so give one")
+    refuse_if(labels and len(photos) > 1, "--labels describes one folder of photos, so give one")
     require_folders(report)
     from asc_index.evaluation import read_dataset
     from asc_index.evaluation.papers.lqpat import reproduce_lqpat
@@ -157,12 +126,6 @@ def lqpat(
         say(_NO_FIGURES)
     with progress_bar("Reproducing") as progress:
         result = reproduce_lqpat(
-            datasets,
-            size=size or None,
-            min_photos=min_photos,
-            descriptors=descriptors,
-            seed=seed,
-            workers=workers,
-            progress=progress,
+            datasets, size=size or None, descriptors=descriptor, progress=progress, **options
         )
-    show_report(result, report, as_json)
+    show_report(result, report)

@@ -38,7 +38,7 @@ def train_attributes(
     words: bool = False,
     typical: Path | None = None,
     precision: float = 0.0,
-    models_dir: ModelsDir = None,
+    models: ModelsDir = None,
     progress: Progress | None = None,
 ) -> tuple[Path, list[AttributeScore]]:
     """Write a preset's attribute model into `out`, from photos and a table with a row for each.
@@ -58,7 +58,7 @@ def train_attributes(
     if typical and not is_typical.any():
         raise InputError(f"{typical} holds none of the photos that {table} lists")
 
-    pipeline = Pipeline(settings, gather_models(settings, models_dir, missing_ok=True), models_dir)
+    pipeline = Pipeline(settings, gather_models(settings, models, missing_ok=True), models)
     siglip = WordModel(pipeline.setup.folder) if words else None
     places, boxes, regions = measure_regions(pipeline, paths, progress)
     if len(places) < _FEWEST_FACES:

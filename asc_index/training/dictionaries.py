@@ -19,8 +19,8 @@ def train_dictionaries(
     photos: Path,
     out: Path,
     settings: Settings,
-    models_dir: ModelsDir = None,
     *,
+    models: ModelsDir = None,
     learner: str = "own",
     rounds: int = Learner.rounds,
     seed: int = 0,
@@ -31,7 +31,7 @@ def train_dictionaries(
     `learner` is "own" or "spams". `progress` counts photos, and then patches.
     """
     method = Learner(learner, rounds, seed)
-    pipeline = Pipeline(settings, gather_models(settings, models_dir, missing_ok=True), models_dir)
+    pipeline = Pipeline(settings, gather_models(settings, models, missing_ok=True), models)
     settings.paper.check_attributes(pipeline.attribute_names)
     check_learnable(settings)
 

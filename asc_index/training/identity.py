@@ -38,7 +38,7 @@ def train_identity(
     also: Sequence[Path] = (),
     strangers: Path | None = None,
     keep_projection: bool = False,
-    models_dir: ModelsDir = None,
+    models: ModelsDir = None,
     progress: Progress | None = None,
 ) -> Path:
     """Write a preset's identity model into `out`, from photos of named people.
@@ -50,7 +50,7 @@ def train_identity(
     datasets = [read_dataset(photos, labels), *map(read_dataset, also)]
     named = [np.unique(each.people, return_inverse=True)[1] for each in datasets]
     _check_enough(named[0], datasets[0].folder)
-    pipeline = Pipeline(settings, gather_models(settings, models_dir, missing_ok=True), models_dir)
+    pipeline = Pipeline(settings, gather_models(settings, models, missing_ok=True), models)
     embedder, name = pipeline.embedder, pipeline.preset.identity_file
     if not isinstance(embedder, ProjectedEmbedder):
         if also or strangers or keep_projection:

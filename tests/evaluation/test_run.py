@@ -8,8 +8,8 @@ import tempfile
 import numpy as np
 import pytest
 import pytrec_eval
+from click.testing import CliRunner
 from PIL import Image
-from typer.testing import CliRunner
 
 from asc_index import Index
 from asc_index.cli.main import app

@@ -2,7 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from asc_index.cli import train
 from asc_index.descriptors.subspaces import identity_axes, principal_axes

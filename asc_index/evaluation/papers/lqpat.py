@@ -96,7 +96,7 @@ def reproduce_lqpat(
     *,
     size: int | None = 64,
     min_photos: int = 2,
-    descriptors: Sequence[str] | None = None,
+    descriptors: Sequence[str] = (),
     seed: int = 0,
     workers: int | None = None,
     progress: Progress | None = None,
