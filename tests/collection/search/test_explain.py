@@ -30,9 +30,8 @@ def paper():
 def test_the_parts_add_up_to_the_engines_score(paper, astronaut, hopper, tmp_path, threshold):
     asked, hit = paper.describe_query(astronaut), paper.describe_query(hopper)
     prefer = {"eyeglasses": 2.0, "mustache": 2.0, "smiling": -0.1}
-    query = paper.coder.query([asked.codewords], asked.attributes, prefer)
+    query, weights = paper.ranker.weigh([asked.codewords], asked.attributes, prefer)
     query = replace(query, max_hamming=threshold)
-    weights = paper.coder.attribute_weights(asked.attributes, prefer)
     spec = paper.spec
     with Engine.create(tmp_path / "index", spec) as engine:
         engine.write(lambda writer: writer.add([0], None, [hit.codewords], [hit.attributes]))
@@ -53,7 +52,7 @@ def test_a_changed_mouth_loses_the_mouths_patches(paper, astronaut):
     covered = found.pixels.copy()
     covered[top:, left : left + 70] = 128
     asked, hit = paper.describe_face(found), paper.describe_face(replace(found, pixels=covered))
-    query = paper.coder.query([asked.codewords], asked.attributes, {})
+    query, _ = paper.ranker.weigh([asked.codewords], asked.attributes, {})
     explanation = explain_hit(paper, query, {}, stored(paper, hit), 0)
     assert set(list(explanation.components)[:2]) == {"left eye", "right eye"}
     redness = np.diff(explanation.picture(128)[..., 1::-1].astype(int))[..., 0]
