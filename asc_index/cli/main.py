@@ -47,7 +47,7 @@ class _LazyCommands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         for name in [cmd_name] if cmd_name in _COMMANDS else _COMMANDS:  # all, for a suggestion
             module = importlib.import_module(f"asc_index.cli.{_COMMANDS[name]}")
-            self.add_command(_click(getattr(module, "app", None) or getattr(module, name)), name)
+            self.add_command(getattr(module, "app", None) or getattr(module, name), name)
         return self.commands.get(cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -55,20 +55,6 @@ class _LazyCommands(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:
             ctx.exit(130)
-
-
-def _click(command: Any) -> Any:
-    """Until the last commands have left Typer."""
-    if isinstance(command, click.Command):
-        return command
-    import typer
-
-    if not isinstance(command, typer.Typer):
-        function, command = command, typer.Typer()
-        command.command()(function)
-    passing = {"ignore_unknown_options": True, "help_option_names": []}
-    words = click.Argument(["words"], nargs=-1)
-    return click.Command("", passing, lambda words: command(list(words)), [words])
 
 
 @click.group(

@@ -3,9 +3,7 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 from asc_index.cli.parameters import PATH, Decorator, ambient, given, together
 from asc_index.errors import InputError
@@ -90,34 +88,3 @@ def _parse_value(text: str, like: object) -> object:
         return json.loads(text)
     except ValueError:
         return text
-
-
-PresetOption = Annotated[
-    str | None, typer.Option("--preset", metavar="NAME", help="sface, resnet, lop or paper.")
-]
-MinFaceOption = Annotated[
-    int | None,
-    typer.Option("--min-face", metavar="PIXELS", help="Look for faces down to this width."),
-]
-CroppedOption = Annotated[
-    bool | None,
-    typer.Option("--cropped/--no-cropped", help="Take each photo as one face; detect nothing."),
-]
-BinningOption = Annotated[
-    str | None,
-    typer.Option("--binning", metavar="MODE", help="For dark faces: auto, off, digital or sensor."),
-]
-DescriptorOption = Annotated[
-    str | None,
-    typer.Option("--descriptor", metavar="NAME", help="The patch descriptor of lop and paper."),
-]
-RecognizerOption = Annotated[
-    Path | None,
-    typer.Option(
-        "--recognizer", metavar="FILE.onnx", help="Your own face network for sface, or none."
-    ),
-]
-SetOption = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="NAME=VALUE", help="A setting of paper, such as atoms=800."),
-]
