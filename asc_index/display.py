@@ -1,10 +1,10 @@
-"""Results as text, as JSON, and as a notebook shows them."""
+"""Names and results as text, as JSON, and as a notebook shows them."""
 
 import base64
 import dataclasses
 import os
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from html import escape
 from itertools import chain, repeat
 from typing import Any
 
@@ -32,6 +32,13 @@ def count_of(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
 
 
+def normalise_name(name: str) -> str:
+    """Lower case with underscores: "Black Hair" and "black-hair" both give "black_hair"."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    kept = (char if unicodedata.category(char)[0] in "LMN" else " " for char in folded)
+    return "_".join("".join(kept).split())
+
+
 def text_table(rows: Rows) -> str:
     """Aligned columns, without those that are empty."""
     return aligned(_cells(rows))
@@ -43,6 +50,8 @@ def aligned(lines: Sequence[Sequence[str]]) -> str:
 
 
 def html_table(summary: str, rows: Rows) -> str:
+    from html import escape
+
     lines = "".join(
         f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in line)}</tr>"
         for tag, line in zip(chain(["th"], repeat("td")), _cells(rows), strict=False)
@@ -52,6 +61,8 @@ def html_table(summary: str, rows: Rows) -> str:
 
 def html_faces(summary: str, faces: Iterable[tuple[bytes | None, str]]) -> str:
     """A contact sheet of JPEGs, each with a caption of any number of lines."""
+    from html import escape
+
     figures = "".join(
         f'<div style="{_FIGURE}">{_picture(jpeg)}'
         f'<div style="{_CAPTION}">{escape(_lines(text))}</div></div>'
