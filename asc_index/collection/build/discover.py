@@ -109,7 +109,7 @@ class Discovery:
             ):
                 folder = catalog.folder_path(prefix)
                 if not scope.start or (folder is not None and is_within(folder, scope.start)):
-                    unmet.update(reader.scan("files", prefix))
+                    unmet.update(catalog.transaction.scan("files", prefix))
         hiding = self._note_absent(unmet, unlisted)
         found = [(path, cause) for path, cause in unlisted.items() if cause or path in hiding]
         self.report.failed += [Failure(root.locate(path), cause) for path, cause in found if cause]
