@@ -3,20 +3,16 @@
 from asc_index.tables.attributes import AttributeTable, read_attribute_table
 from asc_index.tables.cells import normalise_name
 from asc_index.tables.labels import LabelTable, read_label_list, read_label_table
-from asc_index.tables.photos import PHOTO_TITLES
-from asc_index.tables.reading import Row, Table, read_table
+from asc_index.tables.reading import Table
 from asc_index.tables.writing import write_csv
 
 __all__ = [
-    "PHOTO_TITLES",
     "AttributeTable",
     "LabelTable",
-    "Row",
     "Table",
     "normalise_name",
     "read_attribute_table",
     "read_label_list",
     "read_label_table",
-    "read_table",
     "write_csv",
 ]

@@ -12,7 +12,7 @@ from asc_index.errors import InputError
 from asc_index.tables.cells import normalise_name, parse_number
 from asc_index.tables.reading import Row, Table, TableFile, Titles
 
-PHOTO_TITLES = (
+_PHOTO_TITLES = (
     *("file_path", "filepath", "image_path", "photo_path", "file", "filename", "file_name"),
     *("photo", "image", "picture", "img", "image_name", "image_id"),
 )
@@ -115,7 +115,7 @@ def read_photo_table(
     """
     file = TableFile(path)
     table = (
-        file.with_header({"path": PHOTO_TITLES, **others})
+        file.with_header({"path": _PHOTO_TITLES, **others})
         or file.with_header({"person": (), "imagenum": ()})
         or _by_file_names(file)
     )

@@ -5,6 +5,7 @@ import io
 import locale
 import math
 import os
+import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -19,7 +20,13 @@ from asc_index.tables.workbook import WORKBOOK_STARTS, read_sheets
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 MAX_TABLE_BYTES = 1_000_000_000
 _HEAD_ROWS = 50
-_MOST_CHAOS = 0.2  # of text that was read in the right code page, by charset-normalizer's measure
+_NOT_WESTERN = re.compile(  # how other code pages look when they are read as Western
+    r"[A-Za-z][³¹¿¾]|[³¹¾£¥¯ºª][a-z]|[œŒ](?![uU])|ñ[b-df-hj-np-tv-xz]"  # Polish, Romanian
+    r"|i[æè]\b|[øè][aiouáí]|[ìù][a-z]|õ(?!e)"  # Croatian, Czech, Hungarian
+    r"|[ýÝþÞðÐ]"  # Turkish
+    r"|[^\0-\x7f\xa0]{3}|ƒ"  # other scripts
+)
+_SAVE_AGAIN = "save it as .xlsx or 'CSV UTF-8'"
 _END = "\ud800"  # no decoded text holds it; it shows whether an open quote swallowed the last line
 
 Titles = Mapping[str, Sequence[str]]  # a column's name, and its other normalised titles
@@ -153,18 +160,6 @@ class TableFile:
         return table
 
 
-def read_table(path: str | os.PathLike[str], required: Titles | Sequence[str]) -> Table:
-    """Read a table whose header names the `required` columns, in any order and letter case.
-
-    A mapping gives other titles for each, as in `{"path": ("file", "photo")}`.
-    """
-    titles = required if isinstance(required, Mapping) else dict.fromkeys(required, ())
-    table = TableFile(path).with_header(titles)
-    if table is None:
-        raise InputError(f"{os.fspath(path)}: no row names the columns {', '.join(titles)}")
-    return table
-
-
 def _decoded(data: bytes, path: str) -> str:
     """Excel's plain CSV is in the system's code page. A guess among all of them is often wrong."""
     from charset_normalizer import from_bytes
@@ -173,9 +168,14 @@ def _decoded(data: bytes, path: str) -> str:
     fitting = from_bytes(data, cp_isolation=["utf_8", "utf_16", code_page], threshold=math.inf)
     # The library's own ranking puts Chinese in UTF-8 below its reading as Western letters.
     match = min(fitting, key=lambda each: not each.encoding.startswith("utf"), default=None)
-    if match is None or (match.chaos > _MOST_CHAOS and not match.encoding.startswith("utf")):
-        raise InputError(f"{path}: its encoding is unclear; save it as .xlsx or 'CSV UTF-8'")
-    return str(match)
+    if match is None:
+        raise InputError(f"{path}: its encoding is unclear; {_SAVE_AGAIN}")
+    text = str(match)
+    if match.encoding == "cp1252" and (odd := _NOT_WESTERN.search(text)):
+        line = text.count("\n", 0, odd.start()) + 1
+        cause = f"{odd[0]!r} shows that its encoding is neither Unicode nor Western"
+        raise InputError(f"{path}, line {line}: {cause}; {_SAVE_AGAIN}")
+    return text
 
 
 def _cleaned(raw: list[str]) -> list[str]:

@@ -21,7 +21,7 @@ def write_csv(
     """Write to an open text file, or as UTF-8 to a path. None and NaN become empty cells.
 
     For spreadsheets, a formula gets a leading apostrophe, a long whole number a trailing tab, and
-    a table that is not all ASCII a byte order mark. `read_table` takes them off again.
+    a table that is not all ASCII a byte order mark. `TableFile` takes them off again.
     """
     text = "".join(",".join(map(_cell, row)) + "\n" for row in chain([header], rows))
     text = text if text.isascii() else "\N{BYTE ORDER MARK}" + text

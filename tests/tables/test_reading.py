@@ -19,9 +19,9 @@ from asc_index.tables import (
     read_attribute_table,
     read_label_list,
     read_label_table,
-    read_table,
     write_csv,
 )
+from asc_index.tables.reading import TableFile
 
 ROWS = [
     ["path", "person", "Black Hair", "Smiling"],
@@ -149,6 +149,33 @@ def test_valid_utf8_is_never_taken_for_a_code_page(saved):
     assert read_label_table(saved(text)).people == people
 
 
+def test_western_names_are_read_from_excels_plain_csv(saved):
+    people = ("Zoë Groß", "Søren Kjær", "Hélène Lebœuf", "Mª Conceição", "¿Iñaki?", "Pääkkönen")
+    rows = [["path", "person"], *([f"{n}.jpg", name] for n, name in enumerate(people))]
+    assert read_label_table(saved(text_of(rows, ";").encode("cp1252"))).people == people
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the system names the code page")
+@pytest.mark.parametrize(
+    ("name", "page"),
+    [
+        ("Wałęsa", "cp1250"),
+        ("Kamiński", "cp1250"),
+        ("Petrović", "cp1250"),
+        ("Dvořák", "cp1250"),
+        ("Győző", "cp1250"),
+        ("Yılmaz Doğan", "cp1254"),  # noqa: RUF001
+        ("Ελένη", "cp1253"),
+        ("サトウ", "cp932"),
+    ],
+)
+def test_another_code_page_is_refused_however_few_its_names(saved, name, page):
+    text = "path,person\n" + "a.jpg,Ann Lee\n" * 500 + f"b.jpg,{name}\n"
+    with pytest.raises(InputError, match=r"line 502: .* save it as .xlsx or 'CSV UTF-8'"):
+        read_label_table(saved(text.encode(page)))
+    assert read_label_table(saved(text)).people[-1] == name
+
+
 def test_a_list_of_people(saved):
     assert read_label_list(saved("Person;\r\nAnn Lee;\r\nann  lee;\r\n2;")) == (
         "Ann Lee",
@@ -205,13 +232,6 @@ def test_asking_for_a_column_that_is_no_attribute_says_why(saved):
         table.place_of("smile")
 
 
-def test_read_table_finds_its_columns_or_says_which(saved):
-    table = read_table(saved(SAME["title"]), {"file": ("path",), "smiling": ()})
-    assert (table.column("file")[0], table.numbers("smiling")[0]) == ("001/a.jpg", 0.25)
-    with pytest.raises(InputError, match="no row names the columns path, left"):
-        read_table(saved(SAME["clean"]), ["path", "left"])
-
-
 def test_altered_tables_give_a_table_or_one_line(saved, fuzz_seed):
     chance, outcomes = random.Random(fuzz_seed), set()
     pieces = [*'",;\t \n\r#\0.-/\\', "", "é", "path", "imagenum", "1e999", "Total", "x.jpg", "²"]
@@ -243,7 +263,7 @@ def test_written_text_is_no_formula_and_reads_back(tmp_path_factory, text):
         _, (name, number, none) = csv.reader(file)
     assert not name.lstrip().startswith(tuple("=+-@")) and (number, none) == ("-1.5", "")
     if text == text.strip():
-        assert read_table(path, ["name"]).column("name") == [text]
+        assert TableFile(path).with_header({"name": ()}).column("name") == [text]
 
 
 def test_excel_gets_accents_and_long_ids_whole_and_so_do_other_readers(tmp_path):
@@ -251,7 +271,7 @@ def test_excel_gets_accents_and_long_ids_whole_and_so_do_other_readers(tmp_path)
     write_csv(path, ["face", "person"], [[face, "José"], [7, "Bo"]])
     assert path.read_bytes() == f'\ufeffface,person\n"{face}\t",José\n7,Bo\n'.encode()
     assert pandas.read_csv(path).to_dict("list") == {"face": [face, 7], "person": ["José", "Bo"]}
-    assert read_table(path, ["face"]).column("face") == [str(face), "7"]
+    assert TableFile(path).with_header({"face": ()}).column("face") == [str(face), "7"]
 
 
 def test_names_that_are_not_utf8_can_be_written(tmp_path):
