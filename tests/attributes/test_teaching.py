@@ -69,8 +69,8 @@ def test_logistic_regression_agrees_with_scikit_learn():
     rng = np.random.default_rng(0)
     features = rng.standard_normal((300, 3))
     targets = rng.random(300) < sigmoid(features @ [2, -1, 0])
-    oracle = LogisticRegression(C=2, fit_intercept=False, tol=1e-9).fit(features, targets).coef_[0]
-    assert fit_logistic(features, targets, ridge=0.5) == pytest.approx(oracle, abs=1e-3)
+    oracle = LogisticRegression(fit_intercept=False, tol=1e-9).fit(features, targets).coef_[0]
+    assert fit_logistic(features, targets, ridge=1) == pytest.approx(oracle, abs=1e-3)
     # An offset that is a multiple of a feature comes off that feature's weight.
     moved = fit_logistic(features, targets, offsets=features[:, 0]) - fit_logistic(
         features, targets

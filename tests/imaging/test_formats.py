@@ -2,16 +2,13 @@
 
 import bz2
 import io
-import struct
 import sys
 
 import cv2
 import imagecodecs
 import numpy as np
-import pillow_heif
 import pypdfium2
 import pytest
-import tifffile
 from PIL import Image, ImageOps
 
 from asc_index.errors import ImageError
@@ -25,97 +22,22 @@ from asc_index.imaging import (
     to_grey,
 )
 from asc_index.imaging.formats import passed_over_kind
-
-# How a picture is stored so that each EXIF orientation displays it upright.
-STORED = {
-    1: lambda a: a,
-    2: lambda a: a[:, ::-1],
-    3: lambda a: a[::-1, ::-1],
-    4: lambda a: a[::-1],
-    5: lambda a: a.swapaxes(0, 1),
-    6: lambda a: np.rot90(a),
-    7: lambda a: a[::-1, ::-1].swapaxes(0, 1),
-    8: lambda a: np.rot90(a, -1),
-}
-
-
-def saved(pixels, kind, mode=None, **options):
-    image = Image.fromarray(np.ascontiguousarray(pixels))
-    file = io.BytesIO()
-    (image.convert(mode) if mode else image).save(file, kind, **options)
-    return file.getvalue()
-
-
-def tiff(pixels, **options):
-    file = io.BytesIO()
-    options.setdefault("photometric", "rgb" if pixels.ndim == 3 else "minisblack")
-    tifffile.imwrite(file, pixels, **options)
-    return file.getvalue()
-
-
-def heic(pixels, **options):
-    file = io.BytesIO()
-    pillow_heif.from_pillow(Image.fromarray(pixels)).save(file, quality=80, **options)
-    return file.getvalue()
-
-
-def dng(pixels, orientation=1):
-    """An RGGB mosaic in linear light behind a black preview, as a camera writes it."""
-    linear = (pixels[: len(pixels) // 2 * 2, : pixels.shape[1] // 2 * 2] / 255) ** 2.2 * 4095
-    mosaic = linear[..., 1].copy()
-    mosaic[::2, ::2], mosaic[1::2, 1::2] = linear[::2, ::2, 0], linear[1::2, 1::2, 2]
-    header = [(50706, "B", 4, (1, 4, 0, 0)), (50708, "s", 0, "Test"), (274, "H", 1, orientation)]
-    sensor = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2)), (50717, "H", 1, 4095)]
-    file = io.BytesIO()
-    with tifffile.TiffWriter(file) as writer:
-        writer.write(np.zeros((8, 8, 3), np.uint8), subfiletype=1, subifds=1, extratags=header)
-        writer.write(mosaic.astype(np.uint16), photometric="cfa", extratags=sensor)
-    return file.getvalue()
-
-
-def psd(pixels, colour=None, packed=False):
-    channels = np.moveaxis(np.atleast_3d(pixels), 2, 0).astype(">u2")
-    colour = colour or (3 if pixels.ndim == 3 else 1)
-    header = struct.pack(">4sH6xHIIHH12xH", b"8BPS", 1, *channels.shape, 16, colour, packed)
-    rows = [imagecodecs.packbits_encode(row.tobytes()) for plane in channels for row in plane]
-    lengths = np.array([len(row) for row in rows], ">u2").tobytes()
-    return header + (lengths + b"".join(rows) if packed else channels.tobytes())
-
-
-def jxl(pixels, **options):
-    return imagecodecs.jpegxl_encode(np.ascontiguousarray(pixels), effort=1, **options)
-
-
-def converted(pixels, mode):
-    return np.asarray(Image.fromarray(pixels).convert(mode))
-
-
-def exif(orientation):
-    tags = Image.Exif()
-    tags[274] = orientation
-    return tags.tobytes()
-
-
-def deep(pixels, bits):
-    return np.rint(pixels / 255 * (2**bits - 1)).astype(np.uint16)
-
-
-def with_alpha(pixels, opaque):
-    return np.dstack([pixels, np.full(pixels.shape[:2], opaque, pixels.dtype)])
-
-
-def planes(pixels, **options):
-    return tiff(np.moveaxis(pixels, 2, 0), photometric="rgb", planarconfig="separate", **options)
-
-
-def by_opencv(pixels, suffix):
-    return cv2.imencode(suffix, pixels[..., ::-1] if pixels.ndim == 3 else pixels)[1].tobytes()
-
-
-def difference(a, b):
-    assert a.shape == b.shape
-    return np.abs(a.astype(int) - b).mean()
-
+from tests.imaging.writers import (
+    STORED,
+    by_opencv,
+    converted,
+    deep,
+    difference,
+    dng,
+    exif,
+    heic,
+    jxl,
+    planes,
+    psd,
+    saved,
+    tiff,
+    with_alpha,
+)
 
 EXACT = {
     "png": lambda a: saved(a, "PNG"),
@@ -268,16 +190,6 @@ def test_png_orientation_after_the_pixels(face):
     assert np.array_equal(read_picture(late), face)
 
 
-@pytest.mark.parametrize("orientation", STORED)
-@pytest.mark.parametrize("scale", [1, 0.4])
-def test_raw_gives_the_sensors_picture_not_the_preview(face, orientation, scale):
-    even = face[:210, :172]
-    (page,) = open_pages(dng(STORED[orientation](even), orientation), "wrongly named.tif")
-    seen, expected = to_grey(page.view(scale)), to_grey(next(open_pages(even)).view(scale))
-    assert page.size == (172, 210)
-    assert np.corrcoef(seen.ravel(), expected.ravel())[0, 1] > 0.97
-
-
 @pytest.mark.parametrize(
     ("module", "extra", "write"),
     [("pillow_heif", "heic", heic), ("rawpy", "raw", dng), ("pypdfium2", "pdf", COLOUR["pdf"])],
@@ -287,31 +199,6 @@ def test_a_missing_extra_is_named(face, monkeypatch, module, extra, write):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ImageError, match=f"photo: .* needs the '{extra}' extra"):
         decoding_memory(data, "photo")
-
-
-def test_tiff_pages_without_thumbnails_and_masks(face):
-    file = io.BytesIO()
-    with tifffile.TiffWriter(file) as writer:
-        writer.write(face[::8, ::8], subfiletype=1)
-        writer.write(face, compression="zlib")
-        writer.write(face[..., 0] > 99, subfiletype=4, photometric="mask")
-        writer.write(np.float32(face[:100] / 255), photometric="rgb")
-        writer.write(np.rot90(face)[..., 1], subfiletype=2, extratags=[(274, "H", 1, 6)])
-    pages = list(open_pages(file))
-    assert [page.number for page in pages] == [0, 1, 2]
-    assert np.array_equal(pages[2].view(1)[..., 0], face[..., 1])
-    assert np.array_equal(pages[1].view(1), face[:100])
-    assert np.array_equal(pages[0].view(1), face)
-
-
-def test_a_dng_of_jpeg_xl_gives_its_largest_preview(face):
-    header, file = [(50706, "B", 4, (1, 7, 0, 0)), (274, "H", 1, 6)], io.BytesIO()
-    stored = np.ascontiguousarray(STORED[6](face))
-    with tifffile.TiffWriter(file) as writer:
-        writer.write(stored[::8, ::8], subfiletype=1, subifds=2, extratags=header)
-        writer.write(deep(stored, 16), photometric="linear_raw", compression=52546, planarconfig=1)
-        writer.write(stored, subfiletype=1, compression="jpeg", compressionargs={"level": 95})
-    assert difference(read_picture(file), face) < 4
 
 
 @pytest.mark.parametrize("size", [(64, 64), (48, 64), (40, 200), (90, 160), (700, 3)])
@@ -348,49 +235,6 @@ def test_a_jpeg_may_lack_its_end_marker_but_no_more(face, options):
     for length in range(len(data) - 400, len(data) - 340):
         with pytest.raises(ImageError, match="cut short"):
             read_picture(data[:length])
-
-
-@pytest.mark.parametrize(
-    ("mode", "packing"),
-    [("1", "group4"), ("1", "group3"), ("1", "packbits"), ("P", "tiff_lzw"), ("PA", None)],
-)
-def test_tiff_of_few_colours(face, mode, packing):
-    data = saved(face, "TIFF", mode, compression=packing, strip_size=900)
-    assert np.array_equal(read_picture(data), Image.open(io.BytesIO(data)).convert("RGB"))
-
-
-def test_a_tiff_cut_between_pages_is_an_error(face):
-    data = tiff(np.stack([face, face]), photometric="rgb")
-    second = tifffile.TiffFile(io.BytesIO(data)).pages[1].offset
-    with pytest.raises(ImageError, match="cut short"):
-        list(open_pages(data[:second]))
-
-
-def test_32_bits_without_a_sign(face):
-    grey = to_grey(face)
-    assert difference(read_picture(tiff(grey * np.uint32(0x01010101)))[..., 0], grey) < 12
-
-
-@pytest.mark.parametrize(
-    "write",
-    [
-        lambda a: tiff(a, compression="zlib", predictor=True, rowsperstrip=2),
-        lambda a: tiff(deep(a, 12), compression="zlib", rowsperstrip=50, byteorder=">"),
-        lambda a: tiff(a, compression="zlib", tile=(32, 48), bigtiff=True),
-        lambda a: saved(a, "TIFF", "YCbCr", compression="jpeg", quality=95, strip_size=9000),
-        lambda a: planes(with_alpha(deep(a, 12), 65535), extrasamples=["assocalpha"]),
-    ],
-)
-def test_a_long_tiff_is_the_same_in_bands(face, monkeypatch, write):
-    data = write(face)
-    whole = read_picture(data)
-    monkeypatch.setattr("asc_index.imaging.tiff._BAND_PIXELS", 1000)
-    assert np.array_equal(read_picture(data), whole)
-    assert difference(whole, face) < 4
-
-
-def test_a_tiff_that_is_only_a_preview_is_still_read(face):
-    assert np.array_equal(read_picture(tiff(face, subfiletype=1)), face)
 
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
