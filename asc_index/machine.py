@@ -1,9 +1,13 @@
 """What this machine offers."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
 from itertools import islice
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -17,13 +21,29 @@ def usable_cores() -> int:
 
 def in_threads(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
-) -> Iterable[Result]:
-    """Map in order, by default on all cores, drawing only a few items ahead."""
+) -> Iterator[Result]:
+    """Map in order, by default on all cores. No thread outlives the iteration, even on an error."""
+    if isinstance(items, Sized) and len(items) < 2:
+        yield from map(function, items)
+        return
     from concurrent.futures import ThreadPoolExecutor
 
     from threadpoolctl import threadpool_limits
 
-    workers, remaining = workers or usable_cores(), iter(items)
-    with ThreadPoolExecutor(workers) as pool, threadpool_limits(1):
-        while batch := list(islice(remaining, 4 * workers)):
-            yield from pool.map(function, batch)
+    pool = ThreadPoolExecutor(workers := workers or usable_cores())
+    with threadpool_limits(1):
+        try:
+            yield from map_ahead(pool, function, items, 4 * workers)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def map_ahead(
+    pool: "Executor", function: Callable[[Item], Result], items: Iterable[Item], window: int
+) -> Iterator[Result]:
+    """`pool.map`, with no more than `window` items waiting."""
+    futures = (pool.submit(function, item) for item in items)
+    running = deque(islice(futures, window))
+    while running:
+        running.extend(islice(futures, 1))
+        yield running.popleft().result()

@@ -25,7 +25,7 @@ def main():
     parser.add_argument("--models", type=Path)
     options = parser.parse_args()
     path = NETWORK.verified_path(options.models)
-    probe = open_session(build_probe(read_network(path.read_bytes(), path.name)))
+    probe = open_session(build_probe(read_network(path.read_bytes())))
     pipeline, extremes = Pipeline(Settings("resnet"), gather_models(Settings("resnet"))), []
     for photo in random.Random(0).sample(sorted(options.photos.rglob("*.jpg")), PHOTOS):
         for face in pipeline.finder.find(next(open_pages(photo))):

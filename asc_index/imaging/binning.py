@@ -16,6 +16,7 @@ _CLEAN_SHARE = 0.05  # noise below this share of the brightness may well be the 
 # noise takes smaller bins, matched darkened photos best with their clean fellows.
 _BINS_ACROSS = 11
 _FINEST_FACE = 128  # pixels across, at which faces are described
+_WIDEST_SEARCH_BIN = 5
 _SECOND_DIFFERENCE = np.array([1, -2, 1], np.float32)
 
 
@@ -61,6 +62,14 @@ def needed_bin_size(pixels: np.ndarray) -> int:
         return 1
     size = min(*brightness.shape, _FINEST_FACE) / _BINS_ACROSS * np.sqrt(min(noise / level, 1))
     return 2 * int(size / 2) + 1
+
+
+def search_bin_size(pixels: np.ndarray) -> int:
+    """As `needed_bin_size`, for a page in which faces are yet to be found.
+
+    Noise hides the faces of a dark page, and binning hides its small ones: search it unbinned too.
+    """
+    return min(needed_bin_size(pixels), _WIDEST_SEARCH_BIN)
 
 
 def bin_face(pixels: np.ndarray, face: Box, mode: str) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Captions in any script. Pillow draws a string in one font, so we choose one for each letter."""
 
-import importlib.util
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -10,6 +9,8 @@ from unicodedata import normalize
 
 from PIL.ImageDraw import ImageDraw
 from PIL.ImageFont import FreeTypeFont, Layout, truetype
+
+from asc_index.samples import package_folder
 
 LINE_HEIGHT = 16
 _FONT_SIZE = 12
@@ -73,11 +74,7 @@ def _has(font: FreeTypeFont, letter: str) -> bool:
 @cache
 def _own_font() -> FreeTypeFont:
     """DejaVu Sans, which matplotlib ships: it covers far more scripts than Pillow's own font."""
-    matplotlib = importlib.util.find_spec("matplotlib")  # importing it would take a second
-    assert matplotlib is not None and matplotlib.origin is not None
-    return truetype(
-        Path(matplotlib.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", _FONT_SIZE
-    )
+    return truetype(package_folder("matplotlib") / "mpl-data/fonts/ttf/DejaVuSans.ttf", _FONT_SIZE)
 
 
 @cache

@@ -75,7 +75,7 @@ class Raster:
 
     def _cut(self, edges: tuple[int, int, int, int]) -> Image.Image | np.ndarray:
         if isinstance(self._pixels, Image.Image):
-            piece = self._pixels.crop(edges)
+            piece = self._pixels if edges == (0, 0, *self.size) else self._pixels.crop(edges)
             return np.asarray(piece) if piece.mode in _DEEP_MODES else piece
         left, top, right, bottom = edges
         return self._pixels[top:bottom, left:right]

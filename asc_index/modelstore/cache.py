@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import json
 import os
 import uuid
 from collections.abc import Callable, Iterator
@@ -18,30 +19,23 @@ def cache_folder() -> Path:
     return user_cache_path("asc-index", appauthor=False)
 
 
-def read_cached(name: str) -> bytes | None:
-    """Return what `write_cached` kept under `name`, or None if it is absent or has changed."""
-    try:
-        with (cache_folder() / name).open("rb") as file:
-            digest, data = file.read(hashlib.sha256().digest_size), file.read()
-    except OSError:
-        return None
-    return data if hashlib.sha256(data).digest() == digest else None
-
-
-def write_cached(name: str, data: bytes) -> None:
-    """Keep `data` if the folder can be written. If not, the next start is only slower."""
-    with contextlib.suppress(OSError), replacing(cache_folder() / name) as file:
-        file.write(hashlib.sha256(data).digest())
-        file.write(data)
-
-
 def remembered(name: str, make: Callable[[], bytes]) -> bytes:
     """What the cache holds under `name`; made and kept now if it holds nothing sound."""
-    data = read_cached(name)
-    if data is None:
-        data = make()
-        write_cached(name, data)
+    path = cache_folder() / name
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        digest, data = file.read(hashlib.sha256().digest_size), file.read()
+        if hashlib.sha256(data).digest() == digest:
+            return data
+    data = make()
+    with contextlib.suppress(OSError), replacing(path) as output:  # or the next start is slow too
+        output.writelines((hashlib.sha256(data).digest(), data))
     return data
+
+
+def remembered_graph(name: str, sources: object, build: Callable[[], bytes]) -> bytes:
+    """A network's graph, built once for each value of `sources`, which are JSON."""
+    version = hashlib.sha256(json.dumps(sources, sort_keys=True).encode()).hexdigest()
+    return remembered(f"{name}-{version[:16]}.graph", build)
 
 
 @contextlib.contextmanager

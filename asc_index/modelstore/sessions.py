@@ -1,16 +1,20 @@
 """ONNX Runtime sessions, on the processor or on an accelerator."""
 
 import os
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 from asc_index.errors import InputError, ModelError
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
 
 CPU = "cpu"
 _SUFFIX = "ExecutionProvider"
 _REMOTE = {"azure"}  # it would send pictures to a service
 
 
-def _runtime() -> Any:
+def _runtime() -> ModuleType:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the runtime is imported
     import onnxruntime
 
@@ -43,11 +47,11 @@ def check_device(device: str | None) -> str:
     return device.lower()
 
 
-def open_session(graph: bytes | str, device: str = CPU, threads: int = 1) -> Any:
-    """A session for a graph's bytes or file. With one thread, it works on the caller's."""
+def open_session(graph: bytes | str, device: str = CPU) -> "InferenceSession":
+    """A session for a graph's bytes or file. It works on the caller's thread."""
     runtime = _runtime()
     options = runtime.SessionOptions()
-    options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4  # faults are raised, and need not be printed too
     provider, number = provider_of(device), device.partition(":")[2]
     chosen = (provider, {"device_id": int(number)}) if number else provider

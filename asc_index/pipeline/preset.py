@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -12,7 +13,7 @@ from asc_index.geometry import Box
 from asc_index.modelstore.archive import ModelArrays, unpack_arrays
 from asc_index.modelstore.fetched import FetchedFile
 from asc_index.pipeline.records import FoundFace
-from asc_index.pipeline.registry import load_preset, preset_names
+from asc_index.pipeline.registry import module_of, preset_names
 from asc_index.pipeline.settings import Settings
 from asc_index.ranking.ranker import Ranker
 
@@ -154,7 +155,7 @@ class Preset:
 
 
 def find_preset(name: str) -> Preset:
-    preset: Preset = load_preset(name)
+    preset: Preset = import_module(module_of(name)).PRESET
     return preset
 
 

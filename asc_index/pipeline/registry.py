@@ -1,8 +1,5 @@
 """The presets by name. Each is the `PRESET` of a module, which is loaded when first asked for."""
 
-import importlib
-from typing import Any
-
 from asc_index.errors import InputError
 
 _MODULES = {
@@ -30,8 +27,3 @@ def module_of(name: str) -> str:
     if not isinstance(name, str) or name not in _MODULES:
         raise InputError(f"unknown preset {name!r}: choose from {', '.join(_MODULES)}")
     return _MODULES[name]
-
-
-def load_preset(name: str) -> Any:
-    """Use `preset.find_preset`, which knows the type. `Settings` sits below that."""
-    return importlib.import_module(module_of(name)).PRESET

@@ -13,7 +13,7 @@ from asc_index.faces.placing import fit_crop, fit_detection, fit_drawn_box
 from asc_index.faces.window import Fit, Landmarker, ScoredWindow, Window, WindowDetector, distinct
 from asc_index.geometry import Box
 from asc_index.imaging import Page, to_grey
-from asc_index.imaging.binning import bin_face, digital_binning, needed_bin_size
+from asc_index.imaging.binning import bin_face, digital_binning, search_bin_size
 from asc_index.pipeline.preset import Detection
 from asc_index.pipeline.records import FoundFace
 from asc_index.pipeline.scenes import (
@@ -29,7 +29,6 @@ SMALLEST_FACE = 36  # pixels, by default, in a small photo
 _FACES_ACROSS = 30
 _WORKING_FACE = 28  # a page is shrunk for searching until its smallest face is this wide...
 _WORKING_PIXELS = 700_000  # ...or it has only this many pixels
-_WIDEST_BIN = 5
 _BEYOND_DOUBT = 0.9  # with this confidence, a face may have any colour
 _WARM = 0.8  # blue as a share of red
 
@@ -60,9 +59,8 @@ class SlidingDetector:
         scale = min(max(_WORKING_FACE / smallest, math.sqrt(_WORKING_PIXELS / whole.area)), 1)
         working = read_scene(picture, whole, scale)
         grey = to_grey(working.pixels)
-        # Noise hides the faces of a dark page, and binning hides its small ones: look both ways.
-        widest = min(needed_bin_size(grey), _WIDEST_BIN)
-        views = [grey, *(digital_binning(grey, size) for size in range(3, widest + 1, 2))]
+        sizes = range(3, search_bin_size(grey) + 1, 2)
+        views = [grey, *(digital_binning(grey, size) for size in sizes)]
         found = (face for view in views for face in self.windows.detect(view, smallest * scale))
         placed = ((window.transformed(working.to_page), sure) for window, sure in distinct(found))
         return [Detection(window.box, sure, points_of(window)) for window, sure in placed]

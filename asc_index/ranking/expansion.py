@@ -16,7 +16,6 @@ from asc_index.ranking.calibration import GROUP_COSINES, Calibration, GroupTerms
 NEIGHBOURS = 100
 _DEEPEST_LOOK = 1600
 _LEAST_CHANCE = 0.1  # a less likely face adds nothing to an average
-_BLOCK = 4096  # hits judged at once
 
 
 class Gallery(Protocol):
@@ -168,10 +167,7 @@ class RefinedQuery:
         The adjusted score rises with the chance. Only a copy of an example reaches 1.
         """
         hits = np.asarray(hit_vectors, np.float64).reshape(-1, len(self.vector))
-        scores, chances = np.empty((2, len(hits)))
-        for start in range(0, len(hits), _BLOCK):
-            block = slice(start, start + _BLOCK)
-            scores[block], chances[block] = self._judge(unit(hits[block]))
+        scores, chances = self._judge(unit(hits))
         return (scores - hits @ self.vector).astype(np.float32), chances.astype(np.float32)
 
     def _judge(self, hits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

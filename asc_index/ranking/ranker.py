@@ -29,11 +29,6 @@ class Ranking:
         return None
 
     @property
-    def rescores(self) -> bool:
-        """Whether `judge` changes the engine's order."""
-        return False
-
-    @property
     def late_chances(self) -> Callable[[np.ndarray, np.ndarray, int], np.ndarray] | None:
         """Chances that `judge` cannot give: from scores, all shards' best scores, and the size."""
         return None

@@ -24,10 +24,6 @@ class VectorRanking(Ranking):
     def asked(self) -> np.ndarray:
         return self.refined.vector
 
-    @property
-    def rescores(self) -> bool:
-        return True
-
     def candidates(
         self, reader: Reader, depth: int, rules: Mapping[str, Any], effort: Mapping[str, Any]
     ) -> Scores:

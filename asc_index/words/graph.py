@@ -155,15 +155,6 @@ class _Graph(GraphBuilder):
     def layer(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         return self.array(f"{name}.weight"), self.array(f"{name}.bias")
 
-    def node(self, operator: str, *inputs: Operand | list[int], **attributes: object) -> str:
-        operands = (np.array(each) if isinstance(each, list) else each for each in inputs)
-        return super().node(operator, *operands, **attributes)
-
-    def outputs(self, first: str, count: int) -> list[str]:
-        """Give the node just made more outputs."""
-        self._nodes[-1].output.extend(f"{first}.{number}" for number in range(1, count))
-        return list(self._nodes[-1].output)
-
     def normalise(self, value: str, name: str) -> str:
         return self.node("LayerNormalization", value, *self.layer(name), epsilon=1e-6)
 

@@ -1,19 +1,19 @@
 """SigLIP on ONNX Runtime: vectors of heads and of texts, whose products tell how well they fit."""
 
 import functools
-import hashlib
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
+from zlib import crc32
 
 import numpy as np
 
 from asc_index.errors import InputError
 from asc_index.machine import usable_cores
 from asc_index.modelstore.archive import ModelArrays, bundled_models_folder, unpack_arrays
-from asc_index.modelstore.cache import remembered
+from asc_index.modelstore.cache import remembered_graph
 from asc_index.modelstore.sessions import CPU, open_session
 from asc_index.words import files
 from asc_index.words.files import DIM, STATISTICS_FILE, TOKENS
@@ -95,9 +95,8 @@ class WordModel:
 
         if not is_quick:
             return build()
-        sources = files.WEIGHTS.sha256.encode() + _STATISTICS_PATH.read_bytes()
-        key = hashlib.sha256(sources).hexdigest()[:12]
-        return remembered(f"words-{side}-{_GRAPH_VERSION}-{key}.graph", build)
+        sources = _GRAPH_VERSION, files.WEIGHTS.sha256, crc32(_STATISTICS_PATH.read_bytes())
+        return remembered_graph(f"words-{side}", sources, build)
 
 
 def shared_model(folder: Path | None, device: str = CPU) -> WordModel:

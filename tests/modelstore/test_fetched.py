@@ -9,12 +9,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from asc_index.cli.models import app
 from asc_index.errors import ModelError
 from asc_index.modelstore import fetched
-from asc_index.modelstore.cache import cache_folder, read_cached, write_cached
+from asc_index.modelstore.cache import cache_folder, remembered
 from asc_index.modelstore.fetched import FetchedFile, fetch_files
 from asc_index.pipeline import default_preset
 from asc_index.pipeline.inventory import Download, list_downloads, list_model_files
@@ -207,14 +207,13 @@ def test_the_list_tells_ready_from_missing_and_damaged(tmp_path, dlib_models):
 
 
 def test_a_changed_cache_entry_is_not_trusted():
-    write_cached("graph", b"abc")
-    assert read_cached("graph") == b"abc"
+    remembered("graph", lambda: b"abc")
+    assert remembered("graph", lambda: b"new") == b"abc"
     path = cache_folder() / "graph"
     path.write_bytes(path.read_bytes()[:-1] + b"x")
-    assert read_cached("graph") is None
+    assert remembered("graph", lambda: b"new") == b"new"
 
 
 def test_an_unusable_cache_folder_is_no_error():
     cache_folder().write_text("a file is in the way")
-    write_cached("graph", b"abc")
-    assert read_cached("graph") is None
+    assert remembered("graph", lambda: b"abc") == b"abc"

@@ -5,8 +5,10 @@ from PIL import Image
 
 from asc_index.errors import ModelError
 from asc_index.faces import align_face
+from asc_index.geometry import Box
+from asc_index.pipeline import Pipeline, Settings, gather_models
+from asc_index.presets.resnet.embedder import CHIP_POINTS, FaceNetwork
 from asc_index.presets.resnet.graph import build_graph
-from asc_index.presets.resnet.network import CHIP_POINTS, FaceNetwork
 from asc_index.presets.resnet.recipe import RANGES
 from asc_index.presets.resnet.weights_file import read_network
 
@@ -26,7 +28,7 @@ def marked_face(astronaut, dlib_models):
 
 
 def test_vectors_equal_dlibs(weights, marked_face, dlib_models):
-    network = FaceNetwork(build_graph(read_network(weights, NAME)))
+    network = FaceNetwork(build_graph(read_network(weights)))
     oracle = dlib.face_recognition_model_v1(str(dlib_models / NAME))
     noise = np.random.default_rng(0).integers(0, 256, (150, 150, 3), np.uint8)
     for chip in (dlib.get_face_chip(*marked_face), noise):
@@ -37,9 +39,7 @@ def test_vectors_equal_dlibs(weights, marked_face, dlib_models):
 
 def test_the_network_in_bytes_stays_near_that_in_floats(weights, marked_face):
     """Two photos of one person lie about 0.4 apart."""
-    floats, whole = (
-        FaceNetwork(build_graph(read_network(weights, NAME), r)) for r in (None, RANGES)
-    )
+    floats, whole = (FaceNetwork(build_graph(read_network(weights), r)) for r in (None, RANGES))
     chip = dlib.get_face_chip(*marked_face)
     for variant in (chip, chip // 3, chip[:, ::-1].copy()):
         assert 0 < np.linalg.norm(floats.run(variant)[0] - whole.run(variant)[0]) < 0.08
@@ -56,29 +56,10 @@ def test_our_chip_is_dlibs(marked_face):
     assert difference(CHIP_POINTS) < min(difference(CHIP_POINTS + shift) for shift in (-1.5, 1.5))
 
 
-def test_another_dlib_file_is_refused(dlib_models):
-    with pytest.raises(ModelError, match="models fetch"):
-        read_network((dlib_models / "mmod_human_face_detector.dat").read_bytes(), "other.dat")
-
-
-def test_cut_and_lengthened_files_are_refused(weights):
-    for data in (*(weights[:size] for size in (*range(400), 20_000, -1)), weights + b"\0"):
-        with pytest.raises(ModelError, match=NAME):
-            read_network(data, NAME)
-
-
-def test_damage_gives_a_clear_error(weights, fuzz_seed):
-    """Change the bytes that give the first layers their structure; cut the rest for speed."""
-    rng = np.random.default_rng(fuzz_seed)
-    structure = np.r_[0:360, 19_290:19_400, 19_640:19_830, 56_810:56_920]
-    for _ in range(1500):
-        data = bytearray(weights[:100_000])
-        for place in rng.choice(structure, rng.integers(1, 4)):
-            data[place] = rng.choice([0, 1, 8, 0x7F, 0x88, 0xFF, rng.integers(256)])
-        with pytest.raises(ModelError):
-            read_network(bytes(data), NAME)
-
-
-def test_weights_that_are_not_numbers_are_refused(weights):
-    with pytest.raises(ModelError):
-        read_network(weights[:352] + np.float32("nan").tobytes() + weights[356:], NAME)
+def test_a_damaged_file_never_reaches_the_reader(weights, tmp_path):
+    pipeline = Pipeline(Settings("resnet"), gather_models(Settings("resnet")), tmp_path)
+    damaged = weights[:352] + np.float32("nan").tobytes() + weights[356:]
+    for data in (weights[:20_000], weights + b"\0", damaged):
+        (tmp_path / NAME).write_bytes(data)
+        with pytest.raises(ModelError, match=f"{NAME}.*models fetch"):
+            pipeline.describe_box(np.zeros((64, 64, 3), np.uint8), 0, Box(8, 8, 48, 48))

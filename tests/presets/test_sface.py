@@ -43,8 +43,8 @@ def test_both_graphs_agree_with_opencv(pipeline, sface_models, collins, hopper):
     expected = np.concatenate([oracle.feature(chip[..., ::-1].copy()) for chip in chips])
     weights = read_weights(path.read_bytes())
     graphs = (
-        float_graph(weights, [10]),
-        quantised_graph(weights, [10], RECIPE["reach"], RECIPE["zero"]),
+        float_graph(weights),
+        quantised_graph(weights, RECIPE["reach"], RECIPE["zero"]),
     )
     (floats, inner), (rounded, rounded_inner) = (
         open_session(graph).run(None, {"faces": chips}) for graph in graphs
@@ -84,17 +84,18 @@ def test_a_hard_photo_gives_the_same_person(pipeline, collins, change):
     assert face.vector @ pipeline.describe_query(collins).vector > match
 
 
-def test_small_faces_of_a_large_photo_are_all_found(pipeline, collins):
+@pytest.mark.parametrize("quarters", [0, 1])
+def test_small_faces_of_a_large_photo_are_all_found(pipeline, collins, quarters):
     """At 44 pixels they are at the limit of the first scan, which must lead to a finer one."""
     photo, small = np.full((3000, 4000, 3), 90, np.uint8), cv2.resize(collins, (125, 125))
     places = [(150 + 470 * column, 300 + 530 * row) for column in range(8) for row in range(5)]
     for left, top in places:
-        photo[top : top + 125, left : left + 125] = small
+        photo[top : top + 125, left : left + 125] = np.rot90(small, quarters)
     boxes = [face.box for face in faces_in(pipeline, encode_jpeg(photo))]
     assert len(boxes) == len(places)
-    assert all(
-        any(box.overlap(Box(x + 40, y + 30, 46, 56)) > 0.5 for box in boxes) for x, y in places
-    )
+    left, top, *sides = (30, 39, 56, 46) if quarters else (40, 30, 46, 56)
+    for x, y in places:
+        assert any(box.overlap(Box(x + left, y + top, *sides)) > 0.5 for box in boxes)
 
 
 def test_pictures_without_faces_give_none(pipeline):

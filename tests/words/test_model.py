@@ -2,8 +2,8 @@ import json
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from PIL import Image
-from typer.testing import CliRunner
 
 from asc_index.cli.main import app
 from asc_index.errors import InputError

@@ -3,12 +3,11 @@
 import itertools
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,14 +26,12 @@ from asc_index.collection.words.stored import (
 from asc_index.engine import Engine, Writer
 from asc_index.errors import DamagedIndexError, ImageError
 from asc_index.imaging import open_pages, read_picture
-from asc_index.machine import usable_cores
+from asc_index.machine import map_ahead, usable_cores
 from asc_index.words.files import verified_paths
 from asc_index.words.heads import cut_head, fit_head
 from asc_index.words.model import shared_model
 
 Progress = Callable[[int, int], None]
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 MOST_FOR_A_SEARCH = 2000
 _COMMIT_SECONDS = 5.0
@@ -136,9 +133,9 @@ def _describe(
     pool = ThreadPoolExecutor(workers, "words")  # the runtime and the decoders release the GIL
     try:
         photos = _photos(engine, ids, stand_ins)
-        heads = itertools.chain.from_iterable(_ahead(pool, _cut_heads, photos, workers))
+        heads = itertools.chain.from_iterable(map_ahead(pool, _cut_heads, photos, workers))
         batches = iter(lambda: list(itertools.islice(heads, model.batch)), [])
-        for batch in _ahead(pool, describe, batches, 2 * workers):
+        for batch in map_ahead(pool, describe, batches, 2 * workers):
             finished += batch
             show(done := done + len(batch), len(ids))
             if time.monotonic() - last_commit > _COMMIT_SECONDS:
@@ -150,18 +147,6 @@ def _describe(
         if finished:
             keep(finished)
     show(len(ids), len(ids))
-
-
-def _ahead(
-    pool: Executor, work: Callable[[Job], Result], jobs: Iterable[Job], window: int
-) -> Iterator[Result]:
-    """`pool.map`, with no more than `window` jobs waiting."""
-    running: deque[Future[Result]] = deque()
-    for job in jobs:
-        running.append(pool.submit(work, job))
-        if len(running) > window:
-            yield running.popleft().result()
-    yield from (future.result() for future in running)
 
 
 def _photos(engine: Engine, ids: np.ndarray, with_crops: bool) -> Iterator[_Photo]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asc_index.modelstore.graphs import LARGEST_WEIGHT, GraphBuilder
+from asc_index.modelstore.graphs import GraphBuilder, quantise_filters
 from asc_index.presets.resnet.weights_file import INPUT_SIZE, Convolution, NetworkWeights
 
 _INPUT = {"chip": [1, INPUT_SIZE, INPUT_SIZE, 3]}
@@ -91,16 +91,16 @@ class _Graph(GraphBuilder):
         return self._rounded(_Map(name, side, step, round(-low / step)))
 
     def convolve(self, source: _Map, layer: Convolution, rectify: bool) -> _Map:
-        filters, padding = layer.filters, layer.padding
+        filters = layer.filters
+        padding = filters.shape[-1] // 2 if layer.stride == 1 else 0
         if source.side == 1:  # all taps but the centre fall on padding
             filters, padding = filters[:, :, 1:2, 1:2], 0
         learned: list[str | np.ndarray] = [filters, layer.biases]
         if self._ranges is not None:
-            steps = np.abs(filters).max(axis=(1, 2, 3)).clip(min=1e-6) / LARGEST_WEIGHT
-            learned = [
-                self._whole(filters, steps, np.int8),
-                self._whole(layer.biases, steps * np.float32(source.step), np.int32),
-            ]
+            codes, steps = quantise_filters(filters, floor=1e-6)
+            bias_steps = steps * np.float32(source.step)
+            bias_codes = np.rint(layer.biases / bias_steps).astype(np.int32)
+            learned = [self._dequantised(codes, steps), self._dequantised(bias_codes, bias_steps)]
         settings = {"strides": [layer.stride] * 2, "pads": [padding] * 4}
         output = self.node("Conv", source.name, *learned, **settings)
         side = (source.side + 2 * padding - filters.shape[-1]) // layer.stride + 1
@@ -113,8 +113,7 @@ class _Graph(GraphBuilder):
     def pad(self, source: _Map, channels: int, pixels: int) -> _Map:
         if not channels and not pixels:
             return source
-        ends = np.array([0, 0, 0, 0, 0, channels, pixels, pixels], np.int64)
-        name = self.node("Pad", source.name, ends)
+        name = self.node("Pad", source.name, [0, 0, 0, 0, 0, channels, pixels, pixels])
         return self._rounded(source._replace(name=name, side=source.side + pixels))
 
     def _rounded(self, values: _Map) -> _Map:
@@ -124,7 +123,7 @@ class _Graph(GraphBuilder):
         whole = self.node("QuantizeLinear", values.name, *scale)
         return values._replace(name=self.node("DequantizeLinear", whole, *scale))
 
-    def _whole(self, values: np.ndarray, steps: np.ndarray, kind: type) -> str:
+    def _dequantised(self, codes: np.ndarray, steps: np.ndarray) -> str:
         """A constant that is stored as whole numbers, with a step for each output channel."""
-        whole = np.rint(values.T / steps).T.astype(kind)
-        return self.node("DequantizeLinear", whole, steps, np.zeros(len(steps), kind), axis=0)
+        zeros = np.zeros(len(steps), codes.dtype)
+        return self.node("DequantizeLinear", codes, steps, zeros, axis=0)

@@ -1,6 +1,7 @@
 """Finding faces with YuNet: at any size, at any angle and in poor light."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,7 +13,7 @@ from asc_index.faces.window import Window
 from asc_index.faces.yunet import Sighting, YuNet, surest
 from asc_index.geometry import Box
 from asc_index.imaging import Page, to_grey
-from asc_index.imaging.binning import bin_face, digital_binning, needed_bin_size
+from asc_index.imaging.binning import bin_face, digital_binning, search_bin_size
 from asc_index.pipeline.finding import FivePointFitter
 from asc_index.pipeline.preset import Detection
 from asc_index.pipeline.records import FoundFace
@@ -31,7 +32,6 @@ _SEEN_FACE = 11  # the width down to which a scan finds faces
 _FIRST_PIXELS = 790_000  # of a page's first scan: a 12-megapixel JPEG decoded at a quarter
 _TILE, _TILE_OVERLAP = 1280, 128
 _OVERVIEW = 192  # the long side at which a face that fills the frame is sought
-_WIDEST_BIN = 5
 
 # YuNet's scores: worth a closer look, a face, and a face that needs no closer look.
 _HINT, _FACE, _SURE = 0.4, 0.76, 0.86
@@ -41,6 +41,8 @@ _PORTRAIT = 0.6  # few things that fill half the frame look like a face
 _TURN_MARGIN = 0.02  # by which another angle must beat the first
 _CLOSE_UP = 64  # a face's height when its points are placed
 _TILTED = math.radians(25)
+_QUARTERS = (0, 1, 2, 3)  # turns to the left
+_ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 _EIGHTHS = [eighths * math.pi / 4 for eighths in (1, -1, 2, -2, 3, -3, 4)]
 # Where the face may lie in a given box, as a zoom: from the face alone to head and shoulders.
 _IN_BOX = (1.1, 0.7, 1.5, 0.45)
@@ -67,49 +69,49 @@ class YuNetDetector:
         # A decoder halves a picture for free, and any other factor is quicker after it.
         read = min(2 ** math.ceil(math.log2(first) - 0.1), 1)
         scale = min(first, finest, 2)
-        found, small = self._search(read_scene(picture, whole, read), scale / read, True)
-        # Small faces come in crowds, so a few at the limit of sight promise more below it.
-        while scale < min(finest, 1) / 1.25 and (min_face or small >= 2):
+        found, small = self._search(read_scene(picture, whole, read), scale / read, _QUARTERS, True)
+        while scale < min(finest, 1) / 1.25:
+            # Small faces come in crowds, so a few at the limit of sight promise more below it,
+            # lying the same way up.
+            turns = [quarters for quarters in _QUARTERS if min_face or small[quarters] >= 2]
+            if not turns:
+                break
             scale = min(2 * scale, finest, 1)
             if min_face and 4 * scale >= finest:
                 scale = min(finest, 1)
-            small = 0
+            small = Counter()
             for tile in _tiles(whole, scale):
-                faces, count = self._search(read_scene(picture, tile, scale), 1, False)
+                faces, counts = self._search(read_scene(picture, tile, scale), 1, turns, False)
                 found += [face for face in faces if _is_whole_in(face, tile, whole)]
-                small += count
+                small += counts
         return [_detection(face) for face in surest(found) if face.width >= 0.9 * smallest]
 
-    def _search(self, scene: Scene, zoom: float, whole_frame: bool) -> tuple[list[Sighting], int]:
-        """A scene's faces in the page's frame, and how many hints were almost too small to see."""
+    def _search(
+        self, scene: Scene, zoom: float, turns: Sequence[int], whole_frame: bool
+    ) -> tuple[list[Sighting], Counter[int]]:
+        """A scene's faces in the page's frame, and each turn's hints at the limit of sight."""
         found: list[Sighting] = []
-        small = 0
+        small: Counter[int] = Counter()
         for pixels in _exposures(scene.pixels):
             views = [(*_shrunk(pixels, zoom), 0)]
             if whole_frame:
                 overview, to_overview = _shrunk(views[0][0], _OVERVIEW / max(views[0][0].shape))
                 views.append((overview, compose(to_overview, views[0][1]), 24))
-            hints = self._scan(views, 0)
-            faces = self._verified(pixels, hints)
-            # With no sure upright face, or with many turned ones, the picture may lie on its side.
-            upright = [face for face in faces if abs(face.angle) < 2 * _TILTED]
-            if 3 * len(upright) <= 2 * len(faces) or max(f.score for f in upright) < _SURE:
-                for quarters in (1, 2, 3):
-                    turned = self._scan(views, quarters)
-                    turned = [face for face in turned if face.score >= _LIKELY]
-                    faces += self._verified(pixels, turned, is_turned=True)
-                    hints += turned
-            found += faces
-            small += sum(
-                f.score >= _LIKELY and f.width * zoom < 1.6 * _SEEN_FACE for f in surest(hints)
-            )
+            for quarters in turns:
+                hints = self._scan(views, quarters)
+                likely = [hint for hint in hints if hint.score >= _LIKELY]
+                small[quarters] += sum(hint.width * zoom < 1.6 * _SEEN_FACE for hint in likely)
+                faces = self._verified(pixels, likely if quarters else hints, bool(quarters))
+                found += faces
+                if not quarters and _stands_upright(faces):
+                    break
         return [face.transformed(scene.to_page) for face in surest(found)], small
 
     def _scan(self, views: Sequence[_View], quarters: int) -> list[Sighting]:
         """Hints of faces that lie at about this many quarter turns."""
         hints = []
         for small, to_small, margin in views:
-            turned = np.rot90(small, quarters)
+            turned = cv2.rotate(small, _ROTATIONS[quarters]) if quarters else small
             middle, other = ((np.array(each.shape[1::-1]) - 1) / 2 for each in (small, turned))
             back = Window(middle[0], middle[1], 1, quarters * math.pi / 2).moved(*-other).matrix
             faces = self.network.scan(turned, _HINT, margin)
@@ -117,7 +119,7 @@ class YuNetDetector:
         return surest(hints)
 
     def _verified(
-        self, pixels: np.ndarray, hints: Sequence[Sighting], is_turned: bool = False
+        self, pixels: np.ndarray, hints: Sequence[Sighting], is_turned: bool
     ) -> list[Sighting]:
         """Look again at each doubtful hint, at its own angle and then at the others."""
         faces = []
@@ -199,6 +201,12 @@ class YuNetFitter(FivePointFitter):
         return best and best.transformed(scene.to_page)
 
 
+def _stands_upright(faces: Sequence[Sighting]) -> bool:
+    """With no sure upright face, or with many turned ones, a picture may lie on its side."""
+    scores = [face.score for face in faces if abs(face.angle) < 2 * _TILTED]
+    return 3 * len(scores) > 2 * len(faces) and max(scores) >= _SURE
+
+
 def _best(faces: Sequence[Sighting | None]) -> Sighting | None:
     return max(filter(None, faces), key=lambda face: face.score, default=None)
 
@@ -224,10 +232,8 @@ def _shrunk(pixels: np.ndarray, factor: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _exposures(rgb: np.ndarray) -> Iterator[np.ndarray]:
-    """Noise hides the faces of a dark page, and binning hides its small ones: look both ways."""
     yield rgb
-    size = min(needed_bin_size(to_grey(rgb[::4, ::4])), _WIDEST_BIN)
-    if size > 1:
+    if (size := search_bin_size(to_grey(rgb[::4, ::4]))) > 1:
         yield digital_binning(rgb, size)
 
 

@@ -1,22 +1,23 @@
 """SFace's vectors, or those of the user's own network, with each face's quality."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from asc_index.descriptors.projection import IdentityFeatures
-from asc_index.modelstore.cache import remembered
+from asc_index.modelstore.cache import remembered_graph
 from asc_index.modelstore.sessions import CPU, open_session
+from asc_index.pipeline.appearance import head_regions
 from asc_index.pipeline.embedder import Linear, Measurements, ProjectedEmbedder
 from asc_index.pipeline.face_views import framed
 from asc_index.pipeline.records import FoundFace
 from asc_index.presets.sface.recipe import SFACE, SIDE
-from asc_index.presets.sface.regions import INNER_LAYERS, sface_regions
 from asc_index.ranking.expansion import unit
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
 
 # Where ArcFace-style networks expect the eyes, the nose tip and the corners of the mouth.
 POINTS = np.array(
@@ -30,6 +31,7 @@ POINTS = np.array(
 )
 CARRIED = 0.05  # the scale of a vector's last number, which moves a cosine by 0.0025 at most
 _SHRINKAGE = 1
+_PROCESSOR_BATCH = 4  # faces that share one reading of the weights; more only take memory
 
 
 def carrying(vectors: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -46,28 +48,27 @@ class SFaceEmbedder(ProjectedEmbedder):
 
     def measure(self, faces: Sequence[FoundFace]) -> list[Measurements]:
         chips = np.stack([self.aligned(face) for face in faces])
-        vectors, inner = self.run(chips)
-        lengths = np.linalg.norm(vectors, axis=1)
         least = self.setup.recipe["mirrored_from"]
-        if large := [row for row, face in enumerate(faces) if face.inner_box.width >= least]:
-            mirrored, mirrored_inner = self.run(chips[large, :, ::-1])
-            for own, other in zip((vectors, *inner), (mirrored, *mirrored_inner), strict=True):
-                own[large] = (own[large] + other) / 2
+        large = [row for row, face in enumerate(faces) if face.inner_box.width >= least]
+        both = self._run(np.concatenate([chips, chips[large, :, ::-1]]))
+        vectors, maps = (each[: len(faces)] for each in both)
+        lengths = np.linalg.norm(vectors, axis=1)
+        for each in both:
+            each[large] = (each[large] + each[len(faces) :]) / 2
         regions = [
-            sface_regions(face, vectors[row], [maps[row] for maps in inner])
+            [*maps[row].mean(axis=1), vectors[row], *head_regions(face)]
             for row, face in enumerate(faces)
         ]
         qualities = np.interp(lengths, self.setup.recipe["lengths"], (0, 1)).tolist()
         directions = map(IdentityFeatures, unit(vectors))
         return list(map(Measurements, directions, regions, qualities))
 
-    def run(self, chips: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
-        """(n, 128) vectors of (n, 112, 112, 3) faces, and each inner layer's maps."""
-        # On a processor, a batch would only overflow the cache.
-        batches = np.split(chips, len(chips)) if self.setup.device == CPU else [chips]
-        answers = (self._session.run(None, {"faces": np.ascontiguousarray(b)}) for b in batches)
-        vectors, *inner = map(np.concatenate, zip(*answers, strict=True))
-        return vectors, inner
+    def _run(self, chips: np.ndarray) -> list[np.ndarray]:
+        """The graph's `vectors` and `maps`, of (n, 112, 112, 3) faces."""
+        step = _PROCESSOR_BATCH if self.setup.device == CPU else len(chips)
+        batches = np.split(np.ascontiguousarray(chips), range(step, len(chips), step))
+        answers = (self._session.run(None, {"faces": batch}) for batch in batches)
+        return list(map(np.concatenate, zip(*answers, strict=True)))
 
     def learn_projection(self, features: np.ndarray, people: np.ndarray) -> Linear:
         from asc_index.descriptors.subspaces import identity_axes
@@ -82,7 +83,7 @@ class SFaceEmbedder(ProjectedEmbedder):
         return carrying(projected, 1 - qualities)
 
     @cached_property
-    def _session(self) -> Any:
+    def _session(self) -> "InferenceSession":
         """The graph is made once from the maker's file, and cached."""
         path, device = SFACE.verified_path(self.setup.folder), self.setup.device
         ranges = [self.setup.recipe[key] for key in ("reach", "zero")] if device == CPU else []
@@ -92,10 +93,7 @@ class SFaceEmbedder(ProjectedEmbedder):
             from asc_index.presets.sface.weights_file import read_weights
 
             weights = read_weights(path.read_bytes())
-            if ranges:
-                return quantised_graph(weights, INNER_LAYERS, *ranges)
-            return float_graph(weights, INNER_LAYERS)
+            return quantised_graph(weights, *ranges) if ranges else float_graph(weights)
 
-        parts = SFACE.sha256, self.setup.recipe["graph"], INNER_LAYERS, ranges
-        version = hashlib.sha256(json.dumps(parts).encode()).hexdigest()
-        return open_session(remembered(f"sface-{version[:16]}.graph", build), device)
+        sources = SFACE.sha256, self.setup.recipe["graph"], ranges
+        return open_session(remembered_graph("sface", sources, build), device)

@@ -1,46 +1,50 @@
 """Lay SFace out as an ONNX graph: in floats for an accelerator, int8-quantised for a processor.
 
-Both go from `faces`, (n, 112, 112, 3) RGB bytes, to `vectors`, (n, 128), and to some layers' maps,
-`inner0` and on, which are (n, rows, columns, channels).
+Both go from `faces`, (n, 112, 112, 3) RGB bytes, to `vectors`, (n, 128), and to the last layer's
+`maps`, (n, rows, columns, channels). Those tell attributes best, and still show the glasses and
+hats that the vector leaves out. Earlier layers add nothing to them.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from asc_index.modelstore.graphs import LARGEST_WEIGHT, RUNTIME_OPERATORS, GraphBuilder
+from asc_index.modelstore.graphs import (
+    LARGEST_WEIGHT,
+    RUNTIME_OPERATORS,
+    GraphBuilder,
+    quantise_filters,
+)
+from asc_index.presets.sface.recipe import SIDE
 from asc_index.presets.sface.weights_file import Layer, Weights
 
-_INPUT: dict[str, list[int | str]] = {"faces": ["n", 112, 112, 3]}
+_INPUT: dict[str, list[int | str]] = {"faces": ["n", SIDE, SIDE, 3]}
 _ONE = np.float32(1)
 _SLOPE_STEP, _SLOPE_ZERO = np.float32(1 / 127), np.uint8(128)
 
 
-def float_graph(weights: Weights, inner: Sequence[int]) -> bytes:
-    graph, outputs = GraphBuilder(), {}
+def float_graph(weights: Weights) -> bytes:
+    graph = GraphBuilder()
     top = graph.node("Transpose", graph.node("Cast", "faces", to=1), perm=[0, 3, 1, 2])
     top = graph.node("Mul", graph.node("Sub", top, np.float32(127.5)), np.float32(1 / 128))
-    for number, layer in enumerate(weights.layers):
+    for layer in weights.layers:
         top = graph.node("Conv", top, layer.filters, layer.biases, **_geometry(layer))
         top = graph.node("PRelu", top, layer.slopes[:, None, None])
-        if number in inner:
-            name = f"inner{inner.index(number)}"
-            outputs[name] = graph.node("Transpose", top, perm=[0, 2, 3, 1])
+    maps = graph.node("Transpose", top, perm=[0, 2, 3, 1])
     matrix = weights.matrix.reshape(len(weights.matrix), -1)
     vectors = graph.node("Gemm", graph.node("Flatten", top), matrix, weights.offsets, transB=1)
-    return graph.serialise(_INPUT, {"vectors": vectors, **outputs})
+    return graph.serialise(_INPUT, {"vectors": vectors, "maps": maps})
 
 
-def quantised_graph(weights: Weights, inner: Sequence[int], reach: float, zero: int) -> bytes:
+def quantised_graph(weights: Weights, reach: float, zero: int) -> bytes:
     """A channel's bytes span `reach` deviations each side of its mean, with 0 at the byte `zero`.
 
     The runtime has one step for a whole map. A PReLU commutes with scaling, so each channel's own
     step is folded into the weights on either side of it.
     """
-    graph, outputs = GraphBuilder(), {}
+    graph = GraphBuilder()
     scale = _ONE, np.uint8(zero)
-    top, steps, source = "faces", np.full(3, 1 / 128), (_ONE, np.uint8(128))
+    top, side, steps, source = "faces", SIDE, np.full(3, 1 / 128), (_ONE, np.uint8(128))
     for number, layer in enumerate(weights.layers):
         filters = layer.filters * (
             steps[:, None, None, None] if layer.is_depthwise else steps[:, None, None]
@@ -54,7 +58,7 @@ def quantised_graph(weights: Weights, inner: Sequence[int], reach: float, zero: 
         steps = signs * np.maximum((spans + means) / (255 - zero), (spans - means) / zero)
 
         largest = 127 if layer.is_depthwise else LARGEST_WEIGHT
-        codes, sizes = _rounded(filters / steps[:, None, None, None], largest)
+        codes, sizes = quantise_filters(filters / steps[:, None, None, None], largest)
         top = graph.node(
             "QLinearConv",
             *(top, *source, codes, sizes, np.int8(0), *scale),
@@ -64,20 +68,20 @@ def quantised_graph(weights: Weights, inner: Sequence[int], reach: float, zero: 
             **_geometry(layer),
         )
         factors = (np.rint(slopes / _SLOPE_STEP) + _SLOPE_ZERO).astype(np.uint8)
-        by_slope = factors, _SLOPE_STEP, _SLOPE_ZERO
+        side //= layer.stride
+        # Repeated along a row, since the runtime makes a call for each span that it broadcasts.
+        by_slope = np.tile(factors, (side, 1)), _SLOPE_STEP, _SLOPE_ZERO
         below = graph.node("QLinearMul", top, *scale, *by_slope, *scale, domain=RUNTIME_OPERATORS)
         top, source = graph.node("Max", top, below), scale
         steps = steps * np.where(is_steep, layer.slopes, 1)
-        if number in inner:
-            floats = graph.node("DequantizeLinear", top, *scale)
-            outputs[f"inner{inner.index(number)}"] = graph.node("Mul", floats, np.float32(steps))
 
+    maps = graph.node("Mul", graph.node("DequantizeLinear", top, *scale), np.float32(steps))
     matrix = (weights.matrix * steps[:, None, None]).transpose(0, 2, 3, 1)
-    codes, sizes = _rounded(matrix.reshape(len(matrix), -1), LARGEST_WEIGHT)
+    codes, sizes = quantise_filters(matrix.reshape(len(matrix), -1))
     sums = graph.node("MatMulInteger", graph.node("Flatten", top), codes.T, np.uint8(zero))
     vectors = graph.node("Mul", graph.node("Cast", sums, to=1), sizes)
     return graph.serialise(
-        _INPUT, {"vectors": graph.node("Add", vectors, weights.offsets), **outputs}
+        _INPUT, {"vectors": graph.node("Add", vectors, weights.offsets), "maps": maps}
     )
 
 
@@ -87,9 +91,3 @@ def _geometry(layer: Layer) -> dict[str, Any]:
         "pads": [layer.filters.shape[-1] // 2] * 4,
         "group": len(layer.filters) if layer.is_depthwise else 1,
     }
-
-
-def _rounded(filters: np.ndarray, largest: int) -> tuple[np.ndarray, np.ndarray]:
-    """Whole numbers, and the size of one in each filter."""
-    sizes = np.abs(filters).reshape(len(filters), -1).max(axis=1) / largest
-    return np.rint(filters.T / sizes).T.astype(np.int8), sizes.astype(np.float32)
