@@ -13,25 +13,30 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 from benchmark_faces import composed
 
+from asc_index import Index
+
 WORKERS = "2"
-SETS = ("wider", "lfw", "large")
-LARGE_PHOTOS = 40
-LFW_PEOPLE = 250
+COMPOSED = {"large": (100, 4), "faceless": (60, 0)}  # photos of 12 megapixels, and faces in each
+SETS = ("wider", *COMPOSED)
+SCENES = 20
 
 
-def photo_folders(name, data, work):
-    if name == "wider":
-        return [data / "wider" / "dev"]
-    if name == "lfw":
-        return sorted((data / "lfw" / "dev").iterdir())[:LFW_PEOPLE]
+def photo_folder(name, data, work):
+    if name not in COMPOSED:
+        return data / name / "dev"
     (folder := work / name).mkdir(parents=True, exist_ok=True)
-    for number in range(LARGE_PHOTOS):
-        if not (path := folder / f"{number:04}.jpg").exists():
-            path.write_bytes(composed(data, 4, 0.04, number)[0])
-    return [folder]
+    count, faces = COMPOSED[name]
+    for scene in range(SCENES):
+        paths = [folder / f"{number:04}.jpg" for number in range(scene, count, SCENES)]
+        if not paths[-1].exists():
+            jpeg = composed(data, faces, 0.04, scene)[0]
+            for path in paths:  # a build would describe only one of several equal files
+                path.write_bytes(jpeg + path.name.encode())
+    return folder
 
 
 def run(command, listing=""):
@@ -58,19 +63,24 @@ def resident(process):
 
 
 def build(photos, preset, models):
+    """Seconds, peak megabytes, and faces found."""
     with tempfile.TemporaryDirectory() as folder:
-        options = ["--preset", preset, "--workers", WORKERS, "--models", models]
         index = Path(folder, "index")
-        return run(
-            [sys.executable, "-m", "asc_index", "build", *photos, "--index", index, *options]
-        )
+        options = ["--index", index, "--preset", preset, "--workers", WORKERS, "--models", models]
+        measured = run([sys.executable, "-m", "asc_index", "build", photos, *options])
+        with Index.open(index) as built:
+            return *measured, built.status().faces
 
 
-def peer_seconds(paths, models):
+def peer(paths, models):
+    """As `build`."""
     script = Path(__file__).with_name("opencv_peer.py")
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, script, models, Path(folder, "faces.npz"), WORKERS]
-        return run(command, "\n".join(map(str, paths)))[0]
+        out = Path(folder, "faces.npz")
+        command = [sys.executable, script, models, out, WORKERS, "--reduced"]
+        measured = run(command, "\n".join(map(str, paths)))
+        with np.load(out) as arrays:
+            return *measured, len(arrays["boxes"])
 
 
 def main():
@@ -81,19 +91,21 @@ def main():
     parser.add_argument("--set", action="append", choices=SETS)
     parser.add_argument("--preset", action="append")
     options = parser.parse_args()
-    presets = options.preset or ["sface", "resnet", "lop"]
+    presets = options.preset or ["sface"]
     for preset in presets:  # compiles the kernels and caches the graph, as a first run does once
-        build([options.data / "groups"], preset, options.models)
+        build(options.data / "groups", preset, options.models)
 
     for name in options.set or SETS:
-        folders = photo_folders(name, options.data, options.work)
-        paths = sorted(path for folder in folders for path in folder.glob("*.jpg"))
-        peer = peer_seconds(paths, options.models)
-        print(f"{name}: OpenCV, {len(paths)} photos, {len(paths) / peer:.1f} a second")
-        for preset in presets:
-            seconds, peak = build(folders, preset, options.models)
-            rate = f"{len(paths) / seconds:.1f} a second, {peer / seconds:.2f} times OpenCV"
-            print(f"{name}: {preset}, {rate}; peak {peak:.0f} MB", flush=True)
+        folder = photo_folder(name, options.data, options.work)
+        paths = sorted(folder.glob("*.jpg"))
+        results = {"OpenCV": peer(paths, options.models)}
+        results |= {preset: build(folder, preset, options.models) for preset in presets}
+        for side, (seconds, peak, faces) in results.items():
+            rate = (
+                f"{len(paths) / seconds:.1f} a second, {results['OpenCV'][0] / seconds:.2f} times"
+            )
+            counts = f"{len(paths)} photos, {faces} faces"
+            print(f"{name}: {side}, {counts}; {rate} OpenCV; peak {peak:.0f} MB", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,13 @@
 """OpenCV's usual steps: FaceDetectorYN on the whole photo, then FaceRecognizerSF on each face.
 
-    python scripts/opencv_peer.py MODELS OUT.npz WORKERS [--padded] < list-of-photos
+    python scripts/opencv_peer.py MODELS OUT.npz WORKERS [--padded | --reduced] < list-of-photos
 
-The benchmarks run this as their peer, with YuNet and SFace. With `--padded`, a photo
-is first shrunk to 192 pixels and padded, which tight crops need.
+The benchmarks run this as their peer, with YuNet and SFace. With `--padded`, a photo is first
+shrunk to 192 pixels and padded, which tight crops need. With `--reduced`, it is searched at the
+scale of `sface`'s first scan, and decoded no more finely than that and its faces need.
 """
 
+import math
 import multiprocessing
 import sys
 from functools import cache
@@ -13,9 +15,17 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 LEAST_SCORE = 0.7
 SMALLEST_FACE = 24  # pixels high
+SEARCHED_PIXELS, LARGEST_SCALE, DESCRIBED_FACE = 790_000, 11 / 18, 128  # as in `sface`
+REDUCTIONS = {
+    1: cv2.IMREAD_COLOR,
+    2: cv2.IMREAD_REDUCED_COLOR_2,
+    4: cv2.IMREAD_REDUCED_COLOR_4,
+    8: cv2.IMREAD_REDUCED_COLOR_8,
+}
 
 
 @cache
@@ -29,29 +39,39 @@ def load_models(folder):
     )
 
 
-def describe(models, path, padded):
+def reduction_for(scale):
+    return max((each for each in REDUCTIONS if each * scale <= 1.07), default=1)
+
+
+def describe(models, path, mode):
     """A row a face: left, top, width, height and the 128 numbers."""
     detector, recognizer = load_models(models)
-    pixels = seen = cv2.imread(path)
-    scale, margin = (192 / max(pixels.shape), 48) if padded else (1, 0)
-    if padded:
-        small = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-        seen = cv2.copyMakeBorder(small, *[margin] * 4, cv2.BORDER_CONSTANT)
+    with Image.open(path) as header:
+        size = header.size
+    scale, margin = (192 / max(size), 48) if mode == "--padded" else (1, 0)
+    if mode == "--reduced":
+        scale = min(math.sqrt(SEARCHED_PIXELS / math.prod(size)), LARGEST_SCALE)
+    reduction = reduction_for(scale) if mode == "--reduced" else 1
+    pixels = cv2.imread(path, REDUCTIONS[reduction])
+    zoom, method = scale * reduction, cv2.INTER_AREA if margin else cv2.INTER_LINEAR
+    seen = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=method)
+    seen = cv2.copyMakeBorder(seen, *[margin] * 4, cv2.BORDER_CONSTANT)
     detector.setInputSize(seen.shape[1::-1])
-    faces = detector.detect(seen)[1]
-    rows = []
-    for face in () if faces is None else faces:
-        face[[0, 1, *range(4, 14)]] -= margin
-        face[:14] /= scale
-        if face[3] >= SMALLEST_FACE:
-            rows.append([*face[:4], *recognizer.feature(recognizer.alignCrop(pixels, face))[0]])
-    return rows
+    if (faces := detector.detect(seen)[1]) is None:
+        return []
+    faces[:, [0, 1, *range(4, 14)]] -= margin
+    faces[:, :14] /= scale
+    faces = faces[faces[:, 3] >= SMALLEST_FACE]
+    if len(faces) and (finer := reduction_for(DESCRIBED_FACE / faces[:, 2].min())) < reduction:
+        pixels, reduction = cv2.imread(path, REDUCTIONS[finer]), finer
+    chips = (recognizer.alignCrop(pixels, face / reduction) for face in faces)
+    return [[*f[:4], *recognizer.feature(chip)[0]] for f, chip in zip(faces, chips, strict=True)]
 
 
-def main(models, out, workers, padded=""):
+def main(models, out, workers, mode=""):
     paths = sys.stdin.read().splitlines()
     with multiprocessing.get_context("spawn").Pool(int(workers)) as pool:
-        photos = pool.starmap(describe, [(Path(models), path, padded) for path in paths], 4)
+        photos = pool.starmap(describe, [(Path(models), path, mode) for path in paths], 2)
     rows = np.array([face for faces in photos for face in faces], np.float32).reshape(-1, 132)
     owners = [place for place, faces in enumerate(photos) for _ in faces]
     np.savez(out, photos=np.array(owners, int), boxes=rows[:, :4], vectors=rows[:, 4:])
