@@ -11,8 +11,8 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from asc_index.collection.build.hashes import could_be_photo
-from asc_index.collection.build.walk import join, walk
+from asc_index.collection.build.report import Failure
+from asc_index.collection.build.roots import photos_in
 from asc_index.collection.catalog.records import Root
 from asc_index.errors import InputError
 from asc_index.evaluation.layouts import LAYOUTS, detect_layout, is_caltech, without_feret_copies
@@ -119,12 +119,10 @@ def list_photos(folder: str | os.PathLike[str]) -> list[PurePosixPath]:
     """The files that `build` would read, as paths from the folder."""
     if not os.path.isdir(top := os.path.realpath(folder)):
         raise InputError(f"{os.fspath(folder)}: there is no such folder")
-    root, names = Root(0, top), []
-    for listing in walk(root, b"", epoch=0):
-        for path, cause in listing.errors:
-            raise InputError(f"{root.locate(path)}: {cause}")
-        paths = (join(listing.folder, name) for name, _ in listing.files)
-        names += [os.fsdecode(path) for path in paths if could_be_photo(root.locate(path))]
+    failed: list[Failure] = []
+    names = list(map(os.fsdecode, photos_in(Root(0, top), failed=failed)))
+    if failed:
+        raise InputError(f"{failed[0].path}: {failed[0].reason}")
     if not names:
         raise InputError(f"{top}: the folder holds no photos")
     return [PurePosixPath(name) for name in sorted(names, key=_natural_order)]

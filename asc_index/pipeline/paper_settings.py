@@ -5,8 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from asc_index.attributes.names import resolve
+from asc_index.display import normalise_name
 from asc_index.errors import InputError
-from asc_index.tables import normalise_name
 
 CODERS = ("sc", "asc-d", "asc-w", "mascdl")
 PATCHES = 175

@@ -81,20 +81,18 @@ class ArrayGallery:
         return Sample(faces, np.zeros_like(faces))
 
 
-class _Trial(NamedTuple):
+class _Outcome(NamedTuple):
     kind: str  # of collection
+    prior: float  # the logit that each hit starts from
+    is_same: np.ndarray  # of each hit
+    is_stranger: bool
+
+
+class _Trial(NamedTuple):
     gallery: ArrayGallery
     examples: np.ndarray
-    hits: np.ndarray  # rows of `gallery.faces`
-    is_same: np.ndarray
-    is_stranger: bool
-
-
-class _Outcome(NamedTuple):
-    kind: str
-    size: int
-    is_same: np.ndarray
-    is_stranger: bool
+    hits: np.ndarray  # their vectors
+    outcome: _Outcome
 
 
 def calibrate(folds: Sequence[Fold], everyone: TrainingFaces, is_robust: bool) -> Calibration:
@@ -106,13 +104,11 @@ def calibrate(folds: Sequence[Fold], everyone: TrainingFaces, is_robust: bool) -
     rng = np.random.default_rng(0)
     drafts = [_draft(fold) for fold in folds]
     trials = [(t, n) for n, fold in enumerate(folds) for t in _trials(fold, drafts[n], rng)]
-    outcomes = [_Outcome(t.kind, t.gallery.size, t.is_same, t.is_stranger) for t, _ in trials]
-
+    outcomes = [trial.outcome for trial, _ in trials]
     fitted = [place for place, each in enumerate(outcomes) if is_robust or _PLAIN in each.kind]
 
-    def fit(terms: Sequence[np.ndarray], losses: Sequence[float] | None = None) -> np.ndarray:
-        some = [losses[n] for n in fitted] if losses else None
-        return _fit([terms[n] for n in fitted], [outcomes[n] for n in fitted], some)
+    def fit(terms: Sequence[np.ndarray]) -> np.ndarray:
+        return _fit([terms[n] for n in fitted], [outcomes[n] for n in fitted])
 
     # Each fit decides the next one's evidence: what a poor face is worth, then who is a stranger.
     by_penalty, gain = _penalty_gains([(trial, drafts[number]) for trial, number in trials])
@@ -129,26 +125,22 @@ def calibrate(folds: Sequence[Fold], everyone: TrainingFaces, is_robust: bool) -
     if pair[0] < 1:
         raise InputError("the photos of one person are no more alike than others: check the labels")
 
-    grouped, expanded, losses = [], [], []
-    for (trial, number), terms in zip(trials, plain, strict=True):
-        evidence = _evidence(trial, drafts[number], expand=True)
-        evidence = replace(evidence, offset=drafts[0].likeness_gain * pair[0] * terms[0, -1])
-        hits = trial.gallery.faces[trial.hits]
-        grouped.append(np.column_stack(evidence.of(hits, evidence.penalties(hits))))
-        expanded.append(hits @ evidence.expanded)
-        losses.append(evidence.offset)
+    grouped, expanded = [], []
+    for place, (trial, number) in enumerate(trials):
+        offset = drafts[0].likeness_gain * pair[0] * plain[place][0, -1]
+        evidence = replace(_evidence(trial, drafts[number], expand=True), offset=offset)
+        grouped.append(np.column_stack(evidence.of(trial.hits, evidence.penalties(trial.hits))))
+        expanded.append(trial.hits @ evidence.expanded)
+        outcomes[place] = trial.outcome._replace(prior=trial.outcome.prior - float(offset))
     plain = [terms[:, :-1] for terms in plain]
-    group = fit(grouped, losses)
+    group = fit(grouped)
     slope = group[GROUP_COSINES].sum()
     anchors = [
         np.median(np.concatenate(plain)[:, 0] - np.concatenate(plain) @ pair / pair[0]),
         np.median(np.concatenate(expanded) - np.concatenate(grouped) @ group / slope),
     ]
     in_hard = STRANGERS_MATCHED if is_robust else IN_HARD_COLLECTIONS
-    offsets = [
-        _offset(terms, weights, outcomes, losses, in_hard)
-        for terms, weights in ((plain, pair), (grouped, group))
-    ]
+    offsets = _offset(plain, pair, outcomes, in_hard), _offset(grouped, group, outcomes, in_hard)
     return replace(
         drafts[0],
         cohort=_cohort(everyone),
@@ -170,7 +162,7 @@ def calibrate_codewords(
     assert isinstance(ranker, CodewordRanker)
     codewords = [np.asarray(record.codewords) for record in records]
     probabilities = np.array([record.attributes for record in records])
-    ids, rankings, outcomes = np.arange(len(records)), [], []
+    ids, searches, outcomes = np.arange(len(records)), [], []
     with (
         tempfile.TemporaryDirectory() as folder,
         Engine.create(Path(folder, "index"), spec) as engine,
@@ -183,14 +175,12 @@ def calibrate_codewords(
                 hits, scores = reader.search_codewords(
                     query, _CODEWORD_RANKING, weights=weights, within=rows
                 )
-                rankings.append(scores)
-                outcomes.append(
-                    _Outcome(_PLAIN, len(rows), people[hits] == people[face], is_stranger)
-                )
-    sizes = [each.size for each in outcomes]
-    levels = [stranger_levels(*pair) for pair in zip(rankings, sizes, strict=True)]
+                searches.append((scores, len(rows)))
+                is_same = people[hits] == people[face]
+                outcomes.append(_Outcome(_PLAIN, size_logit(len(rows)), is_same, is_stranger))
+    levels = [stranger_levels(*search) for search in searches]
     usual = np.median([level for level in levels if level is not None], axis=0)
-    terms = [codeword_evidence(r, r, size, usual) for r, size in zip(rankings, sizes, strict=True)]
+    terms = [codeword_evidence(scores, scores, size, usual) for scores, size in searches]
     fitted = _fit(terms, outcomes)
     return {"levels": usual, "weights": fitted - (0, _offset(terms, fitted, outcomes))}
 
@@ -310,7 +300,8 @@ def _searches(
         if kept.any():
             gallery = ArrayGallery(faces.features, np.flatnonzero(kept))
             hits, _ = gallery.nearest(faces.features[examples].sum(axis=0), NEIGHBOURS)
-            yield _Trial(kind, gallery, faces.features[examples], hits, is_own[hits], is_stranger)
+            outcome = _Outcome(kind, size_logit(gallery.size), is_own[hits], is_stranger)
+            yield _Trial(gallery, faces.features[examples], faces.features[hits], outcome)
 
 
 def _evidence(trial: _Trial, draft: Calibration, expand: bool) -> Evidence:
@@ -325,10 +316,10 @@ def _penalty_gains(trials: Sequence[tuple[_Trial, Calibration]]) -> tuple[float,
     """
     rows = []
     for trial, draft in trials:
-        if trial.is_stranger and len(trial.examples) == 1:
-            both = np.stack([trial.examples[0], trial.gallery.faces[trial.hits[0]]])
+        if trial.outcome.is_stranger and len(trial.examples) == 1:
+            both = np.stack([trial.examples[0], trial.hits[0]])
             poor = draft.commonness(both).sum(), 2 - draft.qualities(both).sum()
-            rows.append([*poor, size_logit(trial.gallery.size), 1, both[0] @ both[1]])
+            rows.append([*poor, trial.outcome.prior, 1, both[0] @ both[1]])
     table = np.array(rows)
     by_commonness, by_quality, *_ = np.linalg.lstsq(table[:, :-1], table[:, -1])[0]
     by_commonness = float(np.clip(by_commonness, 0.05, 1))
@@ -337,22 +328,16 @@ def _penalty_gains(trials: Sequence[tuple[_Trial, Calibration]]) -> tuple[float,
 
 def _plain_terms(trial: _Trial, draft: Calibration, likeness: bool) -> np.ndarray:
     """`PairTerms`, then the collection's likeness."""
-    evidence, hits = _evidence(trial, draft, expand=False), trial.gallery.faces[trial.hits]
+    evidence, hits = _evidence(trial, draft, expand=False), trial.hits
     query, ones = evidence.query, np.ones(len(hits))
     last = ones * (draft.likeness(trial.gallery.sample(), query) if likeness else 0)
     penalties = draft.penalties(hits) + evidence.query_penalty
     return np.column_stack([hits @ query, penalties, ones / len(evidence.examples), ones, last])
 
 
-def _priors(outcomes: Sequence[_Outcome], losses: Sequence[float] | None) -> np.ndarray:
-    return np.array([size_logit(each.size) for each in outcomes]) - np.array(losses or 0)
-
-
-def _fit(
-    terms: Sequence[np.ndarray], outcomes: Sequence[_Outcome], losses: Sequence[float] | None = None
-) -> np.ndarray:
+def _fit(terms: Sequence[np.ndarray], outcomes: Sequence[_Outcome]) -> np.ndarray:
     """Each argument has an entry for each search."""
-    each_hit = np.repeat(_priors(outcomes, losses), [len(rows) for rows in terms])
+    each_hit = np.repeat([each.prior for each in outcomes], [len(rows) for rows in terms])
     is_same = np.concatenate([each.is_same for each in outcomes])
     return fit_logistic(np.concatenate(terms), is_same, each_hit, ridge=1e-3).astype(np.float32)
 
@@ -361,13 +346,14 @@ def _offset(
     terms: Sequence[np.ndarray],
     weights: ArrayLike,
     outcomes: Sequence[_Outcome],
-    losses: Sequence[float] | None = None,
     in_hard: float = STRANGERS_MATCHED,
 ) -> float:
     """What keeps strangers' matches rare in every kind of collection."""
     best: dict[str, list[float]] = {}
-    for rows, prior, outcome in zip(terms, _priors(outcomes, losses), outcomes, strict=True):
+    for rows, outcome in zip(terms, outcomes, strict=True):
         if outcome.is_stranger and len(rows):
-            best.setdefault(outcome.kind, []).append((rows @ weights).max() + prior)
+            best.setdefault(outcome.kind, []).append(
+                (rows @ weights).max() + np.float64(outcome.prior)
+            )
     allowed = {kind: STRANGERS_MATCHED if kind.startswith(_PLAIN) else in_hard for kind in best}
     return max(0.0, *(float(np.quantile(best[kind], 1 - allowed[kind])) for kind in best))
