@@ -53,8 +53,8 @@ def train_attributes(
     if not 0 <= precision <= 1:
         raise InputError(f"the precision must lie from 0 to 1, not {precision}")
     paths, marks = _read_marks(list_photos(photos), table, columns, marked_share, words)
-    folder = (typical or photos).absolute()
-    is_typical = np.array([path.absolute().is_relative_to(folder) for path in paths], bool)
+    folder = (typical or photos).resolve()
+    is_typical = np.array([path.parent.resolve().is_relative_to(folder) for path in paths], bool)
     if typical and not is_typical.any():
         raise InputError(f"{typical} holds none of the photos that {table} lists")
 

@@ -352,8 +352,7 @@ def _offset(
     best: dict[str, list[float]] = {}
     for rows, outcome in zip(terms, outcomes, strict=True):
         if outcome.is_stranger and len(rows):
-            best.setdefault(outcome.kind, []).append(
-                (rows @ weights).max() + np.float64(outcome.prior)
-            )
+            logit = float((rows @ weights).max()) + outcome.prior
+            best.setdefault(outcome.kind, []).append(logit)
     allowed = {kind: STRANGERS_MATCHED if kind.startswith(_PLAIN) else in_hard for kind in best}
     return max(0.0, *(float(np.quantile(best[kind], 1 - allowed[kind])) for kind in best))

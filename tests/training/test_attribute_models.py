@@ -22,7 +22,10 @@ def test_a_column_of_ones_own_is_learned(orl_faces, tmp_path):
         picture.save(tmp_path / f"{number}.png")
     rows = "".join(f"{number}.png,{number % 2}\n" for number in range(60))
     (table := tmp_path / "table.csv").write_text(f"path,Head Band\n{rows}")
-    _, (score,) = train_attributes(tmp_path, table, tmp_path / "m", CROPPED, columns=["head-band"])
+    typical = tmp_path / ".." / tmp_path.name  # the same folder, named in another way
+    _, (score,) = train_attributes(
+        tmp_path, table, tmp_path / "m", CROPPED, columns=["head-band"], typical=typical
+    )
     assert score.auc > 0.95
 
     pipeline = Pipeline(CROPPED, gather_models(CROPPED, tmp_path / "m"))
