@@ -13,7 +13,8 @@ from typing import Any, Self, TypeVar
 
 from asc_index.collection.catalog.face_store import FaceStore
 from asc_index.collection.catalog.records import Tag, number_key
-from asc_index.collection.catalog.tables import Catalog, Table
+from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.typed_table import Table
 
 Key = TypeVar("Key")
 

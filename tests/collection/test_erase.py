@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageChops
 
 from asc_index import Index, InputError, NotFoundError, Settings
 from asc_index.collection.catalog.records import Tag
@@ -92,6 +92,9 @@ def test_forget_refuses_what_it_cannot_find(index, build, photos, portraits):
     for target in ({"photo": portraits["pair.jpg"]}, {"face": 5}, {"person": "X"}, {"root": "."}):
         with pytest.raises(NotFoundError):
             index.forget(**target)
+    for target in ({"photo": 5}, {"face": "5"}, {"person": 1.5}, {"root": [None]}):
+        with pytest.raises(InputError):
+            index.forget(**target)
     with pytest.raises(InputError, match="at least one"):
         index.forget()
     assert len(index) == 2
@@ -122,6 +125,30 @@ def test_a_forgotten_photo_stays_out_when_edited_and_moved(index, build, photos,
     edit(photos / "hopper.jpg", "mirrored", target=photos / "new.jpg")
     build(photos)
     assert index.file_status(photos / "new.jpg").state == "forgotten"
+
+
+def test_what_is_forgotten_stays_out_when_cropped_and_moved(
+    index, build, photos, portraits, face_in
+):
+    build(photos)
+    index.forget(photo=photos / "hopper.jpg", face=face_in(photos / "collins.jpg"))
+    for name in ("hopper.jpg", "collins.jpg"):
+        Image.open(photos / name).crop((30, 0, 256, 240)).save(photos / f"new-{name}")
+        (photos / name).unlink()
+    other = shutil.copy(portraits["a0.png"], photos)
+    build(photos)
+    assert index.file_status(photos / "new-hopper.jpg").state == "forgotten"
+    assert (len(index), index.file_status(other).state) == (1, "indexed")
+
+
+def test_the_next_shot_of_a_forgotten_and_deleted_photo_is_indexed(index, build, photos):
+    first = Image.open(photos / "hopper.jpg")
+    build(photos)
+    index.forget(photo=photos / "hopper.jpg")
+    ImageChops.offset(first, 25, 30).save(photos / "next.jpg")
+    (photos / "hopper.jpg").unlink()
+    build(photos)
+    assert index.file_status(photos / "next.jpg").state == "indexed"
 
 
 def test_a_forgotten_face_stays_out_in_cropped_mode(index, build, photos, face_in):

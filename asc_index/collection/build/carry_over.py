@@ -15,12 +15,10 @@ from asc_index.collection.build.matching.face_pairs import (
     same_spot,
 )
 from asc_index.collection.build.matching.fingerprints import (
-    Likeness,
     mapped,
     tombstone_of,
-    turn_between,
-    turned,
 )
+from asc_index.collection.build.tombstones import Tombstones
 from asc_index.collection.catalog.face_store import FaceStore
 from asc_index.collection.catalog.records import DIGEST_SIZE, PhotoEntry, Tombstone, number_key
 from asc_index.collection.catalog.tables import Catalog
@@ -79,28 +77,28 @@ def store_photo(
     catalog, sizes = store.catalog, described.record.sizes
     own = catalog.photos.get(photo) or _NOTHING
     is_same = own.orientation == described.orientation and own.sizes in ((), sizes)
-    erasure = _Erasure(described, own.tombstones if is_same else ())
-    erasure.inherit(photo, replace(own, tombstones=()) if is_same else own)
+    forgotten = Tombstones(described, own.tombstones if is_same else ())
+    forgotten.inherit(photo, replace(own, tombstones=()) if is_same else own)
     for other in (*earlier, *alike):
-        erasure.inherit(other, catalog.photos[other], is_predecessor=other in earlier)
+        forgotten.inherit(other, catalog.photos[other], is_predecessor=other in earlier)
     entry = PhotoEntry(sizes, (), 0, picture=described.picture, orientation=described.orientation)
-    if erasure.is_whole and not own.faces:
+    if forgotten.is_whole and not own.faces:
         faces = (tombstone_of(face.page, face.box, face.crop) for face in described.record.faces)
-        kept = tuple(dict.fromkeys((*faces, *erasure.tombstones)))
-        entry = replace(entry, tombstones=kept, adrift=erasure.adrift, forgotten=True)
+        kept = tuple(dict.fromkeys((*faces, *forgotten.tombstones)))
+        entry = replace(entry, tombstones=kept, adrift=forgotten.adrift, forgotten=True)
     else:
-        faces_now = _Faces(store, photo, described, bool(erasure.tombstones))
+        faces_now = _Faces(store, photo, described, bool(forgotten.tombstones))
         faces_now.keep_own(own, is_same)
         for other in earlier:
             faces_now.take_from(other)
-        ids = faces_now.add_new(erasure.tombstones)
+        ids = faces_now.add_new(forgotten.tombstones)
         live = [catalog.faces[face] for face in ids]
         kept = tuple(
             each
-            for each in erasure.tombstones
+            for each in forgotten.tombstones
             if each in own.tombstones or not any(same_spot(each, face) for face in live)
         )
-        entry = replace(entry, faces=ids, epoch=epoch, tombstones=kept, adrift=erasure.adrift)
+        entry = replace(entry, faces=ids, epoch=epoch, tombstones=kept, adrift=forgotten.adrift)
     catalog.photos[photo] = entry
     return entry
 
@@ -214,60 +212,3 @@ class _Faces:
         if matrix is not None and (old := retracted.get(source)):
             boxes = [list(mapped(matrix, Box(*box))) for box in old]
             retracted[self._photo] = (retracted.get(self._photo) or []) + boxes
-
-
-@dataclass
-class _Erasure:
-    """What was forgotten of a photo, gathered from its earlier versions."""
-
-    described: Described
-    tombstones: tuple[Tombstone, ...]
-    adrift: tuple[Tombstone, ...] = ()
-    is_whole: bool = False  # the photo itself was forgotten
-
-    def inherit(self, source: bytes, entry: PhotoEntry, is_predecessor: bool = True) -> None:
-        if not (entry.forgotten or entry.tombstones or entry.adrift):
-            return
-        faces, sizes = self.described.record.faces, self.described.record.sizes
-        likenesses = {face: Likeness(face.crop) for face in faces}
-        turn = turn_between(entry.picture, self.described.picture)
-        placed, adrift = [], []
-        is_seen, is_other_picture = False, False
-        for old in (*entry.tombstones, *entry.adrift):
-            spot = self._spot(source, entry, old, turn) if old in entry.tombstones else None
-            spots = [spot]
-            if not entry.picture and not old.detail:  # format 1 kept less, so guess the place
-                spots = [self._spot(source, entry, old, each) for each in range(8)]
-            there = [f for f in faces if any(at and same_spot(at, f) for at in spots)]
-            is_borne_out = (source, old.page) in self.described.maps
-            if same := [f for f in faces if likenesses[f].margin(old, f in there) >= 0]:
-                is_seen = True
-                placed += [tombstone_of(face.page, face.box, face.crop) for face in same]
-            elif spot and (is_borne_out or all(fills_page(face, sizes) for face in there)):
-                placed.append(old._replace(box=spot.box))
-            else:
-                adrift.append(old)
-                is_other_picture |= spot is not None  # another face is in its place
-        if is_other_picture and not is_predecessor:
-            return
-        self.tombstones = tuple(dict.fromkeys((*self.tombstones, *placed)))
-        self.adrift = tuple(dict.fromkeys((*self.adrift, *adrift)))
-        looks_the_same = turn is not None and not is_other_picture
-        cannot_tell = not (entry.picture or faces)
-        self.is_whole |= entry.forgotten and (is_seen or looks_the_same or cannot_tell)
-
-    def _spot(
-        self, source: bytes, entry: PhotoEntry, old: Tombstone, turn: int | None
-    ) -> Place | None:
-        """Where a forgotten face would now be, by the faces that were found or by a whole turn."""
-        sizes = self.described.record.sizes
-        if old.page >= len(sizes):
-            return None
-        matrix = self.described.maps.get((source, old.page))
-        if matrix is None and turn is not None:
-            old_size = entry.sizes[old.page] if old.page < len(entry.sizes) else sizes[old.page]
-            matrix = turned(turn, old_size, sizes[old.page])
-        if matrix is None:
-            return None
-        box = mapped(matrix, old.box).intersection(Box(0, 0, *sizes[old.page]))
-        return Place(old.page, box) if box.area else None

@@ -2,20 +2,18 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-
-import numpy as np
 
 from asc_index.collection.build import orphans
 from asc_index.collection.build.carry_over import is_current, predecessors, store_photo
 from asc_index.collection.build.describe import Described
 from asc_index.collection.build.discover import Candidate
 from asc_index.collection.build.hashes import Content, Unreadable
-from asc_index.collection.build.matching.fingerprints import SAME_FILE, SAME_SHOT, picture_distances
+from asc_index.collection.build.matching.fingerprints import SAME_SHOT, picture_distances
 from asc_index.collection.build.report import BuildReport, Failure
-from asc_index.collection.catalog import census
+from asc_index.collection.build.tombstones import ErasedPhotos
 from asc_index.collection.catalog.face_store import FaceStore
 from asc_index.collection.catalog.records import (
     NO_PHOTO,
@@ -58,14 +56,14 @@ def paired_photo(catalog: Catalog, file: Candidate, metadata: CopyEntry, picture
 class Recorder:
     """Applies one batch of findings, and counts them."""
 
-    def __init__(self, catalog: Catalog, epoch: int) -> None:
+    def __init__(self, catalog: Catalog, epoch: int, vanished: Container[bytes] = ()) -> None:
         if not catalog.census.is_stored:
             catalog.census.store()
         self.catalog = catalog
         self.store = FaceStore(catalog)
         self.report = BuildReport()
         self.new_photos: set[bytes] = set()
-        self._epoch = epoch
+        self._epoch, self._vanished = epoch, vanished
 
     def record(self, file: Candidate, content: Content, described: Described | None) -> bool:
         """Record one file. Returns False, changing nothing, if it must be described first."""
@@ -78,9 +76,8 @@ class Recorder:
             self._record_failure(file, before, content.stamp, failure)
         elif content.photo is None or not self.catalog.takes(content.photo):
             self._detach(key, before)
-            self.catalog.files[key] = FileEntry(
-                FileState.IGNORED, NO_PHOTO, content.stamp, companions=b""
-            )
+            ignored = FileEntry(FileState.IGNORED, NO_PHOTO, content.stamp, companions=b"")
+            self.catalog.files[key] = ignored
         else:
             found = FileEntry(FileState.PRESENT, content.photo, content.stamp, file.path)
             found = found._replace(companions=file.companions)
@@ -93,10 +90,12 @@ class Recorder:
         """Deal with catalogued files that the walk did not meet."""
         for key in keys:
             entry = self.catalog.files.get(key)
-            if entry is None or entry.state is FileState.FORGOTTEN:
+            if entry is None:
                 continue
             self._detach(key, entry)
-            if entry.photo == NO_PHOTO or entry.state is FileState.PAIRED:
+            if entry.state is FileState.FORGOTTEN:
+                self.catalog.files[key] = entry._replace(companions=b"")
+            elif entry.photo == NO_PHOTO or entry.state is FileState.PAIRED:
                 self.catalog.files.discard(key)
             else:
                 missing = FileEntry(FileState.MISSING, entry.photo, NO_STAMP, entry.path)
@@ -164,17 +163,8 @@ class Recorder:
         return orphans.absent_files(self.catalog)
 
     @cached_property
-    def _erased(self) -> tuple[list[bytes], bytes]:
-        pictures = dict(self.catalog.census.listed(census.ERASED))
-        return list(pictures), b"".join(pictures.values())
-
-    def _erased_like(self, picture: bytes) -> list[bytes]:
-        """Photos of which something was forgotten, and that show the same picture."""
-        photos, pictures = self._erased
-        if not (picture and photos):
-            return []
-        is_same = picture_distances(picture, pictures).min(axis=1) <= SAME_FILE
-        return [photos[row] for row in np.flatnonzero(is_same)]
+    def _erased(self) -> ErasedPhotos:
+        return ErasedPhotos(self.catalog, self._vanished)
 
     def _record_failure(
         self, file: Candidate, before: FileEntry | None, stamp: bytes, why: Unreadable
@@ -225,10 +215,8 @@ class Recorder:
         described: Described | None,
     ) -> bool:
         catalog, photo = self.catalog, found.photo
-        known, orientation = (
-            catalog.photos.get(photo),
-            orientation_of(catalog, photo, key, metadata),
-        )
+        known = catalog.photos.get(photo)
+        orientation = orientation_of(catalog, photo, key, metadata)
         is_fresh = not is_current(known, self._epoch, orientation)
         if is_fresh and (described is None or described.orientation != orientation):
             return False
@@ -238,7 +226,7 @@ class Recorder:
             self._detach(key, before)
         if is_fresh and described is not None:
             earlier = predecessors(catalog, photo, previous)
-            alike = [] if known else self._erased_like(described.picture)
+            alike = [] if known else self._erased.like(described)
             if not known:
                 self.new_photos.add(photo)
             known = store_photo(self.store, photo, described, self._epoch, earlier, alike)

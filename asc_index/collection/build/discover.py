@@ -14,7 +14,7 @@ from typing import NamedTuple
 from asc_index.collection.build.report import BuildReport, Failure
 from asc_index.collection.build.roots import Scope, holds_photos
 from asc_index.collection.build.walk import Listing, is_within, join, walk
-from asc_index.collection.catalog.census import MISSING, UNREADABLE
+from asc_index.collection.catalog.census import MISSING, UNREADABLE, Census
 from asc_index.collection.catalog.records import (
     FOLDER_KEY_SIZE,
     NO_PHOTO,
@@ -29,7 +29,7 @@ from asc_index.collection.catalog.records import (
     pack_json,
 )
 from asc_index.collection.catalog.tables import Catalog, reading
-from asc_index.engine import Engine
+from asc_index.engine import Engine, Reader
 from asc_index.imaging import installed_decoders
 from asc_index.imaging.formats import RAW_SUFFIXES, passed_over_kind, suffix_of
 from asc_index.imaging.sidecars import Sidecars, is_sidecar_name
@@ -74,9 +74,11 @@ class Discovery:
         # Keys of catalogued files that the walk did not meet: for the first time, and again.
         self.absent: list[bytes] = []
         self.still_missing: list[bytes] = []
+        self.vanished: set[bytes] = set()  # the photos that the absent files held
         # By folder, for `note_folders`: the hash of its listing, and what was passed over.
         self.compared: dict[bytes, tuple[str, dict[str, int]]] = {}
-        self.report = BuildReport()
+        self._passed_over = Counter[str]()
+        self.report = BuildReport(passed_over=self._passed_over)
 
     def close(self) -> None:
         self._spool.close()
@@ -98,15 +100,15 @@ class Discovery:
             unlisted.update((link, "") for link in listing.links if not holds_photos(root, link))
             prefix = folder_key(root.number, listing.folder)
             visited.add(prefix)
+            whole = _hash_of(itertools.chain.from_iterable(listing.files)).hex()
             with self._engine.read() as reader:
-                unmet |= self._compare(Catalog(reader), root, listing, prefix)
+                if listing.is_one_file or not self._pass_by(reader, prefix, whole):
+                    unmet |= self._compare(reader, root, listing, whole)
             if listing.is_one_file:
                 return root
 
         with reading(self._engine) as catalog:
-            for prefix in itertools.filterfalse(
-                visited.__contains__, catalog.folders_of(root.number)
-            ):
+            for prefix in sorted(set(catalog.folders_of(root.number)) - visited):
                 folder = catalog.folder_path(prefix)
                 if not scope.start or (folder is not None and is_within(folder, scope.start)):
                     unmet.update(catalog.transaction.scan("files", prefix))
@@ -130,35 +132,32 @@ class Discovery:
                 counts = states[FileState.PRESENT], states[FileState.PAIRED], has_others
                 catalog.census.note_folder(prefix, pack_json([listing, passed_over, *counts]))
 
-    def _pass_by(self, catalog: Catalog, prefix: bytes, listing: str) -> bool:
+    def _pass_by(self, reader: Reader, prefix: bytes, listing: str) -> bool:
         """Report a folder from its note, if that still holds."""
-        if not (note := catalog.census.folder_note(prefix)):
+        if not (note := Census(reader).folder_note(prefix)):
             return False
         noted, passed_over, unchanged, paired, has_others = json.loads(note)
         if noted != listing:
             return False
         if has_others:
-            failed = {
-                key: catalog.files[key] for key, _ in catalog.census.listed(UNREADABLE, prefix)
-            }
+            catalog = Catalog(reader)
+            failed = {k: catalog.files[k] for k, _ in catalog.census.listed(UNREADABLE, prefix)}
             if any(map(self._needs_another_look, failed.values())):
                 return False
             self.report.failed += [Failure(catalog.path_of(k), e.reason) for k, e in failed.items()]
             self.still_missing += [key for key, _ in catalog.census.listed(MISSING, prefix)]
         self.report.unchanged += unchanged
         self.report.paired += paired
-        self._pass_over(passed_over)
+        self._passed_over.update(passed_over)
         return True
 
     def _compare(
-        self, catalog: Catalog, root: Root, listing: Listing, prefix: bytes
+        self, reader: Reader, root: Root, listing: Listing, whole: str
     ) -> dict[bytes, bytes]:
         """Sort out one folder, and return the records of its files that are no longer there."""
-        whole = _hash_of(itertools.chain.from_iterable(listing.files)).hex()
-        if not listing.is_one_file and self._pass_by(catalog, prefix, whole):
-            return {}
+        prefix = folder_key(root.number, listing.folder)
         only = name_key(listing.files[0][0]) if listing.is_one_file else b""
-        records = dict(catalog.transaction.scan("files", prefix + only))
+        records = dict(reader.scan("files", prefix + only))
         changed, has_files = [], False
         passed_over = Counter[str]()
         for name, stamp, file in self._files_of(root, listing):
@@ -178,7 +177,7 @@ class Discovery:
                 else:
                     self.report.unchanged += is_present
                     self.report.paired += not is_present
-        self._pass_over(passed_over)
+        self._passed_over.update(passed_over)
         if changed:
             pickle.dump(changed, self._spool)
             self._batches += 1
@@ -191,9 +190,8 @@ class Discovery:
         """Each file's name and stamp, and the files beside it that speak of it."""
         names = [os.fsdecode(name) for name, _ in listing.files]
         if listing.is_one_file:
-            directory, names[0] = os.path.split(
-                root.locate(join(listing.folder, listing.files[0][0]))
-            )
+            path = root.locate(join(listing.folder, listing.files[0][0]))
+            directory, names[0] = os.path.split(path)
             if self._last_folder.path != directory:
                 around = next(walk(Root(0, directory), b"", self._epoch)).files
                 self._last_folder = _Folder(directory, {os.fsdecode(n): s for n, s in around})
@@ -208,15 +206,8 @@ class Discovery:
             key = jpeg and file_key(root.number, join(listing.folder, jpeg))
             if jpeg and (own_root := self._roots.get(os.path.join(os.fsencode(folder.path), jpeg))):
                 key = file_key(own_root.number, b"")
-            yield (
-                name,
-                stamp,
-                Candidate(root, join(listing.folder, name), sidecars, key, companions),
-            )
-
-    def _pass_over(self, counts: dict[str, int]) -> None:
-        for suffix, count in counts.items():
-            self.report.passed_over[suffix] = self.report.passed_over.get(suffix, 0) + count
+            file = Candidate(root, join(listing.folder, name), sidecars, key, companions)
+            yield name, stamp, file
 
     def _needs_another_look(self, entry: FileEntry) -> bool:
         if entry.state is FileState.UNREADABLE:
@@ -235,8 +226,9 @@ class Discovery:
                 hiding.update(above if entry.photo != NO_PHOTO else ())
             elif entry.state is FileState.MISSING:
                 self.still_missing.append(key)
-            elif entry.state is not FileState.FORGOTTEN:
+            elif entry.state is not FileState.FORGOTTEN or entry.companions is None:
                 self.absent.append(key)
+                self.vanished.add(entry.photo)
         return hiding
 
 

@@ -72,6 +72,7 @@ class Build:
         self._tasks: dict[bytes, Future[Outcome]] = {}  # uncommitted, so that copies share one
         self._again: list[Candidate] | None = None  # None in the second pass: there is no third
         self._new_photos: set[bytes] | None = None  # None if no earlier photo can have become one
+        self._vanished: set[bytes] = set()
         self._troubled: set[bytes] = set()  # folders with a file that is not done
         self._emptied: list[str] = []
         self._rehearsed: list[Callable[[Recorder], None]] = []
@@ -85,7 +86,6 @@ class Build:
             is_due = was_cut_short or self._options.prune or not catalog.census.is_stored
             self._new_photos = set() if len(catalog.faces) else None
         roots = stored | {scope.root.number: scope.root for scope in scopes}
-        self._report.offline = [scope.path for scope in scopes if scope.offline]
         self._report.excluded = sorted({glob for scope in scopes for glob in scope.root.exclude})
 
         found = Discovery(
@@ -97,7 +97,7 @@ class Build:
                     part = scope._replace(root=roots[scope.root.number])
                     roots[scope.root.number] = found.look_at(part, self._show_progress)
             self._report.include(found.report)
-            self._total = found.candidate_count
+            self._total, self._vanished = found.candidate_count, found.vanished
             if is_due or found.candidate_count or found.absent or found.compared or roots != stored:
                 self._commit(partial(_start, roots=list(roots.values())))
                 self._take_in(file for file in found.candidates() if not file.jpeg)
@@ -111,11 +111,10 @@ class Build:
                 self._commit(partial(self._finish, found))
         if self._options.dry_run:
             self._rehearse()
+        offline = [scope.path for scope in scopes if scope.offline] + self._report.offline
+        self._report.offline = [path for path in offline if path not in self._emptied]
         with reading(self._engine) as catalog:
             self._report.unplaced = orphans.unplaced_faces(catalog)
-            self._report.offline = [
-                path for path in self._report.offline if path not in self._emptied
-            ]
         return self._report
 
     def _take_in(self, files: Iterable[Candidate]) -> None:
@@ -284,7 +283,7 @@ class Build:
         self._engine.maintain()
 
     def _apply(self, writer: Writer, changes: list[Callable[[Recorder], None]]) -> Recorder:
-        recorder = Recorder(Catalog(writer), self._profile.epoch)
+        recorder = Recorder(Catalog(writer), self._profile.epoch, self._vanished)
         for change in changes:
             change(recorder)
         recorder.store.flush()

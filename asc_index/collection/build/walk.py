@@ -5,7 +5,10 @@ import os
 import re
 import stat
 import unicodedata
-from collections.abc import Container, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from operator import itemgetter
 from typing import NamedTuple
 
 from asc_index.collection.catalog.records import Root, file_stamp
@@ -88,46 +91,55 @@ class Skipping:
                 expressions.append("(?s:.*/)?" + fnmatch.translate(pattern.removeprefix("**/")))
         self._excluded = re.compile("|".join(expressions), re.IGNORECASE) if expressions else None
 
-    def skips(self, folder: bytes, name: bytes, is_folder: bool) -> bool:
-        if is_folder:
-            is_library = (folder or self._top).lower().endswith(_LIBRARIES)
-            if _SYSTEM_FOLDERS.match(name) or (is_library and name.lower() not in _ORIGINALS):
-                return True
-        if name.startswith(_SKIPPED_STARTS) or (not is_folder and name.endswith(_SKIPPED_ENDS)):
+    def skips_folder(self, parent: bytes, name: bytes) -> bool:
+        is_library = (parent or self._top).lower().endswith(_LIBRARIES)
+        if _SYSTEM_FOLDERS.match(name) or (is_library and name.lower() not in _ORIGINALS):
             return True
-        return self._excluded is not None and bool(
-            self._excluded.match(composed(os.fsdecode(join(folder, name))))
-        )
+        return name.startswith(_SKIPPED_STARTS) or self._is_excluded(parent, name)
+
+    def skipped_files(self, folder: bytes, names: Sequence[bytes]) -> set[bytes]:
+        skipped = {n for n in names if n.startswith(_SKIPPED_STARTS) or n.endswith(_SKIPPED_ENDS)}
+        if self._excluded:
+            skipped.update(name for name in names if self._is_excluded(folder, name))
+        return skipped
 
     def skips_path(self, path: bytes) -> bool:
         """Whether a file is left out, itself or with a folder above it."""
-        parts = path.split(b"/")
-        return any(
-            self.skips(b"/".join(parts[:depth]), name, depth < len(parts) - 1)
-            for depth, name in enumerate(parts)
-        )
+        *folders, name = path.split(b"/")
+        above = (self.skips_folder(b"/".join(folders[:n]), each) for n, each in enumerate(folders))
+        return any(above) or bool(self.skipped_files(b"/".join(folders), [name]))
+
+    def _is_excluded(self, folder: bytes, name: bytes) -> bool:
+        path = composed(os.fsdecode(join(folder, name)))
+        return bool(self._excluded and self._excluded.match(path))
 
 
 def _is_link(entry: os.DirEntry[bytes]) -> bool:
     return entry.is_symlink() or getattr(entry, "is_junction", bool)()
 
 
-def _stat_entries(folder: bytes) -> Iterator[tuple[os.DirEntry[bytes], os.stat_result | OSError]]:
-    """Asking by an open folder spares the system resolving each file's whole path."""
-    with os.scandir(folder) as entries:
-        opened = os.open(folder, os.O_RDONLY) if os.stat in os.supports_dir_fd else None
-        try:
-            for entry in entries:
-                try:
-                    yield entry, os.stat(entry.name, dir_fd=opened) if opened else entry.stat()
-                except OSError as error:
-                    yield entry, error
-        finally:
-            if opened is not None:
-                os.close(opened)
+def _list(path: bytes, listing: Listing, epoch: int) -> Iterator[os.DirEntry[bytes]]:
+    """Enter all of a folder's files in its listing, and yield its subfolders."""
+    with os.scandir(path) as entries, ExitStack() as cleanup:
+        opened = None  # asking by an open folder spares the system resolving each whole path
+        if os.stat in os.supports_dir_fd:
+            cleanup.callback(os.close, opened := os.open(path, os.O_RDONLY))
+        for entry in entries:
+            try:
+                facts = entry.stat() if opened is None else os.stat(entry.name, dir_fd=opened)
+            except OSError as error:
+                if entry.is_symlink():
+                    listing.links.append(join(listing.folder, entry.name))
+                elif not isinstance(error, FileNotFoundError):
+                    listing.errors.append((join(listing.folder, entry.name), cause_of(error)))
+                continue
+            if stat.S_ISREG(facts.st_mode):
+                listing.files.append((entry.name, file_stamp(facts, epoch)))
+            elif stat.S_ISDIR(facts.st_mode):
+                yield entry
 
 
-def walk(root: Root, start: bytes, epoch: int, others: Container[bytes] = ()) -> Iterator[Listing]:
+def walk(root: Root, start: bytes, epoch: int, others: Collection[bytes] = ()) -> Iterator[Listing]:
     """List the regular files at or under `start`, except under the paths in `others`.
 
     Links are followed, unless they lead to a folder that the walk reaches anyway or to one above
@@ -141,6 +153,9 @@ def walk(root: Root, start: bytes, epoch: int, others: Container[bytes] = ()) ->
 
     skipping = Skipping(root)
     linked: set[bytes] = set()
+    other_roots = defaultdict(set)  # by folder
+    for parent, name in map(os.path.split, others):
+        other_roots[parent].add(name)
 
     def should_enter(entry: os.DirEntry[bytes], real_parent: bytes) -> bytes | None:
         real = os.path.join(real_parent, entry.name)
@@ -158,24 +173,18 @@ def walk(root: Root, start: bytes, epoch: int, others: Container[bytes] = ()) ->
     pending = [(start, os.fsencode(os.path.realpath(top)))]
     while pending:
         folder, real_folder = pending.pop()
-        listing = Listing(folder, [], [], [])
+        listing, path = Listing(folder, [], [], []), os.fsencode(root.locate(folder))
         subfolders = []
         try:
-            for entry, facts in _stat_entries(os.fsencode(root.locate(folder))):
-                name = entry.name
-                if isinstance(facts, OSError):
-                    if entry.is_symlink():
-                        listing.links.append(join(folder, name))
-                    elif not isinstance(facts, FileNotFoundError):
-                        listing.errors.append((join(folder, name), cause_of(facts)))
-                elif stat.S_ISREG(facts.st_mode):
-                    if not skipping.skips(folder, name, False) and entry.path not in others:
-                        listing.files.append((name, file_stamp(facts, epoch)))
-                elif stat.S_ISDIR(facts.st_mode) and not skipping.skips(folder, name, True):
+            for entry in _list(path, listing, epoch):
+                if not skipping.skips_folder(folder, entry.name):
                     subfolders.append(entry)
         except OSError as error:
             listing.errors.append((folder, cause_of(error)))
-        listing.files.sort()
+        left_out = skipping.skipped_files(folder, [name for name, _ in listing.files])
+        if left_out := left_out | other_roots[path]:
+            listing.files[:] = [file for file in listing.files if file[0] not in left_out]
+        listing.files.sort(key=itemgetter(0))
         subfolders.sort(key=lambda entry: entry.name)
         listing.links.extend(join(folder, each.name) for each in subfolders if _is_link(each))
         yield listing

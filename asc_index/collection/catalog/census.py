@@ -6,7 +6,7 @@ stores them again.
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain, islice
 
@@ -18,7 +18,8 @@ from asc_index.collection.catalog.records import (
     PhotoEntry,
     pack_json,
 )
-from asc_index.engine import Contents, Writer
+from asc_index.collection.catalog.typed_table import as_writer
+from asc_index.engine import Contents
 
 TABLE = "census"
 # The first byte of a key names a list.
@@ -82,7 +83,7 @@ class Census:
         return self._transaction.get(TABLE, _FOLDERS + prefix)
 
     def note_folder(self, prefix: bytes, note: bytes) -> None:
-        self._writer.put(TABLE, _FOLDERS + prefix, note)
+        self._put({_FOLDERS + prefix: note})
 
     def is_right(self) -> bool:
         kinds = (MISSING, UNREADABLE, ORPHANS, ERASED)
@@ -90,18 +91,16 @@ class Census:
         return (self.counts(), lists) == self._survey
 
     def drop(self) -> None:
-        for key in self._transaction.keys(TABLE):
-            self._writer.delete(TABLE, key)
+        self._delete(self._transaction.keys(TABLE))
 
     def store(self) -> None:
         """Work everything out anew. From then on, the catalogue reports each change."""
         self.drop()
         counts, lists = self._survey
-        for key, value in (lists | {_COUNTS: pack_json(counts)}).items():
-            self._writer.put(TABLE, key, value)
+        self._put(lists | {_COUNTS: pack_json(counts)})
 
     def file_changed(self, key: bytes, old: bytes | None, new: bytes | None) -> None:
-        self._writer.delete(TABLE, _FOLDERS + key[:FOLDER_KEY_SIZE])
+        self._delete([_FOLDERS + key[:FOLDER_KEY_SIZE]])
         self._shift(_file_facts(key, old), _file_facts(key, new))
 
     def photo_changed(self, photo: bytes, old: bytes | None, new: bytes | None) -> None:
@@ -118,11 +117,6 @@ class Census:
     def person_changed(self, key: bytes, old: bytes | None, new: bytes | None) -> None:
         self._shift(_person_facts(old), _person_facts(new))
 
-    @property
-    def _writer(self) -> Writer:
-        assert isinstance(self._transaction, Writer)
-        return self._transaction
-
     def _copies_up_to_two(self, photo: bytes) -> int:
         return len(list(islice(self._transaction.scan("copies", photo), 2)))
 
@@ -132,10 +126,16 @@ class Census:
         counts = Counter(json.loads(stored))
         counts.update(new[0])
         counts.subtract(old[0])
-        for key in old[1]:
-            self._writer.delete(TABLE, key)
-        for key, value in (new[1] | {_COUNTS: pack_json(+counts)}).items():
-            self._writer.put(TABLE, key, value)
+        self._delete(old[1])
+        self._put(new[1] | {_COUNTS: pack_json(+counts)})
+
+    def _put(self, records: dict[bytes, bytes]) -> None:
+        for key, value in records.items():
+            as_writer(self._transaction).put(TABLE, key, value)
+
+    def _delete(self, keys: Iterable[bytes]) -> None:
+        for key in keys:
+            as_writer(self._transaction).delete(TABLE, key)
 
     @cached_property
     def _survey(self) -> tuple[Counter[str], dict[bytes, bytes]]:

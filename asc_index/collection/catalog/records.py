@@ -25,10 +25,11 @@ STAMP_SPAN = slice(1 + DIGEST_SIZE, 1 + DIGEST_SIZE + _STAMP.size)
 # FAT and some file servers keep times in steps of two seconds.
 _CLOCK_STEP = 2.0
 _FACE = struct.Struct(f"<{DIGEST_SIZE}sI4i?")
+_COMPACT_JSON = json.JSONEncoder(separators=(",", ":"))
 
 
 def pack_json(value: Any) -> bytes:
-    return json.dumps(value, separators=(",", ":")).encode()
+    return _COMPACT_JSON.encode(value).encode()
 
 
 def number_key(number: int) -> bytes:
@@ -132,7 +133,8 @@ class FileEntry(NamedTuple):
     path: bytes = b""  # relative to its root, with forward slashes
     reason: str = ""  # why it is unreadable
     decoders: str = ""  # the decoders that failed on it; others get another try
-    # A hash of the stamps of its sidecars and JPEG. None until its headers have been read.
+    # A hash of the stamps of its sidecars and JPEG. None until its headers have been read or, in a
+    # forgotten file, until a build has found it gone.
     companions: bytes | None = None
 
     def pack(self) -> bytes:
