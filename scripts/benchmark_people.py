@@ -23,7 +23,7 @@ from vector_gallery import Population
 from asc_index import Index
 from asc_index.collection.catalog.records import FaceEntry, PhotoEntry
 from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.people import join_new_faces
+from asc_index.collection.people.cluster.groups import join_new_faces
 from asc_index.evaluation import read_dataset
 from asc_index.evaluation.retrieval import IndexedDataset
 from asc_index.geometry import Box

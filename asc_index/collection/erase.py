@@ -80,7 +80,7 @@ def _photo_target(catalog: Catalog, path: PathLike) -> Target:
     if entry and entry.photo == NO_PHOTO and entry.state is FileState.UNREADABLE:
         return Target(files=frozenset([key]))
     # A photo that has moved since the last build is still known by its content.
-    photo = entry.photo if entry and entry.photo != NO_PHOTO else identify(str(path), 0).photo
+    photo = entry.photo if entry and entry.photo != NO_PHOTO else identify(os.fspath(path), 0).photo
     if not isinstance(photo, bytes) or photo not in catalog.photos:
         raise NotFoundError(f"{path}: that photo is not in the index")
     return Target(photos=frozenset([photo]))

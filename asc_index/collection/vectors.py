@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.search.query import Query, certainty_weights
+from asc_index.display import normalise_name
 from asc_index.engine import Engine, Writer
 from asc_index.engine.storage.rows import checked_ids
 from asc_index.errors import InputError, UnknownAttributeError
-from asc_index.tables import normalise_name
 
 Neighbours = tuple[np.ndarray, np.ndarray]  # int64 ids and float32 scores, best first
 

@@ -63,6 +63,10 @@ def test_a_correction_decides_filters_until_it_is_withdrawn(index, build, photos
     assert index.face(face) == before
 
 
+def test_marks_take_numpy_ids(index, lesson):
+    assert index.mark("cap", dict.fromkeys(np.array(lesson[0]), True)).positives == 3
+
+
 def test_bad_lessons_change_nothing(index, lesson):
     positives, negatives = lesson
     before = index.attributes()
@@ -70,6 +74,7 @@ def test_bad_lessons_change_nothing(index, lesson):
         ("cap", positives, [], "at least"),
         ("cap", positives, positives, "both"),
         ("  ", positives, negatives, "cannot name"),
+        ("cap", [*positives, "seven"], negatives, "whole number"),
     ]:
         with pytest.raises(InputError, match=message):
             index.teach(name, yes, no)

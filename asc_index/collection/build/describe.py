@@ -142,11 +142,8 @@ class _PageWork:
 
     def _follow(self, version: Version, number: int, faces: list[EarlierFace]) -> None:
         """Find the faces of one page of an earlier version on this page."""
-        entry, page = version.entry, self.page
-        is_same_file = (version.photo, entry.orientation) == (
-            self.task.photo,
-            self.task.orientation,
-        )
+        entry, page, task = version.entry, self.page, self.task
+        is_same_file = version.photo == task.photo and entry.orientation == task.orientation
         if number != page.number:  # pages may have been taken out, or put in
             faces = [face for face in faces if face.face not in self.described.places]
         if not faces or (is_same_file and number != page.number):

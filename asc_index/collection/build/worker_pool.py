@@ -100,16 +100,19 @@ class _Worker:
             raise reply
         return reply
 
+    def load(self, pipeline: Pipeline) -> None:
+        try:
+            self.is_ready = self.ask(pipeline, START_SECONDS) == READY
+        except _WorkerLostError:
+            self._log.seek(0)
+            lines = self._log.read().decode(errors="replace").splitlines() or ["it was killed"]
+            raise AscIndexError(f"a worker process could not start: {lines[-1]}") from None
+
     def _watch(self) -> None:
         while not self._closed.wait(_WATCH_SECONDS):
             if time.monotonic() > self._deadline:
                 self._has_hung = True
                 self.kill()
-
-    def last_words(self) -> str:
-        self._log.seek(0)
-        lines = self._log.read().decode(errors="replace").splitlines()
-        return lines[-1] if lines else "it was killed"
 
     def kill(self) -> None:
         self._process.kill()
@@ -151,8 +154,7 @@ class LocalRunner:
                 worker.kill()
             self._changed.notify_all()
         self._threads.shutdown(cancel_futures=True)
-        while self._idle:
-            self._idle.pop().close()
+        self._retire_idle_workers()
 
     def _run(self, task: Task) -> Outcome:
         allowance = ORDINARY_PHOTO
@@ -184,7 +186,7 @@ class LocalRunner:
         healthy = False
         try:
             if not worker.is_ready:
-                worker = self._prepare(worker)
+                worker.load(self._pipeline)
             yield worker
             healthy = True
         finally:
@@ -195,15 +197,6 @@ class LocalRunner:
                 else:
                     worker.close()
                 self._changed.notify_all()
-
-    def _prepare(self, worker: _Worker) -> _Worker:
-        try:
-            worker.is_ready = worker.ask(self._pipeline, START_SECONDS) == READY
-        except _WorkerLostError:
-            raise AscIndexError(
-                f"a worker process could not start: {worker.last_words()}"
-            ) from None
-        return worker
 
     def _admit(self, allowance: int) -> _Worker:
         """Wait until a photo may be read. Large ones go first, and only within the budget."""

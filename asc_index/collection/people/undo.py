@@ -12,6 +12,7 @@ from asc_index.collection.history import Changes, Entry
 from asc_index.collection.people.edit import drop_if_empty
 from asc_index.collection.people.pages import span
 from asc_index.collection.people.results import Edit, History
+from asc_index.display import count_of
 from asc_index.errors import InputError, NotFoundError
 
 _NAMES_SHOWN = 3
@@ -130,5 +131,5 @@ def _described(number: int, entry: Entry) -> Edit:
     if len(names) > _NAMES_SHOWN:
         names[_NAMES_SHOWN:] = [f"and {len(names) - _NAMES_SHOWN:,} more"]
     if faces:
-        verb += f" {faces:,} face{'s' * (faces > 1)}{':' * bool(names)}"
+        verb += f" {count_of(faces, 'face')}{':' * bool(names)}"
     return Edit(number, entry.time, entry.action, f"{verb} {', '.join(names)}".strip(), faces)

@@ -5,7 +5,7 @@ from dataclasses import astuple
 
 import pytest
 
-from asc_index.collection.people import Person
+from asc_index.collection.people.results import Person
 from asc_index.errors import AscIndexError, ImageError, InputError, NotFoundError
 
 
@@ -210,6 +210,7 @@ def test_a_box_that_cannot_be_is_refused(grouped):
         ((598, 0, 50, 50), 0, "600 x 400"),
         ((200, 200, -50, 50), 0, "at least"),
         ((200, 200, 50), 0, "four whole numbers"),
+        (200, 0, "four whole numbers"),
         ((200, 200, 50, 50), 1, "no page 1"),
     ]:
         with pytest.raises(InputError, match=cause):

@@ -11,7 +11,6 @@ from asc_index.collection.people.cluster.snapshot import MEAN_SCALE, NOBODY, Sna
 _LEVELS = np.linspace(1, 0, 201)[1:]
 _MOST_ROUNDS = 8
 _QUERIES_AT_ONCE = 8192
-_ENOUGH_LINKS = 3  # a face that so many others have found to be a match need not search itself
 
 # Given query vectors and the faces to look among (None: all), it returns each query's nearest
 # faces, -1 where there is none, and their cosines.
@@ -60,11 +59,7 @@ def cluster(
 
 class _Clustering:
     def __init__(
-        self,
-        forest: Forest,
-        neighbours: Neighbours,
-        limits: Limits,
-        on_step: Callable[[], None],
+        self, forest: Forest, neighbours: Neighbours, limits: Limits, on_step: Callable[[], None]
     ) -> None:
         self._forest = forest
         self._neighbours = neighbours
@@ -78,10 +73,10 @@ class _Clustering:
         """The pairs that may be one person with their likeness, and the pairs of near-copies."""
         pairs, scores = [np.empty((0, 2), np.int32)], [np.empty(0, np.float32)]
         copies = pairs.copy()
-        incoming = np.zeros(len(self._forest.size), np.int32)
+        is_found = np.zeros(len(self._forest.size), bool)  # as a match, and need not search itself
         for start in range(0, len(roots), _QUERIES_AT_ONCE):
             batch = roots[start : start + _QUERIES_AT_ONCE]
-            if not len(batch := batch[incoming[batch] < _ENOUGH_LINKS]):
+            if not len(batch := batch[~is_found[batch]]):
                 continue
             means = self._forest.mean[batch].astype(np.float32)
             means[~means.any(axis=1), 0] = 1  # any direction will do for opposites that cancel
@@ -94,7 +89,7 @@ class _Clustering:
             scores.append(likeness[is_link].astype(np.float32))
             copies.append(ends[is_other & (cosines > self._copy)])
             is_match = likeness >= self._threshold(self._count) + self._lone_margin
-            np.add.at(incoming, found[is_other & is_match], 1)
+            is_found[found[is_other & is_match]] = True
         return np.concatenate(pairs), np.concatenate(scores), np.concatenate(copies)
 
     def merge_copies(self, pairs: np.ndarray) -> None:

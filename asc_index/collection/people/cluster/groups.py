@@ -13,7 +13,7 @@ from functools import partial
 
 import numpy as np
 
-from asc_index.collection.catalog.records import PersonEntry, Tag
+from asc_index.collection.catalog.records import Tag
 from asc_index.collection.catalog.tables import Catalog, reading
 from asc_index.collection.history import Recording
 from asc_index.collection.people.cluster.snapshot import NOBODY, Snapshot, take_snapshot
@@ -107,10 +107,10 @@ def _surroundings(engine: Engine, faces: Sequence[int], threshold: ClusterThresh
     """The faces, their neighbours, a sample of those ones' people, and whoever shares a picture."""
     near: set[int] = set()
     for batch in in_turns(faces):
-        with engine.read() as reader:
-            if len(ids := Catalog(reader).searchable(batch)):
-                vectors = reader.vectors(ids)
-                found, cosines = reader.search_many(vectors, _NEIGHBOURS + 1)
+        with reading(engine) as catalog:
+            if len(ids := catalog.searchable(batch)):
+                vectors = catalog.reader.vectors(ids)
+                found, cosines = catalog.reader.search_many(vectors, _NEIGHBOURS + 1)
                 # Faces that are alike have much the same penalty.
                 least = threshold.threshold(1) + 2 * threshold.penalties(vectors)[:, None]
                 near.update(ids.tolist(), found[cosines >= least].tolist())
@@ -181,16 +181,16 @@ class _Run:
     def _move(self, moves: np.ndarray, first_new: int, catalog: Catalog) -> int:
         _require_epoch(catalog, self.profile)
         tags: dict[int, Tag] = {}
+        founded = set()
         moves = moves[catalog.writer.contains(moves[:, 0])]
         for person, own in itertools.groupby(moves.tolist(), key=lambda move: move[2]):
             entry = None if person == NOBODY else catalog.people.get(person)
             if entry is None and NOBODY < person < first_new:
                 continue  # merged away or forgotten meanwhile
-            moved = dict(_unchallenged(catalog, own, person, bool(entry and entry.confirmed)))
-            if moved and entry is None and person != NOBODY:
-                catalog.set_person(person, PersonEntry())
-            tags |= moved
-        catalog.set_tags(tags)
+            tags.update(_unchallenged(catalog, own, person, bool(entry and entry.confirmed)))
+            if entry is None:
+                founded.add(person)
+        catalog.set_tags(tags, founded)
         if not self.recording and len(catalog.history):
             latest = catalog.meta["edits"]
             for face in tags:
@@ -202,9 +202,9 @@ class _Run:
     ) -> tuple[np.ndarray, np.ndarray]:
         ids = self.snapshot.ids
         within = ids[among] if among is not None else None if self.snapshot.is_whole else ids
-        with self.engine.read() as reader:
-            _require_epoch(Catalog(reader), self.profile)
-            found, cosines = reader.search_many(
+        with reading(self.engine) as catalog:
+            _require_epoch(catalog, self.profile)
+            found, cosines = catalog.reader.search_many(
                 vectors, _NEIGHBOURS + 1, within=within, effort=_EFFORT
             )
         places = np.minimum(ids.searchsorted(found), len(ids) - 1)

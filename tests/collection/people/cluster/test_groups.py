@@ -4,7 +4,7 @@ from dataclasses import astuple
 
 import pytest
 
-from asc_index.collection.people import commit, join_new_faces
+from asc_index.collection.people import commit
 from asc_index.collection.people.cluster import groups
 from asc_index.errors import InputError
 
@@ -148,10 +148,11 @@ def test_an_interrupted_join_is_finished_by_the_next_build(grouped, monkeypatch)
 def test_joining_nothing_writes_nothing_and_loads_no_compiler(grouped):
     with grouped.index.engine.read() as reader:
         version = reader.version
-    join_new_faces(grouped.index.engine, grouped.index.profile)
+    groups.join_new_faces(grouped.index.engine, grouped.index.profile)
     with grouped.index.engine.read() as reader:
         assert reader.version == version
-    code = "import sys, asc_index.collection.people; print({'numba', 'lxml'} & set(sys.modules))"
+    code = "import sys, asc_index.collection.people.people\n"
+    code += "print({'numba', 'lxml'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
