@@ -1,11 +1,10 @@
 """The bundled attributes' names, and how a name that a user gave is looked up."""
 
-import difflib
 import re
 from collections.abc import Collection
 
+from asc_index.display import normalise_name
 from asc_index.errors import InputError, UnknownAttributeError
-from asc_index.tables import normalise_name
 
 CORE_ATTRIBUTES = (
     "male",
@@ -110,6 +109,8 @@ def resolve_sense(name: str, known: Collection[str]) -> tuple[str, bool]:
         return found
     if not known:
         raise UnknownAttributeError(f"unknown attribute {name!r}: this index has no attributes")
+    import difflib
+
     wanted = normalise_name(name)
     containing = [candidate for candidate in known if wanted and wanted in candidate]
     similar = difflib.get_close_matches(wanted, list(known), n=3, cutoff=0)

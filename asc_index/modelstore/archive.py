@@ -1,7 +1,6 @@
 """Model files: named arrays in a NumPy archive, with no pickle and reproducible bytes."""
 
 import io
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -24,6 +23,8 @@ class ModelArrays(dict[str, np.ndarray]):
 
 def pack_arrays(arrays: Mapping[str, ArrayLike]) -> bytes:
     """Return the bytes of an `.npz` file. Equal arrays give equal bytes."""
+    import zipfile
+
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for key, array in sorted(arrays.items()):

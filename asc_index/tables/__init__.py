@@ -1,7 +1,7 @@
 """Tables as people and spreadsheets save them, and CSV that is safe to open in one."""
 
+from asc_index.display import normalise_name
 from asc_index.tables.attributes import AttributeTable, read_attribute_table
-from asc_index.tables.cells import normalise_name
 from asc_index.tables.labels import LabelTable, read_label_list, read_label_table
 from asc_index.tables.reading import Table
 from asc_index.tables.writing import write_csv

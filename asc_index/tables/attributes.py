@@ -9,8 +9,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from asc_index.display import normalise_name
 from asc_index.errors import InputError
-from asc_index.tables.cells import normalise_name, parse_number
+from asc_index.tables.cells import parse_number
 from asc_index.tables.photos import PhotoRows, read_photo_table
 from asc_index.tables.reading import Table
 

@@ -5,6 +5,8 @@ import math
 import re
 import unicodedata
 
+from asc_index.errors import InputError
+
 # Text that a spreadsheet might run, with any apostrophes that already shield it.
 FORMULA = re.compile(r"['\s]*[=+\-@\t\r]")
 
@@ -15,13 +17,6 @@ _WORDS = {
     **dict.fromkeys(("", "nan", "na", "n/a", "#n/a", "null", "none", "unknown", "?"), math.nan),
 }
 _NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?) ?(%?)", re.ASCII)
-
-
-def normalise_name(name: str) -> str:
-    """Lower case with underscores: "Black Hair" and "black-hair" both give "black_hair"."""
-    folded = unicodedata.normalize("NFKC", name).casefold()
-    kept = (char if unicodedata.category(char)[0] in "LMN" else " " for char in folded)
-    return "_".join("".join(kept).split())
 
 
 @functools.lru_cache(maxsize=256)
@@ -35,3 +30,13 @@ def parse_number(cell: str) -> float | None:
         return None
     value = float(match[1].replace(",", ".")) / (100 if match[2] else 1)
     return value if abs(value) < 1e30 else None
+
+
+def parse_pixels(cell: str) -> float:
+    """A length in a picture, which a spreadsheet may have written with a mark for thousands."""
+    if re.fullmatch(r"[1-9][0-9]?[.,][0-9]{3}", cell):
+        raise InputError(f"{cell!r} could be thousands or a fraction: write a whole number")
+    number = parse_number(re.sub(r"(?<=\d)\s(?=\d{3}$)", "", cell))
+    if number is None or cell.endswith("%"):
+        raise InputError(f"{cell[:60]!r} is not a number of pixels")
+    return number

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from asc_index.display import normalise_name
 from asc_index.errors import InputError
-from asc_index.tables.cells import normalise_name
 from asc_index.tables.photos import PhotoRows, read_photo_table
 from asc_index.tables.reading import TableFile
 
@@ -47,10 +47,13 @@ def read_label_list(path: str | os.PathLike[str]) -> tuple[str, ...] | None:
     file = TableFile(path)
     layout = next((s for s in file.layouts[:-1] if s in file.text), file.layouts[0])
     rows = [row.cells for row in file.rows(layout)]
-    if not rows or any(len(cells) > 1 or ".jp" in cells[0].lower() for cells in rows):
+    titles = ("person", *_PERSON_TITLES)
+    start = next((n for n, cells in enumerate(rows, 1) if normalise_name(cells[0]) in titles), 0)
+    if not rows or any(
+        cells[1:] or ".jp" in cells[0].lower() for cells in rows[max(start - 1, 0) :]
+    ):
         return None
-    has_header = normalise_name(rows[0][0]) in ("person", *_PERSON_TITLES)
-    return _people(cells[0] for cells in rows[has_header:])
+    return _people(cells[0] for cells in rows[start:])
 
 
 def _people(cells: Iterable[str]) -> tuple[str, ...]:

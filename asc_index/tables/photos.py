@@ -8,8 +8,9 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
+from asc_index.display import normalise_name
 from asc_index.errors import InputError
-from asc_index.tables.cells import normalise_name, parse_number
+from asc_index.tables.cells import parse_number
 from asc_index.tables.reading import Row, Table, TableFile, Titles
 
 _PHOTO_TITLES = (

@@ -13,8 +13,9 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
 
+from asc_index.display import normalise_name
 from asc_index.errors import InputError
-from asc_index.tables.cells import FORMULA, normalise_name, parse_number
+from asc_index.tables.cells import FORMULA, parse_number, parse_pixels
 from asc_index.tables.workbook import WORKBOOK_STARTS, read_sheets
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
@@ -61,6 +62,16 @@ class Table:
                     row, f"{cell[:60]!r} in column '{name}' is not a number, yes or no"
                 )
             values.append(value)
+        return values
+
+    def pixels(self, name: str) -> list[float]:
+        """A column of lengths in a picture, with NaN where a cell is empty."""
+        values = []
+        for row, cell in zip(self.rows, self.column(name), strict=True):
+            try:
+                values.append(parse_pixels(cell))
+            except InputError as error:
+                raise self.error(row, str(error)) from None
         return values
 
     def error(self, row: Row, cause: str) -> InputError:

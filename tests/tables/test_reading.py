@@ -182,6 +182,7 @@ def test_a_list_of_people(saved):
         "Ann Lee",
         "2",
     )
+    assert read_label_list(saved("Staff, 1999\n\nPerson\nAnn Lee\n")) == ("Ann Lee",)
     assert read_label_list(saved(SAME["clean"])) is None
     assert read_label_list(saved("a.jpg 7\nb.jpg 7\n")) is None
 
@@ -216,6 +217,13 @@ def test_a_list_of_people(saved):
 def test_bad_tables_name_the_line_and_the_cause(saved, read, content, cause):
     with pytest.raises(InputError, match=f"table.csv.*{cause}"):
         read(saved(content))
+
+
+def test_a_mark_for_thousands_never_shrinks_a_box(saved):
+    table = TableFile(saved("left;top\n1 200;1.200\n7,5;3\n")).with_header({"left": ()})
+    assert table.pixels("left") == [1200, 7.5]
+    with pytest.raises(InputError, match=r"line 2: '1\.200' could be thousands or a fraction"):
+        table.pixels("top")
 
 
 def test_each_column_is_judged_by_itself(saved):
