@@ -9,7 +9,7 @@ from pathlib import Path
 from zlib import crc32
 
 from asc_index.collection.catalog.records import pack_json
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.tables import Catalog, reading
 from asc_index.engine import Engine, Writer
 from asc_index.errors import InputError
 from asc_index.pipeline import Pipeline, Settings, gather_models
@@ -171,8 +171,8 @@ def adopt_profile(engine: Engine, old: Profile, new: Profile) -> None:
     if is_comparable:
         engine.write(switch)
         return
-    with engine.read() as reader:
-        taught = tuple(entry.name for entry in Catalog(reader).taught.values())
+    with reading(engine) as catalog:
+        taught = tuple(entry.name for entry in catalog.taught.values())
     spec = new.pipeline.spec
     engine.rewrite(switch, replace(spec, attributes=tuple(dict.fromkeys(spec.attributes + taught))))
 

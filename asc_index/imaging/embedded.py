@@ -10,9 +10,9 @@ import re
 import struct
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from typing import BinaryIO, NamedTuple, TypeAlias
+from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 from PIL.ExifTags import GPS, IFD
 from PIL.ExifTags import Base as Tag
@@ -78,9 +78,8 @@ def _read_exif(file: BinaryIO, tags: Tags) -> None:
     for depth, offset in enumerate(offsets):
         file.seek(offset)
         table = file.read(min(counter.unpack(file.read(counter.size))[0], 1000) * entry.size)
-        for tag, kind, count, data in entry.iter_unpack(
-            table[: len(table) // entry.size * entry.size]
-        ):
+        whole = len(table) - len(table) % entry.size
+        for tag, kind, count, data in entry.iter_unpack(table[:whole]):
             code = _TYPES.get(kind) if tag in _WANTED else None
             if code is None or not 0 < count <= (LARGEST_PACKET if code == "s" else 3):
                 continue
@@ -188,11 +187,10 @@ def _in_avif(file: BinaryIO) -> _Blocks:
     from PIL.AvifImagePlugin import AvifImageFile
 
     file.seek(0)
-    info = AvifImageFile(file).info
-    return _in_info({"exif": info.get("exif"), "xmp": info.get("xmp")})
+    return _in_info(AvifImageFile(file).info)
 
 
-def _in_info(info: dict[str, bytes | None]) -> _Blocks:
+def _in_info(info: Mapping[Any, bytes | None]) -> _Blocks:
     if exif := info.get("exif"):
         yield _exif(exif)
     if packet := info.get("xmp"):

@@ -127,11 +127,10 @@ def _file_pictures(
     kind = identify(start)
     if start.startswith(b"BZh") and may_be_packed and is_packed_name(name):
         yield from _file_pictures(_unpacked(opener, name), name, may_be_packed=False)
-        return
-    if kind is None:
+    elif kind is None:
         reason = "not a picture in a format that asc-index reads" if start else "the file is empty"
         raise ImageError(name, reason)
-    if kind == "TIFF":
+    elif kind == "TIFF":
         from asc_index.imaging.tiff import tiff_pictures  # tifffile is slow to import
 
         yield from tiff_pictures(opener, name)

@@ -133,11 +133,8 @@ def _pieces(file: BinaryIO, page: TiffPage) -> tuple[int, Callable[[int], _Piece
         return file.read(count)
 
     def band(number: int) -> _Piece:
-        plane, top, row_bytes = (
-            number // bands,
-            number % bands * rows,
-            width * samples * kind.itemsize,
-        )
+        plane, top = number // bands, number % bands * rows
+        row_bytes = width * samples * kind.itemsize
         offset = page.dataoffsets[0] + (plane * height + top) * row_bytes
         data = read(offset, min(rows, height - top) * row_bytes)
         return np.frombuffer(data, kind).reshape(-1, width, samples), top, 0, plane

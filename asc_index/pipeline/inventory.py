@@ -79,24 +79,18 @@ def list_model_files(models_dir: ModelsDir = None) -> list[ModelFile]:
         for file in needed:
             presets_of[file] = (*presets_of.get(file, ()), preset.name)
     presets_of |= dict.fromkeys(word_files.FILES, (WORDS,))
-    files = []
-    for file, presets in presets_of.items():
-        if isinstance(file, str):
-            path = locate_model(file, models_dir)
-            files.append(_entry(file, presets, False, path, path is not None and _opens(path)))
-        else:
-            path = file.locate(existing_models_folder(models_dir))
-            files.append(_entry(file.name, presets, True, path, bool(path and file.is_at(path))))
+    files = (_model_file(file, presets, models_dir) for file, presets in presets_of.items())
     return sorted(files, key=lambda file: (file.is_fetched, file.name))
 
 
-def _entry(
-    name: str, presets: tuple[str, ...], is_fetched: bool, path: Path | None, is_sound: bool
-) -> ModelFile:
-    if path is None:
-        return ModelFile(name, presets, is_fetched, "missing", None, None)
-    state = "ready" if is_sound else "damaged"
-    return ModelFile(name, presets, is_fetched, state, path, path.stat().st_size)
+def _model_file(file: str | FetchedFile, presets: tuple[str, ...], folder: ModelsDir) -> ModelFile:
+    if isinstance(file, str):
+        name, path, is_sound = file, locate_model(file, folder), _opens
+    else:
+        name, path, is_sound = file.name, file.locate(existing_models_folder(folder)), file.is_at
+    state = "missing" if path is None else "ready" if is_sound(path) else "damaged"
+    size = path.stat().st_size if path else None
+    return ModelFile(name, presets, not isinstance(file, str), state, path, size)
 
 
 def _opens(path: Path) -> bool:

@@ -109,7 +109,8 @@ class Calibration:
         if not (count := min(_NEAREST, len(self.cohort))):
             return np.zeros(vectors.shape[:-1])
         cosines = _on_grid(vectors) @ self._gridded_cohort.T
-        return np.partition(cosines, -count, axis=-1)[..., -count:].mean(axis=-1, dtype=float)
+        cosines.partition(-count)  # in place: a copy would take as long again
+        return cosines[..., -count:].mean(axis=-1, dtype=float)
 
     @cached_property
     def _gridded_cohort(self) -> np.ndarray:

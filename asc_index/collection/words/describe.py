@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asc_index.collection.build.hashes import digest_of, open_regular
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.build.hashes import open_copy
+from asc_index.collection.catalog.tables import Catalog, reading
 from asc_index.collection.profile import Profile
 from asc_index.collection.words.stored import (
     Described,
@@ -75,11 +75,11 @@ def second_pass(
 
     What is finished is committed every few seconds, so a stopped run is taken up where it was.
     """
-    with engine.read() as reader:
-        if not Catalog(reader).meta.get("words"):
+    with reading(engine) as catalog:
+        if not catalog.meta.get("words"):
             return 0, 0
-        ids = reader.ids()
-        lacking = ids[~is_stored(Catalog(reader), ids)]
+        ids = catalog.reader.ids()
+        lacking = ids[~is_stored(catalog, ids)]
     done = 0
 
     def keep(batch: list[Described]) -> None:
@@ -98,8 +98,7 @@ def describe_missing(
     They are only held in memory if the index is read-only or locked. So are those of offline
     photos, which are made from the small stored crops.
     """
-    with engine.read() as reader:
-        catalog = Catalog(reader)
+    with reading(engine) as catalog:
         lacking = ids[~is_stored(catalog, ids)]
         lacking = np.delete(lacking, list(held(catalog, lacking)))
     keep = partial(store_or_hold, engine)
@@ -155,8 +154,7 @@ def _photos(engine: Engine, ids: np.ndarray, with_crops: bool) -> Iterator[_Phot
     for first in ids.tolist():
         if first not in waiting:
             continue
-        with engine.read() as reader:
-            catalog = Catalog(reader)
+        with reading(engine) as catalog:
             if (place := place_of(catalog, first)) is None:
                 continue
             entry = catalog.photos[place.photo]
@@ -171,22 +169,19 @@ def _photos(engine: Engine, ids: np.ndarray, with_crops: bool) -> Iterator[_Phot
 
 
 def _cut_heads(photo: _Photo) -> list[_Head]:
-    """From the first copy that still holds what was indexed."""
-    for path in photo.paths:
-        with suppress(OSError, ImageError), open_regular(path) as file:
-            if digest_of(file) != photo.digest:
-                continue
-            # The smallest face needs the finest decode, which then serves the others.
-            faces = sorted(photo.faces.items(), key=lambda each: each[1].box.area)
-            heads = []
-            for page in open_pages(file, path, photo.orientation):
-                with _one_large_decode if page.memory > _LARGE_DECODE_BYTES else nullcontext():
-                    heads += [
-                        _Head(face, place, cut_head(page, place.box), False)
-                        for face, place in faces
-                        if place.page == page.number
-                    ]
-            return heads
+    """From the first copy that still holds what was indexed, else from the stored crops."""
+    # The smallest face needs the finest decode, which then serves the others.
+    faces = sorted(photo.faces.items(), key=lambda each: each[1].box.area)
+    with suppress(OSError, ImageError), open_copy(photo.digest, photo.paths) as file:
+        heads = []
+        for page in open_pages(file, orientation=photo.orientation):
+            with _one_large_decode if page.memory > _LARGE_DECODE_BYTES else nullcontext():
+                heads += [
+                    _Head(face, place, cut_head(page, place.box), False)
+                    for face, place in faces
+                    if place.page == page.number
+                ]
+        return heads
     return [
         _Head(face, photo.faces[face], fit_head(read_picture(crop)), True)
         for face, crop in photo.crops.items()
