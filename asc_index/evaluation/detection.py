@@ -96,7 +96,7 @@ def _tables_near(top: Path) -> list[Path]:
 def _read_boxes(path: Path) -> tuple[PhotoRows, list[list[Mark]]]:
     """A row with an empty box names a photo that has no face."""
     table, rows = read_photo_table(path, _TITLES)
-    boxes = np.transpose([table.numbers(name) for name in _TITLES])
+    boxes = np.transpose([table.pixels(name) for name in _TITLES])
     invalid = table.numbers("invalid") if "invalid" in table.columns else [0] * len(boxes)
     marks = []
     for row, box, flag in zip(table.rows, boxes, invalid, strict=True):
