@@ -135,9 +135,8 @@ def _file_status(catalog: Catalog, name: str, found: tuple[Root, bytes] | None) 
     if entry and entry.state is FileState.PAIRED and os.path.exists(name):
         return FileStatus(name, "ignored", "the JPEG or HEIC file beside it stands for it")
     if Skipping(root).skips_path(relative):
-        return FileStatus(
-            name, "ignored", "it is excluded, or in a thumbnail, trash or version folder"
-        )
+        reason = "it is excluded, or in a thumbnail, trash or version folder"
+        return FileStatus(name, "ignored", reason)
     if (unlisted := root.unlisted_at(relative)) and unlisted[1]:
         folder = root.locate(os.fsencode(unlisted[0]))
         return FileStatus(name, "unreadable", f"{folder} could not be listed ({unlisted[1]})")
@@ -149,9 +148,8 @@ def _file_status(catalog: Catalog, name: str, found: tuple[Root, bytes] | None) 
         return FileStatus(name, "unreadable", entry.reason)
     if not os.path.isfile(path := root.locate(relative)) or not could_be_photo(path):
         kind = passed_over_kind(name)
-        return FileStatus(
-            name, "ignored", f"this kind of {kind} is not read" if kind else "it is not a photo"
-        )
+        reason = f"this kind of {kind} is not read" if kind else "it is not a photo"
+        return FileStatus(name, "ignored", reason)
     if entry and entry.state is FileState.IGNORED and "shard" in catalog.meta:
         return FileStatus(name, "ignored", "it belongs to another shard")
     return FileStatus(name, "new", "no build has reached it yet")

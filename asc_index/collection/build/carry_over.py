@@ -14,10 +14,7 @@ from asc_index.collection.build.matching.face_pairs import (
     overlap,
     same_spot,
 )
-from asc_index.collection.build.matching.fingerprints import (
-    mapped,
-    tombstone_of,
-)
+from asc_index.collection.build.matching.fingerprints import mapped, tombstone_of
 from asc_index.collection.build.tombstones import Tombstones
 from asc_index.collection.catalog.face_store import FaceStore
 from asc_index.collection.catalog.records import DIGEST_SIZE, PhotoEntry, Tombstone, number_key

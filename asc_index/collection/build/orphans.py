@@ -81,11 +81,8 @@ def _by_names(
     away = (file for root in offline for file in catalog.files.values(root_key(root.number)))
     for file in itertools.chain(missing, away):
         entry = catalog.photos.get(file.photo) if name(file) in named else None
-        if (
-            entry
-            and file.photo != named[name(file)]
-            and any(map(catalog.is_annotated, entry.faces))
-        ):
+        is_annotated = entry and any(map(catalog.is_annotated, entry.faces))
+        if is_annotated and file.photo != named[name(file)]:
             yield file.photo, named[name(file)]
 
 

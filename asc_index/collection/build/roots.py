@@ -114,9 +114,8 @@ def require_photos(path: PathLike) -> None:
     if os.path.isdir(path):
         os.scandir(path).close()  # a folder that may not be read is not an empty one
     if not holds_photos(Root(0, os.path.realpath(path))):
-        raise InputError(
-            f"{path}: " + ("no photos there" if os.path.isdir(path) else "not a photo")
-        )
+        cause = "no photos there" if os.path.isdir(path) else "not a photo"
+        raise InputError(f"{path}: {cause}")
 
 
 def plan_scopes(
@@ -225,7 +224,6 @@ def _as_on_disk(path: PathLike) -> Path:
     parent, wanted = _as_on_disk(given.parent), composed(given.name)
     with suppress(OSError):
         if not os.path.lexists(parent / given.name):
-            return parent / next(
-                (n for n in os.listdir(parent) if composed(n) == wanted), given.name
-            )
+            alike = (name for name in os.listdir(parent) if composed(name) == wanted)
+            return parent / next(alike, given.name)
     return parent / given.name

@@ -17,7 +17,7 @@ _COVER_CANDIDATES = 12
 _VECTORS_AT_ONCE = 16_384
 
 
-class Listing:
+class Roster:
     """Reads one snapshot. Faces whose photos are gone keep their person, but are not shown."""
 
     def __init__(self, catalog: Catalog) -> None:

@@ -16,7 +16,7 @@ from asc_index.collection.people.cluster import groups
 from asc_index.collection.people.commit import Result, commit
 from asc_index.collection.people.edit import clean_name
 from asc_index.collection.people.exchange.methods import Exchange
-from asc_index.collection.people.pages import Listing, member_page, membership
+from asc_index.collection.people.pages import Roster, member_page, membership
 from asc_index.collection.people.results import (
     Edit,
     Grouping,
@@ -58,7 +58,7 @@ class People(Exchange):
     ) -> PersonList:
         """Named people by name, then unnamed groups from the largest down."""
         with reading(self._engine) as catalog:
-            return Listing(catalog).page(offset, limit, named, containing)
+            return Roster(catalog).page(offset, limit, named, containing)
 
     def get(self, who: Who) -> Person:
         with reading(self._engine) as catalog:
@@ -272,7 +272,7 @@ class People(Exchange):
 
 
 def _shown(catalog: Catalog, person: int) -> Person:
-    return Listing(catalog).people([person])[0]
+    return Roster(catalog).people([person])[0]
 
 
 def _verdicts(catalog: Catalog, ids: Sequence[int], who: Who | None) -> dict[int, int]:

@@ -9,14 +9,8 @@ import numpy as np
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.chances import Judge
 from asc_index.collection.people.edit import companions
-from asc_index.collection.people.pages import Listing, span
-from asc_index.collection.people.results import (
-    Member,
-    MemberList,
-    Question,
-    Rejected,
-    RejectedList,
-)
+from asc_index.collection.people.pages import Roster, span
+from asc_index.collection.people.results import Member, MemberList, Question, Rejected, RejectedList
 from asc_index.collection.profile import Profile
 from asc_index.ranking.calibration import MATCH
 
@@ -101,7 +95,7 @@ def questions(catalog: Catalog, profile: Profile, limit: int) -> tuple[Question,
             found.append((worth, person, other, next(iter(chances)), chance))
     best = sorted(found, reverse=True)[:limit]
     ids = sorted({each for _, person, other, *_ in best for each in (person, other) if each})
-    people = dict(zip(ids, Listing(catalog).people(ids), strict=True))
+    people = dict(zip(ids, Roster(catalog).people(ids), strict=True))
     return tuple(Question(people[p], people.get(o), face, chance) for _, p, o, face, chance in best)
 
 

@@ -18,14 +18,9 @@ from asc_index.collection.catalog.tables import Catalog, reading
 from asc_index.collection.history import Recording
 from asc_index.collection.people.cluster.snapshot import NOBODY, Snapshot, take_snapshot
 from asc_index.collection.people.cluster.threshold import ClusterThreshold
-from asc_index.collection.people.commit import (
-    JOB_PATIENCE,
-    commit,
-    in_turns,
-    require_writable,
-)
+from asc_index.collection.people.commit import JOB_PATIENCE, commit, in_turns, require_writable
 from asc_index.collection.people.edit import companions
-from asc_index.collection.people.pages import Listing, sample_of
+from asc_index.collection.people.pages import Roster, sample_of
 from asc_index.collection.people.results import Grouping, no_progress
 from asc_index.collection.profile import Profile
 from asc_index.engine import Engine
@@ -60,7 +55,7 @@ def group(engine: Engine, profile: Profile, strictness: float, progress: Progres
     def finish(catalog: Catalog) -> Grouping:
         recording.keep(catalog.meta, "grouped")
         catalog.meta["grouped"] = {"strictness": float(strictness)}
-        people = Listing(catalog).page(0, 0, None, "").total
+        people = Roster(catalog).page(0, 0, None, "").total
         hidden = (catalog.tag(face).person is not None for face in catalog.shelved.keys())
         return Grouping(
             catalog.transaction.size, len(catalog.members) - sum(hidden), people, changed

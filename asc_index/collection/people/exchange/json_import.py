@@ -166,15 +166,13 @@ class JsonImport(Import[SavedFace]):
             if tag.person in rejected:
                 tag = Tag()
             if person is not None and saved.confirmed:
-                confirmed[face] = person
+                confirmed[face], tag = person, Tag(person, True)
+                rejected.discard(person)
             elif person is not None and not tag.confirmed and person not in rejected:
                 tag = Tag(person)
-            count += face in confirmed or (person is not None and tag.person == person)
+            count += person is not None and tag.person == person
             tags[face] = tag._replace(rejected=tuple(sorted(rejected)))
-        # One step, since a group that lost its last face for a moment would be gone.
-        for face, person in confirmed.items():
-            tags[face] = Tag(person, True, tuple(p for p in tags[face].rejected if p != person))
-        catalog.set_tags(tags)
+        catalog.set_tags(tags)  # at once, since a group that lost its last face would be gone
         confirm(catalog, confirmed)
         drop_if_empty(catalog, people.values())
         return people, count

@@ -5,7 +5,6 @@ import math
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
@@ -26,7 +25,7 @@ from asc_index.geometry import Box
 from asc_index.modelstore.cache import replacing
 from asc_index.progress import Progress
 from asc_index.tables import Table, normalise_name, write_csv
-from asc_index.tables.cells import parse_number
+from asc_index.tables.cells import parse_number, parse_pixels
 from asc_index.tables.photos import read_photo_table
 
 _PERSON_TITLES = (
@@ -181,7 +180,7 @@ def _page(cells: dict[str, str], pages: int) -> int | None:
     """It may be an album's page too, so it counts only in a file that has several."""
     if pages < 2 or not cells.get("page"):
         return None
-    (page,) = _numbers([cells["page"]])
+    page = parse_pixels(cells["page"])
     if not (page.is_integer() and 0 <= page < pages):
         raise InputError(f"the photo has no page {page:g}; pages are counted from 0")
     return int(page)
@@ -193,7 +192,7 @@ def _box(cells: dict[str, str]) -> Box | None:
     texts = [cells.get(side, "") for side in sides]
     if not any(texts):
         texts, has_size = re.findall(r"[^\s,;()\[\]]+", cells.get("box", "")), True
-    numbers = list(_numbers(texts))
+    numbers = list(map(parse_pixels, texts))
     if all(map(math.isnan, numbers)):
         return None
     if len(numbers) != 4 or not all(abs(each) < 2**30 for each in numbers):
@@ -203,13 +202,3 @@ def _box(cells: dict[str, str]) -> Box | None:
     if min(width, height) <= 1:
         raise InputError(f"the box is {width:g} x {height:g}: give it in pixels")
     return Box(*map(round, (left, top, width, height)))
-
-
-def _numbers(texts: list[str]) -> Iterator[float]:
-    for text in texts:
-        if re.fullmatch(r"[1-9][0-9]?[.,][0-9]{3}", text):
-            raise InputError(f"{text!r} could be thousands or a fraction: write a whole number")
-        number = parse_number(re.sub(r"(?<=\d)\s(?=\d{3}$)", "", text))
-        if number is None or text.endswith("%"):
-            raise InputError(f"{text[:60]!r} is not a number of pixels")
-        yield number

@@ -4,7 +4,6 @@ import os
 import shutil
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,14 +63,14 @@ class _Spot(NamedTuple):
         return bool(name and (self.is_forgotten or key in self.is_not or is_disowned))
 
 
-@dataclass
 class XmpExport:
-    engine: Engine
-    unconfirmed: bool
-    short_names: bool
-    overwrite: bool
-    _counts: Counter[str] = field(default_factory=Counter)
-    _failed: list[Failure] = field(default_factory=list)
+    def __init__(
+        self, engine: Engine, unconfirmed: bool, short_names: bool, overwrite: bool
+    ) -> None:
+        self.engine, self.unconfirmed = engine, unconfirmed
+        self.short_names, self.overwrite = short_names, overwrite
+        self._counts = Counter(written=0, unchanged=0, faces=0, unconfirmed=0)
+        self._failed: list[Failure] = []
 
     def run(self, folder: PathLike, progress: Progress) -> Exported:
         with reading(self.engine) as catalog:
@@ -88,10 +87,7 @@ class XmpExport:
                     self._export(os.path.join(source.path, file.name), file.photo, sidecar)
                 done += 1
         progress(total, total)
-        counts = {
-            key: self._counts[key] for key in ("written", "unchanged", "faces", "unconfirmed")
-        }
-        return Exported(**counts, failed=tuple(self._failed))
+        return Exported(**self._counts, failed=tuple(self._failed))
 
     def _sidecars(self, source: Folder, destination: str) -> Iterator[tuple[PhotoFile, str, bool]]:
         """Each photo's sidecar, and whether it exists. One that does is used as it is named."""
@@ -101,11 +97,8 @@ class XmpExport:
         for file in source.files:
             stem = file.name
             may_be_short = owner_of_short_name(stems[stem_of(stem).casefold()]) == file
-            if (
-                may_be_short
-                and stem not in existing
-                and (self.short_names or stem_of(stem) in existing)
-            ):
+            is_short_wanted = self.short_names or stem_of(stem) in existing
+            if may_be_short and is_short_wanted and stem not in existing:
                 stem = stem_of(stem)
             path = os.path.join(destination, existing.get(stem, stem + SUFFIX))
             # `a.JPG` and `a.jpg` have one sidecar on a disk that ignores case.
