@@ -38,6 +38,8 @@ _WATCH_SECONDS = 0.25
 _SINGLE_THREADED = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+# Or glibc maps large arrays afresh: a twentieth more CPU a photo, and with Dask's values a quarter.
+_REUSING_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "33000000", "MALLOC_TRIM_THRESHOLD_": "128000000"}
 # Ctrl-C is the parent's to handle.
 if sys.platform == "win32":
     _OWN_GROUP: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
@@ -47,10 +49,7 @@ else:
 
 def _worker_environment() -> dict[str, str]:
     path = os.pathsep.join(filter(None, sys.path))
-    environment = os.environ | _SINGLE_THREADED | {"PYTHONPATH": path}
-    # Dask sets this, which makes glibc map each large array afresh: a quarter more CPU a photo.
-    environment.pop("MALLOC_TRIM_THRESHOLD_", None)
-    return environment
+    return os.environ | _SINGLE_THREADED | _REUSING_MEMORY | {"PYTHONPATH": path}
 
 
 class _WorkerLostError(Exception):
