@@ -6,7 +6,6 @@ from asc_index.errors import InputError
 from asc_index.faces import (
     FIVE_POINT_TEMPLATE,
     MIRRORED,
-    Window,
     align_face,
     face_mask,
     five_points,
@@ -15,6 +14,7 @@ from asc_index.faces import (
     transform_points,
 )
 from asc_index.faces.align import resize, warp
+from asc_index.faces.window import Window
 from asc_index.geometry import Box
 
 
