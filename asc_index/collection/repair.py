@@ -12,7 +12,8 @@ from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.catalog.verify import index_problems
 from asc_index.collection.profile import new_profile, stored_settings
 from asc_index.collection.taught import retrain
-from asc_index.engine import Engine, Losses, Writer, repair_folder, unrepairable
+from asc_index.engine import Engine, Writer
+from asc_index.engine.upkeep.repair import Losses, repair_folder, unrepairable
 from asc_index.errors import DamagedIndexError
 from asc_index.pipeline import Settings, gather_models
 from asc_index.pipeline.models import RECIPE_FILE

@@ -8,7 +8,6 @@ from asc_index.engine.storage.contents import Contents
 from asc_index.engine.storage.folder import FORMAT, is_index
 from asc_index.engine.storage.writer import Writer
 from asc_index.engine.ties import tie_order
-from asc_index.engine.upkeep.repair import Losses, repair_folder, unrepairable
 
 __all__ = [
     "FORMAT",
@@ -19,12 +18,9 @@ __all__ = [
     "Engine",
     "EngineSpec",
     "Likely",
-    "Losses",
     "Near",
     "Reader",
     "Writer",
     "is_index",
-    "repair_folder",
     "tie_order",
-    "unrepairable",
 ]

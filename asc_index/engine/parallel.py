@@ -1,7 +1,6 @@
 """Threads for kernels, which run without the GIL."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 Task = TypeVar("Task")
@@ -14,6 +13,8 @@ def map_in_threads(
     """No thread outlives the call, even on an error: they read views of the caller's snapshot."""
     if threads == 1 or len(tasks) < 2:
         return [function(task) for task in tasks]
+    from concurrent.futures import ThreadPoolExecutor  # slow to import
+
     pool = ThreadPoolExecutor(threads)
     try:
         return list(pool.map(function, tasks))

@@ -23,9 +23,11 @@ META = struct.Struct("=16xI20xI36xQ40xQQQ")
 NO_PAGE = 2**64 - 1
 LAST_KEY = b"\xff" * 512
 _PAGE_SIZES = (4096, 8192, 16384, 32768)
+_NODE_BYTES = NODE.size
 _MAGIC = 0xBEEFC0DE
 _MAX_DEPTH = 32
 _KEPT_PAGES = 8192
+_NO_PARENT = (NO_PAGE, LAST_KEY, b"")
 _SAMPLED_LEAVES = 48
 _HEAD_COPY = "head"
 _WRITING = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
@@ -108,23 +110,26 @@ class PageFile:
             sound = own == number and kind in (BRANCH, LEAF) and lower <= position
             for offset in sorted(offsets):
                 size, overflows, key_size = unpack(data, offset)
+                if offset != position:
+                    raise BadPageError(number)
                 if kind == BRANCH:
                     size = 0
                 elif overflows:
-                    first = PAGE_NUMBER.unpack_from(data, offset + NODE.size + key_size)[0]
+                    first = PAGE_NUMBER.unpack_from(data, offset + _NODE_BYTES + key_size)[0]
                     pages = -(-(HEADER.size + size) // page_size)
                     sound &= overflows == 1 and 2 <= first <= self.count - pages
                     size = PAGE_NUMBER.size
-                sound &= offset == position
-                position += NODE.size + key_size + size + 1 & ~1
+                position += _NODE_BYTES + key_size + size + 1 & ~1
         except (struct.error, TypeError):
             raise BadPageError(number) from None
         if not sound or position != page_size or len(offsets) < (2 if kind == BRANCH else 1):
             raise BadPageError(number)
-        nodes = offsets if kind == BRANCH else (offsets[0], offsets[-1])
-        heads = [(offset + NODE.size, *unpack(data, offset)) for offset in nodes]
-        keys = [data[start : start + key_size] for start, _, _, key_size in heads]
-        return Page(keys, [low | high << 32 for _, low, high, _ in heads if kind == BRANCH])
+        keys, children = [], []
+        for offset in offsets if kind == BRANCH else (offsets[0], offsets[-1]):
+            low, high, key_size = unpack(data, offset)
+            keys.append(data[offset + _NODE_BYTES : offset + _NODE_BYTES + key_size])
+            children.append(low | high << 32)
+        return Page(keys, children if kind == BRANCH else [])
 
     def parse_tree(self, root: int, depth: int = 0) -> None:
         if depth > _MAX_DEPTH:
@@ -150,6 +155,7 @@ class PageGuard:
         self._pages: PageFile | None = None
         self._heads_seen = b""
         self._parsed: dict[int, Page] = {}
+        self._parent = _NO_PARENT  # of the latest leaf: the next is often its child too
         self._is_writing = False
 
     def verify(self, key: bytes, widely: bool = False) -> bytes:
@@ -216,7 +222,7 @@ class PageGuard:
                     if not are_sound(metas, read_head_copy(self._folder)):
                         raise BadPageError("0 or 1")
                     self._pages = PageFile(self._file, max(metas, key=lambda meta: meta.commit))
-                    self._heads_seen, self._parsed = heads, {}
+                    self._heads_seen, self._parsed, self._parent = heads, {}, _NO_PARENT
                 return look(self._pages)
             except BadPageError as error:
                 if self._heads() == heads:  # else we read a meta page while it was being written
@@ -237,7 +243,9 @@ class PageGuard:
         self, pages: PageFile, key: bytes, find: Callable[..., int]
     ) -> tuple[bytes, bytes, list[bytes]]:
         """The bounds of the leaf for `key`, and its first and last keys."""
-        number, low, high = pages.meta.root, b"", LAST_KEY
+        number, low, high = self._parent
+        if not low < key < high:
+            number, low, high = pages.meta.root, b"", LAST_KEY
         if number == NO_PAGE:
             return low, high, [low, high]
         for _ in range(_MAX_DEPTH):
@@ -246,6 +254,7 @@ class PageGuard:
                 break
             if not children:
                 return low, high, keys
+            self._parent = number, low, high
             place = find(keys, key, 1) - 1  # a branch's first key is not in use
             low = keys[place] if place else low
             high = keys[place + 1] if place + 1 < len(keys) else high
