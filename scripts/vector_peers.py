@@ -12,7 +12,7 @@ import numpy as np
 from vector_gallery import ATTRIBUTES
 
 from asc_index import Index
-from asc_index.engine.storage.manifest import atom_count
+from asc_index.engine.upkeep.codes import training_rows
 
 TOP = 10
 OURS, UNPARTITIONED = "asc-index", "asc-index, no partition"
@@ -23,14 +23,9 @@ def _ladder(first, last):
     return [first * _GROWTH**step for step in range(int(math.log(last / first, _GROWTH)) + 1)]
 
 
-def _training_rows(size):
-    """As many as our dictionary learns from."""
-    return min(60 * atom_count(size), size)
-
-
 def recipes(size, dim):
     """Fast scan is tried with many lists and few, and with long codes and short."""
-    many = atom_count(size)
+    many = 2 ** round(math.log2(4 * math.sqrt(size)))
     codes = (f"PQ{dim // 4}x4fs", f"PQ{dim // 2}x4fs", f"PQ{dim}x4fs", "RaBitQfs")
     inverted = [f"IVF{lists},{code},RFlat" for lists in (many, many // 4) for code in codes]
     soar = [f"ScaNN{lists},AH{axes}" for lists in (many, many // 4) for axes in (2, 4)]
@@ -92,7 +87,7 @@ class Faiss:
         index = faiss.index_factory(vectors.shape[1], name.partition(", ")[0])
         if "HNSW" in name:
             index.hnsw.efConstruction = 64
-        index.train(vectors[: _training_rows(len(vectors))])
+        index.train(vectors[: training_rows(*vectors.shape)])
         index.add(vectors)
         faiss.write_index(index, str(path))
 
@@ -154,7 +149,7 @@ class Scann:
         import scann
 
         lists, axes = map(int, name[5:].split(",AH"))
-        sample = {"training_sample_size": _training_rows(len(vectors))}
+        sample = {"training_sample_size": training_rows(*vectors.shape)}
         builder = scann.scann_ops_pybind.builder(vectors, TOP, "dot_product")
         builder.tree(lists, 8, quantize_centroids=True, avq=2.5, soar_lambda=1.0, **sample)
         builder.score_ah(axes, anisotropic_quantization_threshold=0.2, **sample)

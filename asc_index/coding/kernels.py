@@ -274,31 +274,6 @@ def solve(
                 basis[n, k] = 0
 
 
-@kernel()
-def keep_best(
-    correlations: np.ndarray, costs: np.ndarray, parts: np.ndarray, best: np.ndarray
-) -> None:
-    """Fill each row of `best` with the atoms of highest correlation less cost, best first."""
-    count = best.shape[1]
-    scores = np.empty(count, np.float32)
-    for i in range(len(correlations)):
-        scores[:] = -np.inf
-        cheapest = np.float32(np.inf)
-        for part in range(costs.shape[1]):
-            cheapest = min(cheapest, np.float32(costs[i, part]))
-        needed = np.float32(-np.inf)
-        for j in range(correlations.shape[1]):
-            if correlations[i, j] <= needed:
-                continue
-            score, place = correlations[i, j] - np.float32(costs[i, parts[j]]), count - 1
-            if score > scores[place]:
-                while place > 0 and scores[place - 1] < score:
-                    scores[place], best[i, place] = scores[place - 1], best[i, place - 1]
-                    place -= 1
-                scores[place], best[i, place] = score, j
-                needed = scores[count - 1] + cheapest
-
-
 @kernel(fastmath=_REORDER)
 def update_atoms(
     atoms: np.ndarray,

@@ -83,22 +83,6 @@ class Dictionary:
             kernels.solve(*problem, gram, correlations, codes.atoms[some], codes.values[some])
         return codes
 
-    def shortlist(
-        self, vectors: ArrayLike, count: int, lam: float, weights: ArrayLike | None = None
-    ) -> np.ndarray:
-        """The `count` atoms that would each serve a vector best alone: (n, count), best first."""
-        if len(self._stack) > 1 or count < 1:
-            raise InputError("a shortlist takes one dictionary and a count of 1 or more")
-        rows = self._checked_vectors(vectors)
-        costs, parts = self._costs(len(rows), lam, weights)
-        best = np.full((len(rows), min(count, self.size)), -1, np.int32)
-        correlations = np.empty((min(_ROWS_AT_ONCE, len(rows)), self.size), np.float32)
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            some = slice(start, start + _ROWS_AT_ONCE)
-            block = np.matmul(rows[some], self._stack[0].T, out=correlations[: len(rows[some])])
-            kernels.keep_best(block, costs[some], parts, best[some])
-        return best
-
     def _checked_vectors(self, vectors: ArrayLike) -> np.ndarray:
         rows = np.require(vectors, np.float32, ["C", "W"])
         if rows.ndim != 2 or rows.shape[1] != self.dim:

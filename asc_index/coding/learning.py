@@ -1,5 +1,7 @@
 """Dictionary learning under the same penalties as coding."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -18,21 +20,22 @@ def learn_dictionary(
     *,
     rounds: int = 10,
     blend: int = 1,
-    shortlist: int | None = None,
+    shortlist: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
     seed: int = 0,
 ) -> np.ndarray:
     """Learn unit atoms, (len(parts), dim), that lower the objective of `Dictionary.encode`.
 
     `parts` (see `atom_parts`) and `weights` (n, parts) are as there. Each atom starts as the sum of
-    `blend` vectors that prefer its part. A round codes all vectors, on their `shortlist` best atoms
-    if that is given, then updates the atoms one by one; an atom that nobody used starts again.
+    `blend` vectors that prefer its part. A round codes all vectors, on the candidates that
+    `shortlist(vectors, atoms)` gives if any, then updates the atoms one by one; an atom that nobody
+    used starts again.
     """
     rows, atom_parts, factors = _checked(vectors, parts, weights)
     rng = np.random.default_rng(seed)
     atoms = _sampled_atoms(rows, atom_parts, factors, blend, rng)
     for _ in range(rounds):
         dictionary = Dictionary(atoms, atom_parts)
-        listed = dictionary.shortlist(rows, shortlist, lam, factors) if shortlist else None
+        listed = shortlist(rows, atoms) if shortlist else None
         idle = _update(atoms, rows, dictionary.encode(rows, lam, factors, candidates=listed))
         atoms[idle] = _sampled_atoms(rows, atom_parts[idle], factors, blend, rng)
     return atoms

@@ -66,17 +66,13 @@ def test_a_hard_partition_keeps_each_face_in_its_half():
     assert codes.reshape(3, 2, 20).any(axis=2).tolist() == [[1, 0], [0, 1], [1, 1]]
 
 
-def test_a_shortlist_holds_the_best_single_atoms_and_confines_the_code():
+def test_candidates_confine_the_code():
     rng = np.random.default_rng(3)
     vectors, atoms, parts = unit_rows(rng, 600, 16), unit_rows(rng, 64, 16), atom_parts(64, 2)
     weights = attribute_penalties(rng.uniform(-1, 1, (600, 2)), sigma=2)
     dictionary = Dictionary(atoms, parts)
-    listed = dictionary.shortlist(vectors, 5, 0.1, weights)
-    gains = vectors @ atoms.T - 0.05 * weights[:, parts]
-    np.testing.assert_allclose(
-        np.take_along_axis(gains, listed, 1), -np.sort(-gains)[:, :5], atol=1e-6
-    )
-    costs = np.full(gains.shape, np.inf)
+    listed = np.argsort(-vectors @ atoms.T)[:, :5]
+    costs = np.full((600, 64), np.inf)
     np.put_along_axis(costs, listed, np.take_along_axis(0.1 * weights[:, parts], listed, 1), 1)
     codes = dictionary.encode(vectors, 0.1, weights, candidates=listed)
     assert_optimal(vectors, atoms, codes.dense(64), costs)

@@ -33,7 +33,11 @@ def test_planted_atoms_are_found_in_their_own_half(planted, learn):
     assert (cosines.argmax(axis=1) // 16).tolist() == [0] * 8 + [1] * 8
 
 
-@pytest.mark.parametrize("shortlist", [None, 4])
+def four_nearest(vectors, atoms):
+    return np.argsort(-vectors @ atoms.T)[:, :4]
+
+
+@pytest.mark.parametrize("shortlist", [None, four_nearest])
 def test_rounds_lower_the_objective_and_a_seed_repeats_them(planted, shortlist):
     _, vectors, weights = planted
     parts = atom_parts(16)

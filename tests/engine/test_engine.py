@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 from asc_index.engine import Engine, EngineSpec, is_index
+from asc_index.engine.storage.dictionary import StoredDictionary
 from asc_index.errors import IndexLockedError, NotAnIndexError, StoreError
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX limits and modes")
@@ -180,7 +181,8 @@ def test_a_rewrite_erases_every_byte(coded):
     with engine.read() as reader:
         planes = reader.segments()[-1].vector_chunk(0)[:2]
         traces = [np.int64(secret_id).tobytes(), b"secret", *(each.tobytes() for each in planes)]
-        traces.append(reader._searcher().lists(reader).dictionary.mean.tobytes())
+        dictionary = StoredDictionary.load(reader.records, reader.manifest.dictionary, 48)
+        traces.append(dictionary.mean.tobytes())
     assert all(trace in all_bytes(engine.folder) for trace in traces)
     engine.rewrite(lambda w: (w.remove([secret_id, *range(50)]), w.delete("notes", b"secret key")))
     assert not any(trace in all_bytes(engine.folder) for trace in traces)

@@ -4,6 +4,7 @@ They are compiled into their callers, and numba's cache does not notice a change
 delete this package's `__pycache__`.
 """
 
+import functools
 from typing import Any
 
 from llvmlite import ir
@@ -15,6 +16,7 @@ from asc_index.engine.storage.postings import ROW_BITS, SCALE_OFFSET
 intrinsic: Any = extending.intrinsic  # its stubs forget that callers omit the first argument
 _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 _SUMS = ir.VectorType(_I32, 8)
+LARGEST_ENTRY = 63  # of a look-up table: four are summed in a byte
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -198,19 +200,17 @@ def _sum_tables(context: Any, builder: Any, block: Any, ahead: Any, tables: Any,
     octets, pairs = ir.VectorType(_I8, 32), ir.VectorType(_I16, 16)
     both, odd = (cgutils.alloca_once_value(builder, pairs(None)) for _ in range(2))
     with cgutils.for_range_slice(builder, _I64(0), size, _I64(128)) as (first, _):
-        for step in range(4):
-            start = builder.add(first, _I64(32 * step))
-            if step % 2 == 0:
-                _prefetch(builder, ahead, start)
-            codes = _load(builder, block, start, octets)
-            nibbles = builder.and_(codes, octets([15] * 32)), builder.lshr(codes, octets([4] * 32))
+        for line in (0, 64):
+            _prefetch(builder, ahead, builder.add(first, _I64(line)))
             entries = []
-            for index, nibble in enumerate(nibbles):
-                at = builder.add(start, _I64(16 * index))
-                table = _load(builder, tables, at, ir.VectorType(_I8, 16))
-                entries.append(_look_up(context, builder, table, nibble))
+            for at in range(line, line + 64, 16):
+                codes = _load(builder, block, builder.add(first, _I64(at // 32 * 32)), octets)
+                shifted = builder.lshr(codes, octets([4 if at % 32 else 0] * 32))
+                table = _load(builder, tables, builder.add(first, _I64(at)), ir.VectorType(_I8, 16))
+                nibbles = builder.and_(shifted, octets([15] * 32))
+                entries.append(_look_up(context, builder, table, nibbles))
             # Neighbouring sketches are summed as one 16-bit number, and told apart at the end.
-            joined = builder.bitcast(builder.add(*entries), pairs)
+            joined = builder.bitcast(functools.reduce(builder.add, entries), pairs)
             upper = builder.lshr(joined, pairs([8] * 16))
             builder.store(builder.add(builder.load(both), joined), both)
             builder.store(builder.add(builder.load(odd), upper), odd)
@@ -223,19 +223,19 @@ def _sum_tables(context: Any, builder: Any, block: Any, ahead: Any, tables: Any,
 
 @intrinsic
 def estimate_block(
-    typing: Any, block: Any, ahead: Any, tables: Any, step: Any, zero: Any, floor: Any, out: Any
+    typing: Any, block: Any, ahead: Any, tables: Any, step: Any, zero: Any, out: Any
 ) -> Any:
-    """Estimate the 32 postings at address `block`; return a bit for each above `floor`.
+    """Estimate the 32 postings at address `block` into address `out`, and return the highest.
 
-    `out` gets `scale * (step * sum of table entries + zero) + bias`. The tables hold 16 entries
-    below 128 for each nibble, and nibbles come in eights. postings.py gives the block's layout.
-    The block at `ahead` is fetched meanwhile.
+    Each is `scale * (step * sum of table entries + zero) + bias`. The tables hold 16 entries up
+    to LARGEST_ENTRY for each nibble, and nibbles come in eights. postings.py gives the block's
+    layout. The block at `ahead` is fetched meanwhile.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         block, ahead = arguments[:2]
         tables, size = _span(context, builder, signature.args[2], arguments[2])
-        step, zero, floor = (_splat(builder, value, 32) for value in arguments[3:6])
+        step, zero = (_splat(builder, value, 32) for value in arguments[3:5])
         words, reals = ir.VectorType(_I32, 32), step.type
         sums = builder.zext(_sum_tables(context, builder, block, ahead, tables, size), words)
         scales = builder.lshr(_load(builder, block, size, words), words([ROW_BITS] * 32))
@@ -245,15 +245,28 @@ def estimate_block(
             builder.bitcast(builder.shl(halves, words([16] * 32)), reals)
             for halves in (scales, builder.zext(biases, words))
         )
-        products = builder.fadd(builder.fmul(builder.sitofp(sums, reals), step), zero)
-        estimates = builder.fadd(builder.fmul(products, scales), biases)
-        out, _ = _span(context, builder, signature.args[6], arguments[6])
-        _store(builder, estimates, out, _I64(0))
-        above = builder.fcmp_ordered(">", estimates, floor)
-        return builder.zext(builder.bitcast(above, _I32), _I64)
+        fused = "llvm.fmuladd.v32f32"
+        products = _call(builder, fused, reals, builder.sitofp(sums, reals), step, zero)
+        estimates = _call(builder, fused, reals, products, scales, biases)
+        _store(builder, estimates, arguments[5], _I64(0))
+        highest = _call(builder, "llvm.vector.reduce.fmax.v32f32", reals.element, estimates)
+        highest.fastmath.add("nnan")
+        return highest
 
     real = types.float32
-    return types.uint64(types.int64, types.int64, tables, real, real, real, out), generate
+    return real(types.int64, types.int64, tables, real, real, types.int64), generate
+
+
+@intrinsic
+def lanes_above(typing: Any, values: Any, bar: Any) -> Any:
+    """A bit for each of the 32 floats at address `values` that exceeds `bar`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bar = _splat(builder, arguments[1], 32)
+        above = builder.fcmp_ordered(">", _load(builder, arguments[0], _I64(0), bar.type), bar)
+        return builder.zext(builder.bitcast(above, _I32), _I64)
+
+    return types.uint64(types.int64, types.float32), generate
 
 
 @intrinsic

@@ -27,7 +27,7 @@ from asc_index.engine.storage.postings import (
     row_cells,
 )
 
-_NO_ROWS = np.empty(0, np.uint32)
+_NO_ROWS, _EVERY_ROW = np.empty(0, np.uint32), np.empty(0, np.uint64)
 
 
 class Probe(NamedTuple):
@@ -53,8 +53,9 @@ class Cells(NamedTuple):
 class InvertedLists:
     def __init__(self, space: RowSpace, contents: Contents, info: DictionaryInfo) -> None:
         self._info, self._space = info, space
-        self.dictionary = StoredDictionary.load(contents.records, info, contents.spec.dim)
-        self._longest = self.dictionary.longest_row()
+        dictionary = StoredDictionary.load(contents.records, info, contents.spec.dim)
+        self._arrays, self._longest = dictionary.for_queries(), dictionary.longest_row()
+        self._stored = sum(segment.rows for segment in contents.manifest.segments)
         self.usual_blur = info.calibration.blur if info.calibration else 0.0
         pieces: list[tuple[int, int, int, int]] = []
         self._origins: list[tuple[int, int]] = []  # each piece's segment, and its number there
@@ -67,7 +68,7 @@ class InvertedLists:
         self._pieces = np.array(pieces, np.int64).reshape(-1, 4)
 
     def cells(self, contents: Contents, selection: Selection) -> Cells:
-        wanted = tuple(map(selection.require.get, self._info.partition))
+        wanted = (*map(selection.require.get, self._info.partition),)
         if wanted not in self._cells:
             self._cells[wanted] = self._find_cells(contents, wanted)
         return self._cells[wanted]
@@ -91,32 +92,31 @@ class InvertedLists:
         require = {n: v for n, v in zip(self._info.partition, wanted, strict=True) if v is not None}
         bitmap = pack_bits(outside) & self._space.select(contents, require).bitmap
         total = sum(segment.postings for segment in contents.manifest.segments)
-        return Cells(spans, bitmap if bitmap.any() else None, np.diff(spans).sum() / max(total, 1))
+        share = float(np.diff(spans).sum() / max(total, 1))
+        return Cells(spans, bitmap if bitmap.any() else None, share)
 
-    def prepare(self, query: np.ndarray) -> tuple[Any, ...]:
-        stored = self.dictionary
-        atoms = stored.atom_groups, stored.atom_scales, stored.lengths
-        return prepare_query(
-            query, stored.mean, stored.basis, *atoms, stored.codebook, stored.bounds
-        )
+    def blur(self, query: np.ndarray) -> float:
+        return prepare_query(query, *self._arrays)[-1]
 
     def shortlist(
-        self, contents: Contents, query: np.ndarray, selection: Selection, probe: Probe
+        self,
+        contents: Contents,
+        query: np.ndarray,
+        selection: Selection,
+        cells: Cells,
+        probe: Probe,
     ) -> tuple[np.ndarray, np.ndarray] | None:
         """The rows and estimates of `walk_lists`; None if a scan would cost less."""
-        *prepared, blur = self.prepare(query)
-        if blur > self.usual_blur > 0:
-            probe = Probe(*probe[:4], probe.slack * blur / self.usual_blur, *probe[5:])
-        cells = self.cells(contents, selection)
         if selection.unlisted is None and cells.outside is None:
             selection.unlisted = _NO_ROWS
         elif selection.unlisted is None:
             unlisted = Selection.of(selection.bitmap & cells.outside)
             selection.unlisted = rows_in(unlisted.bitmap, unlisted.count)
-        lists: tuple[Any, ...] = self.dictionary.lengths, self._longest, cells.spans, self._pieces
-        arguments: tuple[Any, ...] = (selection.bitmap, selection.unlisted, *probe)
+        allowed = _EVERY_ROW if selection.count == self._stored else selection.bitmap
+        lists = self._arrays, self._longest, self.usual_blur, cells.spans, self._pieces
+        arguments: tuple[Any, ...] = (query, *lists, allowed, selection.unlisted, *probe)
         while True:
-            status, rows, estimates = walk_lists(*prepared, *lists, *arguments)
+            status, rows, estimates = walk_lists(*arguments)
             if status != NEEDS_PIECES:
                 return None if status == TOO_COSTLY else (rows, estimates)
             self._load_wanted(contents)

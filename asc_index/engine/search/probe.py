@@ -6,23 +6,34 @@ import numpy as np
 
 from asc_index.compiled import kernel
 from asc_index.engine.search.intrinsics import (
+    LARGEST_ENTRY,
     dot_atoms,
     dot_atoms_twice,
     estimate_block,
+    lanes_above,
     largest_of_64,
     pointer,
+    prefetch,
     trailing_zeros,
 )
 from asc_index.engine.storage.manifest import MAX_ATOMS
-from asc_index.engine.storage.postings import ATOMS_A_ROW, BLOCK, PIECE_BLOCKS, ROW_MASK
+from asc_index.engine.storage.postings import (
+    ATOMS_A_ROW,
+    BLOCK,
+    PIECE_BLOCKS,
+    PIECE_POSTINGS,
+    ROW_MASK,
+)
 
 ADDRESS, FIRST_ROW, ROW_COUNT, WANTED = range(4)  # the columns of the table of pieces
 FINISHED, NEEDS_PIECES, TOO_COSTLY = range(3)
-_QUEUE = 512  # blocks planned at once, so that they can be fetched ahead
-_LOOKAHEAD = 12
+_QUEUE = 512  # blocks estimated at once, without a branch, and fetched ahead
+_LOOKAHEAD = 8
+_ALL_LANES = (1 << BLOCK) - 1
 _SPENT = -(2**31)
 _QUERY_LENGTH = 32000  # in int16
-FIXED_POINT = 2.0**27  # estimates stay within 8 of zero
+FIXED_POINT = 2.0**27
+_NO_FLOOR = -8.0  # estimates stay within 8 of zero
 
 
 @kernel(inline="always")
@@ -32,10 +43,35 @@ def _key(product: float, atom: int) -> np.integer:
 
 
 @kernel(fastmath={"reassoc", "contract"})
+def _length(vector: np.ndarray) -> np.floating:
+    energy = np.float32(1e-30)
+    for i in range(len(vector)):
+        energy += vector[i] * vector[i]
+    return np.sqrt(energy)
+
+
+@kernel()
+def _products(
+    vector: np.ndarray, length: np.floating, groups: np.ndarray, scales: np.ndarray
+) -> np.ndarray:
+    """Of a vector with unit rows that are held in bytes: see `StoredDictionary.group_atoms`."""
+    whole, gain = np.zeros(2 * groups.shape[1], np.int16), np.float32(_QUERY_LENGTH) / length
+    for i in range(len(vector)):
+        whole[i] = np.rint(vector[i] * gain)
+    sums, products = np.empty(len(scales), np.int32), np.empty(len(scales), np.float32)
+    for first in range(0, len(sums), 32):
+        dot_atoms(groups, whole, sums, first)
+    for i in range(len(sums)):
+        products[i] = np.float32(sums[i]) * scales[i] * (length / np.float32(_QUERY_LENGTH))
+    return products
+
+
+@kernel(fastmath={"reassoc", "contract"})
 def prepare_query(
     query: np.ndarray,
     mean: np.ndarray,
-    basis: np.ndarray,
+    axis_groups: np.ndarray,
+    axis_scales: np.ndarray,
     atom_groups: np.ndarray,
     atom_scales: np.ndarray,
     lengths: np.ndarray,
@@ -47,32 +83,15 @@ def prepare_query(
     A sketch's product with the query is `step * (the sum of its table entries) + zero`. The blur
     is how much of the query a posting would miss: about as much as of its neighbours.
     """
-    dim, rank = basis.shape
-    energy = np.float32(0)
-    for i in range(dim):
-        energy += query[i] * query[i]
-    projected = np.zeros(rank, np.float32)
-    for i in range(dim):
-        centred = query[i] / np.sqrt(energy) - mean[i]
-        for axis in range(rank):
-            projected[axis] += centred * basis[i, axis]
-    energy = np.float32(1e-30)
-    for axis in range(rank):
-        energy += projected[axis] * projected[axis]
-    length = np.sqrt(energy)
-    whole = np.empty(rank, np.int16)
-    for axis in range(rank):
-        whole[axis] = np.rint(projected[axis] / length * _QUERY_LENGTH)
-
-    keys = np.empty(len(atom_scales), np.int32)
-    products = np.empty(len(atom_scales), np.float32)
-    for first in range(0, len(keys), 32):
-        dot_atoms(atom_groups, whole, keys, first)
-    unit = length / np.float32(_QUERY_LENGTH)
+    rank, size, centred = len(codebook), _length(query), np.empty_like(query)
+    for i in range(len(query)):
+        centred[i] = query[i] / size - mean[i]
+    projected = _products(centred, _length(centred), axis_groups, axis_scales)[:rank]
+    length = _length(projected)
+    products = _products(projected, length, atom_groups, atom_scales)
+    keys, gain = np.empty(len(products), np.int32), np.float32(_QUERY_LENGTH) / length
     for atom in range(len(keys)):
-        product = np.float32(keys[atom]) * atom_scales[atom]
-        products[atom] = product * unit
-        keys[atom] = _key(product, atom)
+        keys[atom] = _key(products[atom] * gain, atom)
 
     best = keys[0]
     for atom in range(len(keys)):
@@ -99,7 +118,7 @@ def prepare_query(
             widest = max(widest, entries[group, entry])
         zero += least
     tables = np.empty(16 * len(entries), np.uint8)
-    gain = np.float32(127) / widest
+    gain = np.float32(LARGEST_ENTRY) / widest
     for group in range(len(entries)):
         for entry in range(16):
             tables[16 * group + entry] = np.int32(entries[group, entry] * gain + np.float32(0.5))
@@ -175,47 +194,45 @@ def _threshold(estimates: np.ndarray, count: int, keep: int) -> int:
 
 
 @kernel()
+def _keep_reaching(estimates: np.ndarray, rows: np.ndarray, count: int, least: float) -> int:
+    """Move those of the first `count` entries that reach `least` to the front, and count them."""
+    kept, cut = np.uint64(0), np.int32(least * FIXED_POINT)
+    for i in range(count):
+        estimate = estimates[i]
+        estimates[kept], rows[kept] = estimate, rows[i]
+        kept += np.uint64(estimate >= cut)
+    return int(np.int64(kept))
+
+
+@kernel()
 def _drop_repeats(estimates: np.ndarray, rows: np.ndarray, count: int) -> int:
     """Keep each row's best entry among the first `count`, and return how many are left."""
     size = 64
     while size < 4 * count:
         size *= 2
-    places, kept = np.zeros(size, np.uint32), 0  # counted from 1
+    places, kept = np.zeros(size, np.uint32), np.uint32(0)  # counted from 1
+    one, last = np.uint32(1), np.uint64(size - 1)
     for i in range(count):
         row, estimate = rows[i], estimates[i]
-        slot = (row * 0x9E3779B1 >> 14) & (size - 1)
-        while places[slot] and rows[places[slot] - 1] != row:
-            slot = (slot + 1) & (size - 1)
-        if places[slot]:
-            estimates[places[slot] - 1] = max(estimates[places[slot] - 1], estimate)
-        else:
-            rows[kept], estimates[kept] = row, estimate
-            places[slot] = kept = kept + 1
-    return kept
+        rows[kept], estimates[kept] = row, estimate
+        slot = row * np.uint64(0x9E3779B1) >> np.uint64(14) & last
+        while True:  # a repeat takes the same branches as a new row, so none is mispredicted
+            is_new = places[slot] == 0
+            place = np.uint32(places[slot] - one + is_new * (kept + one))
+            if rows[place] == row:
+                break
+            slot = slot + np.uint64(1) & last
+        places[slot], estimates[place] = place + one, max(estimates[place], estimate)
+        kept = np.uint32(kept + is_new)
+    return int(np.int64(kept))
 
 
 @kernel()
-def _drop_hopeless(
-    estimates: np.ndarray,
-    rows: np.ndarray,
-    count: int,
-    rank: int,
-    length: np.floating,
-    slack: float,
-) -> tuple[int, float, float]:
-    """Keep the entries that the sketches' errors could put ahead of the one at `rank`.
-
-    Returns their number, that one's estimate, and the least that is kept. An estimate is
-    `(length^2 - distance^2) / 2`, and its error grows with the distance.
-    """
-    last = _threshold(estimates, count, rank) / FIXED_POINT
-    floor = max(last - slack * np.sqrt(max(length * length - 2 * last, 1e-12)), -8.0)
-    cut, kept = np.int32(floor * FIXED_POINT), np.uint64(0)
-    for i in range(count):
-        estimate = estimates[i]
-        estimates[kept], rows[kept] = estimate, rows[i]
-        kept += np.uint64(estimate >= cut)
-    return int(np.int64(kept)), last, floor
+def _last_hit(estimates: np.ndarray, rows: np.ndarray, count: int, top: int, least: float) -> float:
+    """The estimate of the `top`-th best row among the first `count` entries, or else `least`."""
+    estimates, rows = estimates[:count].copy(), rows[:count].copy()
+    count = _drop_repeats(estimates, rows, _keep_reaching(estimates, rows, count, least))
+    return _threshold(estimates, count, top) / FIXED_POINT if count >= top else least
 
 
 def usual_cosine(estimate: Any, length: Any, row_length: Any, crowd: Any) -> Any:
@@ -231,28 +248,47 @@ def usual_cosine(estimate: Any, length: Any, row_length: Any, crowd: Any) -> Any
 _usual_cosine = kernel(inline="always")(usual_cosine)
 
 
-@kernel(inline="always")
-def _row(word: int, first: np.uint64, last: np.uint64) -> np.uint64:
-    """A posting's row among all segments' rows. Even a false one stays inside its segment."""
-    row = np.uint64(word & ROW_MASK)
-    return first + (row if row < last else last)
-
-
-@kernel(inline="always")
-def _has(bitmap: np.ndarray, row: np.uint64) -> np.uint64:
-    return bitmap[np.uint32(row) >> np.uint64(6)] >> (row & np.uint64(63)) & np.uint64(1)
+@kernel()
+def _collect(
+    queue: np.ndarray,
+    terms: np.ndarray,
+    peaks: np.ndarray,
+    grid: np.ndarray,
+    bar: float,
+    allowed: np.ndarray,
+    estimates: np.ndarray,
+    rows: np.ndarray,
+    count: int,
+) -> int:
+    """Move the `allowed` postings above `bar` from the queued blocks to the shortlist."""
+    tasks, chosen, one = np.empty(len(peaks), np.uint32), np.uint64(0), np.uint64(1)
+    least = np.int32(bar * FIXED_POINT)
+    for task in range(len(peaks)):
+        tasks[chosen] = task
+        chosen += np.uint64(peaks[task] >= least)
+    filled, start = np.uint64(count), np.int64(grid.ctypes.data)
+    for task in tasks[:chosen]:
+        above = lanes_above(start + 4 * BLOCK * task, np.float32(bar) - terms[task])
+        words, lanes = pointer(np.int64(queue[task, 0]), np.uint32), queue[task, 1] & above
+        queue[task, 1] ^= lanes
+        while lanes:
+            lane = np.uint64(trailing_zeros(lanes))
+            lanes &= lanes - one
+            # Even a false row stays inside its segment.
+            row = queue[task, 2] + min(np.uint64(words[lane] & ROW_MASK), queue[task, 3])
+            rows[filled] = row
+            estimates[filled] = (grid[task, lane] + terms[task]) * np.float32(FIXED_POINT)
+            word = allowed[row >> np.uint64(6)] if len(allowed) else ~np.uint64(0)
+            filled += word >> (row & np.uint64(63)) & one
+    return int(np.int64(filled))
 
 
 @kernel()
 def walk_lists(
-    products: np.ndarray,
-    keys: np.ndarray,
-    tables: np.ndarray,
-    step: np.floating,
-    zero: np.floating,
-    length: np.floating,
-    lengths: np.ndarray,
+    query: np.ndarray,
+    dictionary: tuple[np.ndarray, ...],
     longest: float,
+    usual_blur: float,
     spans: np.ndarray,
     pieces: np.ndarray,
     allowed: np.ndarray,
@@ -272,40 +308,46 @@ def walk_lists(
     `top`-th best row so far. So it goes further for a query unlike the stored rows, or a filter
     that is rare nearby. It gives up past `limit` lists, or if the postings within `slack` of that
     row outgrow `room`. Pieces that are not loaded get marked.
+
+    An empty `allowed` allows all. An estimate is `(length^2 - distance^2) / 2`, and its error
+    grows with the distance.
     """
-    keys = keys.copy()
-    leaders, order = _ranking(keys), np.empty(len(keys), np.int32)
-    # A line of the queue is a block's address, its lanes in this list, and its segment's rows.
-    queue, terms = np.empty((_QUEUE, 4), np.uint64), np.empty(_QUEUE, np.float32)
-    estimates = np.empty(2 * room + 3 * BLOCK, np.int32)
+    products, keys, tables, step, zero, length, blur = prepare_query(query, *dictionary)
+    slack *= blur / usual_blur if blur > usual_blur > 0 else 1.0
+    lengths, leaders, order = dictionary[5], _ranking(keys), np.empty(len(keys), np.uint32)
+    # A line of the queue: a block's words, its lanes in this list, and its segment's rows.
+    queue, terms = np.empty((_QUEUE + _LOOKAHEAD, 4), np.uint64), np.empty(_QUEUE, np.float32)
+    grid, peaks = np.empty((_QUEUE, BLOCK), np.float32), np.empty(_QUEUE, np.int32)
+    estimates = np.empty(room + _QUEUE * BLOCK + 1, np.int32)
     rows = np.empty(len(estimates) + len(extra), np.uint32)
-    block_estimates = np.empty(BLOCK, np.float32)
-    block_bytes = len(tables) + 6 * BLOCK
-    floor, term, one = np.float32(-np.inf), np.float32(0), np.uint64(1)
-    count, crowded = np.uint64(0), np.uint64(min(3 * ATOMS_A_ROW * top, 2 * room))
-    done = ranked = 0
-    atom, run, position, stop = 0, spans.shape[1], 0, 0
-    probes, crowd_rank = min(probes, len(keys)), int(np.sqrt(len(keys)))
-    wanted = probes // 4 if probes >= 16 else probes  # a first round raises the floor for the rest
-    status = FINISHED
+    block_bytes, sketch_bytes = len(tables) + 6 * BLOCK, len(tables)
+    last = floor = _NO_FLOOR
+    count = done = ranked = atom = position = stop = 0
+    run, term, status = spans.shape[1], np.float32(0), FINISHED
+    wanted = probes = min(probes, len(keys))
+    crowd_rank = int(np.sqrt(len(keys)))
     while True:
         while ranked < max(wanted, crowd_rank + 1):
             order[ranked] = _next_atom(keys, leaders)
+            prefetch(np.int64(spans.ctypes.data) + order[ranked] * spans.strides[0], 1)
             ranked += 1
         queued = 0
         while queued < _QUEUE:
             if position < stop:
-                block = position // BLOCK
-                piece, end = block // PIECE_BLOCKS, min(stop - block * BLOCK, BLOCK)
+                block, piece = position // BLOCK, position // PIECE_POSTINGS
                 if not pieces[piece, ADDRESS]:
                     pieces[piece, WANTED], status = 1, NEEDS_PIECES
-                queue[queued, 0] = pieces[piece, ADDRESS] + block % PIECE_BLOCKS * block_bytes
-                queue[queued, 1] = (1 << end) - (1 << position % BLOCK)
-                queue[queued, 2] = pieces[piece, FIRST_ROW]
-                queue[queued, 3] = pieces[piece, ROW_COUNT] - 1
-                terms[queued] = term
-                queued += 1
-                position = (block + 1) * BLOCK
+                end = min(stop, (piece + 1) * PIECE_POSTINGS, (block + _QUEUE - queued) * BLOCK)
+                words = pieces[piece, ADDRESS] + block % PIECE_BLOCKS * block_bytes + sketch_bytes
+                first_row, last_row = pieces[piece, FIRST_ROW], pieces[piece, ROW_COUNT] - 1
+                first, queued = queued, queued + (end - 1) // BLOCK + 1 - block
+                for line in range(np.uint64(first), np.uint64(queued)):
+                    queue[line, 0], queue[line, 1], terms[line] = words, _ALL_LANES, term
+                    queue[line, 2], queue[line, 3] = first_row, last_row
+                    words += block_bytes
+                queue[first, 1] &= _ALL_LANES << position % BLOCK
+                queue[queued - 1, 1] &= _ALL_LANES >> -end % BLOCK
+                position = end
             elif run < spans.shape[1]:
                 position, stop = spans[atom, run, 0], spans[atom, run, 1]
                 run += 1
@@ -314,46 +356,45 @@ def walk_lists(
                 term = lengths[atom] * (products[atom] - lengths[atom] * np.float32(0.5))
             else:
                 break
-        for task in range(queued if status == FINISHED else 0):
-            address, lanes = np.int64(queue[task, 0]), queue[task, 1]
-            ahead = np.int64(queue[min(task + _LOOKAHEAD, queued - 1), 0])
-            words = pointer(address + len(tables), np.uint32)
-            needed = floor - terms[task]
-            lanes &= estimate_block(address, ahead, tables, step, zero, needed, block_estimates)
-            while lanes:
-                lane = np.uint64(trailing_zeros(lanes))
-                lanes &= lanes - one
-                rows[count] = row = _row(words[lane], queue[task, 2], queue[task, 3])
-                estimates[count] = (block_estimates[lane] + terms[task]) * np.float32(FIXED_POINT)
-                count += _has(allowed, row)
-            if count > crowded:
-                kept, _, least = _drop_hopeless(
-                    estimates, rows, int(np.int64(count)), ATOMS_A_ROW * top, length, slack
+        if status == FINISHED:
+            out = np.int64(grid.ctypes.data)
+            for task in range(queued):
+                address = np.int64(queue[task, 0]) - sketch_bytes
+                ahead = np.int64(queue[np.uint64(task + _LOOKAHEAD), 0]) - sketch_bytes
+                peak = estimate_block(address, ahead, tables, step, zero, out + 4 * BLOCK * task)
+                peaks[task] = (peak + terms[task]) * np.float32(FIXED_POINT)
+            # Until there is a floor, the best blocks are tried first, to find one.
+            tried, bar = ATOMS_A_ROW * top, np.inf
+            while bar > floor:
+                bar = floor
+                if floor == _NO_FLOOR and tried < queued:
+                    bar, tried = _threshold(peaks, queued, tried) / FIXED_POINT, 4 * tried
+                count = _collect(
+                    queue, terms, peaks[:queued], grid, bar, allowed, estimates, rows, count
                 )
-                if kept > room:
-                    return TOO_COSTLY, extra, estimates
-                count, crowded = np.uint64(kept), np.uint64(2 * kept + 2 * BLOCK)
-                floor = max(floor, np.float32(least))
+                last = _last_hit(estimates, rows, count, top, last)
+                if last > _NO_FLOOR:
+                    floor = max(floor, last - slack * np.sqrt(max(length**2 - 2 * last, 1e-12)))
+            if count > room:
+                count = _keep_reaching(estimates, rows, count, floor)
+            if count > room:
+                return TOO_COSTLY, extra, estimates
         if queued == _QUEUE:
             continue
         if status != FINISHED:
             return status, extra, estimates
-        kept, due = _drop_repeats(estimates, rows, int(np.int64(count))), len(keys)
-        if kept >= top:
-            kept, last, least = _drop_hopeless(estimates, rows, kept, top, length, slack)
-            floor = max(floor, np.float32(least))
+        due = len(keys)
+        if last > _NO_FLOOR:
             usual = _usual_cosine(last, length, min(length, longest), products[order[crowd_rank]])
-            bar, within = np.float32((usual - margin) * length), 0
+            least, within = np.float32((usual - margin) * length), 0
             for other in range(len(products)):
-                within += products[other] >= bar
+                within += products[other] >= least
             due = min(max(int(effort * within), probes), due)
         if done >= due:
+            count = _drop_repeats(estimates, rows, _keep_reaching(estimates, rows, count, floor))
             for i in range(len(extra)):
-                rows[kept + i] = extra[i]
-            return status, rows[: kept + len(extra)], estimates[:kept]
-        wanted = min(
-            due, max(3 * done, probes)
-        )  # nearer rows may turn up meanwhile, and lower what is due
+                rows[count + i] = extra[i]
+            return status, rows[: count + len(extra)], estimates[:count]
+        wanted = min(due, 3 * done)  # nearer rows may turn up meanwhile, and lower what is due
         if wanted > limit:
             return TOO_COSTLY, extra, estimates
-        count = np.uint64(kept)

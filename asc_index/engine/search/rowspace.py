@@ -7,7 +7,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -38,7 +38,6 @@ class Selection:
     require: Mapping[str, bool]  # all its rows pass this
     rows: np.ndarray | None = None  # once a scan has loaded their vectors
     unlisted: np.ndarray | None = None  # those of its rows that a probe would not meet
-    plans: dict[tuple[int, float, bool], Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, bitmap: np.ndarray, require: Mapping[str, bool] | None = None) -> "Selection":

@@ -3,8 +3,6 @@
 Rows are numbered across all segments, and `table` has a line for each CHUNK_ROWS of them.
 """
 
-from typing import Any
-
 import numpy as np
 
 from asc_index.compiled import kernel
@@ -20,7 +18,9 @@ from asc_index.engine.storage.segment import CHUNK_ROWS, CHUNK_SHIFT
 from asc_index.engine.ties import tie_order
 
 IDS, COARSE, FINE, SCALES = range(4)  # the addresses in a line of the table
-_LOOKAHEAD = 16
+_LOOKAHEAD = 32
+_BATCH = 256
+Score = float | np.floating
 
 
 @kernel()
@@ -63,7 +63,7 @@ _shuffled = kernel()(tie_order)
 
 
 @kernel()
-def _worse(score: float, identifier: int, other_score: float, other: int) -> bool:
+def _worse(score: Score, identifier: int, other_score: Score, other: int) -> bool:
     if score != other_score:
         return score < other_score
     return bool(_shuffled(identifier) > _shuffled(other))
@@ -71,7 +71,7 @@ def _worse(score: float, identifier: int, other_score: float, other: int) -> boo
 
 @kernel()
 def _replace_worst(
-    scores: np.ndarray, ids: np.ndarray, size: int, score: float, identifier: int
+    scores: np.ndarray, ids: np.ndarray, size: int, score: Score, identifier: int
 ) -> None:
     """Sift an entry down from the root of a heap that has its worst there."""
     parent = 0
@@ -120,50 +120,61 @@ def products_at(table: np.ndarray, rows: np.ndarray, width: int, queries: np.nda
     return products
 
 
-@kernel(inline="always")
-def _fetch(table: np.ndarray, row: int, width: int, planes: int) -> None:
-    chunk, within = row >> CHUNK_SHIFT, row & (CHUNK_ROWS - 1)
-    prefetch(table[chunk, SCALES] + 4 * within, 4)
-    prefetch(table[chunk, COARSE] + within * width, width)
-    if planes > 1:
-        prefetch(table[chunk, FINE] + within * width, width)
+@kernel()
+def _blank_heap(size: int) -> tuple[np.ndarray, np.ndarray]:
+    scores, ids = np.empty(size, np.float32), np.empty(size, np.int64)
+    for index in range(size):
+        scores[index], ids[index] = -np.inf, 0
+    return scores, ids
+
+
+@kernel()
+def _in_order(scores: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A heap's ids and scores, best first."""
+    for size in range(len(ids) - 1, 0, -1):
+        score, identifier = scores[size], ids[size]
+        scores[size], ids[size] = scores[0], ids[0]
+        _replace_worst(scores, ids, size, score, identifier)
+    return ids, scores
+
+
+@kernel()
+def highest_rows(
+    table: np.ndarray, rows: np.ndarray, values: np.ndarray, top: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The ids and values of the `top` highest of `rows`. No `values` stand for all zeros."""
+    scores, ids = _blank_heap(min(top, len(rows)))
+    floor, floor_tie = np.float32(-np.inf), np.uint64(0)
+    for row in rows:
+        value = values[row] if len(values) else np.float32(0)
+        if value >= floor:
+            identifier = pointer(table[row >> CHUNK_SHIFT, IDS], np.int64)[row & (CHUNK_ROWS - 1)]
+            if value > floor or _shuffled(identifier) < floor_tie:  # labels tie by the thousand
+                _replace_worst(scores, ids, len(ids), value, identifier)
+                floor, floor_tie = scores[0], _shuffled(ids[0])
+    return _in_order(scores, ids)
 
 
 @kernel(inline="always")
-def _next_contender(
-    table: np.ndarray,
-    rows: np.ndarray,
-    start: int,
-    whole: np.ndarray,
-    unit: float,
-    slack: float,
-    bonus: np.ndarray,
-    floor: float,
-    floor_tie: int,
-    planes_ahead: int,
-) -> tuple[int, int]:
-    """The next place in `rows` whose score may reach `floor`, and its coarse product."""
-    width, chunk, coarse, scales = len(whole), -1, 0, 0
-    for place in range(np.uint64(start), np.uint64(len(rows))):
-        row = int(np.int64(rows[place]))
-        own = bonus[rows[place]] if len(bonus) else np.float32(0)
-        if not width:
-            ids = pointer(table[row >> CHUNK_SHIFT, IDS], np.int64)
-            # Labels of 0 and 1 tie by the thousand, so ties are settled in this tight loop.
-            if own > floor or (own == floor and _shuffled(ids[row & (CHUNK_ROWS - 1)]) < floor_tie):
-                return int(np.int64(place)), 0
-            continue
-        if planes_ahead and np.int64(place) + _LOOKAHEAD < len(rows):
-            _fetch(table, rows[place + np.uint64(_LOOKAHEAD)], width, planes_ahead)
-        if row >> CHUNK_SHIFT != chunk:
-            chunk = row >> CHUNK_SHIFT
-            coarse, scales = table[chunk, COARSE], table[chunk, SCALES]
-        within = row & (CHUNK_ROWS - 1)
-        product = 256 * dot_bytes(coarse + within * width, whole)
-        scale = pointer(scales, np.float32)[within] * unit
-        if np.float32((product + slack) * scale + own) >= floor:
-            return int(np.int64(place)), product
-    return len(rows), 0
+def _place(table: np.ndarray, row: np.uint32, part: int, size: int) -> int:
+    """The address of a row's `size` bytes in one part of its chunk."""
+    return table[np.uint32(row >> CHUNK_SHIFT), part] + (row & (CHUNK_ROWS - 1)) * size
+
+
+@kernel()
+def _coarse_products(
+    table: np.ndarray, rows: np.ndarray, whole: np.ndarray, products: np.ndarray, scales: np.ndarray
+) -> None:
+    """For as many of `rows` as `products` has room for. No branch depends on a result."""
+    width, count = len(whole), min(len(products), len(rows))
+    is_dense = 0 < rows[count - 1] - np.int64(rows[0]) < 2 * count  # then the processor fetches
+    for place in range(count):
+        if not is_dense and place + _LOOKAHEAD < len(rows):
+            ahead = rows[np.uint64(place + _LOOKAHEAD)]
+            prefetch(_place(table, ahead, SCALES, 4), 1)
+            prefetch(_place(table, ahead, COARSE, width), width)
+        products[place] = dot_bytes(_place(table, rows[place], COARSE, width), whole)
+        scales[place] = pointer(_place(table, rows[place], SCALES, 4), np.float32)[0]
 
 
 @kernel()
@@ -172,11 +183,13 @@ def best_rows(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The ids and scores of the `top` best of `rows`, by cosine with `query` plus `bonus[row]`.
 
-    Either of `query` and `bonus` may be empty. Products are summed as integers, so that a score
-    never depends on the machine or on where its row is stored. A row's fine plane is read only
-    if the most that it could add would lift the row into the result.
+    `bonus` may be empty. Products are summed as integers, so that a score never depends on the
+    machine or on where its row is stored. The coarse plane bounds a score, and the fine one is
+    read only for rows whose highest bound reaches the `top`-th lowest.
     """
     width = (len(query) + 31) // 32 * 32
+    for row in rows[:_LOOKAHEAD]:
+        prefetch(_place(table, row, COARSE, width), width)
     whole = np.zeros(width, np.int16)
     largest = magnitude = energy = 0.0
     for value in query:
@@ -189,42 +202,40 @@ def best_rows(
     unit, slack = 1 / np.sqrt(energy), 128 * (magnitude * gain + width)
 
     top = min(top, len(rows))
-    scores, ids = np.empty(top, np.float32), np.empty(top, np.int64)
-    for index in range(top):
-        scores[index], ids[index] = -np.inf, 0
-    # The processor fetches dense rows ahead by itself. Most of a short list needs both planes.
-    dense = 2 * len(rows) > CHUNK_ROWS * len(table)
-    planes_ahead = 0 if dense or not width else 2 if len(rows) < 16 * top else 1
-    for place in range(min(_LOOKAHEAD, len(rows)) if planes_ahead else 0):
-        _fetch(table, rows[place], width, planes_ahead)
-    place = -1
-    while top:
-        place, product = _next_contender(
-            table,
-            rows,
-            place + 1,
-            whole,
-            unit,
-            slack,
-            bonus,
-            scores[0],
-            _shuffled(ids[0]),
-            planes_ahead,
-        )
-        if place == len(rows):
-            break
-        chunk, within = rows[place] >> CHUNK_SHIFT, rows[place] & (CHUNK_ROWS - 1)
-        score: Any = bonus[rows[place]] if len(bonus) else np.float32(0)
-        if width:
-            product += dot_bytes(table[chunk, FINE] + within * width, whole)
-            scale = pointer(table[chunk, SCALES], np.float32)[within] * unit
-            score = np.float32(min(product * scale, 1.0) + score)
-        if score >= scores[0]:
-            identifier = pointer(table[chunk, IDS], np.int64)[within]
-            if _worse(scores[0], ids[0], score, identifier):
-                _replace_worst(scores, ids, top, score, identifier)
-    for size in range(top - 1, 0, -1):
-        score, identifier = scores[size], ids[size]
-        scores[size], ids[size] = scores[0], ids[0]
-        _replace_worst(scores, ids, size, score, identifier)
-    return ids, scores
+    lowest, no_ids = _blank_heap(top)
+    products, scales = np.empty(_BATCH, np.int32), np.empty(_BATCH, np.float32)
+    bounds = np.empty(_BATCH, np.float32)
+    contenders, highest = np.empty(len(rows), np.uint32), np.empty(len(rows), np.float32)
+    count = 0
+    for first in range(0, len(rows), _BATCH):
+        batch = rows[first : first + _BATCH]
+        _coarse_products(table, rows[first:], whole, products, scales)
+        for i in range(len(batch)):
+            own = bonus[batch[i]] if len(bonus) else np.float32(0)
+            bounds[i] = (256.0 * products[i] + slack) * (scales[i] * unit) + own
+        for i in range(len(batch)):
+            if bounds[i] >= lowest[0]:
+                own = bonus[batch[i]] if len(bonus) else np.float32(0)
+                low = np.float32(min((256.0 * products[i] - slack) * (scales[i] * unit), 1) + own)
+                if low > lowest[0]:
+                    _replace_worst(lowest, no_ids, top, low, 0)
+                contenders[count], highest[count] = batch[i], bounds[i]
+                count += 1
+
+    finalists = 0
+    for i in range(count):
+        contenders[finalists] = contenders[i]
+        finalists += highest[i] >= lowest[0]
+    for row in contenders[: min(finalists, _BATCH)]:
+        prefetch(_place(table, row, FINE, width), width)
+        prefetch(_place(table, row, IDS, 8), 1)
+    scores, ids = _blank_heap(top)
+    for row in contenders[:finalists]:
+        product = 256 * dot_bytes(_place(table, row, COARSE, width), whole)
+        product += dot_bytes(_place(table, row, FINE, width), whole)
+        scale = pointer(_place(table, row, SCALES, 4), np.float32)[0] * unit
+        score = np.float32(min(product * scale, 1.0) + (bonus[row] if len(bonus) else 0.0))
+        identifier = pointer(_place(table, row, IDS, 8), np.int64)[0]
+        if _worse(scores[0], ids[0], score, identifier):
+            _replace_worst(scores, ids, top, score, identifier)
+    return _in_order(scores, ids)

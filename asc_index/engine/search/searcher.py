@@ -1,8 +1,10 @@
 """The compiled searches over one commit, which read its arrays in place."""
 
+import functools
+
 import numpy as np
 
-from asc_index.engine.search.lists import InvertedLists, Probe
+from asc_index.engine.search.lists import InvertedLists
 from asc_index.engine.search.overlap import add_list_overlap, add_tile_overlap, group_words
 from asc_index.engine.search.planner import plan_probe, rows_always_scanned
 from asc_index.engine.search.rowspace import (
@@ -18,6 +20,7 @@ from asc_index.engine.search.scores import (
     IDS,
     add_preference,
     best_rows,
+    highest_rows,
     intersect,
     products_at,
     rows_in,
@@ -31,7 +34,7 @@ from asc_index.engine.storage.segment import CHUNK_ROWS, CHUNK_SHIFT, PIECE_SHIF
 from asc_index.errors import InputError, NotFoundError
 
 _DEPTH_WITH_WEIGHTS = 4
-_KEPT_PLANS = 64
+_KEPT_PLANS = 32
 _KEPT_ROW_LIST = 1 << 18
 
 
@@ -41,6 +44,7 @@ class Searcher(RowSpace):
         self.table = np.zeros((self.extent >> CHUNK_SHIFT, 4), np.int64)
         self._loaded = np.zeros(len(self.table), bool)
         self._few_rows = rows_always_scanned(manifest)
+        self._plan = functools.lru_cache(_KEPT_PLANS)(functools.partial(plan_probe, manifest))
         self._all_loaded = self._ids_loaded = False
         self._arrays: dict[object, np.ndarray] = {}
         self._lists: InvertedLists | None = None
@@ -120,11 +124,9 @@ class Searcher(RowSpace):
         if plan in ("scan", "bitmap") or (plan is None and selection.count <= self._few_rows):
             return self.scan(contents, query, top, selection, bonus)
         depth = top * _DEPTH_WITH_WEIGHTS if len(bonus) else top
-        probe = self._plan(contents, selection, depth, effort, plan == "probe")
-        found = self.lists(contents).shortlist(contents, query, selection, probe) if probe else None
-        if found is None or len(found[0]) < min(depth, selection.count):
+        rows = self._shortlist(contents, query, selection, depth, effort, plan == "probe")
+        if rows is None or len(rows) < min(depth, selection.count):
             return self.scan(contents, query, top, selection, bonus)
-        rows = found[0]
         self.load_vectors(contents, rows)
         hits = best_rows(self.table, rows, query, bonus, top)
         if not len(bonus):
@@ -136,21 +138,31 @@ class Searcher(RowSpace):
         selection = Selection.of(selection.bitmap & pack_bits(rivals))
         return self.scan(contents, query, top, selection, bonus)
 
-    def _plan(
-        self, contents: Contents, selection: Selection, top: int, effort: float, forced: bool
-    ) -> Probe | None:
-        try:
-            return selection.plans[top, effort, forced]
-        except KeyError:
-            info, share = self.manifest.dictionary, 1.0
-            if info and not selection.require.keys().isdisjoint(info.partition):
-                share = self.lists(contents).cells(contents, selection).share
-            probe = plan_probe(self.manifest, selection.count, top, effort, forced, share)
-        if forced and probe is None and selection.count:
-            raise InputError("this index has no dictionary yet, so it cannot be probed")
-        if len(selection.plans) < _KEPT_PLANS:
-            selection.plans[top, effort, forced] = probe
-        return probe
+    def _shortlist(
+        self,
+        contents: Contents,
+        query: np.ndarray,
+        selection: Selection,
+        top: int,
+        effort: float,
+        forced: bool,
+    ) -> np.ndarray | None:
+        """The rows that probing finds; None if a scan is the better plan."""
+        probe = None
+        if self.manifest.dictionary:
+            lists = self.lists(contents)
+            cells = lists.cells(contents, selection)
+            # Rounded up to five bits, so that filters of about one size share a plan.
+            spare = max(selection.count.bit_length() - 5, 0)
+            probe = self._plan(
+                -(-selection.count >> spare) << spare, top, effort, forced, cells.share
+            )
+        if probe is None:
+            if forced and selection.count:
+                raise InputError("this index has no dictionary yet, so it cannot be probed")
+            return None
+        found = lists.shortlist(contents, query, selection, cells, probe)
+        return found[0] if found else None
 
     def scan(
         self,
@@ -179,7 +191,7 @@ class Searcher(RowSpace):
         self.load_ids(contents)
 
         def best(among: Selection) -> Hits:
-            return best_rows(self.table, rows_in(among.bitmap, among.count), NO_VALUES, scores, top)
+            return highest_rows(self.table, rows_in(among.bitmap, among.count), scores, top)
 
         sample = Selection.of(selection.bitmap[: len(selection.bitmap) // 64])
         if len(scores) and sample.count > 8 * top:  # its last hit rules out most other rows

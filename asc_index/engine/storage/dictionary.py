@@ -33,6 +33,13 @@ class StoredDictionary:
         whole = self.atom_groups.transpose(0, 2, 1, 3).reshape(len(self.lengths), -1)
         return whole * self.atom_scales[:, None]
 
+    def for_queries(self) -> tuple[np.ndarray, ...]:
+        """The arguments of `prepare_query`. The axes are rounded to bytes, as the atoms are."""
+        dim, rank = self.basis.shape
+        axes = self.group_atoms(np.pad(self.basis.T, ((0, -rank % 32), (0, dim % 2))))
+        atoms = self.atom_groups, self.atom_scales, self.lengths
+        return self.mean, *axes, *atoms, self.codebook, self.bounds
+
     def longest_row(self) -> float:
         """About how far from the mean the stored rows reach."""
         return max(2 * float(self.lengths.max()), 1e-9)

@@ -99,8 +99,8 @@ class DictionaryInfo:
 
 
 def atom_count(size: int) -> int:
-    """About four times the root of the size, in steps that each last a fourfold growth."""
-    return min(max(2 ** round(math.log2(4 * math.sqrt(size))), 64), MAX_ATOMS)
+    """About eight times the root of the size, in steps that each last a fourfold growth."""
+    return min(max(2 ** round(math.log2(8 * math.sqrt(size))), 64), MAX_ATOMS)
 
 
 def max_rows(spec: EngineSpec) -> int:

@@ -79,7 +79,7 @@ class _Trial:
         projected = coder.project(queries)
         self._lengths = np.linalg.norm(projected, axis=1).clip(min=1e-9)
         self._products = projected @ coder.atoms.T
-        self.blurs = np.array([searcher.lists(contents).prepare(query)[-1] for query in queries])
+        self.blurs = np.array([searcher.lists(contents).blur(query) for query in queries])
 
     def _best(self, query: np.ndarray, rows: np.ndarray, top: int) -> Hits:
         return best_rows(self._searcher.table, rows, query, NO_VALUES, top)
@@ -111,7 +111,8 @@ class _Trial:
         contents = self._contents
         room = ATOMS_A_ROW * sum(segment.rows for segment in contents.manifest.segments)
         probe = Probe(math.ceil(probes), 0.0, 0.0, self._coder.info.atoms, slack, room, top)
-        found = self._searcher.lists(contents).shortlist(contents, query, self._everything, probe)
+        lists, rows = self._searcher.lists(contents), self._everything
+        found = lists.shortlist(contents, query, rows, lists.cells(contents, rows), probe)
         assert found is not None  # the probe may read every list, and keep every posting
         return found
 

@@ -14,9 +14,10 @@ from asc_index.engine.storage.postings import ATOMS_A_ROW, Postings
 from asc_index.engine.storage.rows import decode_probabilities
 from asc_index.engine.upkeep.sketches import learn_codebook, sketch_residuals
 
-_SIGMA = 20.0  # a sure attribute raises the penalty of the wrong part by a tenth
+_SIGMA = 10.0  # a sure attribute raises the penalty of the wrong part by a fifth
 _CANDIDATES = 10
-_ROUNDS = 3
+_ROUNDS = 6
+_TRAINING_CANDIDATES = 3
 _KEPT_VARIANCE = 0.999
 _COVARIANCE_ROWS = 20_000
 _CODEBOOK_ROWS = 4096
@@ -97,7 +98,7 @@ def learn(
     drawn = learn_dictionary(directions, parts, 1.0, weights, rounds=0)
     correlations = _unit((held_out.vectors - mean) @ basis) @ drawn.T
     lam = float(np.clip(np.median(correlations.max(axis=1)), 0.05, 0.6))
-    atoms = learn_dictionary(directions, parts, lam, weights, rounds=_ROUNDS, shortlist=4)
+    atoms = learn_dictionary(directions, parts, lam, weights, rounds=_ROUNDS, shortlist=_nearest)
 
     rank = basis.shape[1]
     info = DictionaryInfo(number, atom_count, rank, sketch_bytes, partition, lam)
@@ -125,6 +126,10 @@ def learn(
     coder = Coder(stored, info)
     info.misfit_error = 1.5 * float(np.quantile(coder.post(held_out)[1], 0.99))
     return coder
+
+
+def _nearest(directions: np.ndarray, atoms: np.ndarray) -> np.ndarray:
+    return nearest_atoms(directions, *StoredDictionary.group_atoms(atoms), _TRAINING_CANDIDATES)
 
 
 def _principal_axes(centred: np.ndarray, at_least: int) -> np.ndarray:

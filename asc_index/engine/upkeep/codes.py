@@ -45,11 +45,15 @@ def _shuffled_ids(writer: Writer, count: int) -> np.ndarray:
     return ids[first[np.argsort(keys[first])]]
 
 
+def training_rows(size: int, dim: int) -> int:
+    return min(size, _ROWS_AN_ATOM * atom_count(size), _MAX_TRAINING_BYTES // (4 * dim))
+
+
 def learn_dictionary(writer: Writer) -> None:
     """Replace the dictionary. Segments are scanned exactly until they are coded again."""
     atoms = atom_count(writer.size)
     partition = list(writer.spec.partition[:MAX_PARTITION])
-    count = min(_ROWS_AN_ATOM * atoms, _MAX_TRAINING_BYTES // (4 * writer.spec.dim))
+    count = training_rows(writer.size, writer.spec.dim)
     sample = Sample.read(writer, _shuffled_ids(writer, count + _HELD_OUT), partition)
     training = sample.part(slice(_HELD_OUT, None)) if writer.size > 4 * _HELD_OUT else sample
     held_out = sample.part(slice(_HELD_OUT))

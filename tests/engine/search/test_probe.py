@@ -47,7 +47,7 @@ def test_default_effort_finds_the_neighbours(coded, options):
 
 
 def test_effort_trades_work_for_recall(coded):
-    low, high = (recall(coded.engine, coded.queries, effort=effort) for effort in (0.1, 5))
+    low, high = (recall(coded.engine, coded.queries, 30, effort=effort) for effort in (0.1, 5))
     assert low < 0.9
     assert high > 0.995
 
@@ -109,7 +109,7 @@ def test_small_adds_and_removals_keep_recall(tmp_path, kit, monkeypatch):
             engine.write(lambda writer, ids=ids: writer.remove(rng.choice(ids[-1], 10)))
             engine.maintain()
             atoms.append(getattr(manifest_of(engine).dictionary, "atoms", 0))
-        assert sorted(set(atoms)) == [0, 128, 256]
+        assert sorted(set(atoms)) == [0, 256, 512]
         assert recall(engine, vectors[5000:]) >= 0.95
         assert engine.check() == []
 
@@ -153,7 +153,7 @@ def test_quantise_equals_reference():
 def test_a_partition_attribute_draws_rows_to_its_atoms(coded):
     coder = coder_of(coded.engine)
     shares = [
-        np.mean(coder.codewords(Sample(coded.vectors, np.full((6000, 1), p)))[:, 0] < 128)
+        np.mean(coder.codewords(Sample(coded.vectors, np.full((6000, 1), p)))[:, 0] < 256)
         for p in (1.0, 0.0)
     ]
     assert shares[0] > shares[1] + 0.05
@@ -175,28 +175,30 @@ def test_merging_carries_postings_over_unchanged(coded):
 
 BLOCK_CHECK = """
 import numba, numpy as np
-from asc_index.engine.search.intrinsics import estimate_block
+from asc_index.engine.search.intrinsics import LARGEST_ENTRY, estimate_block, lanes_above
 from asc_index.engine.storage.postings import Postings
 
 rng = np.random.default_rng(0)
 sketches = rng.integers(256, size=(32, 8), dtype="u1")
-tables = rng.integers(128, size=256, dtype="u1")
+tables = rng.integers(LARGEST_ENTRY + 1, size=256, dtype="u1")
 scales, biases = rng.integers(1, 99, 32) / 64, rng.integers(-99, 99, 32) / 8
 made = Postings.of(np.zeros(32), np.arange(32), scales, biases, sketches)
 block = np.frombuffer(sketches.T.tobytes() + made.words.tobytes() + made.biases.tobytes(), "u1")
 nibbles = np.stack([sketches & 15, sketches >> 4], axis=2).reshape(32, 16)
 expected = scales * (tables.reshape(16, 16)[range(16), nibbles].sum(axis=1) / 2 - 500) + biases
 out = np.empty(32, np.float32)
-run = numba.njit(lambda at, tables, out: estimate_block(at, at, tables, 0.5, -500.0, 3.0, out))
-above = run(block.ctypes.data, tables, out)
-print(np.array_equal(out, expected), above == ((expected > 3) << np.arange(32)).sum())
+estimate = numba.njit(lambda at, tables, to: estimate_block(at, at, tables, 0.5, -500.0, to))
+highest = estimate(block.ctypes.data, tables, out.ctypes.data)
+above = numba.njit(lambda at, bar: lanes_above(at, bar))(out.ctypes.data, bar := np.median(out))
+print(np.array_equal(out, expected), highest == expected.max())
+print(above == ((expected > bar) << np.arange(32)).sum())
 """
 
 
 @pytest.mark.parametrize("processor", [{}, {"NUMBA_CPU_NAME": "generic"}])
 def test_block_estimates_equal_reference_with_and_without_vector_extensions(kit, processor):
     child = kit.run_python(BLOCK_CHECK, env=os.environ | processor)
-    assert child.communicate()[0].split() == ["True", "True"]
+    assert child.communicate()[0].split() == ["True"] * 3
 
 
 def test_a_filter_reads_only_its_cells_and_still_finds_corrected_rows(tmp_path, kit):
