@@ -65,7 +65,7 @@ _shuffled = kernel()(tie_order)
 @kernel()
 def _worse(score: Score, identifier: int, other_score: Score, other: int) -> bool:
     if score != other_score:
-        return score < other_score
+        return bool(score < other_score)
     return bool(_shuffled(identifier) > _shuffled(other))
 
 
