@@ -13,7 +13,7 @@ from asc_index.engine.search.probe import (
     prepare_query,
     walk_lists,
 )
-from asc_index.engine.search.rowspace import RowSpace, Selection, pack_bits
+from asc_index.engine.search.rowspace import Hits, RowSpace, Selection, pack_bits
 from asc_index.engine.search.scores import rows_in
 from asc_index.engine.storage.contents import Contents
 from asc_index.engine.storage.dictionary import StoredDictionary
@@ -28,6 +28,7 @@ from asc_index.engine.storage.postings import (
 )
 
 _NO_ROWS, _EVERY_ROW = np.empty(0, np.uint32), np.empty(0, np.uint64)
+Walk = tuple[Any, ...]  # the arguments of `walk_lists` that do not depend on the query
 
 
 class Probe(NamedTuple):
@@ -98,25 +99,19 @@ class InvertedLists:
     def blur(self, query: np.ndarray) -> float:
         return prepare_query(query, *self._arrays)[-1]
 
-    def shortlist(
-        self,
-        contents: Contents,
-        query: np.ndarray,
-        selection: Selection,
-        cells: Cells,
-        probe: Probe,
-    ) -> tuple[np.ndarray, np.ndarray] | None:
-        """The rows and estimates of `walk_lists`; None if a scan would cost less."""
-        if selection.unlisted is None and cells.outside is None:
-            selection.unlisted = _NO_ROWS
-        elif selection.unlisted is None:
-            unlisted = Selection.of(selection.bitmap & cells.outside)
-            selection.unlisted = rows_in(unlisted.bitmap, unlisted.count)
+    def walk(self, selection: Selection, cells: Cells, probe: Probe) -> Walk:
+        unlisted = _NO_ROWS  # the selected rows that the cells lack
+        if cells.outside is not None:
+            outside = Selection.of(selection.bitmap & cells.outside)
+            unlisted = rows_in(outside.bitmap, outside.count)
         allowed = _EVERY_ROW if selection.count == self._stored else selection.bitmap
         lists = self._arrays, self._longest, self.usual_blur, cells.spans, self._pieces
-        arguments: tuple[Any, ...] = (query, *lists, allowed, selection.unlisted, *probe)
+        return (*lists, allowed, unlisted, *probe)
+
+    def shortlist(self, contents: Contents, query: np.ndarray, walk: Walk) -> Hits | None:
+        """The rows and estimates of `walk_lists`; None if a scan would cost less."""
         while True:
-            status, rows, estimates = walk_lists(*arguments)
+            status, rows, estimates = walk_lists(query, *walk)
             if status != NEEDS_PIECES:
                 return None if status == TOO_COSTLY else (rows, estimates)
             self._load_wanted(contents)

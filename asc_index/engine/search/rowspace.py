@@ -37,7 +37,7 @@ class Selection:
     count: int
     require: Mapping[str, bool]  # all its rows pass this
     rows: np.ndarray | None = None  # once a scan has loaded their vectors
-    unlisted: np.ndarray | None = None  # those of its rows that a probe would not meet
+    walk: tuple[object, Any] = (None, None)  # the latest probe's options, and its `Walk`
 
     @classmethod
     def of(cls, bitmap: np.ndarray, require: Mapping[str, bool] | None = None) -> "Selection":

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from asc_index.engine.search.lists import InvertedLists
+from asc_index.engine.search.lists import InvertedLists, Walk
 from asc_index.engine.search.overlap import add_list_overlap, add_tile_overlap, group_words
 from asc_index.engine.search.planner import plan_probe, rows_always_scanned
 from asc_index.engine.search.rowspace import (
@@ -124,8 +124,12 @@ class Searcher(RowSpace):
         if plan in ("scan", "bitmap") or (plan is None and selection.count <= self._few_rows):
             return self.scan(contents, query, top, selection, bonus)
         depth = top * _DEPTH_WITH_WEIGHTS if len(bonus) else top
-        rows = self._shortlist(contents, query, selection, depth, effort, plan == "probe")
-        if rows is None or len(rows) < min(depth, selection.count):
+        options, walk = selection.walk
+        if options != (depth, effort, plan):
+            walk = self._walk(contents, selection, depth, effort, plan == "probe")
+            selection.walk = (depth, effort, plan), walk
+        found = self.lists(contents).shortlist(contents, query, walk) if walk else None
+        if found is None or len(rows := found[0]) < min(depth, selection.count):
             return self.scan(contents, query, top, selection, bonus)
         self.load_vectors(contents, rows)
         hits = best_rows(self.table, rows, query, bonus, top)
@@ -138,31 +142,21 @@ class Searcher(RowSpace):
         selection = Selection.of(selection.bitmap & pack_bits(rivals))
         return self.scan(contents, query, top, selection, bonus)
 
-    def _shortlist(
-        self,
-        contents: Contents,
-        query: np.ndarray,
-        selection: Selection,
-        top: int,
-        effort: float,
-        forced: bool,
-    ) -> np.ndarray | None:
-        """The rows that probing finds; None if a scan is the better plan."""
-        probe = None
+    def _walk(
+        self, contents: Contents, selection: Selection, top: int, effort: float, forced: bool
+    ) -> Walk | None:
+        """How to probe; None if a scan is the better plan."""
         if self.manifest.dictionary:
             lists = self.lists(contents)
             cells = lists.cells(contents, selection)
             # Rounded up to five bits, so that filters of about one size share a plan.
             spare = max(selection.count.bit_length() - 5, 0)
-            probe = self._plan(
-                -(-selection.count >> spare) << spare, top, effort, forced, cells.share
-            )
-        if probe is None:
-            if forced and selection.count:
-                raise InputError("this index has no dictionary yet, so it cannot be probed")
-            return None
-        found = lists.shortlist(contents, query, selection, cells, probe)
-        return found[0] if found else None
+            selected = -(-selection.count >> spare) << spare
+            if probe := self._plan(selected, top, effort, forced, cells.share):
+                return lists.walk(selection, cells, probe)
+        if forced and selection.count:
+            raise InputError("this index has no dictionary yet, so it cannot be probed")
+        return None
 
     def scan(
         self,

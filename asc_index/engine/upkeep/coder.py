@@ -16,7 +16,7 @@ from asc_index.engine.upkeep.sketches import learn_codebook, sketch_residuals
 
 _SIGMA = 10.0  # a sure attribute raises the penalty of the wrong part by a fifth
 _CANDIDATES = 10
-_ROUNDS = 6
+_ROUNDS = 4
 _TRAINING_CANDIDATES = 3
 _KEPT_VARIANCE = 0.999
 _COVARIANCE_ROWS = 20_000
