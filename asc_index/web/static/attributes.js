@@ -2,7 +2,6 @@
 
 import { edit, read } from "./api.js";
 import { form, muted, pageHead, textField, waitingFor } from "./controls.js";
-import { action } from "./dialogs.js";
 import { h } from "./dom.js";
 import { address, go } from "./route.js";
 import { attributeLabel, countOf, listed, percent } from "./words.js";
@@ -19,15 +18,15 @@ function card({ name, accuracy, positives, negatives, taught, learned, text }) {
   return h(
     "li",
     { key: name },
-    h("a.card", link, h("strong.label", {}, attributeLabel(name)), h("span.muted", {}, note)),
+    h("a.card", link, h("strong.label", attributeLabel(name)), h("span.muted", note)),
   );
 }
 
 // The server starts the attribute at once, so a name that it refuses costs no marking.
-const start = action(async ({ name }) => {
+async function start({ name }) {
   const started = await edit("POST", "attributes/drafts", { name });
   go("attribute", { name: started.name });
-});
+}
 
 export const attributesView = () => ({
   draw() {
@@ -36,36 +35,27 @@ export const attributesView = () => ({
       const attributes = answer.data.attributes.filter(({ taught }) => taught === isTaught);
       return (
         attributes.length > 0 &&
-        h(
-          "section.stack",
-          {},
-          h("h2", {}, title),
-          muted(note),
-          h("ul.cards", {}, attributes.map(card)),
-        )
+        h("section.stack", h("h2", title), muted(note), h("ul.cards", attributes.map(card)))
       );
     };
     return h(
       "section.page.narrow",
-      {},
       pageHead("Attributes"),
       h(
         "div.card.stack",
-        {},
-        h("h2", {}, "Teach a new attribute"),
+        h("h2", "Teach a new attribute"),
         muted(
           "Mark about ten faces that have it and ten that don’t. You can then search by it at once.",
         ),
         form(
           start,
           textField("name", "New attribute", { required: true, placeholder: "uniform cap" }),
-          h("button.primary", {}, "Start marking"),
+          h("button.primary", "Start marking"),
         ),
       ),
       answer.data
         ? h(
             "div.sections",
-            {},
             list("Taught by you", "Open one to mark more faces.", true),
             list("Built in", "Open one to review it and correct wrong faces.", false),
           )

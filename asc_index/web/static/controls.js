@@ -25,6 +25,9 @@ export const icon = (name) =>
 export const button = (label, onclick, props = {}) =>
   h("button", { type: "button", onclick, ...props }, label);
 
+export const smallButton = (label, onclick, kind = "") =>
+  button(label, onclick, { class: `small ${kind}` });
+
 export function iconButton(name, label, onclick, props = {}) {
   const shortcut = props["aria-keyshortcuts"];
   const title = shortcut ? `${label} (${shortcut})` : label;
@@ -51,28 +54,21 @@ export function form(submit, ...children) {
       name,
       value.trim?.() ?? value,
     ]);
-    submit(Object.fromEntries(values), event.target);
+    return submit(Object.fromEntries(values), event.target);
   };
   return h("form", { onsubmit }, children);
 }
 
-export const field = (label, control) => h("label.field", {}, h("span", {}, label), control);
+export const field = (label, control) => h("label.field", h("span", label), control);
 
 export const textField = (name, label, props = {}) =>
   h("input", { type: "text", name, "aria-label": label, autocomplete: "off", ...props });
 
-export function radio(name, value, label, isFirst = false) {
-  const oncreate = (box) => (box.checked = isFirst);
-  return h(
-    "label.check",
-    {},
-    h("input", { type: "radio", name, value, oncreate }),
-    h("span", {}, label),
-  );
-}
-
 export const checkbox = (label, props) =>
-  h("label.check", {}, h("input", { type: "checkbox", ...props }), h("span", {}, label));
+  h("label.check", h("input", { type: "checkbox", ...props }), h("span", label));
+
+export const radio = (name, value, label, isFirst = false) =>
+  checkbox(label, { type: "radio", name, value, oncreate: (box) => (box.checked = isFirst) });
 
 /** A text field that suggests the names in the index. */
 export function nameField(label, props = {}) {
@@ -95,16 +91,18 @@ export function cropImage(face, props = {}) {
   return h("img", { key: src, alt: "", ...props, src, onerror });
 }
 
-export const thumb = (face) => h("span.thumb", {}, cropImage(face, { loading: "lazy" }));
+export const thumb = (face) => h("span.thumb", cropImage(face, { loading: "lazy" }));
+export const thumbs = (faces) => h("div.thumbs", faces.map(thumb));
 const spinner = () => h("div.spinner", { title: "Loading" });
-export const muted = (...text) => h("p.muted", {}, text);
+export const notice = (...text) => h("p.notice", text);
+export const muted = (...text) => h("p.muted", text);
 
 export function progressBar(label, { done, total }) {
   return h("progress", { "aria-label": label, value: total ? done : null, max: total || null });
 }
 
 export function emptyState(title, text, ...actions) {
-  return h("div.empty", {}, h("h2", {}, title), h("p", {}, text), h("div.row", {}, actions));
+  return h("div.empty", h("h2", title), h("p", text), h("div.row", actions));
 }
 
 /** What stands in for an answer from `read` that has not come. */
@@ -116,10 +114,9 @@ export function waitingFor({ error, retry }) {
 
 export function pageHead(title, note, ...actions) {
   const heading = h("h1", { "aria-live": "polite" }, title);
-  return h("div.head", {}, heading, h("div.row", {}, actions), note && h("p.muted.note", {}, note));
+  return h("div.head", heading, h("div.row", actions), note && h("p.muted.note", note));
 }
 
-export const pathRow = (path, ...notes) => h("li", {}, h("code", {}, path), notes);
+export const pathRow = (path, ...notes) => h("li", h("code", path), notes);
 
-export const failureRow = ({ path, reason }) =>
-  pathRow(path, h("span.muted", {}, sentence(reason)));
+export const failureRow = ({ path, reason }) => pathRow(path, h("span.muted", sentence(reason)));

@@ -1,8 +1,9 @@
 // Passing messages and modal questions.
 
 import { edit } from "./api.js";
-import { button, form } from "./controls.js";
+import { button, field, form, nameField } from "./controls.js";
 import { h, redraw } from "./dom.js";
+import { countOf } from "./words.js";
 
 const TOAST_MILLISECONDS = { good: 4000, bad: 9000 };
 
@@ -20,29 +21,8 @@ export function toast(text, tone = "good") {
   timer = setTimeout(show, TOAST_MILLISECONDS[tone], false);
 }
 
-/** An event handler that shows its failure, and ignores its control's clicks while at work. */
-export function action(work) {
-  return async (...args) => {
-    const control = args.find((each) => each instanceof Element) ?? args[0]?.currentTarget;
-    if (control?.hasAttribute("aria-busy")) return;
-    control?.setAttribute("aria-busy", "true");
-    try {
-      await work(...args);
-    } catch (error) {
-      toast(error.message, "bad");
-    } finally {
-      control?.removeAttribute("aria-busy");
-      redraw();
-    }
-  };
-}
-
 /** A handler that posts one edit, and says that it is done. */
-export const posting = (path, body, done) =>
-  action(async () => {
-    await edit("POST", path, body);
-    toast(done);
-  });
+export const posting = (path, body, done) => () => edit("POST", path, body).then(() => toast(done));
 
 export function showModal(element) {
   element.opener = document.activeElement;
@@ -57,7 +37,7 @@ export function openDialog(title, content, kind) {
     redraw();
   };
   const props = { key, class: kind, "aria-label": title, oncreate: showModal, onclose: close };
-  const describe = () => h("dialog.question", props, h("h2", {}, title), content(close));
+  const describe = () => h("dialog.question", props, h("h2", title), content(close));
   dialogs.add(describe);
   redraw();
 }
@@ -66,29 +46,45 @@ export const closeDialogs = () => dialogs.clear();
 export const isAsking = () => dialogs.size > 0;
 
 export function inform(title, content) {
-  openDialog(title, (close) => [content, h("div.row.end", {}, button("Close", close))]);
+  openDialog(title, (close) => [content, h("div.row.end", button("Close", close))]);
 }
 
-/** Ask before `submit(values)` runs. If it fails, the dialog stays open and says why. */
-export function ask({ title, content, label, isDangerous = false, kind, submit }) {
+/**
+ * Ask before `submit(values)` runs. If it fails, the dialog stays open and says why. It shows
+ * `text`, and then what `content()` describes.
+ */
+export function ask({ title, text, content, label, isDangerous = false, kind, submit }) {
   let failure = null;
+  const fail = (error) => (failure = error.message);
   const describe = (close) =>
     form(
-      action((values) =>
-        Promise.resolve(values)
-          .then(submit)
-          .then(close, (error) => (failure = error.message)),
-      ),
-      content(),
+      (values) => Promise.resolve(values).then(submit).then(close, fail),
+      text && h("p", text),
+      content?.(),
       failure && h("p.notice.bad", { role: "alert" }, failure),
       h(
         "div.row.end",
-        {},
         button("Cancel", close, { autofocus: isDangerous }),
         h(isDangerous ? "button.danger" : "button.primary", { type: "submit" }, label),
       ),
     );
   openDialog(title, describe, kind);
+}
+
+/** Ask who the faces of `chosen()` are. `more()` describes the rest of the dialog. */
+export function askName(title, chosen, { more, after } = {}) {
+  const content = () => [
+    field("Who is it?", nameField("Who is it?", { required: true })),
+    more?.(),
+  ];
+  const submit = async ({ name }) => {
+    const faces = chosen();
+    if (!faces.length) throw new Error("Every face is left out.");
+    const named = await edit("POST", "people/name", { faces, name });
+    toast(`Named ${countOf(faces.length, "face")} ${named.name}.`);
+    after?.();
+  };
+  ask({ title, content, label: "Name them", submit });
 }
 
 export const overlays = () => [

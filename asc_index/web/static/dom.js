@@ -6,21 +6,25 @@ const SVG = "http://www.w3.org/2000/svg";
 const DOUBLE_CLICK = { milliseconds: 600, pixels: 5 };
 
 let describePage = null;
+let showFailure = null;
 let isDue = false;
 let afterwards = [];
 
 /**
- * `h("a.link", {href, onclick}, "text")`. A false or null attribute or child is left out. `key`
- * tells siblings apart where their places change; `oncreate(element)` runs once it is in the page.
+ * `h("a.link", {href, onclick}, "text")`, or `h("p", "text")`. A false or null attribute or child
+ * is left out. `key` tells siblings apart where their places change; `oncreate(element)` runs once
+ * it is in the page. A handler may be async: see `attempt`.
  */
-export function h(selector, props = {}, ...children) {
+export function h(selector, ...children) {
+  const hasProps = children[0]?.constructor === Object && !children[0].tag;
+  const props = hasProps ? children.shift() : {};
   const [tag, ...classes] = selector.split(".");
   const names = [...classes, props.class].filter(Boolean).join(" ");
   return { tag, props: { ...props, class: names || null }, children };
 }
 
-export function mount(describe) {
-  describePage = describe;
+export function mount(describe, fail) {
+  [describePage, showFailure] = [describe, fail];
   document.body.replaceChildren();
   ignoreStrayClicks();
   redraw();
@@ -84,8 +88,18 @@ function create({ tag, props }, parent) {
   return element;
 }
 
+/** Wait for a promise, and show its failure. Meanwhile, `control` ignores what is done to it. */
+export async function attempt(promise, control) {
+  control?.setAttribute("aria-busy", "true");
+  await promise.catch(showFailure);
+  control?.removeAttribute("aria-busy");
+  redraw();
+}
+
 function handle(event) {
-  this.props[`on${event.type}`]?.(event);
+  if (this.hasAttribute("aria-busy")) return event.preventDefault();
+  const result = this.props[`on${event.type}`]?.(event);
+  if (result instanceof Promise) attempt(result, this);
   redraw();
 }
 

@@ -1,8 +1,8 @@
 // The side of the viewer: who a face is, what it shows and where its file lies.
 
 import { edit } from "./api.js";
-import { button, form, iconButton, muted, nameField, thumb } from "./controls.js";
-import { action, posting, toast } from "./dialogs.js";
+import { button, form, iconButton, muted, nameField, smallButton, thumb } from "./controls.js";
+import { posting, toast } from "./dialogs.js";
 import { h } from "./dom.js";
 import { askToForget } from "./forget.js";
 import { moveDialog } from "./person.js";
@@ -10,9 +10,7 @@ import { hasExample, refine } from "./query.js";
 import { address, current, go, openPhoto } from "./route.js";
 import { attributeLabel, chance, day, listed, sentence } from "./words.js";
 
-const SMALL = { class: "small" };
-
-const section = (title, ...content) => h("section", {}, h("h3", {}, title), content);
+const section = (title, ...content) => h("section", h("h3", title), content);
 
 /** Yes and No for one attribute of one face. Pressing the pressed one withdraws the mark. */
 export function markButtons(face, name, mark, hasKeys = false) {
@@ -22,7 +20,7 @@ export function markButtons(face, name, mark, hasKeys = false) {
     return iconButton(
       symbol,
       `${text} ${attributeLabel(name)}`,
-      action(() => edit("PATCH", path, { [list]: [face] })),
+      () => edit("PATCH", path, { [list]: [face] }),
       {
         "aria-pressed": mark === value,
         "aria-keyshortcuts": hasKeys ? key : null,
@@ -37,42 +35,38 @@ export function markButtons(face, name, mark, hasKeys = false) {
 function personSection({ face, membership }) {
   const { person, name, confirmed, chance: probability } = membership;
   const faces = [face];
-  const save = action(async (typed) => {
+  const save = async (typed) => {
     const named = await edit("POST", "people/name", { faces, name: typed.name });
     toast(`This face is ${named.name}.`);
-  });
+  };
   const naming = form(
     save,
     nameField("Name", { key: face, placeholder: "Who is this?", required: true }),
-    h("button", {}, "Name this face"),
+    h("button", "Name this face"),
   );
   const href = address("person", { id: person });
   const standing = confirmed
     ? "Confirmed"
     : listed(["Suggested", probability !== null && chance(probability)]);
-  const known = h("div", {}, h("h2", {}, h("a", { href }, name)), muted(standing));
+  const known = h("div", h("h2", h("a", { href }, name)), muted(standing));
   return h(
     "section",
-    {},
-    h("div.identity", {}, thumb(face), name === null ? naming : known),
+    h("div.identity", thumb(face), name === null ? naming : known),
     person !== null &&
       h(
         "div.row",
-        {},
         name === null && h("a", { href }, "Open the group, to name them all"),
         name !== null &&
           !confirmed &&
-          button(
+          smallButton(
             "Confirm",
             posting("people/confirm", { faces, person }, `Confirmed as ${name}.`),
-            SMALL,
           ),
-        button(
+        smallButton(
           "Not this person",
           posting("people/reject", { faces, person }, "Rejected 1 face."),
-          SMALL,
         ),
-        name !== null && button("Someone else…", () => moveDialog(faces, name), SMALL),
+        name !== null && smallButton("Someone else…", () => moveDialog(faces, name)),
       ),
   );
 }
@@ -81,7 +75,6 @@ function searchButtons({ face }) {
   const { view, params } = current();
   return h(
     "section.row.searches",
-    {},
     button("Search by this face", () => go("search", { face }), { class: "primary" }),
     view === "search" &&
       hasExample(params) && [
@@ -98,25 +91,25 @@ function attributeSection(face) {
     return h(
       value > 0.5 ? "li.measure.present" : "li.measure",
       { key: name },
-      h("span.label", {}, attributeLabel(name)),
+      h("span.label", attributeLabel(name)),
       h("progress", { value: value ?? 0, "aria-hidden": true }),
-      h("span.figure", {}, shown),
+      h("span.figure", shown),
       markButtons(face.face, name, mark),
     );
   };
   const rows = Object.entries(face.attributes).map(row);
-  return section("Attributes", muted("Correct a wrong one with ✓ or ✕."), h("ul", {}, rows));
+  return section("Attributes", muted("Correct a wrong one with ✓ or ✕."), h("ul", rows));
 }
 
 function fileSection(photo, face) {
-  const copy = (path) =>
-    action(() => navigator.clipboard.writeText(path).then(() => toast("Copied the path.")));
-  const row = (path) => h("li.path", {}, h("code", {}, path), button("Copy", copy(path), SMALL));
+  const copy = (path) => () =>
+    navigator.clipboard.writeText(path).then(() => toast("Copied the path."));
+  const row = (path) => h("li.path", h("code", path), smallButton("Copy", copy(path)));
   const [width, height] = photo.sizes[face?.page ?? 0];
   const near = face?.location?.map((degrees) => degrees.toFixed(4)).join(",");
   return section(
     "File",
-    h("ul", {}, (face?.paths ?? [photo.path]).map(row)),
+    h("ul", (face?.paths ?? [photo.path]).map(row)),
     muted(
       listed([face?.taken && day(face.taken), `${width} × ${height} pixels`]),
       ". ",
@@ -128,19 +121,18 @@ function fileSection(photo, face) {
 
 function erasingSection(id, face) {
   const forget = (what) =>
-    button(
+    smallButton(
       `Forget this ${Object.keys(what)}…`,
-      action(() => askToForget(`this ${Object.keys(what)}`, what)),
-      { class: "small risky" },
+      () => askToForget(`this ${Object.keys(what)}`, what),
+      "risky",
     );
-  const eraseBox = action(async () => {
+  const eraseBox = async () => {
     await edit("DELETE", `faces/${face.face}`);
     openPhoto(id);
-  });
+  };
   return h(
     "section.row",
-    {},
-    face?.membership.drawn && button("Remove this box", eraseBox, SMALL),
+    face?.membership.drawn && smallButton("Remove this box", eraseBox),
     face && forget({ face: face.face }),
     forget({ photo: id }),
   );

@@ -69,10 +69,10 @@ function ruleCard([mode, rule]) {
   return h(
     `li.rule.${mode}`,
     { key: name },
-    h("span.label", {}, label),
+    h("span.label", label),
     iconButton("close", `Remove ${label}`, () => setRule(name, null)),
     segments(label, MODES, mode, (chosen) => chosen === mode || setRule(name, chosen)),
-    mode === "prefer" && h("div.weight", {}, slider, h("output", {}, shown)),
+    mode === "prefer" && h("div.weight", slider, h("output", shown)),
   );
 }
 
@@ -91,7 +91,7 @@ export function attributeControls(params) {
     );
   };
   const unused = usableAttributes().filter(({ name }) => !used.has(name));
-  return [h("ul.stack", {}, rules.map(ruleCard)), h("div.chips", {}, unused.map(offer))];
+  return [h("ul.stack", rules.map(ruleCard)), h("div.chips", unused.map(offer))];
 }
 
 /** The matches over time. A bar narrows the search to its year, month or day. */
@@ -107,9 +107,9 @@ export function histogram({ histogram: bins, undated }) {
   return h(
     "div.histogram",
     { role: "group", "aria-label": "Matches over time" },
-    h("div.bars", {}, bins.map(bar)),
-    h("span", {}, bins[0].period),
-    h("span", {}, undated > 0 && `${undated} with no date`),
-    h("span", {}, bins.length > 1 && bins.at(-1).period),
+    h("div.bars", bins.map(bar)),
+    h("span", bins[0].period),
+    h("span", undated > 0 && `${undated} with no date`),
+    h("span", bins.length > 1 && bins.at(-1).period),
   );
 }

@@ -1,14 +1,12 @@
 // Erase a face, a photo or a person: exactly what was shown, and nothing that came since.
 
 import { call, edit } from "./api.js";
-import { checkbox, muted, thumb } from "./controls.js";
-import { action, ask, toast } from "./dialogs.js";
+import { checkbox, muted, thumbs } from "./controls.js";
+import { ask, toast } from "./dialogs.js";
 import { h } from "./dom.js";
-import { VIEWER_PARAMS, amend, go, inPlace } from "./route.js";
+import { go, leaveViewer } from "./route.js";
 import { dropUnusedUploads } from "./uploads.js";
 import { countOf } from "./words.js";
-
-const thumbs = (faces) => h("div.thumbs", {}, faces.map(thumb));
 
 /** `what` is the API's `{face}`, `{photo}`, `{person}` or `{root}`. */
 export async function askToForget(label, what) {
@@ -26,15 +24,11 @@ export async function askToForget(label, what) {
   const content = () => [
     !what.root && thumbs(shown.faces.filter((face) => !likely.includes(face))),
     likely.length > 0 && [
-      checkbox(offer, {
-        checked: withLikely,
-        onchange: action(({ target }) => preview(target.checked)),
-      }),
+      checkbox(offer, { checked: withLikely, onchange: ({ target }) => preview(target.checked) }),
       thumbs(likely),
     ],
     h(
       "p",
-      {},
       `This erases ${amount()} from the index, with their names and marks. It cannot be undone.`,
     ),
     muted(`${later} Your photo files are not touched.`),
@@ -48,7 +42,7 @@ export async function askToForget(label, what) {
     dropUnusedUploads();
     toast(`Forgot ${amount()}.`);
     if (what.person) go("people", {}, { replace: true });
-    else amend((params) => VIEWER_PARAMS.forEach((name) => params.delete(name)), inPlace());
+    else leaveViewer();
   };
   ask({ title: `Forget ${label}?`, content, label: "Forget for good", isDangerous: true, submit });
 }

@@ -13,7 +13,7 @@ const LOOK_AHEAD = 200; // pixels beyond the window
 /** What is in a cell. `main` is the button or link that holds the picture. */
 export const tile = (main, label, ...buttons) => [
   main,
-  h("div.caption", {}, label && h("span.label", { title: label }, label), buttons),
+  h("div.caption", label && h("span.label", { title: label }, label), buttons),
 ];
 
 /** An array as a grid's list. */
@@ -161,17 +161,21 @@ export class Grid {
     this.#range = [first, end].join();
     const near = Array.from({ length: end - first }, (_, step) => first + step);
     const isCursor = (place) => this.#at(place) && this.#key(this.#at(place)) === this.#cursorKey;
-    this.cursor = near.find(isCursor) ?? Math.min(this.cursor, layout.total);
+    this.cursor = [this.cursor, ...near].find(isCursor) ?? Math.min(this.cursor, layout.total);
     const stop = Math.min(this.cursor, layout.total - 1);
     const places = [...new Set([...near, stop - 1, stop, stop + 1])]
       .filter((place) => place >= 0 && place < layout.total)
       .sort((a, b) => a - b);
+    const keys = new Set();
     const tiles = places.map((place) => {
       const item = this.#at(place);
+      // A face is listed once for each person whom it was said not to be.
+      const key = item && !keys.has(this.#key(item)) ? this.#key(item) : `place ${place}`;
+      keys.add(key);
       const [left, top] = layout.corner(place);
       const claim = () => item && this.moveTo(place, this.#key(item));
       const props = {
-        key: item ? this.#key(item) : `place ${place}`,
+        key,
         class: place === stop && "current",
         style: `left: ${left}px; top: ${top}px`,
         "aria-posinset": place + 1,

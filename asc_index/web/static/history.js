@@ -1,20 +1,20 @@
 // Undo, and the list of what it can take back.
 
 import { activity, edit, read } from "./api.js";
-import { button, emptyState, icon, waitingFor } from "./controls.js";
-import { action, isAsking, toast } from "./dialogs.js";
-import { h } from "./dom.js";
+import { button, emptyState, icon, smallButton, waitingFor } from "./controls.js";
+import { isAsking, toast } from "./dialogs.js";
+import { attempt, h } from "./dom.js";
 import { peopleFrame } from "./people.js";
 import { moment, number } from "./words.js";
 
 const EDITS_SHOWN = 100;
 
 // The edit is named, so that one made meanwhile in another tab is not undone unseen.
-const undo = action(async () => {
+async function undo() {
   if (!activity.last_edit) return toast("There is nothing to undo.");
   const undone = await edit("POST", "people/undo", { edit: activity.last_edit.edit });
   toast(`Undone: ${undone.summary}`);
-});
+}
 
 export function undoButton() {
   const last = activity.last_edit;
@@ -30,7 +30,8 @@ addEventListener("keydown", (event) => {
     target.value !== String(target.props.value ?? "");
   if (isTyping || isAsking()) return;
   event.preventDefault();
-  if (!event.repeat) undo(document.querySelector(".undo"));
+  const control = document.querySelector(".undo");
+  if (!event.repeat && !control?.hasAttribute("aria-busy")) attempt(undo(), control);
 });
 
 export function historyView() {
@@ -39,9 +40,9 @@ export function historyView() {
     h(
       "li",
       { key: each.edit },
-      h("span.text", {}, each.summary),
-      h("span.muted", {}, moment(each.time)),
-      place === 0 && button("Undo", undo, { class: "small" }),
+      h("span.text", each.summary),
+      h("span.muted", moment(each.time)),
+      place === 0 && smallButton("Undo", undo),
     );
   return {
     draw() {
@@ -52,8 +53,8 @@ export function historyView() {
       return peopleFrame(
         "history",
         "Every edit of names and marks, the latest first. Undo takes them back in this order.",
-        total ? h("ul.rows", {}, edits.map(row)) : emptyState("No edits yet", ""),
-        total > top && h("div.row", {}, more),
+        total ? h("ul.rows", edits.map(row)) : emptyState("No edits yet", ""),
+        total > top && h("div.row", more),
       );
     },
   };

@@ -1,7 +1,7 @@
 // "Who is this?": the named people in a photo that need not be indexed. Nothing is stored.
 
 import { activity, call, isRunning, read } from "./api.js";
-import { button, icon, muted, pageHead, thumb, waitingFor } from "./controls.js";
+import { button, icon, muted, notice, pageHead, thumb, waitingFor } from "./controls.js";
 import { h, redraw } from "./dom.js";
 import { address } from "./route.js";
 import { placed, stage } from "./stage.js";
@@ -10,26 +10,23 @@ import { chance } from "./words.js";
 
 function candidateRow({ person, chance: probability, id, face }) {
   const link = h("a.label", { href: address("person", { id }) }, person);
-  return h("li.measure", {}, thumb(face), link, h("span.figure", {}, chance(probability)));
+  return h("li.measure", thumb(face), link, h("span.figure", chance(probability)));
 }
 
 function faceCard({ crop, person, chance: probability, candidates }, place) {
   const verdict = person === null ? "Nobody that you have named" : `${person}?`;
   return h(
     "li.card.stack",
-    {},
     h(
       "div.identity",
-      {},
-      h("span.thumb", {}, h("img", { src: crop, alt: "" })),
+      h("span.thumb", h("img", { src: crop, alt: "" })),
       h(
         "div",
-        {},
-        h("h2", {}, `${place + 1}. ${verdict}`),
+        h("h2", `${place + 1}. ${verdict}`),
         person !== null && muted(`${chance(probability)} likely`),
       ),
     ),
-    h("ul.candidates", {}, candidates.map(candidateRow)),
+    h("ul.candidates", candidates.map(candidateRow)),
   );
 }
 
@@ -38,16 +35,13 @@ function result({ faces, preview, size }) {
     h(
       "div.box",
       { style: placed(face.box, size) },
-      h("span.label", {}, face.person === null ? `${place + 1}` : `${place + 1}. ${face.person}?`),
+      h("span.label", face.person === null ? `${place + 1}` : `${place + 1}. ${face.person}?`),
     );
   const boxes = faces.map((face, place) => face.page === 0 && box(face, place));
   return h(
     "div.identified",
-    {},
-    h("div.frame", {}, stage(size, {}, h("img", { src: preview, alt: "Your photo" }), boxes)),
-    faces.length
-      ? h("ul.stack", {}, faces.map(faceCard))
-      : h("p.notice", {}, "No face was found in this photo."),
+    h("div.frame", stage(size, {}, h("img", { src: preview, alt: "Your photo" }), boxes)),
+    faces.length ? h("ul.stack", faces.map(faceCard)) : notice("No face was found in this photo."),
   );
 }
 
@@ -78,21 +72,18 @@ export function identifyView() {
       const nobody = read("people", { named: true, top: 1 }).data?.total === 0;
       return h(
         "section.page.narrow",
-        {},
         pageHead(
           "Who is this?",
           "Each face is compared with the people that you have named. The photo is not kept.",
           asked && choose,
         ),
         nobody &&
-          h(
-            "p.notice",
-            {},
+          notice(
             "Nobody has a name yet. Name some under ",
             h("a", { href: "#/people" }, "People"),
             ".",
           ),
-        !asked ? h("div.roomy", {}, choose) : asked.data ? result(asked.data) : waitingFor(asked),
+        !asked ? h("div.roomy", choose) : asked.data ? result(asked.data) : waitingFor(asked),
       );
     },
   };

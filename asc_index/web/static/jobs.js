@@ -2,7 +2,7 @@
 
 import { activity, edit, isRunning, jobEnds } from "./api.js";
 import { button, failureRow, progressBar } from "./controls.js";
-import { action, inform, toast } from "./dialogs.js";
+import { inform, toast } from "./dialogs.js";
 import { h } from "./dom.js";
 import { countOf, duration, listed, megabytes, number, sentence } from "./words.js";
 
@@ -35,12 +35,12 @@ function steps({ kind, done, total }) {
 
 export function jobSummary() {
   const { build } = activity.jobs;
-  if (build && hasFailed(build)) return h("span.failed", {}, "Indexing failed");
+  if (build && hasFailed(build)) return h("span.failed", "Indexing failed");
   if (!isRunning(build)) return countOf(activity.faces, "face");
   return [
     LABELS.build,
     progressBar(LABELS.build, build),
-    build.total && h("span.steps", {}, steps(build)),
+    build.total && h("span.steps", steps(build)),
   ];
 }
 
@@ -48,11 +48,8 @@ export function jobSummary() {
 function jobCard(job) {
   const label = LABELS[job.kind];
   if (hasFailed(job)) {
-    const text = h("span.text", {}, `${label} failed: ${sentence(job.error)}`);
-    const close = button(
-      "Dismiss",
-      action(() => dismiss(job)),
-    );
+    const text = h("span.text", `${label} failed: ${sentence(job.error)}`);
+    const close = button("Dismiss", () => dismiss(job));
     return h("div.job.bad", { key: job.kind, role: "alert" }, text, close);
   }
   if (!isRunning(job)) return null;
@@ -61,22 +58,19 @@ function jobCard(job) {
   return h(
     "div.job",
     { key: job.kind },
-    h("strong", {}, label),
+    h("strong", label),
     progressBar(label, job),
-    h("span.muted", {}, job.state === "stopping" ? "Stopping…" : stage),
-    button(
-      "Stop",
-      action(() => endJob(job)),
-    ),
+    h("span.muted", job.state === "stopping" ? "Stopping…" : stage),
+    button("Stop", () => endJob(job)),
   );
 }
 
-export const jobCards = () => h("div.stack", {}, Object.values(activity.jobs).map(jobCard));
+export const jobCards = () => h("div.stack", Object.values(activity.jobs).map(jobCard));
 
 /** It floats, so that no job moves the view beneath. A build has its place in the top bar. */
 export function jobTray() {
   const others = Object.values(activity.jobs).filter(({ kind }) => kind !== "build");
-  return h("div.stack.tray", {}, others.map(jobCard));
+  return h("div.stack.tray", others.map(jobCard));
 }
 
 /** What a build changed, and what it could not do. */
@@ -128,5 +122,5 @@ jobEnds.addEventListener("end", ({ detail: job }) => {
   }
   const [message, failures] = OUTCOMES[job.kind](job.result);
   if (!failures?.length) return toast(message);
-  inform(message, [h("p", {}, "These were left out:"), h("ul.rows", {}, failures.map(failureRow))]);
+  inform(message, [h("p", "These were left out:"), h("ul.rows", failures.map(failureRow))]);
 });

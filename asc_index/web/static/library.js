@@ -6,32 +6,31 @@ import {
   failureRow,
   form,
   muted,
+  notice,
   pageHead,
   pathRow,
+  smallButton,
   textField,
   waitingFor,
 } from "./controls.js";
-import { action, ask } from "./dialogs.js";
+import { ask } from "./dialogs.js";
 import { h } from "./dom.js";
 import { askToForget } from "./forget.js";
 import { buildOutcome, jobCards, startJob } from "./jobs.js";
 import { openPhoto, setParams } from "./route.js";
-import { addFolder, modelRows, readModels } from "./setup.js";
+import { addFolder, modelRows, readModels, wordsModel } from "./setup.js";
 import { countOf, listed, moment, number, sentence } from "./words.js";
 
 const ROWS = 10;
 const STATUS_SECONDS = 2; // a folder goes offline with no change to the index
-const SMALL = { class: "small" };
 
-const section = (title, ...content) =>
-  h("section.stack", { key: title }, h("h2", {}, title), content);
+const section = (title, ...content) => h("section.stack", { key: title }, h("h2", title), content);
 
 const building = (label, options, props) =>
-  button(
-    label,
-    action(() => startJob("build", options)),
-    { disabled: isRunning(activity.jobs.build), ...props },
-  );
+  button(label, () => startJob("build", options), {
+    disabled: isRunning(activity.jobs.build),
+    ...props,
+  });
 
 function counts(status) {
   const figures = [
@@ -44,30 +43,25 @@ function counts(status) {
     ["Forgotten photos", status.forgotten],
   ];
   const card = ([label, count, isAlwaysShown]) =>
-    (count || isAlwaysShown) &&
-    h("div.card", {}, h("dt.muted", {}, label), h("dd", {}, number(count)));
-  return h("dl.cards.counts", {}, figures.map(card));
+    (count || isAlwaysShown) && h("div.card", h("dt.muted", label), h("dd", number(count)));
+  return h("dl.cards.counts", figures.map(card));
 }
 
 function folders(status) {
-  const offline = () => h("span.failed", {}, "Offline; its faces are still found");
+  const offline = () => h("span.failed", "Offline; its faces are still found");
   const row = ({ path, offline: isOffline, exclude, offline_links }) => [
     pathRow(
       path,
       isOffline
         ? offline()
-        : h("span.muted", {}, listed(["Online", ...exclude.map((glob) => `without ${glob}`)])),
-      button(
-        "Remove…",
-        action(() => askToForget("this folder", { root: path })),
-        { class: "small quiet" },
-      ),
+        : h("span.muted", listed(["Online", ...exclude.map((glob) => `without ${glob}`)])),
+      smallButton("Remove…", () => askToForget("this folder", { root: path }), "quiet"),
     ),
     offline_links.map((link) => pathRow(link, offline())),
   ];
   return section(
     "Folders",
-    h("ul.rows", {}, status.roots.map(row)),
+    h("ul.rows", status.roots.map(row)),
     muted(`The index is in ${status.index}.`),
   );
 }
@@ -77,11 +71,7 @@ function lookUp(params) {
   const answer = path && read("files", { path }, STATUS_SECONDS);
   const row = ({ path, photo, state, reason, faces }) => {
     const words = sentence(reason || `it is ${state}, with ${countOf(faces.length, "face")}`);
-    return pathRow(
-      path,
-      h("span", {}, words),
-      photo && button("Open", () => openPhoto(photo), SMALL),
-    );
+    return pathRow(path, h("span", words), photo && smallButton("Open", () => openPhoto(photo)));
   };
   const found = answer?.data;
   return section(
@@ -92,17 +82,13 @@ function lookUp(params) {
         value: path,
         placeholder: "File name or whole path",
       }),
-      h("button", {}, "Look it up"),
+      h("button", "Look it up"),
     ),
     answer && !found && waitingFor(answer),
     found &&
       (found.files.length
-        ? h("ul.rows", {}, found.files.map(row))
-        : h(
-            "p.notice",
-            {},
-            "No build has seen a file of that name. Give its whole path, to learn why.",
-          )),
+        ? h("ul.rows", found.files.map(row))
+        : notice("No build has seen a file of that name. Give its whole path, to learn why.")),
     found?.remaining > 0 && muted(`${number(found.remaining)} more have such a name.`),
   );
 }
@@ -112,32 +98,22 @@ function upgradeOffer(status) {
   const options = status.newer_models
     ? { upgrade: true }
     : preset === best && best !== status.preset && { preset };
-  const move = () => {
-    const content = () =>
-      h(
-        "p",
-        {},
-        "Every photo is read again, which takes as long as the first build. All that you entered stays.",
-      );
+  const move = () =>
     ask({
       title: "Move to the better models?",
-      content,
+      text: "Every photo is read again, which takes as long as the first build. All that you entered stays.",
       label: "Start",
       submit: () => startJob("build", options),
     });
-  };
   return options && preset && button("Move this index to the better models…", move);
 }
 
 function models(status) {
-  const hasWords = readModels().data?.downloads.some(
-    ({ name, ready }) => name === "words" && ready,
-  );
   const words =
-    hasWords &&
+    wordsModel()?.ready &&
     status.described < status.faces &&
     building("Make every face searchable in words", { words: true });
-  return section("Models", modelRows(status.preset), h("div.row", {}, upgradeOffer(status), words));
+  return section("Models", modelRows(status.preset), h("div.row", upgradeOffer(status), words));
 }
 
 function buildRow({ id, state, ended, error, result }, rows) {
@@ -157,10 +133,10 @@ function buildRow({ id, state, ended, error, result }, rows) {
   return h(
     "li",
     { key: id },
-    h("span.text", {}, words, passed.length > 0 && ` Passed over: ${listed(passed)}.`),
-    h("span.muted", {}, moment(ended)),
+    h("span.text", words, passed.length > 0 && ` Passed over: ${listed(passed)}.`),
+    h("span.muted", moment(ended)),
     named?.length > 0 &&
-      h("details", {}, h("summary", {}, "Which?"), rows(`build ${id}`, named, failureRow)),
+      h("details", h("summary", "Which?"), rows(`build ${id}`, named, failureRow)),
   );
 }
 
@@ -175,12 +151,10 @@ export function libraryView() {
     const more =
       shown.length < limit(name)
         ? muted(`${number(remaining)} more are not listed.`)
-        : button(
-            `Show more (${number(remaining)} left)`,
-            () => limits.set(name, 10 * limit(name)),
-            SMALL,
+        : smallButton(`Show more (${number(remaining)} left)`, () =>
+            limits.set(name, 10 * limit(name)),
           );
-    return [h("ul.rows", {}, shown.map(row)), remaining > 0 && h("div.row", {}, more)];
+    return [h("ul.rows", shown.map(row)), remaining > 0 && h("div.row", more)];
   }
 
   function troubles(status) {
@@ -188,7 +162,7 @@ export function libraryView() {
     const opener = ({ photo, path }) =>
       pathRow(
         path,
-        button("Open", () => openPhoto(photo), SMALL),
+        smallButton("Open", () => openPhoto(photo)),
       );
     const { failed, unlisted, gone, missing, unplaced } = status;
     return [
@@ -197,7 +171,6 @@ export function libraryView() {
           "Unplaced faces",
           h(
             "p",
-            {},
             h("a", { href: "#/unplaced" }, `${countOf(unplaced, "face")} of edited photos`),
             " could not be found again.",
           ),
@@ -208,7 +181,7 @@ export function libraryView() {
         section(
           "Skipped files",
           rows("failed", failed, failureRow),
-          h("div.row", {}, building("Read them again", { retry_failed: true })),
+          h("div.row", building("Read them again", { retry_failed: true })),
         ),
       missing > 0 &&
         section(
@@ -232,7 +205,6 @@ export function libraryView() {
       const builds = read("builds").data?.builds ?? [];
       return h(
         "section.page.narrow",
-        {},
         pageHead(
           "Library",
           "",
@@ -245,15 +217,10 @@ export function libraryView() {
         jobCards(),
         status?.unfinished &&
           !isRunning(activity.jobs.build) &&
-          h(
-            "p.notice",
-            {},
-            "The last build has not finished. “Look for new photos” takes it up again.",
-          ),
+          notice("The last build has not finished. “Look for new photos” takes it up again."),
         status
           ? h(
               "div.sections",
-              {},
               counts(status),
               folders(status),
               builds.length > 0 &&

@@ -1,50 +1,36 @@
 // Faces that belong to nobody: those in no group, those rejected, and those a build lost track of.
 
 import { edit, paged, pictureAddress, read } from "./api.js";
-import {
-  button,
-  cropImage,
-  emptyState,
-  field,
-  muted,
-  nameField,
-  thumb,
-  waitingFor,
-} from "./controls.js";
-import { ask, posting, toast } from "./dialogs.js";
+import { button, emptyState, muted, thumb, waitingFor } from "./controls.js";
+import { ask, askName, posting, toast } from "./dialogs.js";
 import { h } from "./dom.js";
 import { Grid } from "./grid.js";
 import { peopleFrame } from "./people.js";
 import { judging, selectableTile } from "./person.js";
 import { Selection } from "./selection.js";
 import { Drawing, placed, stage } from "./stage.js";
-import { countOf } from "./words.js";
+import { countOf, nameOn } from "./words.js";
 
 function faceList(name, { note, label, actions }) {
   const grid = new Grid("Faces");
   const selection = new Selection(grid);
-  const naming = (faces) => {
-    const submit = async (typed) => {
-      const named = await edit("POST", "people/name", { faces, name: typed.name });
-      selection.keys.clear();
-      toast(`Named ${countOf(faces.length, "face")} ${named.name}.`);
-    };
-    const content = () => field("Who is it?", nameField("Who is it?", { required: true }));
-    ask({ title: `Name ${countOf(faces.length, "face")}`, content, label: "Name them", submit });
-  };
+  const naming = (faces) =>
+    askName(`Name ${countOf(faces.length, "face")}`, () => faces, {
+      after: () => selection.keys.clear(),
+    });
   return {
     grid,
     draw() {
       const list = paged(`people/${name}`, {}, "faces");
       return peopleFrame(
         name,
-        list.total > 0 && `${countOf(list.total, "face")} ${note}`,
+        list.total > 0 && `${countOf(list.total, "face")}. ${note} Click to select them.`,
         grid.draw({
           name,
           list,
           cell: (item, place) =>
             selectableTile(item.face, label(item), selection.toggler(item, place)),
-          empty: () => emptyState(`No ${name} faces`, `This lists the faces ${note}`),
+          empty: () => emptyState(`No ${name} faces`, note),
         }),
         selection.bar((faces) => [
           button("Name…", () => naming(faces), { class: "primary" }),
@@ -56,11 +42,11 @@ function faceList(name, { note, label, actions }) {
 }
 
 export const ungroupedView = () =>
-  faceList("ungrouped", { note: "that belong to no person.", label: () => "" });
+  faceList("ungrouped", { note: "Faces that are in no group come here.", label: () => "" });
 
 export const rejectedView = () =>
   faceList("rejected", {
-    note: "of which you said who it is not.",
+    note: "A face comes here when you say “Not this person”.",
     label: ({ name }) => `Not ${name ?? "that group"}`,
     actions: (selection) =>
       judging(selection, "Withdraw the rejection", "unreject", {}, "Withdrew the rejection of"),
@@ -74,40 +60,30 @@ function placingDialog({ face, photo: id, page, person }) {
     const answer = read(`photos/${id}`);
     if (!answer.data) return waitingFor(answer);
     const size = answer.data.sizes[page];
-    const box = (each, at) =>
-      h("button.box", {
+    const box = (each, at) => {
+      const props = {
         type: "button",
         style: placed(each.box, size),
         "aria-label": `Face ${at + 1}`,
         "aria-current": each.face === on,
         onclick: () => (on = each.face),
-      });
+      };
+      return h("button.box", props, each.person && h("span.label", nameOn(each)));
+    };
     const boxes = answer.data.faces.filter((each) => each.page === page).map(box);
     const image = h("img", { src: pictureAddress(id, { page }), alt: "", draggable: "false" });
     const hint = drawing ? "Drag around the face." : "Click their face in the photo as it is now.";
     return [
       h(
         "div.identity",
-        {},
         thumb(face),
         h(
           "div.row",
-          {},
           hint,
           !drawing && button("Draw a box instead", () => (drawing = new Drawing(size))),
         ),
       ),
-      h(
-        "div.frame",
-        {},
-        stage(
-          size,
-          drawing?.stageProps,
-          image,
-          boxes,
-          drawing?.outline(() => {}),
-        ),
-      ),
+      h("div.frame", stage(size, drawing?.stageProps, image, boxes, drawing?.outline())),
     ];
   };
   const submit = async () => {
@@ -129,12 +105,11 @@ function unplacedRow(item) {
   return h(
     "li",
     { key: face },
-    h("span.thumb", {}, cropImage(face, { loading: "lazy" })),
+    thumb(face),
     h(
       "div.text",
-      {},
-      h("strong", {}, summary),
-      path ? h("p", {}, h("code", {}, path)) : muted("Its photo is gone."),
+      h("strong", summary),
+      path ? h("p", h("code", path)) : muted("Its photo is gone."),
     ),
     photo && button("Place…", () => placingDialog(item)),
     button("Discard", posting("unplaced/discard", { faces: [face] }, "Discarded."), {
@@ -151,6 +126,6 @@ export const unplacedView = () => ({
       "When a photo is edited and a build cannot find a named face in it again, the name waits here.";
     if (!faces) return peopleFrame("unplaced", "", waitingFor(answer));
     if (!faces.length) return peopleFrame("unplaced", "", emptyState("No unplaced faces", note));
-    return peopleFrame("unplaced", note, h("ul.rows", {}, faces.map(unplacedRow)));
+    return peopleFrame("unplaced", note, h("ul.rows", faces.map(unplacedRow)));
   },
 });

@@ -2,7 +2,7 @@
 
 import { activity, dropUnshown, poll } from "./api.js";
 import { attributesView } from "./attributes.js";
-import { closeDialogs, overlays } from "./dialogs.js";
+import { closeDialogs, overlays, toast } from "./dialogs.js";
 import { h, mount, redraw } from "./dom.js";
 import { historyView, undoButton } from "./history.js";
 import { identifyView } from "./identify.js";
@@ -66,7 +66,6 @@ function topBar() {
   const logo = h("img", { src: "/static/icon.svg", alt: "", width: 24, height: 24 });
   return h(
     "header.top",
-    {},
     h("a.brand", { href: "#/search" }, logo, "asc-index"),
     shown.tab && [
       h("nav", { "aria-label": "Views" }, Object.entries(TABS).map(link)),
@@ -91,7 +90,7 @@ function page() {
   return parts;
 }
 
-acceptPhotos((file) => shown.tab && (shown.view.takePhoto ?? searchByPhoto)(file));
+acceptPhotos(async (file) => shown.tab && (shown.view.takePhoto ?? searchByPhoto)(file));
 startRouting();
-mount(page);
+mount(page, (error) => toast(error.message, "bad"));
 poll();

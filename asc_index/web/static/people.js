@@ -6,10 +6,12 @@ import {
   cropImage,
   emptyState,
   iconButton,
+  muted,
+  notice,
   pageHead,
   segments,
   textField,
-  thumb,
+  thumbs,
 } from "./controls.js";
 import { ask, toast } from "./dialogs.js";
 import { h } from "./dom.js";
@@ -31,31 +33,12 @@ const LISTS = {
 };
 
 export function groupDialog() {
-  const slider = {
-    type: "range",
-    name: "strictness",
-    min: -1,
-    max: 1,
-    step: 0.25,
-    value: 0,
-    "aria-label": "Strictness",
-  };
+  const slider = { type: "range", name: "strictness", min: -1, max: 1, step: 0.25, value: 0 };
+  const input = h("input", { ...slider, "aria-label": "Strictness" });
   ask({
     title: "Group faces into people",
-    content: () => [
-      h(
-        "p",
-        {},
-        "Faces that look alike become one person. What you have named, confirmed or rejected stays.",
-      ),
-      h(
-        "div.weight",
-        {},
-        h("span.muted", {}, "Looser"),
-        h("input", slider),
-        h("span.muted", {}, "Stricter"),
-      ),
-    ],
+    text: "Faces that look alike become one person. What you have named, confirmed or rejected stays.",
+    content: () => h("div.weight", h("span.muted", "Looser"), input, h("span.muted", "Stricter")),
     label: "Group",
     submit: (values) => startJob("people/group", values),
   });
@@ -72,10 +55,9 @@ export function peopleFrame(list, note, ...content) {
   ];
   return h(
     "section.page",
-    {},
     pageHead("People", "", actions),
     h("nav.tabs", { "aria-label": "Lists" }, Object.entries(LISTS).map(link)),
-    note && h("p.muted", {}, note),
+    note && muted(note),
     content,
   );
 }
@@ -85,13 +67,9 @@ function mergeDialog(ids, selection) {
     const people = ids.map((id) => read(`people/${id}`).data).filter(Boolean);
     const [kept, ...lost] = people.map(({ name }) => name).filter(Boolean);
     return [
-      h(
-        "div.thumbs",
-        {},
-        people.map(({ cover }) => thumb(cover)),
-      ),
-      h("p", {}, kept ? `They all become ${kept}.` : "They become one unnamed person."),
-      lost.length > 0 && h("p.notice", {}, `These names go: ${lost.join(", ")}.`),
+      thumbs(people.map(({ cover }) => cover)),
+      h("p", kept ? `They all become ${kept}.` : "They become one unnamed person."),
+      lost.length > 0 && notice(`These names go: ${lost.join(", ")}.`),
     ];
   };
   const submit = async () => {
@@ -112,7 +90,7 @@ function personTile(person, toggler) {
       "aria-label": `${label}, ${countOf(person.faces, "face")}`,
     },
     cropImage(person.cover),
-    h("span.badge", {}, number(person.faces)),
+    h("span.badge", number(person.faces)),
   );
   return tile(
     link,
@@ -165,10 +143,9 @@ export function peopleView() {
         "",
         h(
           "div.row.filters",
-          {},
           filter,
           segments("Show", KINDS, params.get("named") ?? "", (named) => setParams({ named })),
-          list.total > 0 && h("span.muted", {}, countOf(list.total, "person", "people")),
+          list.total > 0 && h("span.muted", countOf(list.total, "person", "people")),
         ),
         grid.draw({
           name: params.toString(),

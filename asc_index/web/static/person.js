@@ -13,9 +13,10 @@ import {
   nameField,
   segments,
   thumb,
+  thumbs,
   waitingFor,
 } from "./controls.js";
-import { action, ask, toast } from "./dialogs.js";
+import { ask, toast } from "./dialogs.js";
 import { h } from "./dom.js";
 import { askToForget } from "./forget.js";
 import { Grid, listOf, tile } from "./grid.js";
@@ -35,54 +36,46 @@ async function rename(person, name) {
   };
   if (name === (person.name ?? "")) return;
   if (!name) {
-    const content = () => h("p", {}, "Their faces stay together, as an unnamed person.");
     return ask({
       title: `Take the name ${person.name} away?`,
-      content,
+      text: "Their faces stay together, as an unnamed person.",
       label: "Take it away",
       submit: () => save(false),
     });
   }
   const namesake = await get("people/named", { name, exact: true }).catch(() => person);
   if (namesake.person === person.person) return save(false);
-  const content = () => [
-    h("div.thumbs", {}, thumb(namesake.cover), thumb(person.cover)),
-    h(
-      "p",
-      {},
-      `${namesake.name} has ${countOf(namesake.faces, "face")} already. These become theirs too.`,
-    ),
-  ];
-  ask({ title: `Merge with ${namesake.name}?`, content, label: "Merge", submit: () => save(true) });
+  ask({
+    title: `Merge with ${namesake.name}?`,
+    text: `${namesake.name} has ${countOf(namesake.faces, "face")} already. These become theirs too.`,
+    content: () => thumbs([namesake.cover, person.cover]),
+    label: "Merge",
+    submit: () => save(true),
+  });
 }
 
 /** Take faces from the person called `from` for good, and make them someone else. */
 export function moveDialog(faces, from, then) {
   const amount = countOf(faces.length, "face");
-  const content = () => [
-    h(
-      "p",
-      {},
-      `The rest of ${from} stay as they are. With no name, ${faces.length > 1 ? "these become" : "this becomes"} a new, unnamed person.`,
-    ),
-    field("Who is it?", nameField("Who is it?")),
-  ];
+  const subject = faces.length > 1 ? "these become" : "this becomes";
+  const text = `The rest of ${from} stay as they are. With no name, ${subject} a new, unnamed person.`;
+  const content = () => field("Who is it?", nameField("Who is it?"));
   const submit = async ({ name }) => {
     await edit("POST", "people/split", { faces, name: name || null });
     toast(name ? `Moved ${amount} to ${name}.` : `Split off ${amount}.`);
     then?.();
   };
-  ask({ title: `Split off ${amount}`, content, label: "Split off", submit });
+  ask({ title: `Split off ${amount}`, text, content, label: "Split off", submit });
 }
 
 /** A button that posts the selected faces to one of the routes about people. */
 export function judging(selection, label, path, options, verb, props) {
-  const judge = action(async () => {
+  const judge = async () => {
     const faces = [...selection.keys];
     await edit("POST", `people/${path}`, { faces, ...options });
     for (const face of faces) selection.keys.delete(face);
     toast(`${verb} ${countOf(faces.length, "face")}.`);
-  });
+  };
   return button(label, judge, props);
 }
 
@@ -96,40 +89,28 @@ export function selectableTile(face, label, toggler, badge) {
 
 function memberTile({ face, confirmed, chance: probability }, toggler) {
   const badge = confirmed
-    ? h("span.badge.match", {}, icon("check"))
-    : probability !== null && h("span.badge", {}, chance(probability));
+    ? h("span.badge.match", icon("check"))
+    : probability !== null && h("span.badge", chance(probability));
   return selectableTile(face, confirmed ? "Confirmed" : "Suggested", toggler, badge);
 }
 
 function heading(person) {
   const name = nameField("Name", { value: person.name, placeholder: "Who is this?" });
-  const forget = action(() => askToForget(person.name ?? "this person", { person: person.person }));
-  const save = h(
-    person.name ? "button" : "button.primary",
-    {},
-    person.name ? "Rename" : "Save name",
-  );
+  const forget = () => askToForget(person.name ?? "this person", { person: person.person });
+  const save = person.name ? h("button", "Rename") : h("button.primary", "Save name");
   return h(
     "div.head",
-    {},
     h(
       "div.identity",
-      {},
       thumb(person.cover),
       h(
         "div.stack",
-        {},
-        h("h1", {}, personLabel(person)),
-        form(
-          action((typed) => rename(person, typed.name)),
-          name,
-          save,
-        ),
+        h("h1", personLabel(person)),
+        form((typed) => rename(person, typed.name), name, save),
       ),
     ),
     h(
       "div.row",
-      {},
       button("Search their photos", () => go("search", { who: person.person })),
       button("Forget…", forget, { class: "risky" }),
     ),
@@ -175,7 +156,6 @@ export function personView() {
       heading(person),
       h(
         "div.row.filters",
-        {},
         segments("Show", KINDS, kind, (confirmed) => setParams({ confirmed })),
         button("Select all", () => selection.selectAll()),
         muted(
@@ -197,7 +177,6 @@ export function personView() {
     draw: (params) =>
       h(
         "section.page",
-        {},
         h("a.back", { href: "#/people" }, icon("left"), "All people"),
         content(Number(params.get("id")), params.get("confirmed") ?? ""),
       ),

@@ -2,14 +2,14 @@
 
 import { edit, read } from "./api.js";
 import { button, cropImage, emptyState, muted, waitingFor } from "./controls.js";
-import { action, isAsking } from "./dialogs.js";
+import { isAsking } from "./dialogs.js";
 import { h, redraw } from "./dom.js";
 import { pressShortcut } from "./grid.js";
 import { groupDialog, peopleFrame } from "./people.js";
 import { address, openFace } from "./route.js";
 import { chance, countOf, personLabel } from "./words.js";
 
-const QUESTIONS = 30;
+const QUESTIONS = 10;
 const FACES_SHOWN = 5;
 
 const keyOf = ({ person, other, face }) => `${person.person} ${other?.person ?? face}`;
@@ -31,11 +31,9 @@ function side(person, face) {
   const others = members.filter((each) => each.face !== face).slice(0, FACES_SHOWN - 1);
   return h(
     "div.candidate",
-    {},
     opener("button.portrait", face),
     h(
       "h2.label",
-      {},
       person
         ? h("a", { href: address("person", { id: person.person }) }, personLabel(person))
         : "In no group",
@@ -43,7 +41,6 @@ function side(person, face) {
     muted(countOf(person?.faces ?? 1, "face")),
     h(
       "div.thumbs",
-      {},
       others.map((each) => opener("button.thumb", each.face)),
     ),
   );
@@ -56,20 +53,19 @@ export function questionsView() {
 
   function card(question, data) {
     const { person, other, face } = question;
-    const answer = (same) =>
-      action(async () => {
-        answered = data;
-        redraw();
-        const about = other ? { other: other.person } : { face };
-        await edit("POST", "people/answer", { person: person.person, same, ...about }).catch(
-          (error) => {
-            answered = null;
-            throw error;
-          },
-        );
-      });
+    const answer = (same) => async () => {
+      answered = data;
+      redraw();
+      const about = other ? { other: other.person } : { face };
+      await edit("POST", "people/answer", { person: person.person, same, ...about }).catch(
+        (error) => {
+          answered = null;
+          throw error;
+        },
+      );
+    };
     const key = (label, letter, onclick, props) =>
-      button([label, h("kbd", {}, letter)], onclick, {
+      button([label, h("kbd", letter)], onclick, {
         "aria-label": label,
         "aria-keyshortcuts": letter,
         disabled: answered === data,
@@ -78,12 +74,11 @@ export function questionsView() {
     return h(
       "div.card.quiz",
       { key: keyOf(question) },
-      h("h1", {}, "Is this the same person?"),
+      h("h1", "Is this the same person?"),
       muted(`${chance(question.chance)} likely`),
-      h("div.pair", {}, side(person, person.cover), side(other, face)),
+      h("div.pair", side(person, person.cover), side(other, face)),
       h(
         "div.row.answers",
-        {},
         key("Yes", "Y", answer(true), { class: "primary" }),
         key("No", "N", answer(false)),
         key("Skip", "S", () => skipped.add(shownKey), { class: "quiet" }),

@@ -57,9 +57,11 @@ function openViewer(values) {
 export const openFace = (face) => openViewer({ open: face });
 export const openPhoto = (photo) => openViewer({ photo });
 
+export const leaveViewer = () => setParams({ open: "", photo: "" }, inPlace());
+
 export function closeViewer() {
   if (history.state?.overView) history.back();
-  else amend((params) => VIEWER_PARAMS.forEach((name) => params.delete(name)), inPlace());
+  else leaveViewer();
 }
 
 function rememberScroll() {

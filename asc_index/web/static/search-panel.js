@@ -12,7 +12,6 @@ import {
   nameField,
   textField,
 } from "./controls.js";
-import { action } from "./dialogs.js";
 import { h } from "./dom.js";
 import { attributeControls, chip, removing, usableAttributes } from "./filters.js";
 import { companions, hasExample, hasSubject, hasWords } from "./query.js";
@@ -29,7 +28,7 @@ const SWITCHES = {
 const POSITION = /^-?[\d.]+\s*,\s*-?[\d.]+(\s*,\s*[\d.]+)?$/;
 const isWide = matchMedia("(min-width: 760px)").matches;
 
-const section = (title, ...content) => h("section", {}, h("h2", {}, title), content);
+const section = (title, ...content) => h("section", h("h2", title), content);
 
 /** The picture and the words for one example or person of the address. */
 function portrait([name, value]) {
@@ -58,7 +57,7 @@ function examples(params, names) {
       { key: pair.join() },
       h("button.thumb", { type: "button", "aria-label": label, onclick: open }, image),
       iconButton("close", `Remove ${label}`, removing(...pair)),
-      pair[0] === "who" && h("strong.label", {}, label),
+      pair[0] === "who" && h("strong.label", label),
     );
   };
   return [...params].filter(([name]) => names.includes(name)).map(example);
@@ -90,9 +89,9 @@ function companionCard(companion, place) {
   return h(
     "li.rule.companion",
     { key: String(who) },
-    h("div.identity", {}, h("span.thumb", {}, image), h("strong.label", {}, label)),
+    h("div.identity", h("span.thumb", image), h("strong.label", label)),
     iconButton("close", `Remove ${label}`, removing("and", companion.toString())),
-    h("ul.chips", {}, rules.map(ruleChip)),
+    h("ul.chips", rules.map(ruleChip)),
     h(
       "select",
       { "aria-label": `Attribute of ${label}`, onchange },
@@ -102,7 +101,7 @@ function companionCard(companion, place) {
   );
 }
 
-const addName = action(async ({ name }, element) => {
+async function addName({ name }, element) {
   if (!name) return;
   const { person } = await get("people/named", { name });
   element.reset();
@@ -111,7 +110,7 @@ const addName = action(async ({ name }, element) => {
     else if (!params.has("who", person) && !params.has("and", `who=${person}`))
       params.append("and", `who=${person}`);
   });
-});
+}
 
 function nameForm(label, ...buttons) {
   // Picking a suggestion is an input with no typing.
@@ -128,8 +127,7 @@ function whoSections(params) {
     ? "Search by another photo"
     : "Drop, paste or choose a photo";
   const drop = button([icon("photo"), dropLabel], picking("instead"), { class: "drop" });
-  if (!hasSubject(params))
-    return section("Who", h("div.roomy", {}, drop), nameForm("Search by name"));
+  if (!hasSubject(params)) return section("Who", h("div.roomy", drop), nameForm("Search by name"));
   const further = iconButton("plus", "Add a photo of the same person", picking("too"));
   const second = iconButton("photo", "Together with someone in a photo", picking("together"));
   return [
@@ -139,14 +137,14 @@ function whoSections(params) {
         "ul.thumbs",
         { "aria-label": "Examples" },
         examples(params, ["who", "upload", "face"]),
-        hasExample(params) && h("li.further", {}, further),
+        hasExample(params) && h("li.further", further),
       ),
       params.has("not") && [
-        h("h3", {}, "Not these"),
-        h("ul.thumbs.negative", {}, examples(params, ["not"])),
+        h("h3", "Not these"),
+        h("ul.thumbs.negative", examples(params, ["not"])),
       ],
       hasExample(params) && drop,
-      h("ul.stack", {}, companions(params).map(companionCard)),
+      h("ul.stack", companions(params).map(companionCard)),
       nameForm("Together with…", second),
     ),
   ];
@@ -179,12 +177,8 @@ function whenAndWhere(params) {
   const value = params.get("place") ?? params.get("near");
   return section(
     "When and where",
-    h("div.pair", {}, date("from", "From", "1984"), date("to", "To", "1990-06")),
-    textField("place", "Place", {
-      value,
-      placeholder: "A town or country",
-      onchange,
-    }),
+    h("div.pair", date("from", "From", "1984"), date("to", "To", "1990-06")),
+    textField("place", "Place", { value, placeholder: "A town or country", onchange }),
   );
 }
 
@@ -194,10 +188,10 @@ function optionsSection(params) {
       checked: params.has(name),
       onchange: ({ target }) => setParams({ [name]: target.checked && "1" }),
     });
-  const folder = action(async () => {
+  const folder = async () => {
     const start = params.get("under") ?? (await get("status")).roots[0]?.path;
     chooseFolder("Search in one folder", "Search here", (under) => setParams({ under }), { start });
-  });
+  };
   return section(
     "Options",
     Object.entries(SWITCHES).map(toggle),
@@ -214,7 +208,7 @@ export function searchPanel(params) {
     h(
       "details",
       { open: isWide },
-      h("summary", {}, "Dates, places and attributes"),
+      h("summary", "Dates, places and attributes"),
       whenAndWhere(params),
       section("Attributes", attributeControls(params)),
       optionsSection(params),

@@ -16,14 +16,13 @@ import {
   field,
   iconButton,
   muted,
-  nameField,
   pageHead,
   progressBar,
   radio,
   segments,
   textField,
 } from "./controls.js";
-import { action, ask, toast } from "./dialogs.js";
+import { ask, askName, toast } from "./dialogs.js";
 import { h } from "./dom.js";
 import { activeFilters, histogram } from "./filters.js";
 import { Grid, tile } from "./grid.js";
@@ -60,7 +59,7 @@ function hitTile(params, hit) {
   const figure = figureOf(hit, params);
   const badge =
     figure !== null &&
-    h(figure >= MATCH_CHANCE ? "span.badge.match" : "span.badge", {}, chance(figure));
+    h(figure >= MATCH_CHANCE ? "span.badge.match" : "span.badge", chance(figure));
   const name = figure === null ? label : `${label}, ${chance(figure)}`;
   const src = pictureAddress(hit.photo, { page: hit.page, side: PHOTO_SIDE });
   const whole = params.has("whole") && h("img.whole", { src, alt: "", loading: "lazy" });
@@ -68,7 +67,7 @@ function hitTile(params, hit) {
   return tile(
     h("button.crop", open, whole, cropImage(hit.face), badge),
     date || (hit.person ?? label),
-    !date && h("span.doubt", {}, doubtOf(hit)),
+    !date && h("span.doubt", doubtOf(hit)),
     iconButton("plus", "More like this", () => refine("face", hit.face), {
       "aria-keyshortcuts": "M",
     }),
@@ -137,14 +136,12 @@ function downloadDialog(id, { matches, total }) {
   const content = () => [
     h(
       "div.stack",
-      {},
       radio("format", "zip", "The photos, as a zip", true),
       radio("format", "csv", "A table of the hits, as CSV"),
     ),
     total > matches && matches > 0
       ? h(
           "div.stack",
-          {},
           radio("top", matches, `The ${countOf(matches, "match", "matches")}`, true),
           radio("top", total, `All ${number(total)}, with those that do not match`),
         )
@@ -170,39 +167,25 @@ async function namingDialog(list) {
     return h("button.thumb", props, cropImage(face, { loading: "lazy" }));
   };
   const others = list.head.matches - hits.length;
-  const content = () => [
-    field("Who is it?", nameField("Who is it?", { required: true })),
+  const more = () => [
     muted(
       `${countOf(chosen.size, "face")} will be named. Click any that is someone else, to leave it out.`,
       others > 0 && ` ${number(others)} more are confirmed already, and stay as they are.`,
     ),
-    h("div.thumbs", {}, hits.map(choice)),
+    h("div.thumbs", hits.map(choice)),
   ];
-  const submit = async ({ name }) => {
-    if (!chosen.size) throw new Error("Every face is left out.");
-    const named = await edit("POST", "people/name", { faces: [...chosen], name });
-    toast(`Named ${countOf(chosen.size, "face")} ${named.name}.`);
-  };
-  ask({ title: "Name these matches", content, label: "Name them", submit });
+  askName("Name these matches", () => [...chosen], { more });
 }
 
-function savingDialog(text) {
-  const content = () => [
-    h(
-      "p",
-      {},
-      `“${text}” becomes a filter for the faces that are searchable in words. Marks refine it.`,
-    ),
-    field(
-      "Its name",
-      textField("name", "Its name", { required: true, value: text.replace(/^an? /, "") }),
-    ),
-  ];
+function savingDialog(phrase) {
+  const value = phrase.replace(/^an? /, "");
+  const content = () => field("Its name", textField("name", "Its name", { required: true, value }));
+  const text = `“${phrase}” becomes a filter for the faces that are searchable in words. Marks refine it.`;
   const submit = async ({ name }) => {
-    const saved = await edit("POST", "attributes", { name, text });
+    const saved = await edit("POST", "attributes", { name, text: phrase });
     go("attribute", { name: saved.name });
   };
-  ask({ title: "Save as an attribute", content, label: "Save", submit });
+  ask({ title: "Save as an attribute", text, content, label: "Save", submit });
 }
 
 /** Hits that move under the pointer would be clicked by mistake, so a new run is only offered. */
@@ -223,20 +206,13 @@ function rerunButton(params, search, held) {
 
 function actions(params, search, list) {
   const held = list.head;
+  if (isBlank(params)) return null;
+  const phrase = params.get("text");
   return [
-    !isBlank(params) && [
-      button("Clear", () => go("search"), { class: "quiet" }),
-      hasExample(params) &&
-        held?.matches > 0 &&
-        button(
-          "Name these…",
-          action(() => namingDialog(list)),
-        ),
-      held &&
-        params.has("text") &&
-        button("Save as an attribute…", () => savingDialog(params.get("text"))),
-      held?.total > 0 && button("Download…", () => downloadDialog(search.id, held)),
-    ],
+    button("Clear", () => go("search"), { class: "quiet" }),
+    hasExample(params) && held?.matches > 0 && button("Name these…", () => namingDialog(list)),
+    held && phrase && button("Save as an attribute…", () => savingDialog(phrase)),
+    held?.total > 0 && button("Download…", () => downloadDialog(search.id, held)),
   ];
 }
 
@@ -247,7 +223,6 @@ function displayControls(params) {
     );
   return h(
     "div.row.display",
-    {},
     !isBlank(params) && choice("Order", "sort", { "": "Best first", date: "By date" }),
     choice("Show", "whole", { "": "Faces", photos: "Photos" }, inPlace()),
   );
@@ -270,14 +245,13 @@ export function searchView() {
       `Reading ${number(progress.done)} of ${countOf(progress.total, "face")} for the first time…`;
     return h(
       "section.page",
-      {},
       pageHead(
         ...(describing
           ? ["Search", [describing, progressBar("Reading", progress)]]
           : headline(params, held)),
         actions(params, search, list),
       ),
-      h("div.row.filters", {}, activeFilters(params), displayControls(params)),
+      h("div.row.filters", activeFilters(params), displayControls(params)),
       held && histogram(held),
       list.trouble.error?.kind === "DifferentPeopleError"
         ? differentPeople()
@@ -301,7 +275,7 @@ export function searchView() {
     draw(next) {
       params = next;
       remember("last search", params.toString());
-      return h("div.split", {}, searchPanel(params), results());
+      return h("div.split", searchPanel(params), results());
     },
     details: (face) => !isBlank(params) && whySection(search.id, grid.itemAt(face.face), params),
     leave: () => search.release(),

@@ -1,7 +1,6 @@
 // Several items of a grid, chosen by click, with Shift for a range. It outlasts the list's filters.
 
 import { button } from "./controls.js";
-import { action } from "./dialogs.js";
 import { h } from "./dom.js";
 import { number } from "./words.js";
 
@@ -22,13 +21,13 @@ export class Selection {
       const from = this.#anchor ?? place;
       this.#anchor = place;
       this.keys[isChosen ? "delete" : "add"](this.#key(item));
-      if (shiftKey) this.#set(Math.min(from, place), Math.abs(from - place) + 1, !isChosen);
+      if (shiftKey) return this.#set(Math.min(from, place), Math.abs(from - place) + 1, !isChosen);
     };
     return { type: "button", "aria-pressed": isChosen, onclick };
   }
 
   selectAll() {
-    this.#set(0, this.#grid.list?.total, true);
+    return this.#set(0, this.#grid.list?.total, true);
   }
 
   /** Let go of what has left the whole list, by whoever's hand. */
@@ -38,10 +37,10 @@ export class Selection {
     for (const key of this.keys) if (!present.has(key)) this.keys.delete(key);
   }
 
-  #set = action(async (offset, count, isChosen) => {
+  async #set(offset, count, isChosen) {
     const items = count ? await this.#grid.list.slice(offset, count) : [];
     for (const item of items) this.keys[isChosen ? "add" : "delete"](this.#key(item));
-  });
+  }
 
   /** The count, with the buttons that `actions(keys)` returns. */
   bar(actions) {
@@ -49,7 +48,7 @@ export class Selection {
     return h(
       "div.action-bar",
       { role: "toolbar", "aria-label": "Selection" },
-      h("strong", {}, `${number(this.keys.size)} selected`),
+      h("strong", `${number(this.keys.size)} selected`),
       actions([...this.keys]),
       button("Clear", () => this.keys.clear(), { class: "quiet" }),
     );

@@ -8,11 +8,13 @@ import {
   icon,
   iconButton,
   muted,
+  notice,
   pageHead,
+  smallButton,
   textField,
   waitingFor,
 } from "./controls.js";
-import { action, ask } from "./dialogs.js";
+import { ask } from "./dialogs.js";
 import { h } from "./dom.js";
 import { jobCards, startJob } from "./jobs.js";
 import { go } from "./route.js";
@@ -21,7 +23,7 @@ import { megabytes } from "./words.js";
 const MODELS_SECONDS = 5; // they can be fetched in a terminal too
 
 export const readModels = () => read("models", {}, MODELS_SECONDS);
-const wordsModel = () => readModels().data?.downloads.find(({ name }) => name === "words");
+export const wordsModel = () => readModels().data?.downloads.find(({ name }) => name === "words");
 
 /** A dialog that walks the folders of the server's machine. `extra()` describes further fields. */
 export function chooseFolder(title, label, choose, { start, extra } = {}) {
@@ -38,19 +40,17 @@ export function chooseFolder(title, label, choose, { start, extra } = {}) {
       h(
         "li",
         { key: next },
-        button([icon("folder"), h("span.label", {}, name)], enter(next), { class: "quiet" }),
+        button([icon("folder"), h("span.label", name)], enter(next), { class: "quiet" }),
       );
     const oninput = ({ target }) => (path = target.value.trim());
     const above = answer.data?.parent;
     return [
       h(
         "div.row",
-        {},
-        here?.places.map((each) => button(each.name, enter(each.path), { class: "small" })),
+        here?.places.map((each) => smallButton(each.name, enter(each.path))),
       ),
       h(
         "div.address",
-        {},
         iconButton("up", "The folder above", above && enter(above), { "aria-disabled": !above }),
         textField("folder", "Folder", {
           value: path ?? answer.data?.path,
@@ -62,7 +62,7 @@ export function chooseFolder(title, label, choose, { start, extra } = {}) {
         "ul.chooser",
         { tabindex: -1 },
         answer.error
-          ? h("li.muted", {}, answer.error.message)
+          ? h("li.muted", answer.error.message)
           : here?.folders.map((each) => entry(each.name, each.path)),
       ),
       extra?.(),
@@ -89,9 +89,8 @@ export function addFolder() {
 }
 
 function downloadButton({ name, bytes_left }, props) {
-  const fetch = action(() =>
-    startJob("models/fetch", name === "words" ? { words: true } : { preset: name }),
-  );
+  const fetch = () =>
+    startJob("models/fetch", name === "words" ? { words: true } : { preset: name });
   return button(`Download ${megabytes(bytes_left)}`, fetch, {
     disabled: isRunning(activity.jobs.fetch),
     ...props,
@@ -104,7 +103,6 @@ export function wordsOffer() {
     model?.ready === false &&
     h(
       "div.offer",
-      {},
       muted("This needs a model from its maker."),
       downloadButton(model, { class: "small" }),
     )
@@ -127,18 +125,12 @@ export function modelRows(preset) {
               : "This index was built with it.",
           ];
     const state = model.ready
-      ? h("span.ready", {}, icon("check"), "Ready")
+      ? h("span.ready", icon("check"), "Ready")
       : downloadButton(model, { class: model.name === best && "primary" });
-    return h(
-      "li",
-      { key: model.name },
-      h("div.text", {}, h("strong", {}, title), muted(purpose)),
-      state,
-    );
+    return h("li", { key: model.name }, h("div.text", h("strong", title), muted(purpose)), state);
   };
   return h(
     "ul.rows",
-    {},
     downloads.filter(({ name }) => [best, preset, "words"].includes(name)).map(row),
   );
 }
@@ -148,14 +140,13 @@ export const welcomeView = () => ({
     const models = readModels().data;
     const isBest = models && models.default_preset === models.best_preset;
     const step = (title, text, ...content) =>
-      h("section.stack", {}, h("h2", {}, title), muted(text), content);
+      h("section.stack", h("h2", title), muted(text), content);
     const choose = button([icon("folder"), "Choose a folder…"], addFolder, {
       class: isBest && "primary",
       disabled: isRunning(activity.jobs.fetch),
     });
     return h(
       "section.page.narrow.welcome",
-      {},
       pageHead(
         "Welcome",
         "Find anyone in your photos, by their face or by what they wear. Nothing leaves this machine.",
@@ -171,12 +162,10 @@ export const welcomeView = () => ({
         "The folder is only read. You can search while it is being indexed.",
         models &&
           !isBest &&
-          h(
-            "p.notice",
-            {},
+          notice(
             "You can start without the download, but many faces will be missed. The library can move to the better models later.",
           ),
-        h("div.row", {}, choose),
+        h("div.row", choose),
       ),
     );
   },

@@ -46,7 +46,7 @@ export class Drawing {
 
   outline(onEnter) {
     const onkeydown = (event) => {
-      if (event.key === "Enter") onEnter(event);
+      if (event.key === "Enter") return onEnter?.();
       if (!(event.key in ARROWS)) return;
       event.preventDefault();
       const [dx, dy] = ARROWS[event.key].map((sign) => (sign * Math.min(...this.#size)) / 100);

@@ -2,7 +2,7 @@
 
 import { edit, read } from "./api.js";
 import { button, cropImage, emptyState, icon, pageHead, segments, waitingFor } from "./controls.js";
-import { action, ask, toast } from "./dialogs.js";
+import { ask, toast } from "./dialogs.js";
 import { h } from "./dom.js";
 import { markButtons } from "./face-details.js";
 import { Grid, tile } from "./grid.js";
@@ -24,8 +24,8 @@ function heading({ name, taught, learned, accuracy }, path) {
   const label = attributeLabel(name);
   const unteach = () => {
     const submit = () => edit("DELETE", path).then(() => go("attributes"));
-    const content = () => h("p", {}, "Its examples go with it. The faces stay in the index.");
-    ask({ title: `Delete “${label}”?`, content, label: "Delete", isDangerous: true, submit });
+    const text = "Its examples go with it. The faces stay in the index.";
+    ask({ title: `Delete “${label}”?`, text, label: "Delete", isDangerous: true, submit });
   };
   const note = !learned
     ? "Mark faces with ✓ and ✕. To find rare ones, search first, then choose “Last search”."
@@ -45,12 +45,12 @@ function markingTile({ face, attributes, marks }, name) {
   const badge =
     typeof value === "number" &&
     !(name in marks) &&
-    h(value > 0.5 ? "span.badge.match" : "span.badge", {}, chance(value));
+    h(value > 0.5 ? "span.badge.match" : "span.badge", chance(value));
   const open = { type: "button", "aria-label": "Open the photo", onclick: () => openFace(face) };
   return tile(
     h("button.crop", open, cropImage(face), badge),
     "",
-    h("span.marks", {}, markButtons(face, name, marks[name], true)),
+    h("span.marks", markButtons(face, name, marks[name], true)),
   );
 }
 
@@ -74,19 +74,18 @@ export function teachView() {
       Object.hasOwn(sources, each),
     );
     const list = search.list(source, () => sourceOptions(source, name));
-    const learn = action(async () => {
+    const learn = async () => {
       await edit("POST", "attributes", { name });
       toast(`Learned “${attributeLabel(name)}”.`);
       setParams({ from: "unsure" }, { replace: true });
       if (source === "unsure") search.again();
-    });
+    };
     return [
       heading(attribute, `attributes/${encodeURIComponent(name)}`),
       h(
         "div.row.filters",
-        {},
         segments("Faces", sources, source, (from) => setParams({ from })),
-        list.total > 0 && h("span.muted", {}, countOf(list.total, "face")),
+        list.total > 0 && h("span.muted", countOf(list.total, "face")),
       ),
       grid.draw({
         name: search.id,
@@ -108,7 +107,6 @@ export function teachView() {
     draw: (params) =>
       h(
         "section.page",
-        {},
         h("a.back", { href: "#/attributes" }, icon("left"), "All attributes"),
         content(params),
       ),

@@ -2,8 +2,8 @@
 
 import { call } from "./api.js";
 import { button } from "./controls.js";
-import { action, openDialog, toast } from "./dialogs.js";
-import { h, redraw } from "./dom.js";
+import { openDialog, toast } from "./dialogs.js";
+import { attempt, h, redraw } from "./dom.js";
 import { VIEWER_PARAMS, current, go, recall, remember, without } from "./route.js";
 import { placed, stage } from "./stage.js";
 
@@ -72,9 +72,9 @@ export function chooseFace({ key, photo }, role) {
     const crop = (face, at) => h("button.thumb", choice(at), h("img", { src: face.crop, alt: "" }));
     const image = h("img", { src: photo.preview, alt: "Your photo" });
     return [
-      h("div.frame", {}, stage(photo.size, {}, image, photo.faces.map(box))),
-      h("div.thumbs", {}, photo.faces.map(crop)),
-      h("div.row.end", {}, button("Cancel", close)),
+      h("div.frame", stage(photo.size, {}, image, photo.faces.map(box))),
+      h("div.thumbs", photo.faces.map(crop)),
+      h("div.row.end", button("Cancel", close)),
     ];
   };
   openDialog("Which face do you mean?", content, "wide");
@@ -89,7 +89,7 @@ export function formWith(file) {
   return body;
 }
 
-export const searchByPhoto = action(async (file, role = "instead") => {
+export async function searchByPhoto(file, role = "instead") {
   const body = formWith(file);
   isReading = true;
   redraw();
@@ -97,17 +97,17 @@ export const searchByPhoto = action(async (file, role = "instead") => {
   const key = keep(photo);
   if (photo.faces.length === 1) searchBy(`${key}.0`, role);
   else chooseFace({ key, photo }, role);
-});
+}
 
 export function pickPhoto(take) {
   const picker = Object.assign(document.createElement("input"), { type: "file" });
-  picker.onchange = () => take(picker.files[0]);
+  picker.onchange = () => attempt(take(picker.files[0]));
   picker.click();
 }
 
 export const uploadOverlay = () =>
-  (isDropping && h("div.overlay", {}, "Drop the photo")) ||
-  (isReading && h("div.overlay.reading", {}, "Looking for faces…"));
+  (isDropping && h("div.overlay", "Drop the photo")) ||
+  (isReading && h("div.overlay.reading", "Looking for faces…"));
 
 /** Take a photo that is dropped or pasted anywhere on the page. */
 export function acceptPhotos(take) {
@@ -128,13 +128,13 @@ export function acceptPhotos(take) {
     if (isText(event)) return;
     event.preventDefault();
     const [file] = event.dataTransfer.files;
-    if (file) take(file);
+    if (file) attempt(take(file));
     else toast("That is a link, not a file. Save or copy the picture first.", "bad");
   });
   addEventListener("paste", (event) => {
     const [file] = event.clipboardData.files;
     // Office programs copy text together with a picture of it.
     const isTyping = event.target.matches?.("input") && event.clipboardData.getData("text/plain");
-    if (file && !isTyping) take(file);
+    if (file && !isTyping) attempt(take(file));
   });
 }

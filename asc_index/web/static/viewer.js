@@ -2,7 +2,7 @@
 
 import { edit, isGone, pictureAddress, read } from "./api.js";
 import { button, cropImage, emptyState, iconButton, waitingFor } from "./controls.js";
-import { action, isAsking, showModal } from "./dialogs.js";
+import { isAsking, showModal } from "./dialogs.js";
 import { h } from "./dom.js";
 import { faceDetails } from "./face-details.js";
 import { undoButton } from "./history.js";
@@ -46,7 +46,7 @@ function picture(id, photo, face) {
       "aria-current": each.face === face?.face,
       onclick: () => openFace(each.face),
     };
-    return h("button.box", props, cropImage(each.face), name && h("span.label", {}, name));
+    return h("button.box", props, cropImage(each.face), name && h("span.label", name));
   };
   const src = pictureAddress(id, { page });
   const settled = ({ type, target }) => target.isConnected && (looking.state = type);
@@ -63,41 +63,38 @@ function picture(id, photo, face) {
   return stage(size, drawing?.stageProps, image, boxes, drawing?.outline(saveDrawing(id)));
 }
 
-const saveDrawing = (id) =>
-  action(async () => {
-    const added = await edit("POST", `photos/${id}/faces`, {
-      box: looking.drawing.box,
-      page: looking.page,
-    });
-    looking.drawing = null;
-    openFace(added.face);
+const saveDrawing = (id) => async () => {
+  const added = await edit("POST", `photos/${id}/faces`, {
+    box: looking.drawing.box,
+    page: looking.page,
   });
+  looking.drawing = null;
+  openFace(added.face);
+};
 
-function tools(id, { sizes }) {
+// A PDF's page of text has no size.
+const pagesOf = ({ sizes }) => [...sizes.keys()].filter((page) => sizes[page][0]);
+
+function tools(id, photo) {
   const { page, state, drawing } = looking;
   if (drawing) {
     return [
-      h("span", {}, "Drag around the face. Arrow keys move the box; with Shift they resize it."),
+      h("span", "Drag around the face. Arrow keys move the box; with Shift they resize it."),
       button("Cancel", () => (looking.drawing = null)),
       button("Add face", saveDrawing(id), { class: "primary" }),
     ];
   }
-  const pages = [...sizes.keys()].filter((each) => sizes[each][0]); // a PDF's text has no size
+  const [pages, { sizes }] = [pagesOf(photo), photo];
+  const at = pages.indexOf(page);
   const turn = (label, to) =>
     button(label, () => Object.assign(looking, { page: to, state: null }), {
       disabled: to === undefined,
     });
   return [
     pages.length > 1 && [
-      turn(
-        "Earlier",
-        pages.findLast((each) => each < page),
-      ),
+      turn("Earlier", pages[at - 1]),
       `Page ${page + 1} of ${sizes.length}`,
-      turn(
-        "Later",
-        pages.find((each) => each > page),
-      ),
+      turn("Later", pages[at + 1]),
     ],
     state === "error" &&
       h(
@@ -130,13 +127,7 @@ export function viewer(params, view) {
   const { id, face, photo, missing } = readShown(params.get("open"), params.get("photo"));
   const neighbours = [-1, 1].map((direction) => grid?.neighbour(direction));
   for (const each of neighbours) if (each) readShown(each.item.face); // so that a step shows at once
-  const page =
-    face?.page ??
-    (photo &&
-      Math.max(
-        0,
-        photo.sizes.findIndex(([width]) => width),
-      ));
+  const page = face?.page ?? (photo && (pagesOf(photo)[0] ?? 0));
   if (photo && looking.at !== `${id} ${page}`) looking = { at: `${id} ${page}`, page };
   looking.wasOpen = true;
   const arrow = (name, label, direction, neighbour) =>
@@ -150,8 +141,7 @@ export function viewer(params, view) {
     { "aria-label": "Photo", tabindex: -1, oncreate: showModal, oncancel: onEscape, onclose },
     h(
       "header",
-      {},
-      h("h2.label", {}, photo && fileName(photo.path)),
+      h("h2.label", photo && fileName(photo.path)),
       undoButton(),
       grid && [
         arrow("left", "Previous", -1, neighbours[0]),
@@ -161,10 +151,9 @@ export function viewer(params, view) {
     ),
     h(
       "div.picture",
-      {},
-      h("div.frame", {}, photo ? picture(id, photo, face) : absent()),
-      h("div.tools", {}, photo && tools(id, photo)),
+      h("div.frame", photo ? picture(id, photo, face) : absent()),
+      h("div.tools", photo && tools(id, photo)),
     ),
-    h("div.side", {}, photo && faceDetails(id, photo, face, face && view.details?.(face))),
+    h("div.side", photo && faceDetails(id, photo, face, face && view.details?.(face))),
   );
 }

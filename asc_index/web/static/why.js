@@ -11,7 +11,7 @@ const SMALLEST_PART = 0.0005;
 
 let isOpen = false; // explaining costs the server a moment, so it waits to be asked
 
-const line = (label, figure) => h("li.measure", {}, h("span.label", {}, label), figure);
+const line = (label, figure) => h("li.measure", h("span.label", label), figure);
 
 function parts({ explanation, picture, rank }) {
   const { identity, attributes, other, score, patches, components } = explanation;
@@ -29,7 +29,6 @@ function parts({ explanation, picture, rank }) {
   const hasPatches = patches.length > 0;
   const sum = h(
     "ul",
-    {},
     hasPatches && line("Likeness", identity.toFixed(3)),
     added.map(([label, part]) => line(label, signed(part, 3))),
     line(`Score, at rank ${rank}`, score.toFixed(3)),
@@ -38,7 +37,7 @@ function parts({ explanation, picture, rank }) {
   const estimate = explanation.is_estimate ? ", by an estimate" : "";
   const heat = h("img", { src: picture, alt: "The face, red where it is most alike" });
   return [
-    h("div.parts", {}, hasPatches && heat, sum),
+    h("div.parts", hasPatches && heat, sum),
     hasPatches && muted(`Most alike around the ${most}${estimate}.`),
     explanation.past_threshold && muted("Its attributes differ too much for likeness to count."),
   ];
@@ -51,14 +50,13 @@ export function whySection(search, hit, params) {
   const answer = isOpen && read(`searches/${search}/explain/${hit.face}`);
   return h(
     "section.why",
-    {},
     hit.chance !== null &&
-      h("p", {}, h(figure, {}, chance(hit.chance)), " chance of being the person searched for"),
+      h("p", h(figure, chance(hit.chance)), " chance of being the person searched for"),
     h(
       "details",
       { open: isOpen, ontoggle: ({ target }) => (isOpen = target.open) },
-      h("summary", {}, "Why"),
-      answer && (answer.data ? parts(answer.data) : h("div.parts", {}, waitingFor(answer))),
+      h("summary", "Why"),
+      answer && (answer.data ? parts(answer.data) : h("div.parts", waitingFor(answer))),
     ),
   );
 }

@@ -1,7 +1,11 @@
 """Editing people and attributes, end to end in a browser."""
 
 import re
+from types import SimpleNamespace
 
+import numpy as np
+
+from asc_index.collection import words
 from tests.web.page.driving import button, expect, expect_total, faces_of, press, tile_of
 
 
@@ -189,3 +193,17 @@ def test_marks_are_kept_in_the_index_from_the_first(page, running, own_index):
         having = index.search(require={name: True}, each_face=True, top="all")
         assert len(having) < len(index)
         expect_total(page, len(having))
+
+
+def test_a_phrase_is_saved_as_an_attribute(page, server, monkeypatch):
+    phrase = SimpleNamespace(weights=np.zeros((1, 768)), biases=[0.0])
+    monkeypatch.setattr(words, "encode", lambda *arguments: phrase)
+    monkeypatch.setattr(words, "phrase_scores", lambda catalog, phrase, ids: np.ones(len(ids)))
+    page.goto(f"{server.address}#/search?text=a+red+scarf")
+    press(page, "Save as an attribute…")
+    expect(page.get_by_label("Its name").first).to_have_value("red scarf")
+    press(page, "Save")
+    expect(page.get_by_role("heading", level=1)).to_have_text("red scarf")
+    assert [(each.name, each.text) for each in server.index.attributes() if each.taught] == [
+        ("red_scarf", "a red scarf")
+    ]

@@ -5,6 +5,7 @@ import os
 import shutil
 import threading
 import time
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -14,6 +15,7 @@ from PIL import Image
 
 from asc_index import Index
 from asc_index.modelstore.fetched import FetchedFile
+from asc_index.presets import lop
 from asc_index.web import FirstRun
 from tests.web.page.driving import button, expect, press
 
@@ -111,6 +113,22 @@ def test_the_library_follows_the_disk_and_failures_clear(page, running, collecti
             expect(page.locator("#activity")).to_have_text("Indexing failed")
         server.index.people.name_faces([server.face_in(photos / "hopper.jpg")], "Grace")
         expect(page.locator("#activity")).to_have_text("1 face")
+
+
+def test_an_index_moves_to_newer_models(page, running, collection, tmp_path, monkeypatch):
+    with Index.create(tmp_path / "faces.asc", preset="lop") as index:
+        index.add(collection.photos / "hopper.jpg", workers=1)
+        index.people.name_faces([index.search(prefer={"bald": 1})[0].face], "Grace")
+    monkeypatch.setattr(lop, "PRESET", replace(lop.PRESET, recipe={**lop.PRESET.recipe, "new": 1}))
+    with running(tmp_path / "faces.asc") as server:
+        assert server.index.status().newer_models
+        page.goto(f"{server.address}#/status")
+        press(page, offer := "Move this index to the better models…")
+        press(page, "Start")
+        expect(page.locator("section.stack", has_text="What the builds did")).to_be_visible()
+        expect(button(page, offer)).to_have_count(0)
+        assert not server.index.status().newer_models
+        assert len(server.index.search(person="Grace")) == 1
 
 
 def test_a_slow_click_on_stop_outlasts_the_progress_beneath_it(page, server):
