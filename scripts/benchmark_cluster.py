@@ -37,7 +37,7 @@ from asc_index.machine import usable_cores
 
 SHARDS = 4
 RANKINGS_COMPARED = 50
-IMPATIENT = "local_runner.PAGE_SECONDS, local_runner.SECONDS_PER_MEGABYTE = 3, 0\n"
+IMPATIENT = "worker_pool.PAGE_SECONDS, worker_pool.SECONDS_PER_MEGABYTE = 3, 0\n"
 
 
 class Bench:
@@ -257,8 +257,8 @@ def main():
     parser.add_argument("part", choices=parts)
     parser.add_argument("folder", metavar="PHOTOS")
     parser.add_argument("--photos", type=int, help="how many to use")
-    parser.add_argument("--preset", default="lop", choices=["lop", "resnet"])
-    parser.add_argument("--models", help="the folder of the network's files, for resnet")
+    parser.add_argument("--preset", default="lop", choices=["lop", "resnet", "sface"])
+    parser.add_argument("--models", help="the folder of the networks' files")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--queries", type=int, default=200)
     options = parser.parse_args()
