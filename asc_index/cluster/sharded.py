@@ -20,16 +20,17 @@ from asc_index.cluster.connection import (
     check_cluster,
 )
 from asc_index.cluster.placement import Placement, ShardServer, list_missing, place
-from asc_index.collection.build.roots import PathLike
+from asc_index.collection.arguments import PathLike
 from asc_index.collection.index import Index
 from asc_index.collection.profile import Profile, new_profile
 from asc_index.collection.search.access import describe_in_words
 from asc_index.collection.search.coordinator import run_search
-from asc_index.collection.search.results import Hits, Progress
+from asc_index.collection.search.results import Hits
 from asc_index.collection.search.shard import Gather
 from asc_index.errors import ClusterError, NotFoundError, StoreError
 from asc_index.modelstore.sessions import check_device
 from asc_index.pipeline.models import models_folder
+from asc_index.progress import Progress
 
 if TYPE_CHECKING:
     from distributed import Security

@@ -11,6 +11,7 @@ import numpy as np
 from asc_index.errors import InputError
 
 Check = Callable[[Any, str], Any]
+PathLike = str | os.PathLike[str]
 
 
 def wrong(name: str, wanted: str, value: object) -> InputError:

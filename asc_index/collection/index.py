@@ -8,19 +8,27 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from asc_index.collection.arguments import COUNT, FACE, PATH, PROGRESS, TEXT, each, optional
-from asc_index.collection.build.roots import PathLike, find_root, roots_by_path
+from asc_index.collection.arguments import (
+    COUNT,
+    FACE,
+    PATH,
+    PROGRESS,
+    TEXT,
+    PathLike,
+    each,
+    optional,
+)
 from asc_index.collection.catalog.records import pack_json
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.profile import new_profile, stored_settings
 from asc_index.collection.search.access import SearchAccess
-from asc_index.collection.search.results import Progress
 from asc_index.collection.vectors import VectorAccess
 from asc_index.engine import Engine, EngineSpec, is_index
 from asc_index.errors import InputError
 from asc_index.modelstore.sessions import check_device
 from asc_index.pipeline import Settings, gather_models
 from asc_index.pipeline.models import models_folder
+from asc_index.progress import Progress
 
 if TYPE_CHECKING:
     from asc_index.collection.build.describe import Runner
@@ -229,6 +237,8 @@ class Index(SearchAccess, VectorAccess):
 
     def covers(self, path: PathLike) -> bool:
         """Whether a path lies in one of the indexed photo folders."""
+        from asc_index.collection.build.roots import find_root, roots_by_path
+
         with self.catalog() as catalog:
             return find_root(roots_by_path(catalog), path) is not None
 

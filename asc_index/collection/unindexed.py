@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from asc_index import display
-from asc_index.collection.arguments import PATH, POINT, TEXT, instance, optional
-from asc_index.collection.build.roots import PathLike
+from asc_index.collection.arguments import PATH, POINT, TEXT, PathLike, instance, optional
+from asc_index.collection.build.report import AsDict
 from asc_index.geometry import Box
 from asc_index.modelstore.sessions import check_device
 from asc_index.pipeline import Pipeline, Settings, default_preset, gather_models
@@ -44,15 +44,12 @@ class DescribedFace:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(AsDict):
     chance: float  # that both faces are one person's
     score: float  # their cosine, or the share of their codewords
     is_match: bool
     preset: str
     boxes: tuple[Box, Box]  # the faces that were compared
-
-    def to_dict(self) -> dict[str, Any]:
-        return dict(vars(self))
 
 
 def describe(
@@ -91,10 +88,7 @@ def compare(
     """Do two pictures show one person? It takes the largest face of each, or that nearest `at`."""
     at_first, at_second = (optional(POINT)(at, "a face's place") for at in (at_first, at_second))
     pipeline = _pipeline(preset, models, settings, device)
-    one, other = (
-        pipeline.describe_query(first, at_first),
-        pipeline.describe_query(second, at_second),
-    )
+    one, other = map(pipeline.describe_query, (first, second), (at_first, at_second))
     scores, chances = pipeline.ranker.compare([one.example, other.example])
     score, chance = float(scores[0, 1]), float(chances[0, 1])
     return Comparison(chance, score, chance >= MATCH, pipeline.preset.name, (one.box, other.box))

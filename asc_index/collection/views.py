@@ -1,7 +1,6 @@
 """What a page shows of an index. Photos are asked for by id, so no caller ever names a file."""
 
 import base64
-import binascii
 import itertools
 import os
 from collections.abc import Iterable, Sequence
@@ -11,17 +10,17 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from asc_index.attributes.names import resolve
-from asc_index.collection.build.hashes import digest_of, open_regular
-from asc_index.collection.build.roots import find_root, roots_by_path
+from asc_index.collection.build.hashes import open_copy
+from asc_index.collection.build.roots import file_at
 from asc_index.collection.catalog.names import plain_name
-from asc_index.collection.catalog.records import DIGEST_SIZE, FileState, file_key
+from asc_index.collection.catalog.records import DIGEST_SIZE, FileState
 from asc_index.collection.catalog.tables import UNFINISHED, Catalog
 from asc_index.collection.index import Index
 from asc_index.collection.profile import Profile
 from asc_index.collection.search.hits import Face, FaceLookup
 from asc_index.collection.status import FileStatus, photo_status
 from asc_index.engine import tie_order
-from asc_index.errors import InputError, NoFaceError, NotFoundError
+from asc_index.errors import ImageError, InputError, NoFaceError, NotFoundError
 from asc_index.geometry import Box
 from asc_index.imaging import ImageSource, encode_jpeg, open_pages
 from asc_index.imaging.page import Page
@@ -50,31 +49,29 @@ class QueryPhoto:
     faces: tuple[QueryFace, ...]  # largest first
 
 
-def erasures(index: Index) -> int:
-    """A number that grows whenever faces are erased, or are all described anew."""
-    with index.catalog() as catalog:
-        return _erasures(catalog)
-
-
 def state(index: Index) -> dict[str, Any]:
-    """What tells whether an earlier answer still holds, and whether a build is unfinished."""
+    """What tells whether an earlier answer still holds, and whether a build is unfinished.
+
+    `version` starts with a number that grows whenever faces are erased, or all described anew.
+    """
     with index.catalog() as catalog:
+        erasures = sum(catalog.meta.get(counter) or 0 for counter in ("erasures", "epoch"))
         return {
-            "version": ".".join(map(str, (_erasures(catalog), *catalog.reader.version))),
+            "version": ".".join(map(str, (erasures, *catalog.reader.version))),
             "faces": catalog.reader.size,
             "is_partial": bool(catalog.meta.get(UNFINISHED)),
         }
 
 
-def _erasures(catalog: Catalog) -> int:
-    return sum(catalog.meta.get(counter) or 0 for counter in ("erasures", "epoch"))
+def erasures_in(version: str) -> int:
+    return int(version.partition(".")[0] or 0)
 
 
 def face_extras(index: Index, faces: Sequence[int]) -> dict[int, dict[str, Any]]:
     """The id of each face's photo, and the attributes that the user has set for it."""
     with index.catalog() as catalog:
         return {
-            face: {"photo": entry.photo.hex(), "marks": dict(catalog.marks.get(face) or {})}
+            face: {"photo": entry.photo.hex(), "marks": catalog.marks_of(face)}
             for face in faces
             if (entry := catalog.faces.get(face))
         }
@@ -83,8 +80,7 @@ def face_extras(index: Index, faces: Sequence[int]) -> dict[int, dict[str, Any]]
 def photo_at(index: Index, path: str) -> str | None:
     """The id of the photo that is indexed under a path."""
     with index.catalog() as catalog:
-        found = find_root(roots_by_path(catalog), path)
-        file = found and catalog.files.get(file_key(found[0].number, found[1]))
+        _, file = file_at(catalog, path)
         return file.photo.hex() if file and file.state is FileState.PRESENT else None
 
 
@@ -117,21 +113,15 @@ def picture(index: Index, photo: str, page: int, longest_side: int) -> bytes:
     with index.catalog() as catalog:
         digest = _digest(catalog, photo)
         paths, orientation = catalog.paths_of(digest), catalog.photos[digest].orientation
-    cause = "is offline, or has been moved or deleted"
-    for path in paths:
-        try:
-            file = open_regular(path)
-        except OSError:
-            continue
-        with file:
-            if digest_of(file) != digest:
-                cause = "has changed since it was indexed"
-                continue
-            for candidate in open_pages(file, path, orientation):
-                if candidate.number == page:
-                    return _shrunk(candidate, longest_side)
-        raise NotFoundError(f"{path} has no page {page}; pages are counted from 0")
-    raise NotFoundError(f"the photo {cause}")
+    try:
+        file = open_copy(digest, paths)
+    except ImageError as error:
+        raise NotFoundError(str(error)) from None
+    with file:
+        for candidate in open_pages(file, paths[0], orientation):
+            if candidate.number == page:
+                return _shrunk(candidate, longest_side)
+    raise NotFoundError(f"{paths[0]} has no page {page}; pages are counted from 0")
 
 
 def faceless_photos(index: Index, top: int) -> list[ListedPhoto]:
@@ -209,7 +199,7 @@ def unpack_example(profile: Profile, text: str) -> Example:
         data = base64.urlsafe_b64decode(encoded)
         probabilities = np.frombuffer(data, "<f4", count)
         description = np.frombuffer(data, _description_type(profile), offset=4 * count)
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise damaged from None
     if pipeline.has_vectors:
         is_sound = description.size == pipeline.spec.dim and bool(np.all(np.abs(description) <= 1))

@@ -1,22 +1,23 @@
-"""Long work that runs beside the requests, one job of each kind at a time."""
+"""Long work that runs beside the requests: one job of each kind at a time, and held searches."""
 
 import itertools
+import secrets
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal
 
-from asc_index.errors import AscIndexError, IndexLockedError, message_of
+from asc_index.errors import AscIndexError, IndexLockedError, NotFoundError, message_of
 
 Kind = Literal["build", "fetch", "group", "export", "import", "repair", "search"]
-Progress = Callable[[int, int], None]
-Work = Callable[[Progress], Any]
+Work = Callable[..., Any]  # it takes the keyword `progress`
 
 PATIENCE_SECONDS = 1.0  # a request waits so long, so that a short job is answered with its result
+MOST_HELD = 32
 _BUILDS_KEPT = 50
 _ids = itertools.count(1)
 
@@ -74,16 +75,12 @@ class Job:
     def wait(self, seconds: float) -> bool:
         return self._ended.wait(seconds)
 
-    def finish(self) -> None:
-        while not self.wait(0.2):  # short waits, so that Windows too hears a second Ctrl-C
-            pass
-
     def _run(
         self, work: Work, on_end: Callable[[JobStatus], None], version: Callable[[], str]
     ) -> None:
         outcome: dict[str, Any]
         try:
-            outcome = {"state": "done", "result": work(self._progress)}
+            outcome = {"state": "done", "result": work(progress=self._progress)}
         except _StoppedError:
             outcome = {"state": "stopped"}
         except (AscIndexError, OSError) as error:
@@ -159,14 +156,60 @@ class Jobs:
             self.builds = list(filter(is_kept, self.builds))
 
     def stop_all(self) -> None:
-        jobs = self.latest().values()
-        for job in jobs:
-            job.stop()
-        for job in jobs:
-            job.finish()
+        _stop(self.latest().values())
 
     def _ended(self, status: JobStatus) -> None:
         if status.kind == "build":
             with self._lock:
                 self.builds = [status, *self.builds][:_BUILDS_KEPT]
         self._on_end(status)
+
+
+class HeldSearches:
+    """Each is the job that makes it, since a search in words may first have faces to read."""
+
+    def __init__(self) -> None:
+        self._jobs: dict[str, Job] = {}  # the least recently used first
+        self._erasures = 0
+        self._lock = threading.Lock()
+
+    def start(self, work: Work) -> str:
+        name = secrets.token_hex(8)
+        with self._lock:
+            self._jobs[name] = Job("search", work)
+            if len(self._jobs) > MOST_HELD:
+                self._jobs.pop(next(iter(self._jobs))).stop()
+        return name
+
+    def get(self, name: str) -> Job:
+        with self._lock:
+            if name not in self._jobs:
+                raise NotFoundError("that search is no longer held: search again")
+            job = self._jobs[name] = self._jobs.pop(name)
+            return job
+
+    def drop(self, name: str) -> None:
+        with self._lock:
+            if job := self._jobs.pop(name, None):
+                job.stop()
+
+    def drop_all(self) -> None:
+        with self._lock:
+            jobs, self._jobs = self._jobs.values(), {}
+        _stop(jobs)
+
+    def follow(self, erasures: int) -> None:
+        """A ranking from before an erasure may hold what was erased."""
+        with self._lock:
+            if erasures > self._erasures:
+                for job in self._jobs.values():
+                    job.stop()
+                self._erasures, self._jobs = erasures, {}
+
+
+def _stop(jobs: Collection[Job]) -> None:
+    for job in jobs:
+        job.stop()
+    for job in jobs:
+        while not job.wait(0.2):  # short waits, so that Windows too hears a second Ctrl-C
+            pass

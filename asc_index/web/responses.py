@@ -1,7 +1,10 @@
 """Answers as JSON, and the status that each of the library's errors gets."""
 
+import io
 import json
-from typing import Any
+from collections.abc import Callable
+from dataclasses import make_dataclass
+from typing import Any, TextIO
 
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
@@ -19,6 +22,11 @@ from asc_index.errors import (
     NotFoundError,
     message_of,
 )
+from asc_index.web.jobs import PATIENCE_SECONDS, Job, JobStatus
+
+# How a route is declared that answers with nothing, and one that answers with `so_far`.
+EMPTY: dict[str, Any] = {"status_code": 204, "response_class": Response}
+JOB: dict[str, Any] = {"status_code": 202, "response_model": JobStatus}
 
 _STATUSES: dict[type[Exception], int] = {
     InputError: 400,
@@ -47,6 +55,21 @@ class Json(JSONResponse):
 
 class Jpeg(Response):
     media_type = "image/jpeg"
+
+
+def listing(name: str, item: Any, **more: Any) -> Any:
+    """For the OpenAPI document: the model of an answer that has a list under this name."""
+    return make_dataclass(f"ListOf{item.__name__}", {name: list[item], **more}.items())
+
+
+def so_far(job: Job) -> Json:
+    job.wait(PATIENCE_SECONDS)
+    return Json(job.status, 202)
+
+
+def csv_file(name: str, write: Callable[[TextIO], object]) -> Response:
+    write(text := io.StringIO(newline=""))
+    return Response(text.getvalue(), media_type="text/csv", headers=attachment(name))
 
 
 def attachment(name: str) -> dict[str, str]:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -11,15 +12,16 @@ import anyio
 from fastapi import Depends, Request
 
 from asc_index.collection import views, words
-from asc_index.collection.build.roots import PathLike, require_photos
+from asc_index.collection.arguments import PathLike
+from asc_index.collection.build.roots import require_photos
 from asc_index.collection.build.worker import warm_up
 from asc_index.collection.index import Index
 from asc_index.collection.location import refuse_inside
 from asc_index.engine import is_index
 from asc_index.errors import AscIndexError, InputError, NotAnIndexError
 from asc_index.pipeline import Settings, default_preset
-from asc_index.web.held import HeldLists
-from asc_index.web.jobs import Job, Jobs, JobStatus, Kind, Progress, Work
+from asc_index.progress import Progress
+from asc_index.web.jobs import HeldSearches, Job, Jobs, JobStatus, Kind, Work
 
 Result = TypeVar("Result")
 
@@ -43,7 +45,7 @@ class Service:
         self, index: Index | FirstRun, workers: int | None, on_job_end: Callable[[JobStatus], None]
     ) -> None:
         self.jobs = Jobs(on_job_end, self.version)
-        self.lists = HeldLists()
+        self.searches = HeldSearches()
         self.uploads = anyio.Semaphore(UPLOADS_AT_ONCE)
         self.warm = threading.Event()
         self.workers = workers
@@ -97,13 +99,13 @@ class Service:
 
     def follow_erasures(self) -> int:
         """Drop the rankings and reports from before the last erasure, and return its number."""
-        erasures = 0 if (index := self.opened()) is None else views.erasures(index)
-        self.lists.follow(erasures)
-        self.jobs.drop_reports(lambda version: int(version.partition(".")[0]) < erasures)
+        erasures = views.erasures_in(self.version())
+        self.searches.follow(erasures)
+        self.jobs.drop_reports(lambda version: views.erasures_in(version) < erasures)
         return erasures
 
     def close(self) -> None:
-        self.lists.drop_all()
+        self.searches.drop_all()
         if self._owns_index and isinstance(self._index, Index):
             self._index.close()
 
@@ -135,14 +137,13 @@ class Service:
         def when_warm(progress: Progress) -> Any:
             while not self.warm.wait(0.1):
                 progress(0, 0)
-            return work(progress)
+            return work(progress=progress)
 
         return self.jobs.start(kind, when_warm)
 
     def start_build(self, **options: Any) -> Job:
         """Run `Index.add` with these keywords."""
-        index, options = self.index, {"workers": self.workers} | options
-        return self.start("build", lambda progress: index.add(progress=progress, **options))
+        return self.start("build", partial(self.index.add, workers=self.workers, **options))
 
     def version(self) -> str:
         """Text that changes whenever the index does."""

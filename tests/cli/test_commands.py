@@ -166,7 +166,7 @@ def test_a_dry_run_starts_no_index(run, library):
 def test_help_loads_no_heavy_library():
     script = "import sys, asc_index.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"numpy", "numba", "PIL", "rich", "fastapi"} & set(loaded)
+    assert not {"numpy", "numba", "PIL", "rich", "pydantic"} & set(loaded)
 
 
 def test_the_demo_finds_its_example_s_person(run):

@@ -3,6 +3,9 @@
 import csv
 import io
 import json
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -93,3 +96,19 @@ def test_compare_needs_no_index(command):
 )
 def test_bad_searches_name_their_cause(command, line, status, message):
     assert message in command(f"search {line}", status).err
+
+
+@pytest.mark.parametrize("line", ["--person 'Grace Hopper' --from 1984", "--with glasses --json"])
+def test_a_search_with_no_example_imports_only_what_it_needs(home, line):
+    """Imports are most of such a command's time."""
+    script = (
+        "import atexit, sys; before = set(sys.modules); from asc_index.cli.main import main; "
+        "atexit.register(lambda: print(*set(sys.modules) - before, file=sys.stderr)); main()"
+    )
+    command = [sys.executable, "-c", script, "search", *shlex.split(line)]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = set(printed.stderr.splitlines()[-1].split())
+    packages = {name.partition(".")[0] for name in loaded} - sys.stdlib_module_names
+    assert {name for name in packages if name[0] != "_"} <= {"asc_index", "click", "lmdb", "numpy"}
+    unneeded = ("tables", "imaging", "faces", "places", "collection.build", "collection.people")
+    assert not loaded & {"asyncio", "logging", *(f"asc_index.{name}" for name in unneeded)}

@@ -1,27 +1,27 @@
 """The searches of an `Index`, alone or together with others on this machine."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from asc_index.collection.arguments import COUNT, FACE, each, instance
-from asc_index.collection.build.roots import PathLike
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.arguments import COUNT, FACE, PathLike, each, instance
+from asc_index.collection.catalog.tables import Catalog, reading
 from asc_index.collection.profile import Profile, stored_profile
 from asc_index.collection.search.coordinator import rank_faces, run_search
 from asc_index.collection.search.hits import Face, FaceLookup, Hit
 from asc_index.collection.search.query import Companion, Day, Ids, Phrases, Who
-from asc_index.collection.search.results import HeldSearch, Hits, Progress
+from asc_index.collection.search.results import HeldSearch, Hits
 from asc_index.collection.search.shard import Gather, Shard
 from asc_index.engine import Engine
 from asc_index.errors import InputError, NotFoundError
 from asc_index.modelstore.sessions import CPU
 from asc_index.pipeline import Pipeline
 from asc_index.pipeline.models import models_folder
+from asc_index.progress import Progress
 
 if TYPE_CHECKING:
     from asc_index.collection.search.explain import Explanation
@@ -55,11 +55,9 @@ class SearchAccess:
     def pipeline(self) -> Pipeline:
         return self.profile.pipeline
 
-    @contextmanager
-    def catalog(self) -> Iterator[Catalog]:
+    def catalog(self) -> AbstractContextManager[Catalog]:
         """A snapshot of the records, for code inside this package."""
-        with self.engine.read() as reader:
-            yield Catalog(reader)
+        return reading(self.engine)
 
     @contextmanager
     def shard(self) -> Iterator[Shard]:

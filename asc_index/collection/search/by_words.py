@@ -7,9 +7,10 @@ import numpy as np
 
 from asc_index.collection import words
 from asc_index.collection.search.candidates import Candidates
-from asc_index.collection.search.results import Progress, Shards
+from asc_index.collection.search.results import Shards
 from asc_index.collection.search.shard import numbers_of
 from asc_index.errors import InputError
+from asc_index.progress import Progress
 
 if TYPE_CHECKING:
     from asc_index.words.phrase import Phrase

@@ -12,14 +12,14 @@ import numpy as np
 from asc_index.collection.arguments import PROGRESS
 from asc_index.collection.catalog.names import resolve_name
 from asc_index.collection.profile import Profile
+from asc_index.collection.sample import merged_sample
 from asc_index.collection.search import notes
-from asc_index.collection.search.candidates import Candidates
-from asc_index.collection.search.gallery import MergedGallery
+from asc_index.collection.search.candidates import Candidates, best_first
 from asc_index.collection.search.query import Query, certainty_weights, companions
 from asc_index.collection.search.results import HeldSearch, Shards
 from asc_index.collection.search.shard import Gather, Subject, Survey, numbers_of, seconds_taken
 from asc_index.errors import DifferentPeopleError, InputError, NotFoundError, StoreError
-from asc_index.ranking.calibration import MATCH
+from asc_index.ranking.calibration import MATCH, Sample
 from asc_index.ranking.ranker import Example, Ranker
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def run_search(
 ) -> HeldSearch:
     """Rank the faces of all shards as if they were in one index.
 
-    With no `top`, it holds all the matches, and after them the `others` nearest hits.
+    With `top="all"`, it holds all the matches, and after them the `others` nearest hits.
     """
     keywords = dict(options)
     progress = PROGRESS(keywords.pop("progress", None), "progress")
@@ -198,7 +198,7 @@ class _Search:
             self._ranker.by_examples,
             [example for _, example in named],
             [stored[face] for face in query.not_face],
-            gallery=MergedGallery(self._gather, self._surveys, query),
+            gallery=_MergedGallery(self._gather, self._surveys, query),
             expand=query.expand,
         )
         ranking = plain = by_examples(query.prefer)
@@ -222,6 +222,32 @@ class _Search:
             raise NotFoundError(f"{query.under}: no indexed folder is there; see 'status'")
         attributes = dict.fromkeys(name for survey in surveys for name in survey.attribute_names)
         return replace(query, person=tuple(people)).resolved(list(attributes))
+
+
+class _MergedGallery:
+    """The faces of all shards together, for query expansion and cohort normalisation."""
+
+    def __init__(self, gather: Gather, surveys: Sequence[Survey], query: Query) -> None:
+        self.size = sum(survey.size for survey in surveys)
+        self._samples = [survey.sample for survey in surveys]
+        self._gather = gather
+        self._query = query
+        self._vectors: dict[int, np.ndarray] = {}
+
+    def nearest(self, vector: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
+        answers = self._gather(methodcaller("nearest", vector, top, self._query))
+        ids, cosines, vectors = (np.concatenate(parts) for parts in zip(*answers, strict=True))
+        self._vectors.update(zip(ids.tolist(), vectors, strict=True))
+        distinct = np.unique(ids, return_index=True)[1]
+        best = distinct[best_first(ids[distinct], cosines[distinct])[:top]]
+        return ids[best], cosines[best]
+
+    def sample(self) -> Sample:
+        return merged_sample(self._samples)
+
+    def vectors(self, ids: np.ndarray) -> np.ndarray:
+        """The vectors of faces that `nearest` has returned."""
+        return np.array([self._vectors[face] for face in ids.tolist()], np.float32)
 
 
 def _late(chances: Any, best: np.ndarray, size: int, scores: np.ndarray) -> np.ndarray:

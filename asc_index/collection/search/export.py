@@ -4,13 +4,12 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING
 
 from asc_index.collection.search.hits import Hit
 from asc_index.collection.search.results import Hits
 from asc_index.errors import InputError, NotFoundError
 from asc_index.geometry import Box
-from asc_index.tables import write_csv
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -23,10 +22,6 @@ _FACE_SIDE, _PHOTO_SIDE = 144, 280
 _SOFTWARE_TAG = 0x0131
 _SHEET_MAKER = "asc-index contact sheet"
 _DIGITS = {"score": 5, "chance": 4, "person_chance": 4}
-
-
-def write_hits_csv(file: TextIO | str | os.PathLike[str], hits: Sequence[Hit]) -> None:
-    write_csv(file, *hits_table(hits))
 
 
 def paths_text(hits: Sequence[Hit]) -> bytes:

@@ -5,12 +5,9 @@ import re
 from contextlib import suppress
 from datetime import date, datetime, time
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from asc_index.errors import InputError
-
-if TYPE_CHECKING:
-    from asc_index.places import Place
 
 NEAR_KM = 10.0
 _YEAR_MONTH_DAY = re.compile(r"(\d{4})(?:[-/.:](\d\d?)(?:[-/.:](\d\d?))?)?")
@@ -45,9 +42,3 @@ def position(value: Any) -> tuple[float, float, float]:
         f"{value!r:.60} is not a position LAT,LON[,KM], "
         "with a latitude within 90 degrees, a longitude within 180 and a radius above 0"
     )
-
-
-def named_place(name: str) -> "Place":
-    from asc_index.places import find_place
-
-    return find_place(name)

@@ -7,6 +7,7 @@ from typing import Any
 from asc_index.collection.catalog.face_store import LATITUDE, TAKEN
 from asc_index.collection.search.query import Query
 from asc_index.collection.search.shard import Subject
+from asc_index.display import count_of
 
 # What a face is, and does not have.
 _STATES = {name: name for name in ("male", "bald", "blurry", "senior")} | {
@@ -48,7 +49,7 @@ def company(companions: Sequence[Subject]) -> str:
 
 def all_removed(count: int, causes: Sequence[str], each_face: bool) -> str:
     noun = "face" if each_face else "photo"
-    matches = f"1 {noun} matches" if count == 1 else f"{count:,} {noun}s match"
+    matches = count_of(count, f"{noun} matches", f"{noun}s match")
     return f"{matches}; none {', and none '.join(causes) or 'passes all the filters at once'}."
 
 

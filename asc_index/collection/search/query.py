@@ -27,7 +27,7 @@ from asc_index.collection.arguments import (
     one_or_many,
     wrong,
 )
-from asc_index.collection.search.filters import named_place, period, position
+from asc_index.collection.search.filters import period, position
 from asc_index.errors import InputError
 from asc_index.ranking.calibration import MATCH
 from asc_index.ranking.ranker import Example
@@ -114,7 +114,7 @@ class Query:
 
     def resolved(self, known: Sequence[str]) -> "Query":
         """The same query with the attributes spelled as the index spells them."""
-        require, prefer = respelled(self.require, known), respelled(self.prefer, known)
+        require, prefer = _respelled(self.require, known), _respelled(self.prefer, known)
         return replace(self, require=require, prefer=prefer)
 
     def for_companion(self, companion: Companion) -> "Query":
@@ -162,7 +162,7 @@ def parse_point(text: str | None) -> tuple[float, float] | None:
     return _parse_number(x, text, "X,Y"), _parse_number(y, text, "X,Y")
 
 
-def respelled(values: Mapping[str, Value], known: Sequence[str]) -> dict[str, Value]:
+def _respelled(values: Mapping[str, Value], known: Sequence[str]) -> dict[str, Value]:
     """Values by the attributes' names in `known`. An opposite's value is turned round."""
     result: dict[str, Value] = {}
     for name, value in values.items():
@@ -218,6 +218,12 @@ def _by_attribute(check_one: Check) -> Check:
     return check_all
 
 
+def _place(value: object, name: str) -> "Place":
+    from asc_index.places import find_place
+
+    return find_place(TEXT(value, name))
+
+
 def _person(value: str | int) -> str | int:
     """Digits are the id of a person or an unnamed group."""
     is_name = isinstance(value, str) and not (value.isascii() and value.isdigit())
@@ -245,7 +251,7 @@ _CHECKS: dict[str, Check] = {
     "from_": lambda value, name: period(value)[0],
     "to": lambda value, name: period(value)[1],
     "near": lambda value, name: position(value),
-    "place": lambda value, name: named_place(TEXT(value, name)),
+    "place": _place,
     "min_chance": check("from 0 to 1", lambda value: is_finite(value) and 0 <= value <= 1, float),
     "top": check(
         "a whole number, 1 or more, or 'all'",

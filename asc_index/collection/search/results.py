@@ -1,9 +1,9 @@
 """What a search gives: the ranked faces, and any stretch of them as hits."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from operator import methodcaller
 from pathlib import Path
@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from asc_index import display
-from asc_index.collection.build.roots import lies_under
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.tables import reading
 from asc_index.collection.profile import Profile
 from asc_index.collection.search.candidates import Candidates
 from asc_index.collection.search.hits import Face, Hit
@@ -21,11 +20,10 @@ from asc_index.collection.search.query import certainty_weights
 from asc_index.collection.search.shard import Gather, Subject, numbers_of, seconds_taken
 from asc_index.engine import Engine
 from asc_index.errors import InputError, NotFoundError, StoreError
+from asc_index.progress import Progress
 
 if TYPE_CHECKING:
     from asc_index.collection.search.explain import Explanation
-
-Progress = Callable[[int, int], None]  # done and total
 
 
 class Shards(Protocol):
@@ -101,7 +99,7 @@ class Hits(list[Hit]):
         return display.html_faces(self._summary(len(shown)), tiles)
 
     def _summary(self, shown: int) -> str:
-        counts = f"{len(self):,} hit{'s' * (len(self) != 1)}"
+        counts = display.count_of(len(self), "hit")
         counts += f", the first {shown} shown" * (shown < len(self))
         counts += f"; {self.matches:,} in all match" * (self.matches not in (0, len(self)))
         counts += f", {self.remaining:,} of them not listed" * bool(self.remaining)
@@ -118,9 +116,9 @@ class HeldSearch:
     _found: Candidates
     _is_match: np.ndarray
     matches: int
-    removed: int = 0
-    notes: Sequence[str] = field(default_factory=list)
-    coverage: float | None = None
+    removed: int
+    notes: Sequence[str]
+    coverage: float | None
 
     def __len__(self) -> int:
         return len(self._found)
@@ -205,6 +203,8 @@ def _with_paths(face: Face, paths: Iterable[str], under: str | None) -> Face:
     """A copy in the folder that was searched comes first."""
     distinct = list(dict.fromkeys(paths))
     if under:
+        from asc_index.collection.build.roots import lies_under
+
         distinct.sort(key=lambda path: not lies_under(path, under))
     return replace(face, path=distinct[0], paths=tuple(distinct))
 
@@ -213,10 +213,6 @@ def _stored_crops(folders: Sequence[Path], faces: Sequence[int]) -> dict[int, by
     """The indexes are opened anew, since a notebook often shows hits after closing them."""
     crops: dict[int, bytes] = {}
     for folder in folders:
-        try:
-            with Engine.open(folder) as engine, engine.read() as reader:
-                stored = Catalog(reader).crops
-                crops |= {face: crop for face in faces if (crop := stored.get(face))}
-        except StoreError:
-            continue
+        with suppress(StoreError), Engine.open(folder) as engine, reading(engine) as catalog:
+            crops |= {face: crop for face in faces if (crop := catalog.crops.get(face))}
     return crops

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from asc_index.collection.build.roots import parts_under, photos_under
 from asc_index.collection.catalog.face_store import PHOTO, REGION, TAKEN, local_seconds
 from asc_index.collection.catalog.names import find_person, require_person
 from asc_index.collection.catalog.tables import Catalog
@@ -30,6 +29,12 @@ class Scope:
             "within": self._allowed(query, has_example),
         }
 
+    def knows(self, folder: str) -> bool:
+        """Whether any indexed folder lies in this one, or holds it."""
+        from asc_index.collection.build.roots import parts_under
+
+        return bool(parts_under(self._catalog, folder))
+
     def photos_of(self, faces: np.ndarray) -> np.ndarray:
         """For each face, the start of its photo's digest, which old indexes keep in no column."""
         catalog = self._catalog
@@ -44,6 +49,8 @@ class Scope:
         allowed = self._faces_with(query.person, has_example) if query.person else None
         if not query.under:
             return allowed
+        from asc_index.collection.build.roots import parts_under, photos_under
+
         parts = parts_under(self._catalog, query.under)
         if parts == dict.fromkeys(self._catalog.roots.keys(), b""):
             return allowed  # the folder holds every photo

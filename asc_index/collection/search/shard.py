@@ -6,9 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from asc_index.collection.build.roots import parts_under
 from asc_index.collection.catalog.face_store import TAKEN, stored_descriptions
-from asc_index.collection.catalog.names import named_people
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.profile import stored_signature
 from asc_index.collection.sample import ShardSample
@@ -49,13 +47,6 @@ class Subject(NamedTuple):
     late_chances: Callable[[np.ndarray], np.ndarray] | None = None  # from the plain scores
 
 
-class _Judged(NamedTuple):
-    """The engine's candidates, in its order."""
-
-    found: Candidates
-    lowest: float | None  # the engine's score for the last of them; None if there are no more
-
-
 class Shard:
     """A snapshot of one index."""
 
@@ -67,9 +58,8 @@ class Shard:
 
     def survey(self, queries: Sequence[Query], has_examples: bool) -> Survey:
         catalog, under = self._catalog, queries[0].under
-        asked = catalog.searchable(
-            f for each in queries for f in each.face + each.not_face
-        ).tolist()
+        named = (face for each in queries for face in each.face + each.not_face)
+        asked = catalog.searchable(named).tolist()
         descriptions = stored_descriptions(self._reader, asked) if asked else []
         return Survey(
             stored_signature(catalog),
@@ -80,8 +70,8 @@ class Shard:
                 face: Example(description, catalog.faces[face].probabilities)
                 for face, description in zip(asked, descriptions, strict=True)
             },
-            list(named_people(catalog)) if any(each.person for each in queries) else [],
-            bool(under and parts_under(catalog, under)),
+            list(catalog.named.values()) if any(each.person for each in queries) else [],
+            bool(under and self._scope.knows(under)),
             self._lookup.sample(catalog) if has_examples else _NO_SAMPLE,
         )
 
@@ -149,9 +139,9 @@ class Shard:
         query, depth = subject.query, top + top // 4 + 4
         rules = self._scope.rules(query, has_example=False)
         while True:
-            judged = self._judged(subject, subject.ranking, rules, depth)
-            found = _passing(judged.found, query)
-            if judged.lowest is None:
+            judged, lowest = self._judged(subject, subject.ranking, rules, depth)
+            found = _passing(judged, query)
+            if lowest is None:
                 return found, found.keys(query.each_face)
             if len(found.distinct(query.each_face)) >= top:
                 return found, self._lookup.remembered(
@@ -171,7 +161,7 @@ class Shard:
         if query.prefer:  # it may lift strangers from far below, and sink matches under them
             lifted = self._deep_enough(subject, subject.ranking, rules, top, 0) if top else found
             ids = np.union1d(found.faces, lifted.faces)
-            found = self._judged(subject, subject.ranking, {"within": ids}, len(ids) + 1).found
+            found = self._judged(subject, subject.ranking, {"within": ids}, len(ids) + 1)[0]
         return found.by_score()
 
     def _deep_enough(
@@ -209,7 +199,8 @@ class Shard:
         rules: dict[str, Any],
         depth: int,
         with_photos: bool = True,
-    ) -> _Judged:
+    ) -> tuple[Candidates, float | None]:
+        """The engine's candidates in its order, and its last score; None if it has no more."""
         ids, scores = self._ask_engine(ranking, subject.query, rules, depth)
         lowest = float(scores[-1]) if ids.size == depth else None
         chances = ranking.judge(self._reader, ids, scores)
@@ -222,7 +213,7 @@ class Shard:
         if chances is None:
             chances = np.full(ids.size, np.nan, np.float32)
         photos = self._scope.photos_of(ids) if with_photos else ids
-        return _Judged(Candidates(ids, scores, chances, photos), lowest)
+        return Candidates(ids, scores, chances, photos), lowest
 
     def _ask_engine(
         self, ranking: Ranking, query: Query, rules: dict[str, Any], depth: int

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter
 from pydantic import Field
 
 from asc_index.attributes.names import resolve
@@ -10,15 +10,10 @@ from asc_index.collection import views
 from asc_index.collection.taught import Attribute
 from asc_index.errors import InputError
 from asc_index.web.fields import Id, Strict
-from asc_index.web.responses import Json
+from asc_index.web.responses import EMPTY, Json, listing
 from asc_index.web.service import Served
 
 router = APIRouter(tags=["attributes"])
-
-
-@dataclass(frozen=True)
-class Attributes:
-    attributes: list[Attribute]
 
 
 @dataclass(frozen=True)
@@ -27,20 +22,20 @@ class Marks:
     negatives: list[int]
 
 
-class Lesson(Strict):
-    name: str
-    positives: list[Id] = Field([])
-    negatives: list[Id] = Field([])
-    text: str | None = Field(None, description="A phrase to start from, which needs no marks.")
-
-
 class Draft(Strict):
     name: str
 
 
-class Marking(Strict):
+class _Examples(Strict):
     positives: list[Id] = Field([])
     negatives: list[Id] = Field([])
+
+
+class Lesson(_Examples, Draft):
+    text: str | None = Field(None, description="A phrase to start from, which needs no marks.")
+
+
+class Marking(_Examples):
     withdrawn: list[Id] = Field([])
 
 
@@ -48,28 +43,25 @@ class Correction(Strict):
     value: bool | None
 
 
-@router.get("/attributes", response_model=Attributes)
+@router.get("/attributes", response_model=listing("attributes", Attribute))
 def attributes(service: Served) -> Json:
     """Bundled and taught attributes, with how many faces are marked for each."""
-    return Json(Attributes(service.index.attributes()))
+    return Json({"attributes": service.index.attributes()})
 
 
 @router.post("/attributes", response_model=Attribute)
 def teach(service: Served, lesson: Lesson) -> Json:
     """Teach a new attribute, or add examples to a taught one. It can be searched at once."""
     service.warm.wait()
-    return Json(
-        service.index.teach(lesson.name, lesson.positives, lesson.negatives, text=lesson.text)
-    )
+    return Json(service.index.teach(**lesson.model_dump()))
 
 
 @router.get("/attributes/{name}/marks", response_model=Marks)
 def marks(service: Served, name: str) -> Json:
     """The faces that were marked as having an attribute, and as not having it."""
     marked = views.marks_of_attribute(service.index, name).items()
-    return Json(
-        Marks(*([face for face, value in marked if value is side] for side in (True, False)))
-    )
+    sides = ([face for face, value in marked if value is side] for side in (True, False))
+    return Json(Marks(*sides))
 
 
 @router.post("/attributes/drafts", response_model=Attribute)
@@ -90,13 +82,13 @@ def mark(service: Served, name: str, marking: Marking) -> Json:
     return Json(index.mark(resolve(name, index.attribute_names), changes))
 
 
-@router.delete("/attributes/{name}", status_code=204, response_class=Response)
+@router.delete("/attributes/{name}", **EMPTY)
 def unteach(service: Served, name: str) -> None:
     """Delete a taught attribute with its examples."""
     service.index.unteach(name)
 
 
-@router.put("/faces/{face}/attributes/{name}", status_code=204, response_class=Response)
+@router.put("/faces/{face}/attributes/{name}", **EMPTY)
 def correct(service: Served, face: Id, name: str, correction: Correction) -> None:
     """Overrule one face's attribute. A value of null withdraws the correction."""
     service.index.correct(face, name, correction.value)

@@ -1,7 +1,7 @@
 """Names to and from other programs."""
 
-import io
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
@@ -12,10 +12,9 @@ from starlette.concurrency import run_in_threadpool
 
 from asc_index.collection.people.results import Imported
 from asc_index.errors import InputError
+from asc_index.progress import Progress
 from asc_index.web.fields import Folder, Strict
-from asc_index.web.jobs import JobStatus, Progress
-from asc_index.web.responses import Json, attachment
-from asc_index.web.routes.status import outcome_so_far
+from asc_index.web.responses import JOB, Json, attachment, csv_file, so_far
 from asc_index.web.service import Served
 from asc_index.web.uploads import FILES_BODY, received
 
@@ -32,31 +31,23 @@ class ExportRequest(Strict):
 
 
 class ImportRequest(Strict):
-    folder: Folder | None = Field(
-        default=None, description="By default, beside and inside the photos."
-    )
+    folder: Folder | None = Field(None, description="By default, beside and inside the photos.")
     overwrite: bool = False
 
 
-@router.post("/export", response_model=JobStatus, status_code=202)
+@router.post("/export", **JOB)
 def export_xmp(service: Served, request: ExportRequest) -> Json:
     """Start to write XMP sidecars with the named faces into a folder on the server's machine."""
-    people, options = service.index.people, request.model_dump()
-    return outcome_so_far(
-        service.start("export", lambda step: people.export_xmp(progress=step, **options))
-    )
+    export = partial(service.index.people.export_xmp, **request.model_dump())
+    return so_far(service.start("export", export))
 
 
-@router.post("/import", response_model=JobStatus, status_code=202)
+@router.post("/import", **JOB)
 def import_xmp(service: Served, request: ImportRequest | None = None) -> Json:
     """Start to read names from XMP face regions."""
-    people, asked = service.index.people, request or ImportRequest()
-    return outcome_so_far(
-        service.start(
-            "import",
-            lambda step: people.import_xmp(asked.folder, overwrite=asked.overwrite, progress=step),
-        )
-    )
+    asked = request or ImportRequest.model_construct()
+    read = partial(service.index.people.import_xmp, asked.folder, overwrite=asked.overwrite)
+    return so_far(service.start("import", read))
 
 
 @router.get("/export", response_class=Response, responses=_FILES)
@@ -64,15 +55,14 @@ def export_file(
     service: Served, format: Literal["csv", "json"] = "csv", unconfirmed: bool = False
 ) -> Response:
     """The table of photos and names, or as JSON everything that was entered."""
-    people, headers = service.index.people, attachment(f"names.{format}")
-    if format == "json":
-        return Response(people.export_typed(), media_type="application/json", headers=headers)
-    text = io.StringIO(newline="")
-    people.export_table(text, unconfirmed=unconfirmed)
-    return Response(text.getvalue(), media_type="text/csv", headers=headers)
+    people = service.index.people
+    if format == "csv":
+        return csv_file("names.csv", partial(people.export_table, unconfirmed=unconfirmed))
+    headers = attachment("names.json")
+    return Response(people.export_typed(), media_type="application/json", headers=headers)
 
 
-@router.post("/import/file", response_model=JobStatus, status_code=202, openapi_extra=FILES_BODY)
+@router.post("/import/file", openapi_extra=FILES_BODY, **JOB)
 async def import_file(
     request: Request, service: Served, overwrite: bool = False, forget: bool = True
 ) -> Json:
@@ -84,19 +74,19 @@ async def import_file(
         (file,) = upload.exactly(1)
         name, data, people = Path(file.name), file.read(), service.index.people
 
-    def work(step: Progress) -> Imported:
+    def work(progress: Progress) -> Imported:
         if name.suffix.lower() == ".json":
             return people.import_typed(
-                data, name=name.name, forget=forget, overwrite=overwrite, progress=step
+                data, name=name.name, forget=forget, overwrite=overwrite, progress=progress
             )
         with TemporaryDirectory() as folder:  # the readers of spreadsheets need a file
             table = Path(folder, "table" + (name.suffix if name.suffix[1:].isalnum() else ""))
             table.write_bytes(data)
             try:
-                imported = people.import_table(table, overwrite=overwrite, progress=step)
+                imported = people.import_table(table, overwrite=overwrite, progress=progress)
             except InputError as error:
                 raise InputError(str(error).replace(str(table), name.name)) from None
         skipped = (replace(f, path=f.path.replace(str(table), name.name)) for f in imported.skipped)
         return replace(imported, skipped=tuple(skipped))
 
-    return await run_in_threadpool(outcome_so_far, service.start("import", work))
+    return await run_in_threadpool(so_far, service.start("import", work))

@@ -1,6 +1,6 @@
 """Faces and photos, always by id."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated, Any
 
@@ -15,21 +15,17 @@ from asc_index.collection.search.hits import Face
 from asc_index.collection.status import FileStatus
 from asc_index.imaging.page import MAX_PIXELS
 from asc_index.web.fields import Folder, Id, Ids, Strict, Top
-from asc_index.web.responses import Jpeg, Json
+from asc_index.web.responses import EMPTY, Jpeg, Json, listing
 from asc_index.web.service import Served
 
 router = APIRouter(tags=["faces and photos"])
 
-Pixels = Annotated[int, Field(ge=-MAX_PIXELS, le=MAX_PIXELS)]
+_Pixels = Annotated[int, Field(ge=-MAX_PIXELS, le=MAX_PIXELS)]
+Sides = tuple[_Pixels, _Pixels, _Pixels, _Pixels]
 _JPEG: dict[str, Any] = {
     "response_class": Response,
     "responses": {200: {"content": {"image/jpeg": {}}}},
 }
-
-
-@dataclass(frozen=True)
-class Faces:
-    faces: list[Face]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,13 +35,8 @@ class FaceDetails(Face):
     membership: Membership
 
 
-@dataclass(frozen=True)
-class Photos:
-    photos: list[views.ListedPhoto]
-
-
 class Drawing(Strict):
-    box: tuple[Pixels, Pixels, Pixels, Pixels]
+    box: Sides
     page: int = Field(0, ge=0)
     name: str | None = None
 
@@ -56,26 +47,19 @@ class Forgetting(Strict):
     person: Id | Ids | None = None
     root: Folder | None = None
     likely: bool = Field(False, description="Also the person's likely faces that are in no group.")
-    expect: str | None = Field(
-        None, description="The preview's token: erase just that, or nothing."
-    )
+    expect: str | None = Field(None, description="The preview's token: erase that or nothing.")
     confirm: bool = Field(False, description="Without it, only say what would be erased.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ListedUnplaced(AnnotatedFace):
-    summary: str
+    summary: str = field()  # or its default would be the property that it stands for
     photo: str | None
-
-
-@dataclass(frozen=True)
-class Unplaced:
-    faces: list[ListedUnplaced]
 
 
 class Placing(Strict):
     on: Id | None = Field(None, description="The face that it is now; or else give a box.")
-    box: tuple[Pixels, Pixels, Pixels, Pixels] | None = None
+    box: Sides | None = None
     photo: str | None = Field(None, description="By default, the present version of its own.")
     page: int = Field(0, ge=0)
 
@@ -90,11 +74,13 @@ def crop(service: Served, face: Id) -> Jpeg:
     return Jpeg(service.index.crop(face))
 
 
-@router.get("/faces", response_model=Faces)
+@router.get("/faces", response_model=listing("faces", Face))
 def sample(service: Served, top: Top = 50, unsure_of: str | None = None) -> Json:
     """A fair sample of the faces, or those of which an attribute is least sure."""
     service.warm.wait()
-    return Json(Faces(views.look_up(service.index, views.sample(service.index, top, unsure_of))))
+    return Json(
+        {"faces": views.look_up(service.index, views.sample(service.index, top, unsure_of))}
+    )
 
 
 @router.get("/faces/{face}", response_model=FaceDetails)
@@ -103,16 +89,16 @@ def face(service: Served, face: Id) -> Json:
     return _details(service, face)
 
 
-@router.delete("/faces/{face}", status_code=204, response_class=Response)
+@router.delete("/faces/{face}", **EMPTY)
 def erase_box(service: Served, face: Id) -> None:
     """Take back a box that was drawn."""
     service.index.people.erase_box(face)
 
 
-@router.get("/photos/faceless", response_model=Photos)
+@router.get("/photos/faceless", response_model=listing("photos", views.ListedPhoto))
 def faceless(service: Served, top: Top = 50) -> Json:
     """Photos in which no face was found."""
-    return Json(Photos(views.faceless_photos(service.index, top)))
+    return Json({"photos": views.faceless_photos(service.index, top)})
 
 
 @router.get("/photos/{photo}", response_model=FileStatus)
@@ -149,14 +135,14 @@ def forget(service: Served, what: Forgetting) -> Json:
     """Erase faces, a photo, people or a folder from every byte of the index, and keep it out."""
     index = service.index
     service.warm.wait()
-    path = None if what.photo is None else views.photo_by_id(index, what.photo).path
+    path = _path_of(service, what.photo)
     options = what.model_dump(exclude={"photo", "confirm"})
     forgotten = index.forget(photo=path, dry_run=not what.confirm, **options)
     service.follow_erasures()
     return Json(forgotten)
 
 
-@router.get("/unplaced", response_model=Unplaced)
+@router.get("/unplaced", response_model=listing("faces", ListedUnplaced))
 def unplaced(service: Served) -> Json:
     """Faces with a name or a mark, which a build could not find again in their edited photos."""
     index = service.index
@@ -173,18 +159,20 @@ async def place(service: Served, face: Id, placing: Placing) -> Json:
     """Give all that was entered for an unplaced face to a present one, or to a new box."""
 
     def work() -> Json:
-        index = service.index
-        path = None if placing.photo is None else views.photo_by_id(index, placing.photo).path
-        options = placing.model_dump(exclude={"photo"})
-        return _details(service, index.unplaced.place(face, photo=path, **options))
+        photo, options = _path_of(service, placing.photo), placing.model_dump(exclude={"photo"})
+        return _details(service, service.index.unplaced.place(face, photo=photo, **options))
 
     return await service.decode(work)
 
 
-@router.post("/unplaced/discard", status_code=204, response_class=Response)
+@router.post("/unplaced/discard", **EMPTY)
 def discard(service: Served, discarding: Discarding) -> None:
     """Give up unplaced faces, with what was entered for them."""
     service.index.unplaced.discard(discarding.faces)
+
+
+def _path_of(service: Served, photo: str | None) -> str | None:
+    return None if photo is None else views.photo_by_id(service.index, photo).path
 
 
 def _details(service: Served, face: int, status: int = 200) -> Json:

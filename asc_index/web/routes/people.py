@@ -1,8 +1,8 @@
 """Group, name and edit people, and take edits back."""
 
-from dataclasses import dataclass
+from functools import partial
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter
 from pydantic import Field
 
 from asc_index.collection.people.results import (
@@ -16,17 +16,10 @@ from asc_index.collection.people.results import (
 )
 from asc_index.errors import NotFoundError
 from asc_index.web.fields import Id, Ids, Offset, Strict, Top
-from asc_index.web.jobs import JobStatus
-from asc_index.web.responses import Json
-from asc_index.web.routes.status import outcome_so_far
+from asc_index.web.responses import EMPTY, JOB, Json, listing, so_far
 from asc_index.web.service import Served
 
 router = APIRouter(prefix="/people", tags=["people"])
-
-
-@dataclass(frozen=True)
-class Questions:
-    questions: tuple[Question, ...]
 
 
 class GroupRequest(Strict):
@@ -80,13 +73,11 @@ def people(
     return Json(service.index.people.list(offset, top, named=named, containing=containing))
 
 
-@router.post("/group", response_model=JobStatus, status_code=202)
+@router.post("/group", **JOB)
 def group(service: Served, options: GroupRequest | None = None) -> Json:
     """Start to group the faces into people. All that was entered stays."""
-    people, strictness = service.index.people, options.strictness if options else 0.0
-    return outcome_so_far(
-        service.start("group", lambda step: people.group(strictness=strictness, progress=step))
-    )
+    work = partial(service.index.people.group, strictness=options.strictness if options else 0.0)
+    return so_far(service.start("group", work))
 
 
 @router.post("/name", response_model=Person)
@@ -107,25 +98,25 @@ def split(service: Served, splitting: Splitting) -> Json:
     return Json(service.index.people.split(splitting.faces, splitting.name))
 
 
-@router.post("/confirm", status_code=204, response_class=Response)
+@router.post("/confirm", **EMPTY)
 def confirm(service: Served, verdict: Verdict) -> None:
     """Say that some faces are a person."""
     service.index.people.confirm(verdict.faces, verdict.person)
 
 
-@router.post("/reject", status_code=204, response_class=Response)
+@router.post("/reject", **EMPTY)
 def reject(service: Served, verdict: Verdict) -> None:
     """Say that some faces are not a person."""
     service.index.people.reject(verdict.faces, verdict.person)
 
 
-@router.post("/unreject", status_code=204, response_class=Response)
+@router.post("/unreject", **EMPTY)
 def unreject(service: Served, verdict: Verdict) -> None:
     """Withdraw the faces' rejections of a person, or of everyone."""
     service.index.people.unreject(verdict.faces, verdict.person)
 
 
-@router.post("/answer", status_code=204, response_class=Response)
+@router.post("/answer", **EMPTY)
 def answer(service: Served, given: Answer) -> None:
     """Say whether the person `other`, or else `face`, is `person`."""
     service.index.people.answer(given.person, given.same, other=given.other, face=given.face)
@@ -143,11 +134,11 @@ def history(service: Served, offset: Offset = 0, top: Top = 100) -> Json:
     return Json(service.index.people.history(offset, top))
 
 
-@router.get("/questions", response_model=Questions)
+@router.get("/questions", response_model=listing("questions", Question))
 def questions(service: Served, top: Top = 20) -> Json:
     """People and lone faces that may be one person, the most useful first."""
     service.warm.wait()
-    return Json(Questions(service.index.people.questions(top)))
+    return Json({"questions": service.index.people.questions(top)})
 
 
 @router.get("/ungrouped", response_model=MemberList)

@@ -1,6 +1,5 @@
 """Search by indexed faces, uploaded pictures, names, attributes, words, dates and places."""
 
-import io
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,13 +14,14 @@ from starlette.concurrency import run_in_threadpool
 from asc_index.collection import views
 from asc_index.collection.search.album import Album, copy_photos, link_photos, zip_photos
 from asc_index.collection.search.explain import Explanation
-from asc_index.collection.search.export import paths_text, write_hits_csv
+from asc_index.collection.search.export import hits_table, paths_text
 from asc_index.collection.search.hits import Hit
 from asc_index.collection.search.query import Companion, parse_keywords
 from asc_index.errors import InputError, NotFoundError
 from asc_index.imaging import encode_jpeg
+from asc_index.tables import write_csv
 from asc_index.web.fields import MOST_RESULTS, Folder, Id, Strict
-from asc_index.web.responses import Json, attachment
+from asc_index.web.responses import Json, attachment, csv_file
 from asc_index.web.service import Served, Service
 from asc_index.web.uploads import PICTURE_BODIES, received
 
@@ -189,9 +189,7 @@ def exported(hits: Sequence[Hit], format: Format) -> Response:
         return StreamingResponse(zip_photos(hits), media_type="application/zip", headers=headers)
     if format == "paths":
         return Response(paths_text(hits), media_type="text/plain")
-    text = io.StringIO(newline="")
-    write_hits_csv(text, hits)
-    return Response(text.getvalue(), media_type="text/csv", headers=attachment("hits.csv"))
+    return csv_file("hits.csv", lambda file: write_csv(file, *hits_table(hits)))
 
 
 def explained(hit: Hit, explanation: Explanation) -> Json:
@@ -202,14 +200,8 @@ def explained(hit: Hit, explanation: Explanation) -> Json:
 def _hits(service: Service, options: SearchOptions, pictures: Sequence[BinaryIO]) -> Response:
     service.warm.wait()
     hits = service.index.search(options.examples(service, pictures), **options.keywords(service))
-    albums = {
-        name: fill(hits, folder)
-        for name, fill, folder in (
-            ("copied", copy_photos, options.copy_to),
-            ("linked", link_photos, options.link_to),
-        )
-        if folder
-    }
+    albums = {"copied": copy_photos(hits, options.copy_to)} if options.copy_to else {}
+    albums |= {"linked": link_photos(hits, options.link_to)} if options.link_to else {}
     if options.format == "json":
         return Json(hits.to_dict() | albums)
     response = exported(hits, options.format)

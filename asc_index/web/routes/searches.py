@@ -10,9 +10,10 @@ from asc_index.collection import views
 from asc_index.collection.search.hits import Hit
 from asc_index.collection.views_held import Bin, HeldList
 from asc_index.errors import IndexLockedError, InputError, NotFoundError
+from asc_index.progress import Progress
 from asc_index.web.fields import MOST_RESULTS, Id, Offset
-from asc_index.web.jobs import PATIENCE_SECONDS, JobStatus, Progress
-from asc_index.web.responses import Json
+from asc_index.web.jobs import PATIENCE_SECONDS, JobStatus
+from asc_index.web.responses import EMPTY, Json
 from asc_index.web.routes.search import (
     EXPORTS,
     Criteria,
@@ -86,7 +87,7 @@ def hold(service: Served, options: Holding) -> Response:
         return HeldList(index, lambda: list(views.marks_of_attribute(index, name)))
 
     service.follow_erasures()
-    return _page(service, service.lists.start(work), 0, 0, 201)
+    return _page(service, service.searches.start(work), 0, 0, 201)
 
 
 @router.get("/{search}", response_model=Page, responses=_UNFINISHED | EXPORTS)
@@ -110,19 +111,19 @@ def explain_held(service: Served, search: str, face: Id) -> Json:
     return explained(*_finished(service, search).explain(face))
 
 
-@router.delete("/{search}", status_code=204, response_class=Response)
+@router.delete("/{search}", **EMPTY)
 def release(service: Served, search: str) -> None:
     """Stop a search, and free its memory."""
-    service.lists.drop(search)
+    service.searches.drop(search)
 
 
 def _outcome(service: Service, search: str) -> HeldList | JobStatus:
     service.follow_erasures()
-    job = service.lists.get(search)
+    job = service.searches.get(search)
     if not job.wait(PATIENCE_SECONDS):
         return job.status
     if job.status.state != "done":
-        service.lists.drop(search)
+        service.searches.drop(search)
         raise job.failure or NotFoundError("that search is no longer held: search again")
     held: HeldList = job.status.result
     return held

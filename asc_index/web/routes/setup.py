@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -12,9 +13,7 @@ from asc_index.pipeline import default_preset
 from asc_index.pipeline.inventory import Download, fetch_models, list_downloads
 from asc_index.pipeline.registry import BEST_FIRST
 from asc_index.web.fields import Folder, Strict
-from asc_index.web.jobs import JobStatus
-from asc_index.web.responses import Json
-from asc_index.web.routes.status import outcome_so_far
+from asc_index.web.responses import JOB, Json, so_far
 from asc_index.web.service import Served
 
 _REMOVABLE = ("/Volumes/", "/media/", "/mnt/", "/run/media/")
@@ -73,16 +72,11 @@ def models(service: Served) -> Json:
     return Json(Models(default_preset(folder), BEST_FIRST[0], list_downloads(service.models)))
 
 
-@router.post("/models/fetch", response_model=JobStatus, status_code=202)
+@router.post("/models/fetch", **JOB)
 def fetch(service: Served, options: FetchRequest | None = None) -> Json:
     """Start to download models from their makers. The job counts bytes."""
-    wanted = (options or FetchRequest()).model_dump()
-    return outcome_so_far(
-        service.jobs.start(
-            "fetch",
-            lambda step: [str(p) for p in fetch_models(service.models, progress=step, **wanted)],
-        )
-    )
+    work = partial(fetch_models, service.models, **(options or FetchRequest()).model_dump())
+    return so_far(service.jobs.start("fetch", work))
 
 
 def _usual_places() -> list[NamedFolder]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query
 from pydantic import Field
 
 from asc_index.collection import views
@@ -13,8 +13,8 @@ from asc_index.errors import NotFoundError
 from asc_index.pipeline import Settings
 from asc_index.pipeline.preset import require_option
 from asc_index.web.fields import Folder, Strict, Top
-from asc_index.web.jobs import PATIENCE_SECONDS, Job, JobStatus, Kind
-from asc_index.web.responses import Json
+from asc_index.web.jobs import Job, JobStatus, Kind
+from asc_index.web.responses import EMPTY, JOB, Json, listing, so_far
 from asc_index.web.service import Served, Service
 
 _SETTINGS = {"preset", "recognizer", "min_face", "cropped"}
@@ -41,28 +41,13 @@ class ServedStatus(Status):
 
 
 @dataclass(frozen=True)
-class Builds:
-    builds: list[JobStatus]
-
-
-@dataclass(frozen=True)
 class FoundFile(FileStatus):
     photo: str | None = None
 
 
-@dataclass(frozen=True)
-class Files:
-    files: list[FoundFile]
-    remaining: int
-
-
 class BuildRequest(Strict):
-    paths: list[Folder] = Field(
-        default=[], description="By default, the folders that the index knows."
-    )
-    index: Folder | None = Field(
-        default=None, description="Where to make the index, if there is none."
-    )
+    paths: list[Folder] = Field([], description="By default, the folders that the index knows.")
+    index: Folder | None = Field(None, description="Where to make the index, if there is none.")
     preset: str | None = None
     recognizer: Folder | None = None
     min_face: int | None = None
@@ -87,11 +72,6 @@ class RepairRequest(Strict):
     dry_run: bool = False
 
 
-def outcome_so_far(job: Job) -> Json:
-    job.wait(PATIENCE_SECONDS)
-    return Json(job.status, 202)
-
-
 @router.get("/status", response_model=ServedStatus)
 def status(service: Served) -> Json:
     """Counts, folders and skipped files, as from `asc-index status --json`, and the jobs."""
@@ -113,7 +93,7 @@ def activity(service: Served) -> Json:
     return Json(known | views.state(index) | {"last_edit": last_edit})
 
 
-@router.get("/files", response_model=Files)
+@router.get("/files", response_model=listing("files", FoundFile, remaining=int))
 def files(
     service: Served, path: Annotated[str, Query(min_length=1, pattern="^[^\\x00]*$")], top: Top = 20
 ) -> Json:
@@ -127,28 +107,28 @@ def files(
     return Json({"files": found, "remaining": len(paths) - len(found)})
 
 
-@router.post("/build", response_model=JobStatus, status_code=202)
+@router.post("/build", **JOB)
 def build(service: Served, options: BuildRequest | None = None) -> Json:
     """Take in what has changed. The first build makes the index."""
-    options = options or BuildRequest()
+    options = options or BuildRequest.model_construct()
     service.create(options.paths, options.index, options.settings)
     keywords = options.model_dump(exclude={"index", *_SETTINGS})
     keywords["settings"] = options.settings(service.index.profile.settings)
-    return outcome_so_far(service.start_build(**keywords))
+    return so_far(service.start_build(**keywords))
 
 
-@router.post("/repair", response_model=JobStatus, status_code=202)
+@router.post("/repair", **JOB)
 def repair(service: Served, options: RepairRequest | None = None) -> Json:
     """Start to save all that is sound in a damaged index. The result says what was lost."""
     index, dry_run = service.index, bool(options and options.dry_run)
-    return outcome_so_far(service.start("repair", lambda step: index.repair(dry_run=dry_run)))
+    return so_far(service.start("repair", lambda progress: index.repair(dry_run=dry_run)))
 
 
-@router.get("/builds", response_model=Builds)
+@router.get("/builds", response_model=listing("builds", JobStatus))
 def builds(service: Served) -> Json:
     """What this server's builds did, the latest first."""
     service.follow_erasures()
-    return Json(Builds(service.jobs.builds))
+    return Json({"builds": service.jobs.builds})
 
 
 @router.get("/jobs/{kind}", response_model=JobStatus)
@@ -157,22 +137,21 @@ def job(service: Served, kind: Kind) -> Json:
     return Json(_latest(service, kind).status)
 
 
-@router.delete("/jobs/{kind}", response_model=JobStatus, status_code=202)
+@router.delete("/jobs/{kind}", **JOB)
 def stop_job(service: Served, kind: Kind) -> Json:
     """Stop a job. What it has finished stays."""
     latest = _latest(service, kind)
     latest.stop()
-    return outcome_so_far(latest)
+    return so_far(latest)
 
 
-@router.post("/jobs/{kind}/dismiss", status_code=204, response_class=Response)
+@router.post("/jobs/{kind}/dismiss", **EMPTY)
 def dismiss_job(service: Served, kind: Kind) -> None:
     """Stop reporting a job that has ended."""
     service.jobs.dismiss(kind)
 
 
 def _latest(service: Service, kind: Kind) -> Job:
-    latest = service.jobs.latest().get(kind)
-    if latest is None:
+    if (latest := service.jobs.latest().get(kind)) is None:
         raise NotFoundError(f"no {kind} has run since the server started")
     return latest

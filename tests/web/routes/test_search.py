@@ -146,3 +146,10 @@ def test_two_people_together_in_an_address(reader, collection):
     query = {"face": grace, "together": json.dumps({"face": [eileen]})}
     (hit,) = reader.api.get("search", params=query).json()["hits"]
     assert (hit["path"], len(hit["together"])) == (str(collection.photos / "pair.jpg"), 1)
+
+
+def test_filters_that_remove_a_person_list_strangers_only_with_top(reader, collection):
+    options = {"face": reader.face_in(collection.photos / "hopper.jpg"), "to": 1990}
+    answer = reader.api.get("search", params=options).json()
+    assert answer["removed"] and all(hit["chance"] >= 0.1 for hit in answer["hits"])
+    assert len(faces_of(reader.api.get("search", params=options | {"top": 20}))) == 20

@@ -3,7 +3,7 @@ import threading
 import numpy as np
 
 from asc_index.collection.views_held import Bin, histogram
-from asc_index.web import held
+from asc_index.web import jobs
 
 
 def hold(server, **options):
@@ -54,8 +54,8 @@ def test_a_slow_search_reports_progress_and_stops_when_let_go(reader, monkeypatc
 
 
 def test_the_least_recently_used_search_gives_way(reader, monkeypatch):
-    monkeypatch.setattr(held, "MOST_HELD", 2)
-    reader.service.lists.drop_all()
+    monkeypatch.setattr(jobs, "MOST_HELD", 2)
+    reader.service.searches.drop_all()
     first, second = hold(reader, list="sample"), hold(reader, list="sample")
     reader.api.get(first)
     hold(reader, list="sample")
