@@ -7,6 +7,7 @@ holds the fetched networks. Both sides read every photo, and both times include 
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -40,19 +41,23 @@ def photo_folder(name, data, work):
 
 
 def run(command, listing=""):
-    """A command's seconds, and the peak megabytes resident in all of its processes together."""
+    """A command's seconds, its CPU seconds, and the peak megabytes of all its processes."""
     with tempfile.TemporaryFile("w+") as given:
         given.write(listing)
         given.seek(0)
-        started, peak = time.perf_counter(), 0
+        started, cpu, peak = time.perf_counter(), children_cpu(), 0
         process = psutil.Popen(command, stdin=given, stdout=subprocess.DEVNULL)
         while True:
             try:
                 if process.wait(0.25):
                     sys.exit(f"failed: {command}")
-                return time.perf_counter() - started, peak / 1e6
+                return time.perf_counter() - started, children_cpu() - cpu, peak / 1e6
             except psutil.TimeoutExpired:
                 peak = max(peak, resident(process))
+
+
+def children_cpu():
+    return os.times().children_user + os.times().children_system
 
 
 def resident(process):
@@ -63,7 +68,7 @@ def resident(process):
 
 
 def build(photos, preset, models):
-    """Seconds, peak megabytes, and faces found."""
+    """What `run` measures, and the faces found."""
     with tempfile.TemporaryDirectory() as folder:
         index = Path(folder, "index")
         options = ["--index", index, "--preset", preset, "--workers", WORKERS, "--models", models]
@@ -100,12 +105,14 @@ def main():
         paths = sorted(folder.glob("*.jpg"))
         results = {"OpenCV": peer(paths, options.models)}
         results |= {preset: build(folder, preset, options.models) for preset in presets}
-        for side, (seconds, peak, faces) in results.items():
-            rate = (
-                f"{len(paths) / seconds:.1f} a second, {results['OpenCV'][0] / seconds:.2f} times"
+        for side, (seconds, cpu, peak, faces) in results.items():
+            print(
+                f"{name}: {side}, {faces} faces in {len(paths)} photos;",
+                f"{len(paths) / seconds:.1f} a second,",
+                f"{results['OpenCV'][0] / seconds:.2f} times OpenCV;",
+                f"{1000 * cpu / len(paths):.0f} ms of CPU a photo; peak {peak:.0f} MB",
+                flush=True,
             )
-            counts = f"{len(paths)} photos, {faces} faces"
-            print(f"{name}: {side}, {counts}; {rate} OpenCV; peak {peak:.0f} MB", flush=True)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ SMALLEST_FACE = 18  # pixels wide, by default, in a small photo
 _FACES_ACROSS = 120  # and in a large one, which is searched that finely only if it seems to pay
 _SEEN_FACE = 11  # the width down to which a scan finds faces
 _FIRST_PIXELS = 790_000  # of a page's first scan: a 12-megapixel JPEG decoded at a quarter
+_CROWD = 2  # hints at the limit of sight that call for a finer scan
 _TILE, _TILE_OVERLAP = 1280, 128
 _OVERVIEW = 192  # the long side at which a face that fills the frame is sought
 
@@ -41,7 +42,6 @@ _PORTRAIT = 0.6  # few things that fill half the frame look like a face
 _TURN_MARGIN = 0.02  # by which another angle must beat the first
 _CLOSE_UP = 64  # a face's height when its points are placed
 _TILTED = math.radians(25)
-_QUARTERS = (0, 1, 2, 3)  # turns to the left
 _ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 _EIGHTHS = [eighths * math.pi / 4 for eighths in (1, -1, 2, -2, 3, -3, 4)]
 # Where the face may lie in a given box, as a zoom: from the face alone to head and shoulders.
@@ -69,13 +69,12 @@ class YuNetDetector:
         # A decoder halves a picture for free, and any other factor is quicker after it.
         read = min(2 ** math.ceil(math.log2(first) - 0.1), 1)
         scale = min(first, finest, 2)
-        found, small = self._search(read_scene(picture, whole, read), scale / read, _QUARTERS, True)
-        while scale < min(finest, 1) / 1.25:
-            # Small faces come in crowds, so a few at the limit of sight promise more below it,
-            # lying the same way up.
-            turns = [quarters for quarters in _QUARTERS if min_face or small[quarters] >= 2]
-            if not turns:
-                break
+        turns = [0, 1, 2, 3]  # quarters, to the left
+        found, small = self._search(read_scene(picture, whole, read), scale / read, turns, True)
+        # Small faces come in crowds, so a few at the limit of sight promise more below it.
+        while scale < min(finest, 1) / 1.25 and (min_face or max(small.values()) >= _CROWD):
+            if not min_face:  # a turn that was searched and showed no crowd is not searched again
+                turns = [quarters for quarters in turns if small.get(quarters, _CROWD) >= _CROWD]
             scale = min(2 * scale, finest, 1)
             if min_face and 4 * scale >= finest:
                 scale = min(finest, 1)
@@ -83,7 +82,7 @@ class YuNetDetector:
             for tile in _tiles(whole, scale):
                 faces, counts = self._search(read_scene(picture, tile, scale), 1, turns, False)
                 found += [face for face in faces if _is_whole_in(face, tile, whole)]
-                small += counts
+                small.update(counts)
         return [_detection(face) for face in surest(found) if face.width >= 0.9 * smallest]
 
     def _search(
