@@ -31,11 +31,6 @@ def plain_name(name: str) -> str:
     return " ".join("".join(char for char in letters if not "\u0300" <= char <= "\u036f").split())
 
 
-def named_people(catalog: Catalog) -> dict[str, int]:
-    """Each person who has a name, by that name."""
-    return {name: person for person, name in catalog.named.items()}
-
-
 def find_person(catalog: Catalog, name: str) -> int | None:
     wanted = comparable_name(name)
     people = catalog.named.items()

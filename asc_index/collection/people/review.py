@@ -118,8 +118,10 @@ def _alike_pairs(catalog: Catalog) -> Iterator[tuple[int, int, list[int]]]:
     ids = np.concatenate([people, lone])
     columns = dict(zip(ids.tolist(), itertools.count()))
     refused, by = (part.tolist() for part in pairs_in(catalog, "rejections"))
+    is_refused = np.isin(faces, by)
+    owner_of = dict(zip(faces[is_refused].tolist(), owners[is_refused].tolist(), strict=True))
     closed = [
-        sorted((columns[person], columns[catalog.tags[face].person or face]))
+        sorted((columns[person], columns[owner_of.get(face, face)]))
         for person, face in zip(refused, by, strict=True)
         if person in columns
     ]
