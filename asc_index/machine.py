@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import nullcontext
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
@@ -20,18 +21,25 @@ def usable_cores() -> int:
 
 
 def in_threads(
-    function: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    workers: int | None = None,
+    uses_blas: bool = True,
 ) -> Iterator[Result]:
-    """Map in order, by default on all cores. No thread outlives the iteration, even on an error."""
-    if isinstance(items, Sized) and len(items) < 2:
+    """Map in order, by default on all cores. No thread outlives the iteration, even on an error.
+
+    BLAS is held to one thread meanwhile, which takes milliseconds, if the function `uses_blas`.
+    """
+    workers = workers or usable_cores()
+    if (workers == 1 and not uses_blas) or (isinstance(items, Sized) and len(items) < 2):
         yield from map(function, items)
         return
     from concurrent.futures import ThreadPoolExecutor
 
     from threadpoolctl import threadpool_limits
 
-    pool = ThreadPoolExecutor(workers := workers or usable_cores())
-    with threadpool_limits(1):
+    pool = ThreadPoolExecutor(workers)
+    with threadpool_limits(1) if uses_blas else nullcontext():
         try:
             yield from map_ahead(pool, function, items, 4 * workers)
         finally:

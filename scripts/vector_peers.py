@@ -163,7 +163,7 @@ class Scann:
         return [
             [{"leaves": n, "top": top, "scored": factor * top} for n in leaves]
             for top in tops
-            for factor in ((4, 8, 16, 32) if share == 1 else (2, 4, 10))
+            for factor in ((4, 8, 16, 32, 64) if share == 1 else (2, 4, 10))
         ]
 
     def searcher(self, setting):

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from asc_index.engine.conditions import Condition
-from asc_index.engine.parallel import map_in_threads
 from asc_index.engine.search.rowspace import Hits, RowSpace
 from asc_index.engine.spec import CodewordQuery
 from asc_index.engine.storage.contents import Contents
@@ -18,7 +17,7 @@ from asc_index.engine.storage.manifest import Manifest
 from asc_index.engine.storage.records import Records
 from asc_index.engine.storage.rows import bounded_vectors, checked_ids, checked_matrix
 from asc_index.errors import InputError, StoreError
-from asc_index.machine import usable_cores
+from asc_index.machine import in_threads
 
 if TYPE_CHECKING:
     from asc_index.engine.search.searcher import Searcher
@@ -144,7 +143,7 @@ class Reader(Contents):
                 hits = searcher.nearest(self, query, top, selection, bonus, effort, plan)
                 ids[row], scores[row] = hits
 
-        map_in_threads(answer, range(0, len(matrix), _QUERIES_A_TASK), workers or usable_cores())
+        list(in_threads(answer, range(0, len(matrix), _QUERIES_A_TASK), workers, uses_blas=False))
         return ids, scores
 
     def search_codewords(

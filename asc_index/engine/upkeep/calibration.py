@@ -9,7 +9,6 @@ import math
 
 import numpy as np
 
-from asc_index.engine.parallel import map_in_threads
 from asc_index.engine.search.lists import Probe
 from asc_index.engine.search.probe import FIXED_POINT, usual_cosine
 from asc_index.engine.search.rowspace import NO_VALUES, Hits
@@ -19,6 +18,7 @@ from asc_index.engine.storage.contents import Contents
 from asc_index.engine.storage.manifest import CALIBRATED_TOP, Calibration
 from asc_index.engine.storage.postings import ATOMS_A_ROW
 from asc_index.engine.upkeep.coder import Coder, Sample
+from asc_index.machine import in_threads
 
 _TOP = np.arange(CALIBRATED_TOP)
 _NEAR = _TOP + CALIBRATED_TOP + 1
@@ -74,7 +74,7 @@ class _Trial:
         self._queries = queries
         self._everything = searcher.select(contents)
         rows = searcher.loaded_rows(contents, self._everything)
-        truths = map_in_threads(lambda query: self._best(query, rows, depth), [*queries], threads)
+        truths = in_threads(lambda query: self._best(query, rows, depth), queries, threads)
         self._ids, self._scores = map(np.array, zip(*truths, strict=True))
         projected = coder.project(queries)
         self._lengths = np.linalg.norm(projected, axis=1).clip(min=1e-9)

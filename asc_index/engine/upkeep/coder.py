@@ -1,6 +1,7 @@
 """Learning an index's dictionary from its vectors, and posting vectors under their atoms."""
 
 import dataclasses
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from asc_index.engine.storage.manifest import DictionaryInfo
 from asc_index.engine.storage.postings import ATOMS_A_ROW, Postings
 from asc_index.engine.storage.rows import decode_probabilities
 from asc_index.engine.upkeep.sketches import learn_codebook, sketch_residuals
+from asc_index.machine import in_threads
 
 _SIGMA = 10.0  # a sure attribute raises the penalty of the wrong part by a fifth
 _CANDIDATES = 10
@@ -83,7 +85,12 @@ class Coder:
 
 
 def learn(
-    training: Sample, held_out: Sample, number: int, atom_count: int, partition: list[str]
+    training: Sample,
+    held_out: Sample,
+    number: int,
+    atom_count: int,
+    partition: list[str],
+    threads: int,
 ) -> Coder:
     """Learn axes, atoms and sketches. `held_out` tells how well they serve rows not yet seen."""
     rng = np.random.default_rng(0)
@@ -98,7 +105,8 @@ def learn(
     drawn = learn_dictionary(directions, parts, 1.0, weights, rounds=0)
     correlations = _unit((held_out.vectors - mean) @ basis) @ drawn.T
     lam = float(np.clip(np.median(correlations.max(axis=1)), 0.05, 0.6))
-    atoms = learn_dictionary(directions, parts, lam, weights, rounds=_ROUNDS, shortlist=_nearest)
+    nearest = functools.partial(_nearest, threads)
+    atoms = learn_dictionary(directions, parts, lam, weights, rounds=_ROUNDS, shortlist=nearest)
 
     rank = basis.shape[1]
     info = DictionaryInfo(number, atom_count, rank, sketch_bytes, partition, lam)
@@ -128,8 +136,14 @@ def learn(
     return coder
 
 
-def _nearest(directions: np.ndarray, atoms: np.ndarray) -> np.ndarray:
-    return nearest_atoms(directions, *StoredDictionary.group_atoms(atoms), _TRAINING_CANDIDATES)
+def _nearest(threads: int, directions: np.ndarray, atoms: np.ndarray) -> np.ndarray:
+    groups, scales = StoredDictionary.group_atoms(atoms)
+
+    def find(part: np.ndarray) -> np.ndarray:
+        return nearest_atoms(part, groups, scales, _TRAINING_CANDIDATES)
+
+    parts = np.array_split(directions, threads)
+    return np.concatenate([*in_threads(find, parts, threads, uses_blas=False)])
 
 
 def _principal_axes(centred: np.ndarray, at_least: int) -> np.ndarray:

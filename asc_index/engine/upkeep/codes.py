@@ -1,13 +1,8 @@
 """The steps that put an index's vectors under a dictionary. maintenance.py says when."""
 
-import contextlib
-import functools
-from collections.abc import Iterator
-
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_info
 
-from asc_index.engine.parallel import map_in_threads
 from asc_index.engine.storage.dictionary import StoredDictionary
 from asc_index.engine.storage.manifest import MAX_PARTITION, atom_count
 from asc_index.engine.storage.postings import Postings, write_postings
@@ -16,7 +11,7 @@ from asc_index.engine.storage.segment import CHUNK_ROWS, Segment
 from asc_index.engine.storage.writer import Writer
 from asc_index.engine.upkeep.calibration import calibrate
 from asc_index.engine.upkeep.coder import Coder, Sample, learn
-from asc_index.machine import usable_cores
+from asc_index.machine import in_threads, usable_cores
 
 _HELD_OUT = 256
 _ROWS_AN_ATOM = 60  # with 20, a search of a million takes an eighth longer
@@ -24,17 +19,10 @@ _MAX_TRAINING_BYTES = 192 << 20
 _CHUNKS_A_TASK = 4
 
 
-@functools.cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
-
-
-@contextlib.contextmanager
-def _threads() -> Iterator[int]:
-    """Take over the threads that BLAS is allowed, so that OMP_NUM_THREADS limits us too."""
-    threads = min([usable_cores(), *(library["num_threads"] for library in _blas().info())])
-    with _blas().limit(limits=1):
-        yield threads
+def _threads() -> int:
+    """As many as BLAS is allowed, so that OMP_NUM_THREADS limits us too."""
+    blas = (library for library in threadpool_info() if library["user_api"] == "blas")
+    return min([usable_cores(), *(library["num_threads"] for library in blas)])
 
 
 def _shuffled_ids(writer: Writer, count: int) -> np.ndarray:
@@ -57,7 +45,7 @@ def learn_dictionary(writer: Writer) -> None:
     sample = Sample.read(writer, _shuffled_ids(writer, count + _HELD_OUT), partition)
     training = sample.part(slice(_HELD_OUT, None)) if writer.size > 4 * _HELD_OUT else sample
     held_out = sample.part(slice(_HELD_OUT))
-    coder = learn(training, held_out, writer.manifest.take_number(), atoms, partition)
+    coder = learn(training, held_out, writer.manifest.take_number(), atoms, partition, _threads())
     writer.drop_dictionary()
     coder.stored.save(writer.records, coder.info)
     writer.manifest.dictionary = coder.info
@@ -83,8 +71,7 @@ def code_segment(writer: Writer, segment: Segment) -> Postings:
         probabilities = decode_probabilities(codes[first * CHUNK_ROWS :][: len(vectors)])
         return coder.post(Sample(vectors, probabilities), first * CHUNK_ROWS)
 
-    with _threads() as threads:
-        results = map_in_threads(post, range(0, len(chunks), _CHUNKS_A_TASK), threads)
+    results = list(in_threads(post, range(0, len(chunks), _CHUNKS_A_TASK), _threads()))
     if coder.info.calibration:  # these rows came after the dictionary
         coder.info.added += segment.info.rows
         coder.info.misfits += sum(int((e > coder.info.misfit_error).sum()) for _, e in results)
@@ -98,5 +85,4 @@ def post_segment(writer: Writer, segment: Segment) -> None:
 def measure_effort(writer: Writer) -> None:
     coder = _load_coder(writer)
     queries = writer.vectors(_shuffled_ids(writer, _HELD_OUT))
-    with _threads() as threads:
-        coder.info.calibration = calibrate(writer, coder, queries, threads)
+    coder.info.calibration = calibrate(writer, coder, queries, _threads())
