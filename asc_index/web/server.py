@@ -1,5 +1,7 @@
 """Listen on the loopback address, and end with nothing left running."""
 
+import asyncio
+import logging
 import os
 import secrets
 import socket
@@ -40,6 +42,11 @@ def listen(port: int | None = None) -> socket.socket:
     return listener
 
 
+def _is_fault(record: logging.LogRecord) -> bool:
+    """A request that Ctrl-C cuts short is none, though uvicorn would print its traceback."""
+    return not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
+
+
 class Server:
     """Serves one index on a socket from `listen`. Requests may be sent as soon as it is made."""
 
@@ -65,6 +72,7 @@ class Server:
             timeout_keep_alive=75,
             timeout_graceful_shutdown=_LAST_REQUEST_SECONDS,
         )
+        logging.getLogger("uvicorn.error").addFilter(_is_fault)
         self._uvicorn = uvicorn.Server(config)
 
     @property

@@ -2,6 +2,7 @@ import threading
 import time
 
 import anyio
+import httpx
 import pytest
 
 from asc_index import IndexLockedError, InputError
@@ -60,3 +61,18 @@ def test_only_a_few_pictures_are_decoded_at_once():
     thread.start()
     thread.join()
     assert max(counts) == DECODES_AT_ONCE
+
+
+def test_a_request_that_a_stop_cuts_short_prints_no_traceback(
+    running, own_index, monkeypatch, capfd
+):
+    monkeypatch.setattr("asc_index.web.server._LAST_REQUEST_SECONDS", 0.1)
+    asked, stopped = threading.Event(), threading.Event()
+    with running(own_index) as server:
+        monkeypatch.setattr(server.index, "crop", lambda face: (asked.set(), stopped.wait(60)))
+        with pytest.raises(httpx.TimeoutException):
+            server.api.get("faces/1/crop", timeout=0.05)
+        assert asked.wait(60)
+    stopped.set()
+    messages = capfd.readouterr().err
+    assert "Cancel 1 running task" in messages and "Traceback" not in messages
