@@ -22,8 +22,7 @@ const SUGGESTIONS = 12;
 export const icon = (name) =>
   h("svg", { viewBox: "0 0 24 24", "aria-hidden": true }, h("path", { d: ICONS[name] }));
 
-export const button = (label, onclick, props = {}) =>
-  h("button", { type: "button", onclick, ...props }, label);
+export const button = (label, onclick, props = {}) => h("button", { onclick, ...props }, label);
 
 export const smallButton = (label, onclick, kind = "") =>
   button(label, onclick, { class: `small ${kind}` });
@@ -31,11 +30,7 @@ export const smallButton = (label, onclick, kind = "") =>
 export function iconButton(name, label, onclick, props = {}) {
   const shortcut = props["aria-keyshortcuts"];
   const title = shortcut ? `${label} (${shortcut})` : label;
-  return h(
-    "button.icon",
-    { type: "button", "aria-label": label, title, onclick, ...props },
-    icon(name),
-  );
+  return h("button.icon", { "aria-label": label, title, onclick, ...props }, icon(name));
 }
 
 /** A row of buttons of which one is pressed. `choices` maps values to labels. */

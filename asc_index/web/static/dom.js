@@ -20,7 +20,8 @@ export function h(selector, ...children) {
   const props = hasProps ? children.shift() : {};
   const [tag, ...classes] = selector.split(".");
   const names = [...classes, props.class].filter(Boolean).join(" ");
-  return { tag, props: { ...props, class: names || null }, children };
+  const type = tag === "button" && "onclick" in props ? "button" : null; // it submits no form
+  return { tag, props: { type, ...props, class: names || null }, children };
 }
 
 export function mount(describe, fail) {

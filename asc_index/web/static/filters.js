@@ -82,7 +82,7 @@ export function attributeControls(params) {
     .sort((a, b) => attributeIn(a[1]).localeCompare(attributeIn(b[1])));
   const used = new Set(rules.map(([, rule]) => attributeIn(rule)));
   const offer = ({ name, taught }) => {
-    const props = { type: "button", key: name, onclick: () => setRule(name, "with") };
+    const props = { key: name, onclick: () => setRule(name, "with") };
     return h(
       taught ? "button.chip.taught" : "button.chip",
       props,
@@ -101,7 +101,7 @@ export function histogram({ histogram: bins, undated }) {
   const bar = ({ period, count }) => {
     const label = `${period}: ${countOf(count, "match", "matches")}`;
     const onclick = () => setParams({ from: period, to: period });
-    const props = { type: "button", title: label, "aria-label": label, disabled: !count, onclick };
+    const props = { title: label, "aria-label": label, disabled: !count, onclick };
     return h("button", props, h("span", { style: `height: ${count && 6 + (94 * count) / most}%` }));
   };
   return h(

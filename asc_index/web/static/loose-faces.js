@@ -24,7 +24,7 @@ function faceList(name, { note, label, actions }) {
       const list = paged(`people/${name}`, {}, "faces");
       return peopleFrame(
         name,
-        list.total > 0 && `${countOf(list.total, "face")}. ${note} Click to select them.`,
+        list.total > 0 && `${countOf(list.total, "face")}. ${note} Click to select.`,
         grid.draw({
           name,
           list,
@@ -42,7 +42,7 @@ function faceList(name, { note, label, actions }) {
 }
 
 export const ungroupedView = () =>
-  faceList("ungrouped", { note: "Faces that are in no group come here.", label: () => "" });
+  faceList("ungrouped", { note: "A face with no person comes here.", label: () => "" });
 
 export const rejectedView = () =>
   faceList("rejected", {
@@ -59,10 +59,10 @@ function placingDialog({ face, photo: id, page, person }) {
   const content = () => {
     const answer = read(`photos/${id}`);
     if (!answer.data) return waitingFor(answer);
+    page = Math.min(page, answer.data.sizes.length - 1); // the edit may have removed pages
     const size = answer.data.sizes[page];
     const box = (each, at) => {
       const props = {
-        type: "button",
         style: placed(each.box, size),
         "aria-label": `Face ${at + 1}`,
         "aria-current": each.face === on,

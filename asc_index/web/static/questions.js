@@ -23,7 +23,7 @@ function side(person, face) {
   const opener = (kind, each) =>
     h(
       kind,
-      { type: "button", key: each, "aria-label": "Open the photo", onclick: () => openFace(each) },
+      { key: each, "aria-label": "Open the photo", onclick: () => openFace(each) },
       cropImage(each),
     );
   const members =

@@ -55,7 +55,7 @@ function examples(params, names) {
     return h(
       "li.example",
       { key: pair.join() },
-      h("button.thumb", { type: "button", "aria-label": label, onclick: open }, image),
+      h("button.thumb", { "aria-label": label, onclick: open }, image),
       iconButton("close", `Remove ${label}`, removing(...pair)),
       pair[0] === "who" && h("strong.label", label),
     );

@@ -63,7 +63,7 @@ function hitTile(params, hit) {
   const name = figure === null ? label : `${label}, ${chance(figure)}`;
   const src = pictureAddress(hit.photo, { page: hit.page, side: PHOTO_SIDE });
   const whole = params.has("whole") && h("img.whole", { src, alt: "", loading: "lazy" });
-  const open = { type: "button", "aria-label": name, onclick: () => openFace(hit.face) };
+  const open = { "aria-label": name, onclick: () => openFace(hit.face) };
   return tile(
     h("button.crop", open, whole, cropImage(hit.face), badge),
     date || (hit.person ?? label),
@@ -158,12 +158,7 @@ async function namingDialog(list) {
   const chosen = new Set(hits.map((hit) => hit.face));
   const choice = ({ face, path }) => {
     const onclick = () => chosen.delete(face) || chosen.add(face);
-    const props = {
-      type: "button",
-      "aria-label": fileName(path),
-      "aria-pressed": chosen.has(face),
-      onclick,
-    };
+    const props = { "aria-label": fileName(path), "aria-pressed": chosen.has(face), onclick };
     return h("button.thumb", props, cropImage(face, { loading: "lazy" }));
   };
   const others = list.head.matches - hits.length;

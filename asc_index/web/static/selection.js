@@ -23,7 +23,7 @@ export class Selection {
       this.keys[isChosen ? "delete" : "add"](this.#key(item));
       if (shiftKey) return this.#set(Math.min(from, place), Math.abs(from - place) + 1, !isChosen);
     };
-    return { type: "button", "aria-pressed": isChosen, onclick };
+    return { "aria-pressed": isChosen, onclick };
   }
 
   selectAll() {

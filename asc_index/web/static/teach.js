@@ -44,9 +44,9 @@ function markingTile({ face, attributes, marks }, name) {
   const value = attributes[name];
   const badge =
     typeof value === "number" &&
-    !(name in marks) &&
+    !Object.hasOwn(marks, name) &&
     h(value > 0.5 ? "span.badge.match" : "span.badge", chance(value));
-  const open = { type: "button", "aria-label": "Open the photo", onclick: () => openFace(face) };
+  const open = { "aria-label": "Open the photo", onclick: () => openFace(face) };
   return tile(
     h("button.crop", open, cropImage(face), badge),
     "",

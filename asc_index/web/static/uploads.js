@@ -64,7 +64,7 @@ export function chooseFace({ key, photo }, role) {
         close();
         searchBy(`${key}.${at}`, role);
       };
-      return { type: "button", "aria-label": `Face ${at + 1}`, onclick, ...props };
+      return { "aria-label": `Face ${at + 1}`, onclick, ...props };
     };
     // The row of crops serves the keyboard.
     const box = (face, at) =>

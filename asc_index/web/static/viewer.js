@@ -39,7 +39,6 @@ function picture(id, photo, face) {
   const box = (each) => {
     const name = nameOn(each);
     const props = {
-      type: "button",
       key: each.face,
       style: placed(each.box, size),
       "aria-label": name ?? "Unnamed face",
