@@ -209,6 +209,7 @@ def shards(bench):
     print("photos in each shard:", [bench.build(folder)["added"] for folder in folders])
     rules = [{}, {"require": {"smiling": True}}, {"prefer": {"eyeglasses": 1}}, {"expand": False}]
     with bench.cluster(0) as cluster, Index.open(whole) as index:
+        index.search(face=min(contents(whole)))  # or four workers would compile the same kernels
         shards = [{"ASC_INDEX": str(each)} for each in folders]
         workers = [cluster.start_worker(nanny=True, environment=each) for each in shards]
         cluster.await_workers(*workers)
