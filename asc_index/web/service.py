@@ -123,6 +123,9 @@ class Service:
         with suppress(AscIndexError):
             if self.index.status().described:
                 words.warm_up(self.models)
+        with suppress(AscIndexError):
+            # A process verifies each page at its first read, which would triple the first review.
+            self.index.people.ungrouped(0, 0)
 
     async def decode(self, work: Callable[[], Result]) -> Result:
         """Run what decodes a picture. One can take gigabytes, so the others queue."""
