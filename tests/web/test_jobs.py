@@ -1,3 +1,4 @@
+import logging
 import threading
 import time
 
@@ -69,10 +70,12 @@ def test_a_request_that_a_stop_cuts_short_prints_no_traceback(
     monkeypatch.setattr("asc_index.web.server._LAST_REQUEST_SECONDS", 0.1)
     asked, stopped = threading.Event(), threading.Event()
     with running(own_index) as server:
+        # The first thing that the server logs is that it gives the request up.
+        log = logging.getLogger("uvicorn.error")
+        monkeypatch.setattr(log, "filters", [*log.filters, lambda record: not stopped.set()])
         monkeypatch.setattr(server.index, "crop", lambda face: (asked.set(), stopped.wait(60)))
         with pytest.raises(httpx.TimeoutException):
             server.api.get("faces/1/crop", timeout=0.05)
         assert asked.wait(60)
-    stopped.set()
     messages = capfd.readouterr().err
     assert "Cancel 1 running task" in messages and "Traceback" not in messages
