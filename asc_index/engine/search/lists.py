@@ -1,6 +1,8 @@
 """The inverted lists of one commit, across its segments, as the probing kernels need them."""
 
+import functools
 import itertools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +30,8 @@ from asc_index.engine.storage.postings import (
 )
 
 _NO_ROWS, _EVERY_ROW = np.empty(0, np.uint32), np.empty(0, np.uint64)
-Walk = tuple[Any, ...]  # the arguments of `walk_lists` that do not depend on the query
+# For a query, the rows and estimates of `walk_lists`; None if a scan would cost less.
+Walk = Callable[[Contents, np.ndarray], Hits | None]
 
 
 class Probe(NamedTuple):
@@ -106,12 +109,13 @@ class InvertedLists:
             unlisted = rows_in(outside.bitmap, outside.count)
         allowed = _EVERY_ROW if selection.count == self._stored else selection.bitmap
         lists = self._arrays, self._longest, self.usual_blur, cells.spans, self._pieces
-        return (*lists, allowed, unlisted, *probe)
+        return functools.partial(self._shortlist, (*lists, allowed, unlisted, *probe))
 
-    def shortlist(self, contents: Contents, query: np.ndarray, walk: Walk) -> Hits | None:
-        """The rows and estimates of `walk_lists`; None if a scan would cost less."""
+    def _shortlist(
+        self, arguments: tuple[Any, ...], contents: Contents, query: np.ndarray
+    ) -> Hits | None:
         while True:
-            status, rows, estimates = walk_lists(query, *walk)
+            status, rows, estimates = walk_lists(query, *arguments)
             if status != NEEDS_PIECES:
                 return None if status == TOO_COSTLY else (rows, estimates)
             self._load_wanted(contents)

@@ -128,7 +128,7 @@ class Searcher(RowSpace):
         if options != (depth, effort, plan):
             walk = self._walk(contents, selection, depth, effort, plan == "probe")
             selection.walk = (depth, effort, plan), walk
-        found = self.lists(contents).shortlist(contents, query, walk) if walk else None
+        found = walk(contents, query) if walk else None
         if found is None or len(rows := found[0]) < min(depth, selection.count):
             return self.scan(contents, query, top, selection, bonus)
         self.load_vectors(contents, rows)

@@ -18,6 +18,7 @@ from asc_index.machine import in_threads
 
 _SIGMA = 10.0  # a sure attribute raises the penalty of the wrong part by a fifth
 _CANDIDATES = 10
+_WEAKEST = 0.15  # of the first coefficient: a weaker posting finds too little for its bytes
 _ROUNDS = 4
 _TRAINING_CANDIDATES = 3
 _KEPT_VARIANCE = 0.999
@@ -63,7 +64,8 @@ class Coder:
         directions, stored = _unit(projected), self.stored
         nearest = nearest_atoms(directions, stored.atom_groups, stored.atom_scales, _CANDIDATES)
         codes = self._lasso.encode(directions, self.info.lam, weights, candidates=nearest)
-        atoms = codes.atoms[:, :ATOMS_A_ROW]
+        atoms, values = codes.atoms[:, :ATOMS_A_ROW], codes.values[:, :ATOMS_A_ROW]
+        atoms[values < _WEAKEST * values[:, :1]] = -1
         atoms[:, 0] = np.where(atoms[:, 0] < 0, nearest[:, 0], atoms[:, 0])
         return atoms
 

@@ -1,8 +1,10 @@
 import os
+import threading
 
 import numpy as np
 import pytest
 
+from asc_index.engine.search.lists import InvertedLists
 from asc_index.engine.search.planner import plan_probe
 from asc_index.engine.search.probe import nearest_atoms
 from asc_index.engine.storage.dictionary import StoredDictionary
@@ -215,3 +217,21 @@ def test_a_filter_reads_only_its_cells_and_still_finds_corrected_rows(tmp_path, 
             searcher = reader._searcher()
             cells = searcher.lists(reader).cells(reader, searcher.select(reader, {"tenth": True}))
         assert cells.share == pytest.approx(np.mean(probabilities[:, 1] > 0.5), abs=0.02)
+
+
+def test_threads_that_each_load_the_lists_all_finish(coded, monkeypatch):
+    together, load, answers = threading.Barrier(2), InvertedLists.cells, []
+    start = InvertedLists.__init__
+    monkeypatch.setattr(InvertedLists, "__init__", lambda *a: (together.wait(60), start(*a))[1])
+    monkeypatch.setattr(InvertedLists, "cells", lambda *a: (together.wait(60), load(*a))[1])
+
+    def search(top):
+        answers.append(coded.engine.search(coded.vectors[7], top, plan="probe")[0][0])
+
+    coded.engine.search(coded.vectors[7], exact=True)
+    threads = [threading.Thread(target=search, args=[top], daemon=True) for top in (5, 6)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(60)
+    assert answers == [7, 7]
