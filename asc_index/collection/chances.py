@@ -93,7 +93,7 @@ class Judge:
 
 
 def suggestion_chances(
-    catalog: Catalog, profile: Profile, faces: Iterable[int]
+    catalog: Catalog, profile: Profile, faces: Iterable[int], sample: Sample | None = None
 ) -> dict[int, float]:
     """For those of the faces whose person is only suggested, the chance that it is right."""
     people = defaultdict(list)
@@ -102,7 +102,7 @@ def suggestion_chances(
             people[tag.person].append(face)
     chances: dict[int, float] = {}
     if people:
-        judge = Judge(catalog, profile)
+        judge = Judge(catalog, profile, sample)
         for person, own in people.items():
             chances |= judge.suggestions(person, own)
     return chances

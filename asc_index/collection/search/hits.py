@@ -158,6 +158,7 @@ class FaceLookup:
         if suggested := [each.face for each in found if each.person and not each.confirmed]:
             from asc_index.collection.chances import suggestion_chances
 
-            chances = suggestion_chances(catalog, self._profile(catalog), suggested)
+            profile, sample = self._profile(catalog), self.sample(catalog).sample
+            chances = suggestion_chances(catalog, profile, suggested, sample)
             return [replace(each, person_chance=chances.get(each.face)) for each in found]
         return found
