@@ -9,20 +9,18 @@ import numpy as np
 from asc_index.collection.catalog.face_store import TAKEN, stored_descriptions
 from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.profile import stored_signature
-from asc_index.collection.sample import ShardSample
+from asc_index.collection.sample import NO_SAMPLE, ShardSample
 from asc_index.collection.search.candidates import Candidates
 from asc_index.collection.search.hits import Face, FaceLookup
 from asc_index.collection.search.query import Query
 from asc_index.collection.search.scope import Scope
 from asc_index.collection.search.together import together
-from asc_index.ranking.calibration import Sample
 from asc_index.ranking.ranker import Example, Ranking
 
 # Judging re-ranks the engine's candidates, so it is given more of them than are wanted.
 _FEWEST_JUDGED = 128
 # A hit that a negative example demotes may be overtaken from far below, but not from below this.
 _DEEPEST_LOOK = 4096
-_NO_SAMPLE = ShardSample(np.empty(0, np.int64), Sample(*np.empty((2, 0, 0), np.float32)))
 
 
 class Survey(NamedTuple):
@@ -72,7 +70,7 @@ class Shard:
             },
             list(catalog.named.values()) if any(each.person for each in queries) else [],
             bool(under and self._scope.knows(under)),
-            self._lookup.sample(catalog) if has_examples else _NO_SAMPLE,
+            self._lookup.sample(catalog) if has_examples else NO_SAMPLE,
         )
 
     def nearest(self, vector: np.ndarray, top: int, query: Query) -> tuple[np.ndarray, ...]:
