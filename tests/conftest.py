@@ -1,6 +1,7 @@
 """Real faces for every test: from installed packages, and from the research data if present."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -67,3 +68,19 @@ def dlib_models():
 def sface_models(shared_data):
     """A folder with YuNet and SFace."""
     return shared_data / "models"
+
+
+@pytest.fixture(scope="session")
+def orl_folder(orl_faces, tmp_path_factory):
+    """Makes a folder of so many ORL people, with a subfolder each."""
+
+    def make(people, photos):
+        top = tmp_path_factory.mktemp("people")
+        enough = [pair for pair in orl_faces.items() if len(pair[1]) >= photos]
+        for person, paths in enough[:people]:
+            (top / person).mkdir()
+            for path in paths[:photos]:
+                shutil.copy(path, top / person)
+        return top
+
+    return make

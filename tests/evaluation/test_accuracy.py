@@ -1,21 +1,14 @@
 """End-to-end mAP, from files through an index to rankings, must not slip."""
 
-import shutil
-
 import pytest
 
 from asc_index import evaluate
 
 
 @pytest.fixture(scope="module")
-def photos(orl_faces, tmp_path_factory):
+def photos(orl_folder):
     """Sixteen people in four photos each."""
-    top = tmp_path_factory.mktemp("orl")
-    for person, paths in [pair for pair in orl_faces.items() if len(pair[1]) >= 4][:16]:
-        (top / person).mkdir()
-        for path in paths[:4]:
-            shutil.copy(path, top / person)
-    return top
+    return orl_folder(people=16, photos=4)
 
 
 @pytest.mark.parametrize(

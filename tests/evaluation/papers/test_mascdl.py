@@ -1,6 +1,5 @@
 import csv
 import json
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -19,14 +18,9 @@ from asc_index.presets.paper.recipe import DICTIONARIES_FILE
 
 
 @pytest.fixture(scope="module")
-def photos(orl_faces, tmp_path_factory):
+def photos(orl_folder):
     """Three photos each of four people."""
-    folder = tmp_path_factory.mktemp("people")
-    for person, paths in [pair for pair in orl_faces.items() if len(pair[1]) >= 3][:4]:
-        (folder / person).mkdir()
-        for path in paths[:3]:
-            shutil.copy(path, folder / person)
-    return folder
+    return orl_folder(people=4, photos=3)
 
 
 def test_given_its_dictionaries_a_trial_scores_as_a_built_index_does(photos, tmp_path):
