@@ -22,8 +22,8 @@ from asc_index.errors import (
 from asc_index.geometry import Box
 
 if TYPE_CHECKING:
-    from asc_index.collection.build.report import BuildReport
     from asc_index.collection.index import Index
+    from asc_index.collection.report import BuildReport
     from asc_index.collection.search.access import search_indexes
     from asc_index.collection.search.album import copy_photos, link_photos, zip_photos
     from asc_index.collection.search.hits import Face, Hit
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 # Loaded at first use, so that `--help` does not wait for NumPy.
 _LAZY = {
-    "BuildReport": "collection.build.report",
+    "BuildReport": "collection.report",
     "Companion": "collection.search.query",
     "Comparison": "collection.unindexed",
     "DescribedFace": "collection.unindexed",

@@ -1,8 +1,12 @@
-"""Rectangles in a picture."""
+"""Rectangles in a picture, and places in a photo."""
 
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
+
+SAME_SPOT = 0.3  # the least overlap of two boxes around one face; detectors frame it differently
+
+Sizes = Sequence[tuple[int, int]]  # (width, height) of each page as displayed
 
 
 class Box(NamedTuple):
@@ -43,6 +47,27 @@ class Box(NamedTuple):
     def scaled(self, factor: float) -> "Box":
         """The same rectangle in a picture resized by `factor`."""
         return Box(*(round(value * factor) for value in self))
+
+
+class Locator(NamedTuple):
+    """Where a face is in its photo. Without a box, it stands for a whole page."""
+
+    page: int  # counted from 0
+    box: Box = Box(0, 0, 0, 0)
+
+    def co_occurs(self, other: "Locator") -> bool:
+        """Whether two places in one photo are seen together."""
+        return self.page == other.page
+
+    def overlap(self, other: "Locator") -> float:
+        return self.box.overlap(other.box) if self.co_occurs(other) else 0.0
+
+    def is_same_spot(self, other: "Locator") -> bool:
+        return self.overlap(other) >= SAME_SPOT
+
+    def fills_page(self, sizes: Sizes) -> bool:
+        """Whether this is the box that `cropped` gives to a page's one face."""
+        return self.page < len(sizes) and self.box == (0, 0, *sizes[self.page])
 
 
 def central_face(boxes: Sequence[Box], size: tuple[int, int]) -> int | None:

@@ -8,6 +8,10 @@ Item = TypeVar("Item")
 Progress = Callable[[int, int], None]  # called with the steps done, and their total
 
 
+def no_progress(done: int, total: int) -> None:
+    """The default for a job that nobody watches."""
+
+
 def stepper(progress: Progress | None, total: int) -> Callable[[], None]:
     """A function to call after each of `total` steps."""
     done = count(1)

@@ -24,8 +24,9 @@ from PIL.ExifTags import IFD, Base
 from synthetic_photos import fill_index, write_files
 
 from asc_index import Index, samples
-from asc_index.collection.build.describe import Task, run_task
-from asc_index.collection.build.hashes import identify, with_metadata
+from asc_index.collection.describing.task import Task, run_task
+from asc_index.collection.media.files import with_metadata
+from asc_index.collection.people.identify import identify
 
 SEARCHES = 100_000
 ONE_FACE_IN = 100

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from asc_index import Index
-from asc_index.collection.words import describe_missing
+from asc_index.collection.words.describe import describe_missing
 from asc_index.geometry import Box
 
 LABELS = Path(__file__).parent / "labels" / "everyday-attributes.csv"

@@ -22,9 +22,9 @@ from serving import Client, eileen_collins, grace_hopper, launched, serving
 from synthetic_photos import fill_index, write_files
 
 from asc_index import Index
-from asc_index.collection.catalog.face_store import TAKEN
-from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.people import edit
+from asc_index.collection.annotations import verdicts as edit
+from asc_index.collection.catalog.catalog import Catalog
+from asc_index.collection.catalog.numbers import TAKEN
 
 CROPS = 50
 LARGE_SIZE = (4000, 3000)

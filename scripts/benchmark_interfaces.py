@@ -32,7 +32,7 @@ from synthetic_photos import SyntheticRunner, file_path, write_files
 
 import asc_index
 from asc_index import Box, Index, samples
-from asc_index.collection.build.describe import Described
+from asc_index.collection.describing.task import Described
 from asc_index.imaging.metadata import Metadata
 
 NAME = "Grace Hopper"

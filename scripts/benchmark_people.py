@@ -21,8 +21,8 @@ import psutil
 from vector_gallery import Population
 
 from asc_index import Index
+from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.records import FaceEntry, PhotoEntry
-from asc_index.collection.catalog.tables import Catalog
 from asc_index.collection.people.cluster.groups import join_new_faces
 from asc_index.evaluation import read_dataset
 from asc_index.evaluation.retrieval import IndexedDataset

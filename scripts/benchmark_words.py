@@ -16,7 +16,8 @@ from serving import Client, grace_hopper, serving
 from synthetic_photos import fill_index
 
 from asc_index import Index
-from asc_index.collection.words.stored import Described, place_of, store
+from asc_index.collection.describing.task import Described
+from asc_index.collection.words.stored import origin_of, store
 from asc_index.geometry import Box
 from asc_index.imaging import open_pages
 from asc_index.machine import usable_cores
@@ -144,7 +145,7 @@ def described_index(work):
         with index.catalog() as catalog:
             ids = catalog.reader.ids()
             ids = ids[~catalog.reader.has_side_vector(ids)].tolist()
-            places = [place_of(catalog, face) for face in ids]
+            places = [origin_of(catalog, face) for face in ids]
         vectors = np.random.default_rng(0).standard_normal((len(ids), DIM), np.float32)
         for at in range(0, len(ids), 10_000):
             part = slice(at, at + 10_000)

@@ -20,14 +20,14 @@ import psutil
 from synthetic_photos import SyntheticRunner, file_path, write_files
 
 from asc_index import Index, samples
-from asc_index.collection.build import run
+from asc_index.collection.indexing import intake
 
 _FORGOTTEN_FILE = 3
 
 
 def synthetic_job(folder, top):
     """A build in stages, between which the index is rewritten. Rerunning it finishes it."""
-    run.COMMIT_FILES = 20
+    intake.COMMIT_FILES = 20
     runner = SyntheticRunner(pickle.loads(Path(top, "template").read_bytes()))
     photos = Path(top, "photos")
     with Index.open(folder) as index:

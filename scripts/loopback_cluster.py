@@ -20,11 +20,11 @@ _START_SECONDS = 120
 # A worker's --preload, under which a photo named crash* or hang* does that to its reader.
 TROUBLED_READERS = '''
 import sys
-from asc_index.collection.build import worker_pool
+from asc_index.collection.describing import worker_pool
 
 worker_pool._Worker.command = (sys.executable, "-P", "-c", """
 import os, time
-from asc_index.collection.build import worker
+from asc_index.collection.describing import worker
 
 def troubled(pipeline, task, on_page, run_task=worker.run_task):
     if os.path.basename(task.path).startswith("crash"):

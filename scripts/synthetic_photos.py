@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from asc_index.collection.build.describe import Described
+from asc_index.collection.describing.task import Described
 from asc_index.pipeline.records import PhotoRecord
 
 FILES_A_FOLDER = 200

@@ -8,6 +8,8 @@ import pytest
 
 from asc_index import samples
 
+pytest_plugins = ["tests.studio"]
+
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
@@ -33,6 +35,12 @@ def isolated_user(tmp_path_factory):
         patch.delenv("ASC_INDEX_MODELS", raising=False)
         patch.setenv("ASC_INDEX_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """A commit gives up on a lock that is never released, without its ten minutes' wait."""
+    monkeypatch.setattr("asc_index.engine.storage.locks.COMMIT_PATIENCE", 0.2)
 
 
 @pytest.fixture(scope="session")

@@ -21,7 +21,7 @@ def _nothing() -> np.ndarray:
     return np.empty(0, np.float32)
 
 
-class Evidence(NamedTuple):
+class FaceFeatures(NamedTuple):
     """What an index holds of n faces."""
 
     appearance: np.ndarray  # (n, features)
@@ -39,7 +39,7 @@ class Adjustment:
     appearance: np.ndarray = field(default_factory=_nothing)  # weights for `_widened`
     remembered: np.ndarray = field(default_factory=_nothing)  # marked faces' appearance
 
-    def apply(self, logits: np.ndarray, faces: Evidence) -> np.ndarray:
+    def apply(self, logits: np.ndarray, faces: FaceFeatures) -> np.ndarray:
         """An unknown (NaN) logit stays unknown, unless it has no share."""
         logits = logits.astype(np.float32)
         if self.words.size and faces.described.any():
@@ -49,7 +49,7 @@ class Adjustment:
             logits += _widened(faces.appearance, self.remembered) @ self.appearance
         return logits
 
-    def corrected(self, logits: np.ndarray, faces: Evidence, marks: np.ndarray) -> Self:
+    def corrected(self, logits: np.ndarray, faces: FaceFeatures, marks: np.ndarray) -> Self:
         """Fit it to `marks`, which are 1, 0, or NaN for a fair sample of the other faces.
 
         Users mark only mistakes, mostly of one kind. So the sample is held to what is said of it

@@ -10,7 +10,7 @@ from asc_index.cli.parameters import argument, option, together
 from asc_index.cli.shared import INDEX_AND_JSON, MODELS, open_index
 
 if TYPE_CHECKING:
-    from asc_index.collection.taught import Attribute
+    from asc_index.collection.annotations.taught import Attribute
 
 _NAME = argument("ATTRIBUTE", "Its name.", name="name")
 _VERDICTS = {"yes": True, "no": False, "auto": None}
@@ -29,7 +29,7 @@ def app() -> None:
 
 @app.command("list")
 @INDEX_AND_JSON
-def list_() -> None:
+def list_(folder: Path | None, as_json: bool) -> None:
     """List the attributes that a search can use, and how many faces were marked for each.
 
     \b
@@ -41,9 +41,9 @@ def list_() -> None:
         accuracy = None if each.accuracy is None else f"{each.accuracy:.0%}"
         return [each.name, _kind(each), each.positives or None, each.negatives or None, accuracy]
 
-    attributes = open_index().attributes()
+    attributes = open_index(folder).attributes()
     header = ["attribute", "kind", "marked yes", "marked no", "accuracy"]
-    show({"attributes": attributes}, *table(header, map(row, attributes)))
+    show(as_json, {"attributes": attributes}, *table(header, map(row, attributes)))
 
 
 @app.command()
@@ -53,7 +53,13 @@ def list_() -> None:
 @option("--text PHRASE", "Start from this description; it needs no faces.")
 @together(MODELS, INDEX_AND_JSON)
 def teach(
-    name: str, yes: tuple[str, ...], no: tuple[str, ...], text: str | None, models: Path | None
+    name: str,
+    yes: tuple[str, ...],
+    no: tuple[str, ...],
+    text: str | None,
+    models: Path | None,
+    folder: Path | None,
+    as_json: bool,
 ) -> None:
     """Learn an attribute from about ten faces that have it and ten that don't.
 
@@ -66,13 +72,13 @@ def teach(
       asc-index attributes teach red_scarf --text "a red scarf"
     """
     positives, negatives = _face_ids(yes), _face_ids(no)
-    index = open_index(models)
+    index = open_index(folder, models)
     taught = index.teach(name, positives, negatives, text)
     sources = [f'"{taught.text}"'] * bool(taught.text)
     if taught.positives or taught.negatives or not sources:
         sources.append(f"{taught.positives:,} faces with it and {taught.negatives:,} without")
     score = "" if taught.accuracy is None else f": {taught.accuracy:.0%} cross-validated accuracy"
-    show(taught, f"Taught {taught.name} from {', and '.join(sources)}{score}.")
+    show(as_json, taught, f"Taught {taught.name} from {', and '.join(sources)}{score}.")
     if taught.text and (status := index.status()).described < status.faces:
         say(
             f"The phrase judges the {status.described:,} of {status.faces:,} faces that are "
@@ -85,29 +91,29 @@ def teach(
 @_NAME
 @argument("yes|no|auto", "auto withdraws a correction.", click.Choice(_VERDICTS, False), "verdict")
 @INDEX_AND_JSON
-def correct(face: int, name: str, verdict: str) -> None:
+def correct(face: int, name: str, verdict: str, folder: Path | None, as_json: bool) -> None:
     """Overrule what a classifier says of one face. It learns from that for the whole index.
 
     \b
     Example:
       asc-index attributes correct 4417726283751092 eyeglasses no
     """
-    open_index().correct(face, name, value := _VERDICTS[verdict])
+    open_index(folder).correct(face, name, value := _VERDICTS[verdict])
     line = f"Face {face}: {name} is {'left to the classifier' if value is None else verdict}."
-    show({"face": face, "attribute": name, "value": value}, line)
+    show(as_json, {"face": face, "attribute": name, "value": value}, line)
 
 
 @app.command()
 @together(_NAME, INDEX_AND_JSON)
-def delete(name: str) -> None:
+def delete(name: str, folder: Path | None, as_json: bool) -> None:
     """Delete a taught attribute with its examples.
 
     \b
     Example:
       asc-index attributes delete uniform_cap
     """
-    open_index().unteach(name)
-    show({"deleted": name}, f"Deleted {name}.")
+    open_index(folder).unteach(name)
+    show(as_json, {"deleted": name}, f"Deleted {name}.")
 
 
 def _kind(attribute: "Attribute") -> str:

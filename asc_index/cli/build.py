@@ -10,15 +10,15 @@ import click
 
 from asc_index.cli.models import fetch_with_progress
 from asc_index.cli.output import first_of, progress_bars, say, show
-from asc_index.cli.parameters import PATH, argument, given, option, refuse_if, together
-from asc_index.cli.settings import settings_options, with_options
+from asc_index.cli.parameters import PATH, argument, option, refuse_if, together
+from asc_index.cli.settings import Chosen, chosen_settings, settings_options
 from asc_index.cli.shared import (
     CLUSTER,
+    DEFAULT_INDEX,
     DEVICE,
     INDEX_AND_JSON,
     MODELS,
     WORKERS,
-    index_folder,
     open_index,
 )
 from asc_index.display import count_of
@@ -54,6 +54,9 @@ def build(
     scheduler: str | None,
     timeout: float,
     models: Path | None,
+    chosen: Chosen,
+    folder: Path | None,
+    as_json: bool,
     **options: Any,
 ) -> None:
     """Index the faces in photos. Run it again to take in what has changed.
@@ -74,57 +77,62 @@ def build(
         options["runner"] = DaskRunner(scheduler, timeout=timeout, notify=say)
     else:  # a cluster's workers check their own
         check_device(options["device"])
-    folder = index_folder()
-    if not is_index(folder):
-        folder = start_index(photos, models, shard, options["words"], dry_run)
-    index = open_index(models, folder=folder)
+    if not is_index(folder or DEFAULT_INDEX):
+        folder = start_index(folder, photos, models, chosen, shard, options["words"], dry_run)
+    index = open_index(folder, models)
     if shard and shard != index.share:
-        raise InputError(f"{folder} was not made as shard {shard[0]}/{shard[1]}: name a new index")
+        raise InputError(
+            f"{index.folder} was not made as shard {shard[0]}/{shard[1]}: name a new index"
+        )
     with progress_bars() as bar:
         report = index.add(
             photos,
             exclude=exclude or None,
             dry_run=dry_run,
-            settings=with_options(index.profile.settings),
+            settings=chosen_settings(index.profile.settings, **chosen),
             progress=partial(bar, "Indexing"),
             words_progress=partial(bar, "Faces are searchable. Describing them for words"),
             **options,
         )
     if report.excluded and not exclude:
         say(f"Left out, as before: {' '.join(report.excluded)}. To lift that: --exclude ''")
-    _say_troubles(report, dry_run)
-    show(report, _summary(report, dry_run))
+    _say_troubles(as_json, report, dry_run)
+    show(as_json, report, _summary(report, dry_run))
 
 
 def start_index(
+    named: Path | None,
     photos: tuple[Path, ...],
     models: Path | None,
+    chosen: Chosen,
     shard: tuple[int, int] | None = None,
     words: bool | None = None,
     dry_run: bool = False,
 ) -> Path:
     """Create the index, after all that can refuse it. That of a dry run is in a passing folder."""
     from asc_index import Index, Settings
-    from asc_index.collection.build.roots import require_photos
     from asc_index.collection.location import refuse_inside, refuse_network
+    from asc_index.collection.media.roots import require_photos
     from asc_index.pipeline import default_preset
     from asc_index.pipeline.inventory import require_words
     from asc_index.pipeline.registry import ALWAYS_AT_HAND, BEST_FIRST
 
-    folder = index_folder()
+    folder = named or DEFAULT_INDEX
     if not photos:
         raise InputError(f"there is no index at {folder} yet: name a folder of photos to start one")
     for path in photos:
         require_photos(path)
     refuse_network(folder)
-    if given("index") is None:
+    if named is None:
         refuse_inside(folder, photos)
     if dry_run:
         passing = click.get_current_context().with_resource(tempfile.TemporaryDirectory())
         folder = Path(passing, "faces.asc")
     elif words:
         require_words(models)
-    settings = with_options(Settings(_first_preset(given("preset"), models, may_ask=not dry_run)))
+    settings = chosen_settings(
+        Settings(_first_preset(chosen["preset"], models, may_ask=not dry_run)), **chosen
+    )
     Index.create(folder, settings=settings, models=models, shard=shard).close()
     if not dry_run:
         line = f"New index {folder}, with the {settings.preset} preset."
@@ -156,7 +164,7 @@ def _first_preset(preset: str | None, models: Path | None, may_ask: bool) -> str
     return wanted if preset else default_preset(models)
 
 
-def _say_troubles(report: "BuildReport", dry_run: bool) -> None:
+def _say_troubles(as_json: bool, report: "BuildReport", dry_run: bool) -> None:
     for failure in report.failed:
         say(f"Skipped {failure.path}: {failure.reason}")
     for path in report.offline:
@@ -171,7 +179,8 @@ def _say_troubles(report: "BuildReport", dry_run: bool) -> None:
     if report.unplaced:
         faces = count_of(len(report.unplaced), "annotated face")
         say(f"Kept for you to place or discard: {faces}. See 'asc-index unplaced list'.")
-    if not given("json"):
+    if not as_json:
+        say(*first_of(report.suppressed, "Kept out what was erased with forget: "))
         say(*first_of(report.gone, "Gone: "))
 
 

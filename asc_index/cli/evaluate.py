@@ -8,8 +8,8 @@ import click
 
 from asc_index.cli.output import progress_bar, say, show, table
 from asc_index.cli.parameters import NATURAL, PATH, POSITIVE, argument, option, refuse_if, together
-from asc_index.cli.settings import settings_options, with_options
-from asc_index.cli.shared import DEVICE, JSON, MODELS, RANKING, WORKERS
+from asc_index.cli.settings import Chosen, chosen_settings, settings_options
+from asc_index.cli.shared import DEVICE, JSON, MODELS, WORKERS, query_options
 from asc_index.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ REPORT = option("--report DIR", "Write an HTML page and CSV files here.", PATH)
 @option(
     "--with ATTRIBUTE", "Measure attribute mAP with this filter.", name="filters", multiple=True
 )
-@together(settings_options(), RANKING)
+@together(settings_options(), query_options(["expand", "exact", "effort"]))
 @option("--codewords", "Search through codewords, however few the faces.")
 @together(SEED, REPORT)
 @option("--trec DIR", "Write TREC run and qrels files here.", PATH)
@@ -44,7 +44,12 @@ REPORT = option("--report DIR", "Write an HTML page and CSV files here.", PATH)
 @option("--index DIR", "Keep the index here, or use the one that is here.", PATH)
 @together(WORKERS, DEVICE, MODELS, JSON)
 def evaluate(
-    photos: Path, no_expand: bool, report: Path | None, trec: Path | None, **options: Any
+    photos: Path,
+    report: Path | None,
+    trec: Path | None,
+    chosen: Chosen,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Measure retrieval on photos whose people are known, or detection on marked faces.
 
@@ -59,12 +64,11 @@ def evaluate(
     require_folders(report, trec)
     from asc_index.evaluation import run
 
-    settings = with_options(run.base_settings(options["index"], options["models"]))
+    settings = chosen_settings(run.base_settings(options["index"], options["models"]), **chosen)
     with progress_bar("Evaluating") as progress:
         result = run.evaluate(
             photos,
             settings=settings,
-            expand=not no_expand,
             whole_rankings=trec is not None,
             progress=progress,
             **options,
@@ -76,7 +80,7 @@ def evaluate(
     if trec is not None and isinstance(result, run.Evaluation):
         result.write_trec(trec)
         say(f"Wrote run.txt and qrels.txt in {trec}")
-    show(result, *str(result).split("\n"))
+    show(as_json, result, *str(result).split("\n"))
 
 
 def require_folders(*folders: Path | None) -> None:
@@ -87,10 +91,10 @@ def require_folders(*folders: Path | None) -> None:
             raise InputError(f"cannot write to {folder}: {nearest} is not a writable folder")
 
 
-def show_report(report: "Report", folder: Path | None) -> None:
+def show_report(as_json: bool, report: "Report", folder: Path | None) -> None:
     """Write a report's page if a folder is given, and only then print its tables."""
     say(*report.notes)
     if folder is not None:
         say(f"Wrote {report.write(folder)}")
     blocks = ([each.title, *table(each.header, each.shown_rows()), ""] for each in report.tables)
-    show(report, *(line for block in blocks for line in block))
+    show(as_json, report, *(line for block in blocks for line in block))

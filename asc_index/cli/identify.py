@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from asc_index.cli.output import first_of, print_csv, progress_bar, say, show, table
-from asc_index.cli.parameters import PATH, argument, given, option, refuse_if, together
+from asc_index.cli.parameters import PATH, argument, option, refuse_if, together
 from asc_index.cli.shared import CSV, DEVICE, INDEX_AND_JSON, JSON, MODELS, WORKERS, open_index
 from asc_index.display import count_of
 from asc_index.errors import InputError
@@ -29,7 +29,13 @@ border-right: 2px solid gray; padding-right: 12px }</style>
 @option("--html OUT.html", "Write a page with the faces side by side.", PATH)
 @together(WORKERS, DEVICE, MODELS, INDEX_AND_JSON, CSV)
 def identify(
-    photos: tuple[Path, ...], html: Path | None, models: Path | None, **options: Any
+    photos: tuple[Path, ...],
+    html: Path | None,
+    models: Path | None,
+    folder: Path | None,
+    as_json: bool,
+    as_csv: bool,
+    **options: Any,
 ) -> None:
     """Suggest a named person for each face in photos. They need not be indexed; nothing is stored.
 
@@ -38,23 +44,27 @@ def identify(
       asc-index identify unknown.jpg
       asc-index identify new-scans --html who.html --csv > who.csv
     """
-    refuse_if(given("csv") and given("json"), "choose one of --csv and --json")
+    refuse_if(as_csv and as_json, "choose one of --csv and --json")
     is_page = html is None or html.suffix.lower() in (".html", ".htm")
     refuse_if(not is_page, f"--html takes the name of the page to write, not {html}")
     from asc_index.modelstore.cache import replacing
 
     with progress_bar("Identifying") as progress:
-        result = open_index(models).people.identify(list(photos), progress=progress, **options)
+        result = open_index(folder, models).people.identify(
+            list(photos), progress=progress, **options
+        )
     if html:  # first: a closed pipe, as with `| head`, must not lose the page
         with replacing(html.resolve()) as file:
             file.write((_PAGE_START + result.to_html()).encode(errors="backslashreplace"))
-    if given("csv"):
+    if as_csv:
         _print_csv(result)
     else:
         show(
-            result, *table(["path", "box", "suggested", "chance", "runners-up"], map(_row, result))
+            as_json,
+            result,
+            *table(["path", "box", "suggested", "chance", "runners-up"], map(_row, result)),
         )
-    if not given("json"):
+    if not as_json:
         say(*first_of([f"{each.path}: {each.reason}" for each in result.failed]))
         if result.faceless:
             say(f"No face was found in {count_of(len(result.faceless), 'photo')}.")
@@ -69,7 +79,7 @@ def identify(
 @option("--at-second X,Y", "Use the face of B nearest this pixel, not the largest.")
 @option("--preset NAME", "[default: the best that is at hand]", str.lower)
 @together(DEVICE, MODELS, JSON)
-def compare(**options: Any) -> None:
+def compare(as_json: bool, **options: Any) -> None:
     """Tell whether two photos show one person. It needs no index.
 
     \b
@@ -77,7 +87,7 @@ def compare(**options: Any) -> None:
       asc-index compare 1952.jpg 1984.jpg
     """
     from asc_index.collection import unindexed
-    from asc_index.collection.search.query import parse_point
+    from asc_index.collection.search.query_text import parse_point
 
     try:
         options |= {name: parse_point(options[name]) for name in ("at_first", "at_second")}
@@ -87,6 +97,7 @@ def compare(**options: Any) -> None:
     verdict = "Probably the same person" if result.is_match else "Probably different people"
     boxes = " and ".join(",".join(map(str, box)) for box in result.boxes)
     show(
+        as_json,
         result,
         f"{verdict}: a {result.chance:.0%} chance of being one person.",
         f"Score {result.score:.3f} with the {result.preset} preset, for the faces at {boxes}.",

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from asc_index.cli.output import say, show
+from asc_index.cli.output import first_of, say, show
 from asc_index.cli.parameters import PATH, argument, option, refuse_if, together
-from asc_index.cli.shared import INDEX_AND_JSON, MODELS, index_folder, open_index
+from asc_index.cli.shared import DEFAULT_INDEX, INDEX_AND_JSON, MODELS, open_index
 from asc_index.display import count_of
 from asc_index.errors import DamagedIndexError
 
@@ -25,7 +25,13 @@ _WHOLE = "The index is whole."
 @option("--expect TOKEN", "Erase only if it is what --dry-run showed.")
 @together(MODELS, INDEX_AND_JSON)
 def forget(
-    likely: bool, dry_run: bool, expect: str | None, models: Path | None, **subjects: Any
+    likely: bool,
+    dry_run: bool,
+    expect: str | None,
+    models: Path | None,
+    folder: Path | None,
+    as_json: bool,
+    **subjects: Any,
 ) -> None:
     """Erase photos, faces and people from the index. The photo files are not touched.
 
@@ -36,24 +42,48 @@ def forget(
     """
     subjects = {kind: named for kind, named in subjects.items() if named}
     refuse_if(not subjects, "give at least one --photo, --face, --person or --root")
-    index = open_index(models)
+    index = open_index(folder, models)
     erased = index.forget(likely=likely, expect=expect, dry_run=dry_run, **subjects)
     amounts = f"{count_of(len(erased.faces), 'face')} in {count_of(len(erased.paths), 'photo')}"
     lines = [*erased.paths, f"Would erase {amounts}."] if dry_run else [f"Erased {amounts}."]
+
+    def listed(faces: tuple[int, ...]) -> list[str]:
+        with index.catalog() as catalog:
+            photos = {face: catalog.latest_version(catalog.face(face).photo) for face in faces}
+            paths = {
+                face: catalog.paths_of(photo) or ["a photo that is gone"]
+                for face, photo in photos.items()
+            }
+        return first_of([f"face {face} in {own[0]}" for face, own in paths.items()], "  ")
+
+    if erased.suggested:
+        lines += [
+            f"Of those, suggested but not confirmed: {count_of(len(erased.suggested), 'face')}."
+        ]
+        if dry_run:
+            lines += [
+                *listed(erased.suggested),
+                "To spare one, use 'asc-index people reject' first.",
+            ]
     if erased.likely and not likely:
         advice = "add --likely" if dry_run else "give each with --face"
         lines += [
             f"These ungrouped faces probably show the same person. To erase them too, {advice}:",
-            *(f"  face {face} in {index.face(face).path}" for face in erased.likely),
+            *listed(erased.likely),
+        ]
+    if erased.possible:
+        lines += [
+            "These faces may belong with them, and stay unless given with --face:",
+            *listed(erased.possible),
         ]
     if dry_run:
         lines += [f"To erase just what is shown here, give --expect {erased.token} for --dry-run."]
-    show(erased, *lines)
+    show(as_json, erased, *lines)
 
 
 @click.command()
 @INDEX_AND_JSON
-def check() -> None:
+def check(folder: Path | None, as_json: bool) -> None:
     """Verify every checksum and cross-reference. Exits with 1 if any is wrong.
 
     \b
@@ -61,19 +91,19 @@ def check() -> None:
       asc-index check --index /backups/faces.asc
     """
     try:
-        faults = open_index().check()
+        faults = open_index(folder).check()
     except DamagedIndexError as error:
         faults = [str(error)]
-    show({"ok": not faults, "faults": faults}, *faults or [_WHOLE])
+    show(as_json, {"ok": not faults, "faults": faults}, *faults or [_WHOLE])
     if faults:
-        say(f"asc-index: {index_folder()} is damaged: run 'asc-index repair'")
+        say(f"asc-index: {folder or DEFAULT_INDEX} is damaged: run 'asc-index repair'")
         sys.exit(1)
 
 
 @click.command()
 @option("--dry-run", "List what would be lost, and change nothing.")
 @together(MODELS, INDEX_AND_JSON)
-def repair(dry_run: bool, models: Path | None) -> None:
+def repair(dry_run: bool, models: Path | None, folder: Path | None, as_json: bool) -> None:
     """Save all that is sound in a damaged index, and say what was lost.
 
     It needs room for a second copy while it runs.
@@ -84,43 +114,43 @@ def repair(dry_run: bool, models: Path | None) -> None:
     """
     from asc_index import Index
 
-    report = Index.repair(folder := index_folder(), models=models, dry_run=dry_run)
+    report = Index.repair(folder := folder or DEFAULT_INDEX, models=models, dry_run=dry_run)
     done, lost = ("Would repair", "Would lose") if dry_run else ("Repaired", "Lost")
     lines = [f"{done} {folder}.{' No annotation is lost.' * (not report.lost)}"]
     lines += [f"{lost} {each}." for each in report.lost]
     if report.to_describe:
         photos = count_of(report.to_describe, "photo")
         lines.append(f"The next 'asc-index build' describes {photos} again.")
-    show(report, *lines if report.faults else [_WHOLE])
+    show(as_json, report, *lines if report.faults else [_WHOLE])
 
 
 @click.command()
 @INDEX_AND_JSON
-def compact() -> None:
+def compact(folder: Path | None, as_json: bool) -> None:
     """Give back unused space. It needs room for a second copy while it runs.
 
     \b
     Example:
       asc-index build --prune && asc-index compact
     """
-    index = open_index()
+    index = open_index(folder)
     before = index.disk_size()
     index.compact()
     after = index.disk_size()
     line = f"The index takes {after / 1e6:,.1f} MB; it took {before / 1e6:,.1f} MB."
-    show({"bytes_before": before, "bytes": after}, line)
+    show(as_json, {"bytes_before": before, "bytes": after}, line)
 
 
 @click.command()
-@argument("DIR", "A new or empty folder.", PATH, "folder")
+@argument("DIR", "A new or empty folder.", PATH, "to")
 @INDEX_AND_JSON
-def backup(folder: Path) -> None:
+def backup(to: Path, folder: Path | None, as_json: bool) -> None:
     """Copy the index whole, even during a build. The copy is an index itself.
 
     \b
     Example:
       asc-index backup /backups/faces-2027-01.asc
     """
-    faults = open_index().backup(folder)
+    faults = open_index(folder).backup(to)
     say(*(f"asc-index: copied as it is: {fault}" for fault in faults))
-    show({"backup": folder.absolute(), "faults": faults}, f"Copied the index to {folder}.")
+    show(as_json, {"backup": to.absolute(), "faults": faults}, f"Copied the index to {to}.")

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from asc_index.cli.output import progress_bar, say, show, table
-from asc_index.cli.parameters import PATH, given, option, together
+from asc_index.cli.parameters import PATH, option, together
 from asc_index.cli.shared import JSON, MODELS
 
 
@@ -17,7 +17,7 @@ def app() -> None:
 
 @app.command("list")
 @together(MODELS, JSON)
-def list_(models: Path | None) -> None:
+def list_(models: Path | None, as_json: bool) -> None:
     """Show each model file, what needs it, and whether it is ready."""
     from asc_index.pipeline.inventory import WORDS, list_model_files
     from asc_index.pipeline.models import default_preset
@@ -34,8 +34,8 @@ def list_(models: Path | None) -> None:
         for file in files
     )
     lines = table(["model", "for", "state", "MB", "folder"], rows)
-    show({"default_preset": preset, "models": files}, *lines)
-    if given("json"):
+    show(as_json, {"default_preset": preset, "models": files}, *lines)
+    if as_json:
         return
     say(f"A new index takes the {preset} preset.")
     lacking = {file.presets for file in files if file.is_fetched and file.state != "ready"}
@@ -56,9 +56,9 @@ def list_(models: Path | None) -> None:
     envvar="ASC_INDEX_MODELS",
 )
 @JSON
-def fetch(**options: Any) -> None:
+def fetch(as_json: bool, **options: Any) -> None:
     """Download networks from their makers, and check each against its pinned hash."""
-    show({"fetched": fetch_with_progress(**options)})
+    show(as_json, {"fetched": fetch_with_progress(**options)})
 
 
 def fetch_with_progress(models: Path | None, **options: Any) -> list[Path]:

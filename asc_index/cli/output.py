@@ -9,7 +9,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from asc_index.cli.parameters import given
 from asc_index.display import aligned, plain, printable
 
 if TYPE_CHECKING:
@@ -24,9 +23,9 @@ def say(*messages: object) -> None:
         print(printable(message), file=sys.stderr)
 
 
-def show(result: object, *lines: str) -> None:
-    """Print the result if `--json` is given, and else the lines."""
-    if given("json"):
+def show(as_json: bool, result: object, *lines: str) -> None:
+    """Print the result as JSON, or else the lines."""
+    if as_json:
         print(json.dumps(result, indent=2, default=plain))
     elif lines:
         print("\n".join(map(printable, lines)))

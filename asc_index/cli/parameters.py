@@ -47,20 +47,6 @@ def together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-def ambient(usage: str, help: str, type: Any = None, name: str = "", **more: Any) -> Decorator:
-    """An option that is not passed to the command. Whatever needs it asks `given`."""
-
-    def keep(context: click.Context, parameter: click.Parameter, value: object) -> None:
-        context.meta[str(parameter.name)] = value
-
-    return option(usage, help, type, name, expose_value=False, callback=keep, **more)
-
-
-def given(name: str) -> Any:
-    """The value of an `ambient` option; None if this command has no such option."""
-    return click.get_current_context().meta.get(name)
-
-
 def refuse_if(is_wrong: object, message: str) -> None:
     if is_wrong:
         raise click.UsageError(message)

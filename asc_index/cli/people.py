@@ -8,24 +8,15 @@ from typing import TYPE_CHECKING
 import click
 
 from asc_index.cli.output import progress_bar, say, show
-from asc_index.cli.parameters import (
-    NATURAL,
-    PATH,
-    argument,
-    given,
-    option,
-    parse_box,
-    refuse_if,
-    together,
-)
+from asc_index.cli.parameters import NATURAL, PATH, argument, option, parse_box, refuse_if, together
 from asc_index.cli.people_files import export, import_
 from asc_index.cli.people_list import history, list_, parse_person
 from asc_index.cli.shared import INDEX_AND_JSON, MODELS, open_index
 from asc_index.display import count_of, printable
 
 if TYPE_CHECKING:
+    from asc_index.collection.annotations.results import Person
     from asc_index.collection.people.people import People
-    from asc_index.collection.people.results import Person
 
 Ids = tuple[int, ...]
 Who = int | str
@@ -51,7 +42,7 @@ def app() -> None:
 @app.command()
 @option("--strictness X", "Above 0: purer groups. Below: larger ones.", _STRICTNESS, default=0.0)
 @INDEX_AND_JSON
-def group(strictness: float) -> None:
+def group(strictness: float, folder: Path | None, as_json: bool) -> None:
     """Sort all faces into people, keeping every name, confirmation and rejection.
 
     \b
@@ -60,10 +51,10 @@ def group(strictness: float) -> None:
       asc-index people group --strictness 0.5
     """
     with progress_bar("Grouping") as progress:
-        result = open_index().people.group(strictness=strictness, progress=progress)
+        result = open_index(folder).people.group(strictness=strictness, progress=progress)
     people = count_of(result.people, "person", "people")
     faces = f"{result.grouped:,} of {count_of(result.faces, 'face')}"
-    show(result, f"{people} with {faces}; {result.changed:,} changed.")
+    show(as_json, result, f"{people} with {faces}; {result.changed:,} changed.")
 
 
 @app.command()
@@ -72,7 +63,14 @@ def group(strictness: float) -> None:
 @option("--photo FILE", "Name this photo's only or main face.", PATH)
 @option("--remove", "Take PERSON's name back.")
 @INDEX_AND_JSON
-def name(words: tuple[str, ...], face: Ids, photo: Path | None, remove: bool) -> None:
+def name(
+    words: tuple[str, ...],
+    face: Ids,
+    photo: Path | None,
+    remove: bool,
+    folder: Path | None,
+    as_json: bool,
+) -> None:
     """Name a group or single faces, or rename a person. A name that exists merges the two.
 
     \b
@@ -87,47 +85,49 @@ def name(words: tuple[str, ...], face: Ids, photo: Path | None, remove: bool) ->
         "give PERSON NAME, --face ID NAME, --photo FILE NAME or PERSON --remove; "
         "quote a name that has spaces",
     )
-    people = open_index().people
+    people = open_index(folder).people
     if face:
-        _show_person(people.name_faces(face, words[0]))
+        _show_person(as_json, people.name_faces(face, words[0]))
     elif photo:
-        _show_person(people.name_photo(photo, words[0]))
+        _show_person(as_json, people.name_photo(photo, words[0]))
     elif remove:
-        _show_person(people.name(parse_person(words[0]), None))
+        _show_person(as_json, people.name(parse_person(words[0]), None))
     else:
-        _show_person(_name_person(people, parse_person(words[0]), words[1]))
+        _show_person(as_json, _name_person(people, parse_person(words[0]), words[1]))
 
 
 @app.command()
 @argument("PEOPLE...", "Ids or names.", parse_person)
 @INDEX_AND_JSON
-def merge(people: tuple[Who, ...]) -> None:
+def merge(people: tuple[Who, ...], folder: Path | None, as_json: bool) -> None:
     """Make several people one, who keeps the first name among them.
 
     \b
     Example:
       asc-index people merge "Grace Hopper" 31 207
     """
-    _show_person(open_index().people.merge(people))
+    _show_person(as_json, open_index(folder).people.merge(people))
 
 
 @app.command()
 @together(_FACES, option("--name NAME", "Who they are."), INDEX_AND_JSON)
-def split(faces: Ids, name: str | None) -> None:
+def split(faces: Ids, name: str | None, folder: Path | None, as_json: bool) -> None:
     """Take faces from their person for good, and make them another.
 
     \b
     Example:
       asc-index people split 4417726283751092 802291745530617 --name "Eileen Collins"
     """
-    _show_person(open_index().people.split(faces, name))
+    _show_person(as_json, open_index(folder).people.split(faces, name))
 
 
 @app.command()
 @argument("[FACES]...", "Ids of faces.", int)
 @option("--all", "All the faces of --person.", name="every")
 @together(_PERSON, INDEX_AND_JSON)
-def confirm(faces: Ids, every: bool, person: Who | None) -> None:
+def confirm(
+    faces: Ids, every: bool, person: Who | None, folder: Path | None, as_json: bool
+) -> None:
     """Say that faces are their person. Grouping never changes a confirmed face.
 
     \b
@@ -137,42 +137,42 @@ def confirm(faces: Ids, every: bool, person: Who | None) -> None:
     """
     is_wrong = every == bool(faces) or (every and person is None)
     refuse_if(is_wrong, "give the ids of faces, or --all with --person")
-    people = open_index().people
+    people = open_index(folder).people
     if every and person is not None:
         faces = tuple(each.face for each in people.faces(person, confirmed=False))
     if faces:
         people.confirm(faces, person)
-    _show_faces(people, faces, "Confirmed")
+    _show_faces(as_json, people, faces, "Confirmed")
 
 
 @app.command()
 @together(_FACES, _PERSON, INDEX_AND_JSON)
-def reject(faces: Ids, person: Who | None) -> None:
+def reject(faces: Ids, person: Who | None, folder: Path | None, as_json: bool) -> None:
     """Say that faces are not their person. Grouping never puts them back.
 
     \b
     Example:
       asc-index people reject 4417726283751092 802291745530617
     """
-    people = open_index().people
+    people = open_index(folder).people
     people.reject(faces, person)
-    _show_faces(people, faces, "Rejected")
+    _show_faces(as_json, people, faces, "Rejected")
 
 
 @app.command()
 @_FACES
 @option("--person PERSON", "From whom: a name or id.  [default: everyone]", parse_person)
 @INDEX_AND_JSON
-def unreject(faces: Ids, person: Who | None) -> None:
+def unreject(faces: Ids, person: Who | None, folder: Path | None, as_json: bool) -> None:
     """Withdraw the rejection of faces.
 
     \b
     Example:
       asc-index people unreject 4417726283751092
     """
-    people = open_index().people
+    people = open_index(folder).people
     people.unreject(faces, person)
-    _show_faces(people, faces, "Withdrew the rejection of")
+    _show_faces(as_json, people, faces, "Withdrew the rejection of")
 
 
 @app.command()
@@ -189,6 +189,8 @@ def box(
     name: str | None,
     remove: int | None,
     models: Path | None,
+    folder: Path | None,
+    as_json: bool,
 ) -> None:
     """Add a face that the detector missed. It stays through every build.
 
@@ -198,12 +200,12 @@ def box(
       asc-index people box --remove 4417726283751092
     """
     if photo and place and remove is None:
-        index = open_index(models)
+        index = open_index(folder, models)
         face = index.face(index.people.draw(photo, place, page, name))
-        show(face, f"Added face {face.face}: {face.person or 'unnamed'}.")
+        show(as_json, face, f"Added face {face.face}: {face.person or 'unnamed'}.")
     elif remove is not None and photo is None and name is None:
-        open_index(models).people.erase_box(remove)
-        show({"removed": remove}, f"Removed face {remove}.")
+        open_index(folder, models).people.erase_box(remove)
+        show(as_json, {"removed": remove}, f"Removed face {remove}.")
     else:
         raise click.UsageError("give PHOTO and LEFT,TOP,WIDTH,HEIGHT, or only --remove FACE")
 
@@ -211,20 +213,34 @@ def box(
 @app.command()
 @option("--edit N", "Refuse unless this is the latest edit.", int)
 @INDEX_AND_JSON
-def undo(edit: int | None) -> None:
+def undo(edit: int | None, folder: Path | None, as_json: bool) -> None:
     """Take back the latest edit of people or attribute marks. Repeat it to go further back.
 
     \b
     Example:
       asc-index people undo
     """
-    undone = open_index().people.undo(edit)
-    show(undone, f"Undid edit {undone.edit}: {undone.summary}.")
+    undone = open_index(folder).people.undo(edit)
+    show(as_json, undone, f"Undid edit {undone.edit}: {undone.summary}.")
+
+
+@app.command()
+@option("--edit N", "Refuse unless this is the edit that was last undone.", int)
+@INDEX_AND_JSON
+def redo(edit: int | None, folder: Path | None, as_json: bool) -> None:
+    """Do again what undo took back. A new edit ends that chance.
+
+    \b
+    Example:
+      asc-index people redo
+    """
+    redone = open_index(folder).people.redo(edit)
+    show(as_json, redone, f"Redid edit {redone.edit}: {redone.summary}.")
 
 
 def _name_person(people: "People", who: Who, name: str) -> "Person":
     """A merge is asked about where someone can answer, and always reported."""
-    from asc_index.collection.people.results import Merged
+    from asc_index.collection.annotations.results import Merged
 
     if isinstance(who, str) and os.path.isfile(who) and not people.find(who):
         return people.name_photo(who, name)
@@ -241,11 +257,11 @@ def _name_person(people: "People", who: Who, name: str) -> "Person":
     return person
 
 
-def _show_person(person: "Person") -> None:
+def _show_person(as_json: bool, person: "Person") -> None:
     faces = count_of(person.faces, "face")
-    show(person, f"Person {person.person}, {person.name or 'unnamed'}, has {faces}.")
+    show(as_json, person, f"Person {person.person}, {person.name or 'unnamed'}, has {faces}.")
 
 
-def _show_faces(people: "People", faces: Ids, verb: str) -> None:
-    memberships = list(map(people.of, dict.fromkeys(faces))) if given("json") else []
-    show({"faces": memberships}, f"{verb} {count_of(len(set(faces)), 'face')}.")
+def _show_faces(as_json: bool, people: "People", faces: Ids, verb: str) -> None:
+    memberships = list(map(people.of, dict.fromkeys(faces))) if as_json else []
+    show(as_json, {"faces": memberships}, f"{verb} {count_of(len(set(faces)), 'face')}.")

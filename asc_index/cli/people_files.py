@@ -2,19 +2,20 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from asc_index.cli.output import first_of, progress_bar, say, show
-from asc_index.cli.parameters import PATH, argument, given, option, together
+from asc_index.cli.parameters import PATH, argument, option, together
 from asc_index.cli.shared import INDEX_AND_JSON, MODELS, open_index
 from asc_index.display import count_of
 from asc_index.errors import InputError
 
 if TYPE_CHECKING:
-    from asc_index.collection.build.report import Failure
+    from asc_index.collection.report import Failure
 
 _TABLES = (".csv", ".tsv", ".txt", ".tab", ".xlsx", ".xlsm", ".xls", ".ods")
 
@@ -25,7 +26,7 @@ _TABLES = (".csv", ".tsv", ".txt", ".tab", ".xlsx", ".xlsm", ".xls", ".ods")
 @option("--short-names", "Write a.xmp, as Lightroom does, not a.nef.xmp.")
 @option("--overwrite", "Replace FILE, or another program's name for a face.")
 @INDEX_AND_JSON
-def export(to: Path, **options: bool) -> None:
+def export(to: Path, folder: Path | None, as_json: bool, **options: bool) -> None:
     """Write names as XMP sidecars or as a table, or all annotations as one JSON file.
 
     The folder mirrors the collection. If it is a photo folder, the sidecars go beside its photos.
@@ -45,11 +46,11 @@ def export(to: Path, **options: bool) -> None:
         raise InputError(f"{to}: a table is written as .csv, which spreadsheets open")
     if suffix in (".json", ".csv") and to.exists() and not options["overwrite"]:
         raise InputError(f"{to} exists: choose another name, or give --overwrite")
-    people = open_index().people
+    people = open_index(folder).people
     if suffix == ".json":
         with replacing(to.resolve()) as file:
             file.write(people.export_typed())
-        return show({"file": to.absolute()}, f"Wrote all annotations to {to}.")
+        return show(as_json, {"file": to.absolute()}, f"Wrote all annotations to {to}.")
     if suffix == ".csv":
         result = people.export_table(to, unconfirmed=options["unconfirmed"])
         summary = f"Wrote {count_of(result.faces, 'named face')} to {to}."
@@ -60,7 +61,7 @@ def export(to: Path, **options: bool) -> None:
             f"Wrote {count_of(result.written, 'sidecar')}, and {result.unchanged:,} needed no "
             f"change. They hold {count_of(result.faces, 'named face')}."
         )
-    _report(result, result.failed, summary)
+    _report(as_json, result, result.failed, summary)
     if result.unconfirmed:
         suggestions = count_of(result.unconfirmed, "suggested name")
         say(f"Left out {suggestions}: use 'people confirm', or give --unconfirmed.")
@@ -76,9 +77,20 @@ def export(to: Path, **options: bool) -> None:
     "source",
 )
 @option("--overwrite", "Let it overrule this index's annotations.")
-@option("--no-forget", "Don't erase what a JSON file says to forget.")
+@option(
+    "--forget/--no-forget",
+    "Erase for good what a JSON file says to forget.  [default: ask]",
+    default=None,
+)
 @together(MODELS, INDEX_AND_JSON)
-def import_(source: Path | None, overwrite: bool, no_forget: bool, models: Path | None) -> None:
+def import_(
+    source: Path | None,
+    overwrite: bool,
+    forget: bool | None,
+    models: Path | None,
+    folder: Path | None,
+    as_json: bool,
+) -> None:
     """Read names from XMP face regions, from a spreadsheet, or from a JSON file of export.
 
     A spreadsheet has the columns photo and person, and may add left, top, width and height.
@@ -90,7 +102,7 @@ def import_(source: Path | None, overwrite: bool, no_forget: bool, models: Path 
       asc-index people import names.xlsx
       asc-index people import annotations.json --index new.asc
     """
-    people = open_index(models).people
+    people = open_index(folder, models).people
     with progress_bar("Importing") as progress:
         if source and _suffix(source) in _TABLES:
             result = people.import_table(source, overwrite=overwrite, progress=progress)
@@ -102,17 +114,25 @@ def import_(source: Path | None, overwrite: bool, no_forget: bool, models: Path 
             result = people.import_typed(
                 source.read_bytes(),
                 name=str(source),
-                forget=not no_forget,
+                forget=bool(forget),
                 overwrite=overwrite,
                 progress=progress,
             )
         else:
             result = people.import_xmp(source, overwrite=overwrite, progress=progress)
+    if result.not_forgotten and source and forget is None:
+        faces = count_of(result.not_forgotten, "face")
+        say(f"The file says to forget {faces} that this index holds.")
+        if sys.stdin.isatty() and click.confirm("Erase them? That cannot be undone.", err=True):
+            erased_now = people.forget_typed(source.read_bytes(), name=str(source))
+            result = replace(result, forgotten=erased_now, not_forgotten=0)
+        else:
+            say("Nothing was erased. To erase them for good, import it with --forget.")
     parts = [f"Imported the people of {count_of(result.faces, 'face')}"]
     parts += [f"{count_of(result.drawn, 'face')} that the detector had missed"] * bool(result.drawn)
     parts += [count_of(result.marks, "attribute mark")] * bool(result.marks)
     erased = f" Erased {count_of(result.forgotten, 'forgotten face')}." if result.forgotten else ""
-    _report(result, result.skipped, f"{', '.join(parts)}.{erased}")
+    _report(as_json, result, result.skipped, f"{', '.join(parts)}.{erased}")
     if result.faces:
         say("Run 'asc-index people group' to find those people in other photos.")
     elif result.skipped and not (result.drawn or result.marks or result.forgotten):
@@ -123,7 +143,7 @@ def _suffix(path: Path) -> str:
     return "" if path.is_dir() else path.suffix.lower()
 
 
-def _report(result: object, failures: Sequence["Failure"], summary: str) -> None:
-    if not given("json"):
+def _report(as_json: bool, result: object, failures: Sequence["Failure"], summary: str) -> None:
+    if not as_json:
         say(*first_of([f"{each.path}: {each.reason}" for each in failures]))
-    show(result, summary)
+    show(as_json, result, summary)

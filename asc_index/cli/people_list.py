@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import click
 
 from asc_index.cli.output import draw_faces, print_csv, say, show, table
-from asc_index.cli.parameters import NATURAL, POSITIVE, argument, given, option, refuse_if, together
+from asc_index.cli.parameters import NATURAL, POSITIVE, argument, option, refuse_if, together
 from asc_index.cli.shared import CSV, INDEX_AND_JSON, SHEET, open_index
 from asc_index.display import count_of
 
 if TYPE_CHECKING:
     from asc_index import Index
-    from asc_index.collection.people.results import MemberList, PersonList, RejectedList
+    from asc_index.collection.annotations.results import MemberList, PersonList, RejectedList
 
 _ROWS = 50
 _PAGING = together(
@@ -41,6 +41,9 @@ def list_(
     top: int | None,
     offset: int,
     sheet: Path | None,
+    folder: Path | None,
+    as_json: bool,
+    as_csv: bool,
 ) -> None:
     """List the people, or one person's faces with the most doubtful last.
 
@@ -51,46 +54,48 @@ def list_(
     """
     of_faces = person is not None or rejected or ungrouped
     refuse_if(of_faces and named is not None, "--named and --unnamed choose people, not faces")
-    refuse_if(given("csv") and given("json"), "choose one of --csv and --json")
+    refuse_if(as_csv and as_json, "choose one of --csv and --json")
     refuse_if(rejected and ungrouped, "choose one of --rejected and --ungrouped")
-    index = open_index()
-    people, limit = index.people, top or (_ROWS if sheet else _usual_limit())
+    index = open_index(folder)
+    people, limit = (index.people, top or (_ROWS if sheet else _usual_limit(as_json or as_csv)))
     page: MemberList | PersonList | RejectedList
     if rejected:
-        captions = _list_faces(index, page := people.rejected(offset, limit, who=person))
+        captions = _list_faces(
+            as_json, as_csv, index, page := people.rejected(offset, limit, who=person)
+        )
     elif person is not None:
         page = (people.likely if ungrouped else people.faces)(person, offset, limit)
-        captions = _list_faces(index, page, is_grouped=not ungrouped)
+        captions = _list_faces(as_json, as_csv, index, page, is_grouped=not ungrouped)
     elif ungrouped:
-        captions = _list_faces(index, page := people.ungrouped(offset, limit))
+        captions = _list_faces(as_json, as_csv, index, page := people.ungrouped(offset, limit))
     else:
-        captions = _list_people(page := people.list(offset, limit, named=named))
+        captions = _list_people(as_json, as_csv, page := people.list(offset, limit, named=named))
     draw_faces(sheet, index, captions)
     _say_how_many_remain(page.total, offset + len(page))
 
 
 @click.command()
 @together(_PAGING, option("--clear", "Make all edits final."), INDEX_AND_JSON)
-def history(top: int | None, offset: int, clear: bool) -> None:
+def history(top: int | None, offset: int, clear: bool, folder: Path | None, as_json: bool) -> None:
     """List the edits that undo can take back, the latest first.
 
     \b
     Example:
       asc-index people history --top 5
     """
-    people = open_index().people
+    people = open_index(folder).people
     if clear:
         people.clear_history()
-    page = people.history(offset, top or _usual_limit())
+    page = people.history(offset, top or _usual_limit(as_json))
     rows = ([each.edit, each.time[:19].replace("T", " "), each.summary] for each in page)
-    show(page, *table(["edit", "time", "what"], rows))
-    if not (page or given("json")):
+    show(as_json, page, *table(["edit", "time", "what"], rows))
+    if not (page or as_json):
         say("No edits to list.")
     _say_how_many_remain(page.total, offset + len(page))
 
 
-def _usual_limit() -> int | None:
-    return None if given("json") or given("csv") else _ROWS
+def _usual_limit(is_for_a_program: bool) -> int | None:
+    return None if is_for_a_program else _ROWS
 
 
 def _say_how_many_remain(total: int, shown: int) -> None:
@@ -98,13 +103,13 @@ def _say_how_many_remain(total: int, shown: int) -> None:
         say(f"{total - shown:,} more: see them with --offset {shown} or --top")
 
 
-def _list_people(page: "PersonList") -> dict[int, str]:
+def _list_people(as_json: bool, as_csv: bool, page: "PersonList") -> dict[int, str]:
     """Print them, and return the captions of their faces."""
     header = ["person", "name", "faces", "confirmed"]
-    if given("csv"):
+    if as_csv:
         print_csv([*header, "cover"], map(astuple, page))
-    elif page or given("json"):
-        show(page, *table([*header, "typical face"], map(astuple, page)))
+    elif page or as_json:
+        show(as_json, page, *table([*header, "typical face"], map(astuple, page)))
     else:
         say("Nobody to list." if page.is_grouped else "Nobody yet: run 'asc-index people group'.")
     return {
@@ -115,10 +120,14 @@ def _list_people(page: "PersonList") -> dict[int, str]:
 
 
 def _list_faces(
-    index: "Index", page: "MemberList | RejectedList", is_grouped: bool = False
+    as_json: bool,
+    as_csv: bool,
+    index: "Index",
+    page: "MemberList | RejectedList",
+    is_grouped: bool = False,
 ) -> dict[int, str]:
     """Print them, and return their captions."""
-    from asc_index.collection.people.results import Member, Rejected, RejectedList
+    from asc_index.collection.annotations.results import Member, Rejected, RejectedList
     from asc_index.collection.search.hits import FaceLookup
 
     with index.catalog() as catalog:
@@ -137,12 +146,12 @@ def _list_faces(
         rows.append((face.face, state, ",".join(map(str, face.box)), face.path))
         ending = [face.page, face.face, "yes" if record["confirmed"] else "no", record[last]]
         csv_rows += [[path, face.person, *face.box, *ending] for path in face.paths]
-    if given("csv"):
+    if as_csv:
         box = ["left", "top", "width", "height"]
         print_csv(["path", "person", *box, "page", "face", "confirmed", last], csv_rows)
-    elif rows or given("json"):
+    elif rows or as_json:
         lines = table(["face", "state", "box", "path"], rows)
-        show({"total": page.total, "faces": records}, *lines)
+        show(as_json, {"total": page.total, "faces": records}, *lines)
     else:
         say("No faces to list.")
     return {face: f"{face}\n{state}" for face, state, *_ in rows}

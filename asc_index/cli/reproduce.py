@@ -25,7 +25,7 @@ from asc_index.cli.parameters import (
     refuse_if,
     together,
 )
-from asc_index.cli.settings import settings_options, with_options
+from asc_index.cli.settings import Chosen, chosen_settings, settings_options
 from asc_index.cli.shared import JSON, MODELS, WORKERS
 
 _NO_FIGURES = "The figures are drawn only with --report DIR."
@@ -60,6 +60,8 @@ def mascdl(
     report: Path | None,
     workers: int | None,
     models: Path | None,
+    chosen: Chosen,
+    as_json: bool,
     **scope: Any,
 ) -> None:
     """The MASCDL paper: Tables II to IV, the sweeps of T, K and lambda, binning, ranked results.
@@ -71,12 +73,12 @@ def mascdl(
     """
     require_folders(report)
     from asc_index.evaluation import read_dataset
-    from asc_index.evaluation.papers.mascdl import Scope, reproduce_mascdl
+    from asc_index.evaluation.papers.mascdl import TrialSize, reproduce_mascdl
     from asc_index.pipeline import Settings
     from asc_index.pipeline.registry import PUBLISHED_METHOD
     from asc_index.training.sampling import list_photos
 
-    settings = with_options(Settings(PUBLISHED_METHOD))
+    settings = chosen_settings(Settings(PUBLISHED_METHOD), **chosen)
     dataset, training = read_dataset(photos, labels, layout), list_photos(train) if train else []
     if report is None:
         say(_NO_FIGURES)
@@ -86,12 +88,12 @@ def mascdl(
             training=training,
             attributes=attributes,
             settings=settings,
-            scope=Scope(**scope),
+            scope=TrialSize(**scope),
             models=models,
             workers=workers,
             progress=progress,
         )
-    show_report(result, report)
+    show_report(as_json, result, report)
 
 
 @app.command()
@@ -107,6 +109,7 @@ def lqpat(
     size: int,
     descriptor: tuple[str, ...],
     report: Path | None,
+    as_json: bool,
     **options: Any,
 ) -> None:
     """The LQPAT paper: Table 1, the entropies, and Figures 5 to 10.
@@ -128,4 +131,4 @@ def lqpat(
         result = reproduce_lqpat(
             datasets, size=size or None, descriptors=descriptor, progress=progress, **options
         )
-    show_report(result, report)
+    show_report(as_json, result, report)

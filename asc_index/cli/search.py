@@ -8,17 +8,8 @@ from typing import Any
 import click
 
 from asc_index.cli.output import progress_bar
-from asc_index.cli.parameters import (
-    PATH,
-    POSITIVE,
-    ambient,
-    argument,
-    given,
-    option,
-    refuse_if,
-    together,
-)
-from asc_index.cli.search_output import DRAWING, draw_explanation, show_hits
+from asc_index.cli.parameters import PATH, argument, option, refuse_if, together
+from asc_index.cli.search_output import DRAWING, Output, draw_explanation, show_hits
 from asc_index.cli.shared import (
     CLUSTER,
     CSV,
@@ -26,28 +17,19 @@ from asc_index.cli.shared import (
     DEVICE,
     JSON,
     MODELS,
-    RANKING,
     SHEET,
     open_index,
+    query_options,
 )
+from asc_index.collection.search.query import FORMS, Query
+from asc_index.collection.search.query_text import parse_keywords
 from asc_index.errors import InputError
 
 _HITS_EXPLAINED = 5
-_CRITERIA = ("image", "face", "person", "with_", "without", "prefer", "text", "not_text")
-_FILTERS = ("under", "from_", "to", "near", "place")
 
 _ONE_PERSON = together(
     argument("[IMAGE]...", "Photos of one person.", PATH),
-    option("--at X,Y", "Use the face nearest this pixel, not the largest."),
-    option("--face ID", "An indexed example.", int, multiple=True),
-    option("--person NAME", "Only photos of this person, or of a group's id.", multiple=True),
-    option(
-        "--with ATTRIBUTE[=P]",
-        "Must have it, with probability P or over 0.5.",
-        name="with_",
-        multiple=True,
-    ),
-    option("--without ATTRIBUTE[=P]", "Must lack it.", multiple=True),
+    query_options(name for name, form in FORMS.items() if form.is_personal),
 )
 
 
@@ -91,29 +73,14 @@ class _Search(click.Command):
     "Another person in the same photo, given by the images and the options above that follow it.",
     name="together",
 )
-@option("--not ID", "An indexed face of someone else.", int, "not_face", multiple=True)
-@option("--prefer ATTRIBUTE[=WEIGHT]", "Rank it higher; if negative, lower.", multiple=True)
-@option("--text PHRASE", "Rank by a description.", multiple=True)
-@option("--not-text PHRASE", "Rank this lower.", multiple=True)
-@option("--under FOLDER", "Only photos in it.", PATH)
-@option("--from DATE", "Taken in or after 1984, 1984-06 or 1984-06-30.", name="from_")
-@option("--to DATE", "Taken in or before it.")
-@option("--near LAT,LON[,KM]", "Taken within KM of it, or within 10.")
-@option("--place NAME", "Taken in this town or country.")
-@option("--min-chance P", "Only hits this likely.", click.FloatRange(0, 1))
-@option("--top N", "How many hits: 20, or in an export all matches.", POSITIVE)
-@ambient("--all", "List all the matches.")
-@option("--sort score|date", "By date, the matches are listed oldest first.", default="score")
-@option("--each-face", "A hit for each face, not each photo.")
-@option("--same-person", "The examples show one person, however unlike they look.")
-@RANKING
-@option("--plan NAME", "Force scan, bitmap or probe.")
-@ambient("--explain", f"Split the best scores; draw it to --sheet or {DRAWING}.")
+@query_options(name for name, form in FORMS.items() if not form.is_personal)
+@option("--all", "List all the matches.", name="wants_all")
+@option("--explain", f"Split the best scores; draw it to --sheet or {DRAWING}.")
 @SHEET
-@ambient("--whole-photos", "On the sheet, show photos and not faces.")
-@ambient("--copy-to DIR", "Copy the photos there.", PATH)
-@ambient("--link-to DIR", "Link to them there.", PATH)
-@together(ambient("--paths", "Print only the photos' paths."), CSV, JSON)
+@option("--whole-photos", "On the sheet, show photos and not faces.")
+@option("--copy-to DIR", "Copy the photos there.", PATH)
+@option("--link-to DIR", "Link to them there.", PATH)
+@together(option("--paths", "Print only the photos' paths.", name="as_paths"), CSV, JSON)
 @option(
     "--index DIR",
     f"The index's folder; repeat it to search several.  [default: {DEFAULT_INDEX}]",
@@ -123,10 +90,14 @@ class _Search(click.Command):
     multiple=True,
 )
 @CLUSTER
-@ambient("--partial", "With --scheduler: answer even if a shard does not.")
+@option("--partial", "With --scheduler: answer even if a shard does not.")
 @together(DEVICE, MODELS)
 def search(
+    wants_all: bool,
+    explain: bool,
     sheet: Path | None,
+    whole_photos: bool,
+    partial: bool,
     folders: tuple[Path, ...],
     scheduler: str | None,
     timeout: float,
@@ -144,29 +115,32 @@ def search(
       asc-index search --person "Grace Hopper" --from 1983 --to 1984 --copy-to album
       asc-index search --text "a red scarf" --place Lisbon
     """
-    explain, has_words = given("explain"), asked["text"] or asked["not_text"]
+    output = Output(**{name: asked.pop(name) for name in Output._fields})
+    images, has_words = asked.pop("image"), asked["text"] or asked["not_text"]
     for is_wrong, message in (
-        (sum(map(given, ("csv", "json", "paths"))) > 1, "choose one of --csv, --json and --paths"),
-        (given("copy_to") and given("link_to"), "choose one of --copy-to and --link-to"),
-        (asked["top"] and given("all"), "choose one of --top and --all"),
-        (given("whole_photos") and not sheet, "--whole-photos needs --sheet"),
-        (given("whole_photos") and explain, "choose one of --whole-photos and --explain"),
+        (
+            output.as_csv + output.as_json + output.as_paths > 1,
+            "choose one of --csv, --json and --paths",
+        ),
+        (output.copy_to and output.link_to, "choose one of --copy-to and --link-to"),
+        (asked["top"] and wants_all, "choose one of --top and --all"),
+        (whole_photos and not sheet, "--whole-photos needs --sheet"),
+        (whole_photos and explain, "choose one of --whole-photos and --explain"),
         (explain and scheduler, "--explain works on local indexes only"),
         (explain and has_words, "--explain cannot split the score of words"),
         (
-            not any(asked[name] for name in (*_CRITERIA, *_FILTERS)),
+            not (images or any(asked[name] for name, form in FORMS.items() if form.selects)),
             "give an image, --face, --person, --text or a filter to search by",
         ),
     ):
         refuse_if(is_wrong, message)
-    images = asked.pop("image")
-    options = _keywords(**asked)
+    options = _keywords(wants_all or output.is_export, **asked)
     missing, explanations = None, []
     with progress_bar("Describing faces") if has_words else nullcontext() as options["progress"]:
         if scheduler is None:
             from asc_index.collection.search.access import hold_search
 
-            indexes = [open_index(models, device, each) for each in folders or [DEFAULT_INDEX]]
+            indexes = [open_index(each, models, device) for each in folders or [DEFAULT_INDEX]]
             held = hold_search(indexes, images, options)
             hits, crops = held.hits(), [index.crop for index in indexes]
         else:
@@ -174,7 +148,7 @@ def search(
 
             shards = ShardedIndex(scheduler, folders, models=models, device=device, timeout=timeout)
             click.get_current_context().with_resource(shards)
-            result = shards.search(images, partial=given("partial"), **options)
+            result = shards.search(images, partial=partial, **options)
             hits, crops, missing = result.hits, [shards.crop], result.missing
     if explain:
         explanations = held.explain(hits[:_HITS_EXPLAINED])
@@ -182,21 +156,19 @@ def search(
     elif sheet:
         from asc_index.collection.search.export import save_sheet
 
-        save_sheet(sheet, hits, crops, given("whole_photos"))
-    show_hits(hits, explanations, missing)
+        save_sheet(sheet, hits, crops, whole_photos)
+    show_hits(output, hits, explanations, missing)
 
 
 def _keywords(
-    no_expand: bool, top: int | None, together: list[Any], **asked: Any
+    wants_all: bool, top: int | None, together: list[Any], **asked: Any
 ) -> dict[str, Any]:
     """As `Index.search` takes them. What is wrong whatever the index holds is wrong usage."""
-    from asc_index.collection.search.query import Query, parse_keywords
 
-    is_export = any(map(given, ("all", "csv", "paths", "copy_to", "link_to")))
     try:
-        keywords = parse_keywords(**asked, top=top or ("all" if is_export else None))
+        keywords = parse_keywords(**asked, top=top or ("all" if wants_all else None))
         Query.of(**keywords | {"place": None})
         companions = [parse_keywords(**each) for each in together]
     except InputError as error:
         raise click.UsageError(str(error)) from None
-    return keywords | {"expand": not no_expand, "together": companions}
+    return keywords | {"together": companions}

@@ -3,10 +3,9 @@
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from asc_index.cli.output import print_csv, say, show
-from asc_index.cli.parameters import given
 from asc_index.display import count_of, text_table
 
 if TYPE_CHECKING:
@@ -15,6 +14,20 @@ if TYPE_CHECKING:
     from asc_index.collection.search.explain import Explanation
 
 DRAWING = Path("explain.png")
+
+
+class Output(NamedTuple):
+    """Where the hits go."""
+
+    as_json: bool
+    as_csv: bool
+    as_paths: bool
+    copy_to: Path | None
+    link_to: Path | None
+
+    @property
+    def is_export(self) -> bool:
+        return bool(self.as_csv or self.as_paths or self.copy_to or self.link_to)
 
 
 def draw_explanation(
@@ -36,23 +49,26 @@ def draw_explanation(
 
 
 def show_hits(
-    hits: "Hits", explanations: "Sequence[Explanation]", missing: Mapping[str, str] | None
+    output: Output,
+    hits: "Hits",
+    explanations: "Sequence[Explanation]",
+    missing: Mapping[str, str] | None,
 ) -> None:
     """Fill any album, and print. On a cluster, `missing` has the shards that were left out."""
-    album, album_lines = _fill_album(hits)
+    album, album_lines = _fill_album(hits, output)
     explained = zip(hits, explanations, strict=False)
     sums = [f"{hit.rank}: {hit.score:.3f} = {parts.summary()}" for hit, parts in explained]
-    if given("csv") or given("paths"):
+    if output.as_csv or output.as_paths:
         from asc_index.collection.search.export import hits_table, paths_text
 
-        print_csv(*hits_table(hits)) if given("csv") else sys.stdout.buffer.write(paths_text(hits))
+        print_csv(*hits_table(hits)) if output.as_csv else sys.stdout.buffer.write(paths_text(hits))
         say(*sums, *album_lines)
-    elif given("json"):
-        show(_as_json(hits, explanations, missing, album))
+    elif output.as_json:
+        show(True, _as_json(hits, explanations, missing, album))
         say(*album_lines)
     else:
         rows = [] if album else [_row(hits, hit) for hit in hits]
-        show(hits, *text_table(rows).splitlines(), *sums, *album_lines)
+        show(False, hits, *text_table(rows).splitlines(), *sums, *album_lines)
     sys.stdout.flush()
     say(*(f"Partial result: {shard}: {why}" for shard, why in (missing or {}).items()), *hits.notes)
     if hits.coverage == 1 and hits:
@@ -65,14 +81,14 @@ def show_hits(
         sys.exit(1)
 
 
-def _fill_album(hits: "Hits") -> "tuple[Album | None, list[str]]":
-    if not (folder := given("copy_to") or given("link_to")):
+def _fill_album(hits: "Hits", output: Output) -> "tuple[Album | None, list[str]]":
+    if not (folder := output.copy_to or output.link_to):
         return None, []
     from asc_index.collection.search.album import copy_photos, link_photos
 
-    album = (link_photos if given("link_to") else copy_photos)(hits, folder)
+    album = (link_photos if output.link_to else copy_photos)(hits, folder)
     added = count_of(len(album.added), "photo")
-    line = f"Linked {added} in {folder}" if given("link_to") else f"Copied {added} to {folder}"
+    line = f"Linked {added} in {folder}" if output.link_to else f"Copied {added} to {folder}"
     return album, [line + f"; it held {album.present:,} already" * bool(album.present) + "."]
 
 

@@ -10,9 +10,9 @@ import click
 
 from asc_index.cli.build import start_index
 from asc_index.cli.output import say
-from asc_index.cli.parameters import PATH, argument, given, option, together
-from asc_index.cli.settings import settings_options, with_options
-from asc_index.cli.shared import DEVICE, INDEX, MODELS, WORKERS, index_folder, open_index
+from asc_index.cli.parameters import PATH, argument, option, together
+from asc_index.cli.settings import Chosen, chosen_settings, settings_options
+from asc_index.cli.shared import DEFAULT_INDEX, DEVICE, INDEX, MODELS, WORKERS, open_index
 from asc_index.display import count_of
 
 if TYPE_CHECKING:
@@ -33,6 +33,8 @@ def serve(
     device: str | None,
     models: Path | None,
     as_json: bool,
+    chosen: Chosen,
+    folder: Path | None,
 ) -> None:
     """Search, name people and teach attributes in your browser. The page can start an index.
 
@@ -47,20 +49,20 @@ def serve(
     from asc_index.modelstore.sessions import check_device
     from asc_index.web import FirstRun, Server, listen
 
-    folder, device = index_folder(), check_device(device)
+    named, folder, device = folder, folder or DEFAULT_INDEX, check_device(device)
     with listen(port) as listener:  # first, so that a busy port creates nothing
         if not is_index(folder) and photos:
-            start_index(photos, models)
+            start_index(named, photos, models, chosen)
         if is_index(folder):
-            index = open_index(models, device)
+            index = open_index(folder, models, device)
             server = Server(index, listener, workers, _report)
-            wanted = with_options(index.profile.settings)
+            wanted = chosen_settings(index.profile.settings, **chosen)
             if photos or wanted != index.profile.settings:
                 server.service.start_build(paths=photos, settings=wanted)
         else:
             refuse_network(folder)
-            preset = given("preset") and with_options(Settings()).preset
-            first = FirstRun(folder, given("index") is not None, preset, models, device)
+            preset = chosen["preset"] and chosen_settings(Settings(), **chosen).preset
+            first = FirstRun(folder, named is not None, preset, models, device)
             server = Server(first, listener, workers, _report)
             say(f"There is no index at {folder} yet. The page will help you start one.")
         with suppress(KeyboardInterrupt):

@@ -1,43 +1,52 @@
 """The options that choose a preset and change its settings."""
 
 import json
+from collections.abc import Callable
 from dataclasses import replace
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from asc_index.cli.parameters import PATH, Decorator, ambient, given, together
+from asc_index.cli.parameters import PATH, Decorator, option, together
 from asc_index.errors import InputError
 
 if TYPE_CHECKING:
     from asc_index.pipeline import Settings
 
+Chosen = dict[str, Any]
 _OPTIONS = {
-    "preset": ambient("--preset NAME", "sface, resnet, lop or paper."),
-    "min_face": ambient("--min-face PIXELS", "Look for faces down to this width.", int),
-    "cropped": ambient(
+    "preset": option("--preset NAME", "sface, resnet, lop or paper."),
+    "min_face": option("--min-face PIXELS", "Look for faces down to this width.", int),
+    "cropped": option(
         "--cropped/--no-cropped", "Take each photo as one face; detect nothing.", default=None
     ),
-    "binning": ambient("--binning MODE", "For dark faces: auto, off, digital or sensor."),
-    "descriptor": ambient("--descriptor NAME", "The patch descriptor of lop and paper."),
-    "assignments": ambient(
+    "binning": option("--binning MODE", "For dark faces: auto, off, digital or sensor."),
+    "descriptor": option("--descriptor NAME", "The patch descriptor of lop and paper."),
+    "assignments": option(
         "--set NAME=VALUE",
         "A setting of paper, such as atoms=800.",
         name="assignments",
         multiple=True,
     ),
-    "recognizer": ambient(
+    "recognizer": option(
         "--recognizer FILE.onnx", "Your own face network for sface, or none.", PATH
     ),
 }
 
 
 def settings_options(*names: str) -> Decorator:
-    """These options, or all of them. `with_options` applies them."""
-    return together(*(_OPTIONS[name] for name in names or _OPTIONS))
+    """These options, or all. The command gets them as `chosen`, to pass to `chosen_settings`."""
+    names = names or tuple(_OPTIONS)
 
+    def decorate(command: Callable[..., None]) -> Any:
+        @wraps(command)
+        def gathered(**values: Any) -> None:
+            chosen = {name: values.pop(name) for name in names}
+            command(chosen=chosen, **values)
 
-def with_options(base: "Settings") -> "Settings":
-    return chosen_settings(base, **{name: given(name) for name in _OPTIONS})
+        return together(*(_OPTIONS[name] for name in names))(gathered)
+
+    return decorate
 
 
 def chosen_settings(
@@ -60,13 +69,13 @@ def chosen_settings(
     settings = replace(base, **{name: value for name, value in asked.items() if value is not None})
     if str(recognizer).lower() == "none" or (settings.preset != base.preset and not recognizer):
         settings = replace(settings, recognizer=None)
-    for option, flag, is_given in (
+    for setting, flag, is_given in (
         ("descriptor", "--descriptor", descriptor is not None),
         ("paper", "--set", assignments),
         ("recognizer", "--recognizer", recognizer),
     ):
         if is_given:
-            require_option(settings.preset, option, flag)
+            require_option(settings.preset, setting, flag)
     if not assignments:
         return settings
     values = settings.to_dict()

@@ -1,22 +1,28 @@
 """The options that several commands share, and the index that they name."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
-from asc_index.cli.parameters import PATH, POSITIVE, ambient, given, option, together
+from asc_index.cli.parameters import PATH, POSITIVE, Decorator, option, together
+from asc_index.collection.search.query import FORMS, Form
 
 if TYPE_CHECKING:
     from asc_index import Index
 
 DEFAULT_INDEX = Path("faces.asc")
 
-INDEX = ambient(
-    "--index DIR", f"The index's folder.  [default: {DEFAULT_INDEX}]", PATH, envvar="ASC_INDEX"
+INDEX = option(
+    "--index DIR",
+    f"The index's folder.  [default: {DEFAULT_INDEX}]",
+    PATH,
+    "folder",
+    envvar="ASC_INDEX",
 )
-JSON = ambient("--json", "Print the result as JSON.")
-CSV = ambient("--csv", "Print the result as CSV.")
+JSON = option("--json", "Print the result as JSON.", name="as_json")
+CSV = option("--csv", "Print the result as CSV.", name="as_csv")
 INDEX_AND_JSON = together(INDEX, JSON)
 MODELS = option("--models DIR", "Look here for model files.", PATH, envvar="ASC_INDEX_MODELS")
 DEVICE = option(
@@ -26,13 +32,6 @@ DEVICE = option(
 )
 WORKERS = option("--workers N", "Processes to use.  [default: all cores]", POSITIVE)
 SHEET = option("--sheet OUT.png", "Draw them on a contact sheet.", PATH)
-RANKING = together(
-    option("--no-expand", "Don't add confident matches to the query."),
-    option("--exact", "Compare with every face."),
-    option(
-        "--effort X", "Scale the work in a large index.", click.FloatRange(0.1, 30), default=1.0
-    ),
-)
 CLUSTER = together(
     option("--scheduler ADDRESS", "Run on this Dask cluster."),
     option(
@@ -44,15 +43,34 @@ CLUSTER = together(
 )
 
 
-def index_folder() -> Path:
-    return given("index") or DEFAULT_INDEX
-
-
 def open_index(
-    models: Path | None = None, device: str | None = None, folder: Path | None = None
+    folder: Path | None, models: Path | None = None, device: str | None = None
 ) -> "Index":
-    """The index of `--index`, or of `folder`. It is closed when the command ends."""
+    """The index of `--index`. It is closed when the command ends."""
     from asc_index import Index
 
-    index = Index.open(folder or index_folder(), models=models, device=device)
+    index = Index.open(folder or DEFAULT_INDEX, models=models, device=device)
     return click.get_current_context().with_resource(index)
+
+
+def query_options(names: Iterable[str]) -> Decorator:
+    """The options for these of `Query`'s fields."""
+    return together(*(_query_option(name, FORMS[name]) for name in names))
+
+
+def _query_option(name: str, form: Form) -> Decorator:
+    if form.type is bool:
+        is_on = form.usage.startswith("--no-")
+        return option(
+            form.usage,
+            form.help,
+            name=name,
+            flag_value=not is_on,
+            default=is_on,
+            show_default=False,
+        )
+    kind: Any = {int: int, Path: PATH}.get(form.type)
+    if form.bounds:
+        kind = cast(Any, click.IntRange if form.type is int else click.FloatRange)(*form.bounds)
+    default = {} if form.default is None else {"default": form.default}
+    return option(form.usage, form.help, kind, name, multiple=form.many, **default)

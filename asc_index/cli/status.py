@@ -11,13 +11,13 @@ from asc_index.cli.shared import INDEX_AND_JSON, open_index
 from asc_index.display import count_of
 
 if TYPE_CHECKING:
-    from asc_index.collection.status import FileStatus, Status
+    from asc_index.collection.indexing.status import FileStatus, Status
 
 
 @click.command()
 @argument("[PHOTOS]...", "Photos to ask about.", PATH)
 @INDEX_AND_JSON
-def status(photos: tuple[Path, ...]) -> None:
+def status(photos: tuple[Path, ...], folder: Path | None, as_json: bool) -> None:
     """Show what the index holds, or why a photo is not found.
 
     \b
@@ -25,10 +25,10 @@ def status(photos: tuple[Path, ...]) -> None:
       asc-index status
       asc-index status ~/Pictures/1984/picnic.jpg
     """
-    index = open_index()
+    index = open_index(folder)
     whole, files = index.status(), index.file_statuses(photos)
     lines = [line for file in files for line in _file_lines(file)] or _lines(whole)
-    show(whole.to_dict() | ({"files": files} if files else {}), *lines)
+    show(as_json, whole.to_dict() | ({"files": files} if files else {}), *lines)
 
 
 def _lines(whole: "Status") -> list[str]:
@@ -56,7 +56,8 @@ def _lines(whole: "Status") -> list[str]:
     ):
         lines += [f"{label}: {count:,}"] if count else []
     for root in whole.roots:
-        notes = ["offline"] * root.offline + [f"without {glob}" for glob in root.exclude]
+        notes = ["offline"] * root.offline + ["unfinished"] * root.unfinished
+        notes += [f"without {glob}" for glob in root.exclude]
         lines.append(f"Folder: {root.path}" + (f" ({', '.join(notes)})" if notes else ""))
         lines += [f"Offline: {link}" for link in root.offline_links]
     failed = [f"{each.path}: {each.reason}" for each in whole.unlisted + whole.failed]

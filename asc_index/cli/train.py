@@ -8,8 +8,8 @@ import click
 
 from asc_index.cli.evaluate import LABELS, PEOPLE_PHOTOS, require_folders
 from asc_index.cli.output import progress_bar, say, show, table
-from asc_index.cli.parameters import NATURAL, PATH, argument, given, option, together
-from asc_index.cli.settings import settings_options, with_options
+from asc_index.cli.parameters import NATURAL, PATH, argument, option, together
+from asc_index.cli.settings import Chosen, chosen_settings, settings_options
 from asc_index.cli.shared import JSON, MODELS
 
 Result = TypeVar("Result")
@@ -39,29 +39,29 @@ def app() -> None:
 
 @app.command()
 @_TAUGHT
-def detector(photos: Path, teacher: Path, out: Path) -> None:
+def detector(photos: Path, teacher: Path, out: Path, as_json: bool) -> None:
     """The first stage of the face detector of lop and resnet."""
     from asc_index.training.detector import train_detector
 
-    _report(_trained(train_detector, photos, teacher, out))
+    _report(as_json, _trained(train_detector, photos, teacher, out))
 
 
 @app.command()
 @_TAUGHT
-def landmarks(photos: Path, teacher: Path, out: Path) -> None:
+def landmarks(photos: Path, teacher: Path, out: Path, as_json: bool) -> None:
     """The landmarks of lop and resnet."""
     from asc_index.training.landmarks import train_landmarks
 
-    _report(_trained(train_landmarks, photos, teacher, out))
+    _report(as_json, _trained(train_landmarks, photos, teacher, out))
 
 
 @app.command()
 @_TAUGHT
-def asm(photos: Path, teacher: Path, out: Path) -> None:
+def asm(photos: Path, teacher: Path, out: Path, as_json: bool) -> None:
     """The active shape model of paper."""
     from asc_index.training.asm import train_asm
 
-    _report(_trained(train_asm, photos, teacher, out))
+    _report(as_json, _trained(train_asm, photos, teacher, out))
 
 
 @app.command()
@@ -78,12 +78,14 @@ def asm(photos: Path, teacher: Path, out: Path) -> None:
 @option("--typical DIR", "Set thresholds on this part of PHOTOS alone.", PATH)
 @option("--precision SHARE", "Raise thresholds until this share of hits is right.", default=0.0)
 @together(MODELS, JSON)
-def attributes(photos: Path, marks: Path, out: Path, **options: Any) -> None:
+def attributes(
+    photos: Path, marks: Path, out: Path, chosen: Chosen, as_json: bool, **options: Any
+) -> None:
     """A preset's attribute classifiers; by default, those of lop and paper."""
     from asc_index.pipeline import Settings
     from asc_index.training.attributes import train_attributes
 
-    settings = with_options(Settings())
+    settings = chosen_settings(Settings(), **chosen)
     path, scores = _trained(train_attributes, photos, marks, out, settings, **options)
     header = ["attribute", "held-out AUC", "in monochrome", "precision", "recall", "kept"]
     rows = (
@@ -97,7 +99,7 @@ def attributes(photos: Path, marks: Path, out: Path, **options: Any) -> None:
         ]
         for score in scores
     )
-    _report(path, *table(header, rows), attributes=scores)
+    _report(as_json, path, *table(header, rows), attributes=scores)
 
 
 @app.command()
@@ -105,14 +107,14 @@ def attributes(photos: Path, marks: Path, out: Path, **options: Any) -> None:
 @option("--learner NAME", "own, or spams with the extra of that name.", default="own")
 @option("--seed N", "Picks the first atoms.", NATURAL, default=0)
 @together(MODELS, JSON)
-def dictionaries(photos: Path, out: Path, **options: Any) -> None:
+def dictionaries(photos: Path, out: Path, chosen: Chosen, as_json: bool, **options: Any) -> None:
     """The patch dictionaries of paper. The photos need no labels."""
     from asc_index.pipeline import Settings
     from asc_index.pipeline.registry import PUBLISHED_METHOD
     from asc_index.training.dictionaries import train_dictionaries
 
-    settings = with_options(Settings(PUBLISHED_METHOD))
-    _report(_trained(train_dictionaries, photos, out, settings, **options))
+    settings = chosen_settings(Settings(PUBLISHED_METHOD), **chosen)
+    _report(as_json, _trained(train_dictionaries, photos, out, settings, **options))
 
 
 @app.command()
@@ -121,13 +123,13 @@ def dictionaries(photos: Path, out: Path, **options: Any) -> None:
 @option("--strangers PHOTOS", "Faces of unnamed people, of all ages.", PATH)
 @option("--keep-projection", "Fit only the match probabilities again.")
 @together(MODELS, JSON)
-def identity(photos: Path, out: Path, **options: Any) -> None:
+def identity(photos: Path, out: Path, chosen: Chosen, as_json: bool, **options: Any) -> None:
     """A preset's projection and its chances of a match; by default, those of lop."""
     from asc_index.pipeline import Settings
     from asc_index.training.identity import train_identity
 
-    settings = with_options(Settings())
-    _report(_trained(train_identity, photos, out, settings, **options))
+    settings = chosen_settings(Settings(), **chosen)
+    _report(as_json, _trained(train_identity, photos, out, settings, **options))
 
 
 def _trained(train: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
@@ -135,7 +137,7 @@ def _trained(train: Callable[..., Result], *arguments: Any, **options: Any) -> R
         return train(*arguments, progress=progress, **options)
 
 
-def _report(path: Path, *lines: str, **more: object) -> None:
-    show({"model": path, **more}, *lines)
-    if not given("json"):
+def _report(as_json: bool, path: Path, *lines: str, **more: object) -> None:
+    show(as_json, {"model": path, **more}, *lines)
+    if not as_json:
         say(f"Wrote {path}; use it with --models {path.parent}")

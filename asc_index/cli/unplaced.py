@@ -18,19 +18,21 @@ def app() -> None:
 
 @app.command("list")
 @together(SHEET, INDEX_AND_JSON)
-def list_(sheet: Path | None) -> None:
+def list_(sheet: Path | None, folder: Path | None, as_json: bool) -> None:
     """List the unplaced faces, with what you said of each.
 
     \b
     Example:
       asc-index unplaced list --sheet unplaced.png
     """
-    index = open_index()
+    index = open_index(folder)
     faces = index.unplaced.list()
     draw_faces(sheet, index, {each.face: f"{each.summary}\n{each.face}" for each in faces})
     rows = ([each.face, each.summary, each.path or "?"] for each in faces)
     show(
-        {"faces": faces}, *table(["face", "annotations", "photo"], rows) or ["No face is unplaced."]
+        as_json,
+        {"faces": faces},
+        *table(["face", "annotations", "photo"], rows) or ["No face is unplaced."],
     )
 
 
@@ -41,27 +43,27 @@ def list_(sheet: Path | None) -> None:
 @option("--photo PATH", "With --box: another photo.", PATH)
 @option("--page N", "With --box: its page, from 0.", NATURAL, default=0)
 @together(MODELS, INDEX_AND_JSON)
-def place(face: int, models: Path | None, **where: Any) -> None:
+def place(face: int, models: Path | None, folder: Path | None, as_json: bool, **where: Any) -> None:
     """Give an unplaced face's name and marks to another face, or to a box.
 
     \b
     Example:
       asc-index unplaced place 4185302217749301 --box 410,220,96,120
     """
-    placed = open_index(models).unplaced.place(face, **where)
-    show({"face": placed}, f"Placed it on face {placed}.")
+    placed = open_index(folder, models).unplaced.place(face, **where)
+    show(as_json, {"face": placed}, f"Placed it on face {placed}.")
 
 
 @app.command()
 @argument("FACES...", "The unplaced faces' ids.", int)
 @INDEX_AND_JSON
-def discard(faces: tuple[int, ...]) -> None:
+def discard(faces: tuple[int, ...], folder: Path | None, as_json: bool) -> None:
     """Delete unplaced faces with their names and marks.
 
     \b
     Example:
       asc-index unplaced discard 4185302217749301
     """
-    open_index().unplaced.discard(faces)
+    open_index(folder).unplaced.discard(faces)
     line = f"Discarded {count_of(len(faces), 'face')}; 'asc-index people undo' takes that back."
-    show({"discarded": faces}, line)
+    show(as_json, {"discarded": faces}, line)

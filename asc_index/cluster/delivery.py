@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from asc_index.cluster.connection import WorkersDiedError
 from asc_index.cluster.workers import Workers
-from asc_index.collection.build.describe import Outcome, Task
-from asc_index.collection.build.hashes import CHANGED_WHILE_READ, Unreadable, open_regular
-from asc_index.collection.build.walk import cause_of
+from asc_index.collection.describing.task import Outcome, Task
+from asc_index.collection.media.files import CHANGED_WHILE_READ, Unreadable, open_regular
+from asc_index.collection.media.walk import cause_of
 
 LARGEST_SENT = 1 << 30
 BATCH_PHOTOS = 32  # a Dask task costs about as much as a small photo

@@ -7,9 +7,9 @@ file that crashes or hangs its reader is found out as in a local build, and Dask
 from collections.abc import Mapping, Sequence
 
 from asc_index.cluster.worker_cache import WorkerCache
-from asc_index.collection.build.describe import Outcome, Task
-from asc_index.collection.build.hashes import Unreadable
-from asc_index.collection.build.worker_pool import LocalRunner
+from asc_index.collection.describing.task import Outcome, Task
+from asc_index.collection.describing.worker_pool import LocalRunner
+from asc_index.collection.media.files import Unreadable
 from asc_index.errors import ClusterError, InputError
 from asc_index.imaging import installed_decoders
 from asc_index.modelstore.cache import cache_folder, replacing

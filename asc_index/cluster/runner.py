@@ -16,7 +16,7 @@ from asc_index.cluster.connection import (
 )
 from asc_index.cluster.delivery import BATCH_PHOTOS, BATCHES_PER_THREAD, Delivery, PendingTask
 from asc_index.cluster.workers import Workers
-from asc_index.collection.build.describe import Outcome, Task
+from asc_index.collection.describing.task import Outcome, Task
 from asc_index.errors import ClusterError, InputError
 from asc_index.pipeline import Pipeline
 

@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from asc_index.cluster.worker_cache import WorkerCache
+from asc_index.collection.catalog.profile import stored_signature
 from asc_index.collection.index import Index
-from asc_index.collection.profile import stored_signature
 from asc_index.collection.search.shard import Shard
 from asc_index.errors import NotAnIndexError, NotFoundError, StoreError
 from asc_index.pipeline import Settings

@@ -21,8 +21,8 @@ from asc_index.cluster.connection import (
 )
 from asc_index.cluster.placement import Placement, ShardServer, list_missing, place
 from asc_index.collection.arguments import PathLike
+from asc_index.collection.catalog.profile import Profile, new_profile
 from asc_index.collection.index import Index
-from asc_index.collection.profile import Profile, new_profile
 from asc_index.collection.search.access import describe_in_words
 from asc_index.collection.search.coordinator import run_search
 from asc_index.collection.search.results import Hits

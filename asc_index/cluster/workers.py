@@ -8,7 +8,7 @@ from functools import partial
 
 from asc_index.cluster import remote_tasks
 from asc_index.cluster.connection import Connection, WorkerSilentError
-from asc_index.collection.build.describe import Outcome, Task
+from asc_index.collection.describing.task import Outcome, Task
 from asc_index.errors import ClusterError
 from asc_index.imaging import installed_decoders
 from asc_index.pipeline import Pipeline

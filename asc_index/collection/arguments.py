@@ -6,8 +6,6 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
 from asc_index.errors import InputError
 
 Check = Callable[[Any, str], Any]
@@ -53,8 +51,13 @@ def is_finite(value: object) -> bool:
     return isinstance(value, numbers.Real) and math.isfinite(value)
 
 
+def is_bool(value: object) -> bool:
+    """Python's or NumPy's. A command's help must not wait for NumPy to load."""
+    return type(value).__name__ == "bool"
+
+
 def is_flag(value: object) -> bool:
-    return isinstance(value, numbers.Real | np.bool_) and value in (True, False)
+    return (isinstance(value, numbers.Real) or is_bool(value)) and value in (True, False)
 
 
 FLAG = check("True or False", is_flag, bool)

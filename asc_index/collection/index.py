@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -18,31 +18,30 @@ from asc_index.collection.arguments import (
     each,
     optional,
 )
+from asc_index.collection.attributes import AttributeAccess
+from asc_index.collection.catalog.catalog import Catalog
+from asc_index.collection.catalog.profile import new_profile, stored_settings
 from asc_index.collection.catalog.records import pack_json
-from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.profile import new_profile, stored_settings
-from asc_index.collection.search.access import SearchAccess
 from asc_index.collection.vectors import VectorAccess
 from asc_index.engine import Engine, EngineSpec, is_index
 from asc_index.errors import InputError
 from asc_index.modelstore.sessions import check_device
 from asc_index.pipeline import Settings, gather_models
 from asc_index.pipeline.models import models_folder
-from asc_index.progress import Progress
+from asc_index.progress import Progress, no_progress
 
 if TYPE_CHECKING:
-    from asc_index.collection.build.describe import Runner
-    from asc_index.collection.build.report import BuildReport
-    from asc_index.collection.erase import Forgotten
+    from asc_index.collection.describing.task import Runner
+    from asc_index.collection.indexing.status import FileStatus, Status
+    from asc_index.collection.lifecycle.erase import Forgotten
+    from asc_index.collection.lifecycle.repair import RepairReport
+    from asc_index.collection.lifecycle.unplaced import Unplaced
     from asc_index.collection.people.identify import Identification
     from asc_index.collection.people.people import People
-    from asc_index.collection.repair import RepairReport
-    from asc_index.collection.status import FileStatus, Status
-    from asc_index.collection.taught import Attribute
-    from asc_index.collection.unplaced import Unplaced
+    from asc_index.collection.report import BuildReport
 
 
-class Index(SearchAccess, VectorAccess):
+class Index(AttributeAccess, VectorAccess):
     """A folder of indexed faces, or of vectors. Threads may share one; every change commits."""
 
     @classmethod
@@ -193,34 +192,32 @@ class Index(SearchAccess, VectorAccess):
         build, and what is finished stays. With `words`, which the index remembers, a second pass
         makes every face searchable in words; it reports to `words_progress`, else to `progress`.
         """
-        from asc_index.collection.build.run import BuildOptions
-        from asc_index.collection.build.worker_pool import LocalRunner
-        from asc_index.collection.taught import retrain_outdated
-        from asc_index.collection.update import only_build, update
-        from asc_index.collection.words import choose_words, second_pass
+        from asc_index.collection.describing.worker_pool import LocalRunner
+        from asc_index.collection.indexing.indexer import BuildOptions, Indexer
 
-        named = list(each(PATH)(paths, "paths"))
-        patterns = optional(each(TEXT))(exclude, "exclude")
-        workers, progress = optional(COUNT)(workers, "workers"), PROGRESS(progress, "progress")
-        options = BuildOptions(prune, dry_run, retry_failed, progress, upgrade)
-        device = device or self._device
+        named, workers = each(PATH)(paths, "paths"), optional(COUNT)(workers, "workers")
+        progress = PROGRESS(progress, "progress") or no_progress
+        options = BuildOptions(
+            exclude=optional(each(TEXT))(exclude, "exclude"),
+            prune=prune,
+            dry_run=dry_run,
+            retry_failed=retry_failed,
+            settings=settings,
+            upgrade=upgrade,
+            words=words,
+            progress=progress,
+            words_progress=words_progress or progress,
+        )
+        chosen = device or self._device
         if runner is None:  # another runner's workers may offer a device that this machine lacks
-            runner, device = LocalRunner(workers), check_device(device)
-        with only_build(self.engine):
-            profile = self.profile.on_device(device.lower())
-            if words is not None and not dry_run:
-                choose_words(self.engine, profile, words)
-            report = update(self.engine, profile, named, patterns, settings, runner, options)
-            if not dry_run:
-                report.described, report.undescribed = second_pass(
-                    self.engine, profile, workers, words_progress or progress
-                )
-                self.engine.reclaim()
-                retrain_outdated(self.engine, has_new_vectors=report.described > 0)
-            return report
+            runner, chosen = LocalRunner(workers), check_device(chosen)
+        with Indexer(
+            self.engine, lambda: self.profile.on_device(chosen.lower()), runner, workers
+        ) as indexer:
+            return indexer.apply(named, options)
 
     def status(self) -> Status:
-        from asc_index.collection.status import index_status
+        from asc_index.collection.indexing.status import index_status
 
         with self.catalog() as catalog:
             return index_status(catalog, self._models)
@@ -230,72 +227,29 @@ class Index(SearchAccess, VectorAccess):
         return self.file_statuses([path])[0]
 
     def file_statuses(self, paths: Iterable[PathLike]) -> list[FileStatus]:
-        from asc_index.collection.status import file_statuses
+        from asc_index.collection.indexing.status import file_statuses
 
         with self.catalog() as catalog:
             return file_statuses(catalog, each(PATH)(paths, "paths"))
 
     def covers(self, path: PathLike) -> bool:
         """Whether a path lies in one of the indexed photo folders."""
-        from asc_index.collection.build.roots import find_root, roots_by_path
+        from asc_index.collection.media.roots import find_root, roots_by_path
 
         with self.catalog() as catalog:
             return find_root(roots_by_path(catalog), path) is not None
 
     def photo_of(self, face: int) -> FileStatus:
         """The photo that a face is in, with all of its faces."""
-        from asc_index.collection.status import photo_status
+        from asc_index.collection.indexing.status import photo_status
 
         with self.catalog() as catalog:
             return photo_status(catalog, catalog.face(FACE(face, "face")).photo)
 
-    def teach(
-        self,
-        name: str,
-        positives: Iterable[int] = (),
-        negatives: Iterable[int] = (),
-        text: str | None = None,
-    ) -> Attribute:
-        """Learn an attribute from faces that have it and faces that don't, or add examples.
-
-        With `text`, it starts from that phrase, and needs no examples.
-        """
-        from asc_index.collection import taught, words
-
-        phrase = None
-        if text is not None:
-            classifier = words.encode([text], None, self.profile.models_folder)
-            phrase = taught.saved_phrase(text, classifier)
-        return taught.teach(self.engine, name, positives, negatives, phrase)
-
-    def mark(self, name: str, marks: Mapping[int, bool | None]) -> Attribute:
-        """Keep marks for an attribute, which learns from them once there are enough."""
-        from asc_index.collection import taught
-
-        return taught.mark(self.engine, name, marks)
-
-    def correct(self, face: int, name: str, value: bool | None) -> None:
-        """Overrule one face's attribute. None withdraws the correction."""
-        from asc_index.collection import taught
-
-        taught.correct(self.engine, FACE(face, "face"), name, value)
-
-    def unteach(self, name: str) -> None:
-        """Delete a taught attribute with its examples."""
-        from asc_index.collection import taught
-
-        taught.unteach(self.engine, name)
-
-    def attributes(self) -> list[Attribute]:
-        from asc_index.collection import taught
-
-        with self.catalog() as catalog:
-            return taught.list_attributes(catalog)
-
     def forget(
         self,
         *,
-        photo: PathLike | Iterable[PathLike] | None = None,
+        photo: PathLike | bytes | Iterable[PathLike | bytes] | None = None,
         face: int | Iterable[int] | None = None,
         person: str | int | Iterable[str | int] | None = None,
         root: PathLike | Iterable[PathLike] | None = None,
@@ -309,21 +263,21 @@ class Index(SearchAccess, VectorAccess):
         erases the ungrouped faces that match the people. With `expect`, the token of a dry run,
         nothing is erased unless it is just what that showed.
         """
-        from asc_index.collection import erase
-        from asc_index.collection.people.review import likely_page
-        from asc_index.collection.update import only_build
+        from asc_index.collection.lifecycle.erase import Offers, forget
+        from asc_index.collection.lifecycle.targets import chooser
+        from asc_index.collection.people.review import offers
 
-        def find_likely(catalog: Catalog, who: int) -> list[int]:
-            return [member.face for member in likely_page(catalog, self.profile, who, 0, None)]
+        def find_offers(catalog: Catalog, people: Iterable[int]) -> Offers:
+            return offers(catalog, self.profile, people) if people else Offers()
 
-        choose = erase.chooser(photo, face, person, root)
-        with only_build(self.engine) if root and not dry_run else nullcontext():
-            return erase.forget(self.engine, choose, dry_run, expect, find_likely, likely)
+        choose = chooser(photo, face, person, root)
+        with self.engine.lease() if root and not dry_run else nullcontext():
+            return forget(self.engine, choose, dry_run, expect, find_offers, likely)
 
     @cached_property
     def unplaced(self) -> Unplaced:
         """Annotated faces that were not found again in an edited photo: list, place, discard."""
-        from asc_index.collection.unplaced import Unplaced
+        from asc_index.collection.lifecycle.unplaced import Unplaced
 
         return Unplaced(self.engine, lambda: self.profile)
 
@@ -340,7 +294,7 @@ class Index(SearchAccess, VectorAccess):
 
         For an index too damaged to open, call `Index.repair(folder)`.
         """
-        from asc_index.collection.repair import repair
+        from asc_index.collection.lifecycle.repair import repair
 
         if isinstance(self, Index):
             return repair(self.folder, models_folder(models) or self._models, dry_run)

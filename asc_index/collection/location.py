@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from asc_index.collection.build.roots import PathLike
-from asc_index.collection.build.walk import relative_to
+from asc_index.collection.arguments import PathLike
+from asc_index.collection.media.walk import relative_to
 from asc_index.errors import StoreError
 
 # LMDB's locks and memory map are not kept coherent over these.

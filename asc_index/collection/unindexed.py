@@ -9,7 +9,7 @@ import numpy as np
 
 from asc_index import display
 from asc_index.collection.arguments import PATH, POINT, TEXT, PathLike, instance, optional
-from asc_index.collection.build.report import AsDict
+from asc_index.collection.report import AsDict
 from asc_index.geometry import Box
 from asc_index.modelstore.sessions import check_device
 from asc_index.pipeline import Pipeline, Settings, default_preset, gather_models

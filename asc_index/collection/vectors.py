@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.search.query import Query, certainty_weights
 from asc_index.display import normalise_name
 from asc_index.engine import Engine, Writer
+from asc_index.engine.search.rowspace import Neighbours
 from asc_index.engine.storage.rows import checked_ids
 from asc_index.errors import InputError, UnknownAttributeError
-
-Neighbours = tuple[np.ndarray, np.ndarray]  # int64 ids and float32 scores, best first
 
 
 class VectorAccess:
@@ -38,13 +37,13 @@ class VectorAccess:
             probabilities = _in_order(probabilities, reader.attribute_names)
 
         def add(writer: Writer) -> np.ndarray:
-            meta = _vector_catalog(writer).meta
-            first = meta.get("next_id") or 0
+            catalog = _vector_catalog(writer)
+            first = catalog.count_up("next_id", 0)
             numbers = checked_ids(
                 np.arange(first, first + _row_count(vectors)) if ids is None else ids
             )
             writer.add(numbers, vectors=vectors, probabilities=probabilities)
-            meta["next_id"] = max(first, int(numbers.max(initial=-1)) + 1)
+            catalog.count_up("next_id", max(int(numbers.max(initial=-1)) + 1 - first, 0))
             return numbers
 
         with self.engine.lock():
@@ -162,6 +161,6 @@ def _row_count(vectors: Any) -> int:
 
 def _vector_catalog(writer: Writer) -> Catalog:
     catalog = Catalog(writer)
-    if "settings" in catalog.meta:
+    if catalog.holds_photos:
         raise InputError("this index holds photos: change it with add and forget")
     return catalog

@@ -13,23 +13,24 @@ import lmdb
 from numpy.typing import ArrayLike
 
 from asc_index.engine.search.reader import Commit, Reader
-from asc_index.engine.search.rowspace import Hits
+from asc_index.engine.search.rowspace import Neighbours
 from asc_index.engine.spec import EngineSpec
 from asc_index.engine.storage.contents import Contents
 from asc_index.engine.storage.environment import Environment
 from asc_index.engine.storage.folder import (
     FORMAT,
     POINTER,
-    WriterLock,
     clear_leftovers,
     create_folder,
     damage_to,
     generation_path,
+    leftovers,
     publish_generation,
     read_pointer,
     write_pointer,
 )
 from asc_index.engine.storage.forking import guard_forks
+from asc_index.engine.storage.locks import WriterLock, lease
 from asc_index.engine.storage.manifest import Manifest
 from asc_index.engine.storage.records import Records
 from asc_index.engine.storage.writer import Writer
@@ -61,7 +62,7 @@ class Engine:
     """Vectors or codewords with their attributes, and tables of records, in one folder.
 
     Any number of threads may share an engine, and any number of engines and processes may read
-    a folder while one process writes to it. Every change is an atomic, durable commit.
+    a folder, and take turns to write to it. Every change is an atomic, durable commit.
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
@@ -87,11 +88,21 @@ class Engine:
     def open(cls, folder: str | os.PathLike[str]) -> Self:
         engine = cls(folder)
         try:
-            with engine.read():
-                return engine
+            engine._finish_erasing()
+            return engine
         except BaseException:
             engine.close()
             raise
+
+    def _finish_erasing(self) -> None:
+        """A rewrite that was killed after its switch leaves all that it was to erase."""
+        with self.read() as reader:
+            current = reader.version[0]
+        # Whoever has the lock is at work, and clears up afterwards.
+        with contextlib.suppress(StoreError, OSError):
+            if leftovers(self.folder, current):
+                with self.lock(patience=0):
+                    pass
 
     def close(self) -> None:
         """Reads that other threads have begun still finish."""
@@ -175,7 +186,7 @@ class Engine:
         finally:
             reader.records.environment.end(thread, reader.records.transaction)
 
-    def search(self, vector: ArrayLike, *arguments: Any, **options: Any) -> Hits:
+    def search(self, vector: ArrayLike, *arguments: Any, **options: Any) -> Neighbours:
         """`Reader.search` on the latest commit, without the cost of a `with` block."""
         thread = threading.get_ident()
         reader = self._begin(thread)
@@ -187,15 +198,23 @@ class Engine:
             reader.records.environment.end(thread, reader.records.transaction)
 
     @contextlib.contextmanager
-    def lock(self) -> Iterator[None]:
-        """Keep other processes from writing. Re-entrant, and shared by this process's threads."""
-        if not self._current().environment.writable:
-            raise StoreError(f"cannot write to {self.folder}: it is read-only")
-        with self._writer_lock.held() as fresh:
+    def lock(self, patience: float | None = None) -> Iterator[None]:
+        """Make other processes wait to write. Re-entrant, and shared by this process's threads."""
+        self.require_writable()
+        with self._writer_lock.held(patience) as fresh:
             if fresh:
                 with self._writer_lock.turn, self.read() as reader:
                     clear_leftovers(self.folder, reader.version[0])
             yield
+
+    def lease(self) -> contextlib.AbstractContextManager[None]:
+        """The right to build, which one thread has at a time. Others may commit meanwhile."""
+        self.require_writable()
+        return lease(self.folder)
+
+    def require_writable(self) -> None:
+        if not self._current().environment.writable:
+            raise StoreError(f"cannot write to {self.folder}: it is read-only")
 
     def write(self, change: Callable[[Writer], Result]) -> Result:
         """Commit all that `change` does, or nothing if it raises. It may be run more than once."""
@@ -218,9 +237,8 @@ class Engine:
         if force_dictionary and not self._manifest().always_code:
             self.write(lambda writer: setattr(writer.manifest, "always_code", True))
         if maintenance.due_step(self._manifest()):
-            with self.lock():
-                while self.write(maintenance.take_step):
-                    pass
+            while self.write(maintenance.take_step):
+                pass
 
     def _manifest(self) -> Manifest:
         with self.read() as reader:

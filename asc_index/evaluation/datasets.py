@@ -11,9 +11,9 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from asc_index.collection.build.report import Failure
-from asc_index.collection.build.roots import photos_in
 from asc_index.collection.catalog.records import Root
+from asc_index.collection.media.roots import photos_in
+from asc_index.collection.report import Failure
 from asc_index.errors import InputError
 from asc_index.evaluation.layouts import LAYOUTS, detect_layout, is_caltech, without_feret_copies
 from asc_index.tables import read_label_list, read_label_table

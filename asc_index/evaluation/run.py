@@ -137,7 +137,7 @@ def _filtered_queries(
         return {}
     table = read_attribute_table(attributes)
     usual = [name for name in USUAL_FILTERS if name in (*table.names, *table.ignored)]
-    names = list(dict.fromkeys(table.names[table.place_of(name)] for name in filters or usual))
+    names = list(dict.fromkeys(table.names[table.origin_of(name)] for name in filters or usual))
     if not names:
         raise InputError(
             f"{table.rows.path}: it has none of {', '.join(USUAL_FILTERS)}; choose by --with"

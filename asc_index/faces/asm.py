@@ -50,7 +50,7 @@ class ShapeModel:
 
 
 @dataclass(frozen=True, eq=False)
-class Level:
+class SearchLevel:
     """What each landmark looks like when the face is `face` pixels wide."""
 
     face: int
@@ -73,7 +73,7 @@ class ActiveShapeModel:
     """Places 68 landmarks. A fit's quality is its landmarks' mean log odds of being in place."""
 
     shapes: ShapeModel
-    levels: tuple[Level, ...]  # coarse to fine
+    levels: tuple[SearchLevel, ...]  # coarse to fine
 
     @property
     def mean_shape(self) -> np.ndarray:
@@ -113,7 +113,9 @@ class ActiveShapeModel:
         if np.abs(numbers(arrays, "modes", None, LANDMARK_COUNT, 2)).max() > 1:
             raise misfit(arrays, "modes")
         templates = numbers(arrays, "templates", len(faces), LANDMARK_COUNT, POINT_FEATURES)
-        levels = map(Level, faces, templates, numbers(arrays, "offsets", *templates.shape[:2]))
+        levels = map(
+            SearchLevel, faces, templates, numbers(arrays, "offsets", *templates.shape[:2])
+        )
         return cls(ShapeModel(mean, arrays["modes"]), tuple(levels))
 
 

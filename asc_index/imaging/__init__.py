@@ -7,6 +7,7 @@ from asc_index.imaging.reading import (
     ImageSource,
     decoding_memory,
     installed_decoders,
+    open_page,
     open_pages,
     read_picture,
 )
@@ -21,6 +22,7 @@ __all__ = [
     "installed_decoders",
     "is_photo_name",
     "looks_like_photo",
+    "open_page",
     "open_pages",
     "read_picture",
     "to_grey",

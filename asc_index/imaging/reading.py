@@ -10,7 +10,7 @@ from typing import BinaryIO, TypeAlias
 import numpy as np
 from PIL import Image
 
-from asc_index.errors import ImageError, InputError
+from asc_index.errors import ImageError, InputError, NotFoundError
 from asc_index.imaging.decoders import orientation_of, single_picture
 from asc_index.imaging.extras import heic_picture, pdf_pictures, raw_picture
 from asc_index.imaging.formats import SIGNATURE_BYTES, identify, is_packed_name
@@ -51,6 +51,20 @@ def open_pages(
         for number, stored in enumerate(_pictures(source, name)):
             if stored is not None:  # a page of text keeps its number
                 yield Page(name, number, stored, orientation)
+
+
+def open_page(
+    source: ImageSource | BinaryIO,
+    number: int,
+    name: str | None = None,
+    orientation: int | None = None,
+) -> Page:
+    """One of `open_pages`."""
+    for page in open_pages(source, name, orientation):
+        if page.number == number:
+            return page
+    name = name or _name_of(source)
+    raise NotFoundError(f"{name} has no page {number}; pages are counted from 0")
 
 
 def read_picture(

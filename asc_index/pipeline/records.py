@@ -1,10 +1,11 @@
 """What a pipeline says of a photo."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from asc_index.geometry import Box
+from asc_index.geometry import Box, Locator
 from asc_index.ranking.ranker import Example
 
 
@@ -42,6 +43,10 @@ class FaceRecord:
     quality: float = 1.0  # see `Embeddings.qualities`
 
     @property
+    def locator(self) -> Locator:
+        return Locator(self.page, self.box)
+
+    @property
     def description(self) -> np.ndarray:
         """Whichever of `vector` and `codewords` it has."""
         return np.asarray(self.codewords if self.vector is None else self.vector)
@@ -58,3 +63,9 @@ class PhotoRecord:
 
     sizes: tuple[tuple[int, int], ...]  # (width, height) of each page as displayed
     faces: tuple[FaceRecord, ...]
+
+    def with_page(
+        self, number: int, size: tuple[int, int], faces: Sequence[FaceRecord]
+    ) -> "PhotoRecord":
+        skipped = [(0, 0)] * (number - len(self.sizes))  # a PDF's pages of text
+        return PhotoRecord((*self.sizes, *skipped, size), (*self.faces, *faces))

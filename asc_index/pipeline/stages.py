@@ -10,7 +10,7 @@ import numpy as np
 
 from asc_index.attributes.names import STABLE_ATTRIBUTES
 from asc_index.engine import EngineSpec
-from asc_index.errors import InputError, NoFaceError, NotFoundError
+from asc_index.errors import InputError, NoFaceError
 from asc_index.geometry import Box
 from asc_index.modelstore.fetched import FetchedFile
 from asc_index.pipeline.models import ModelsDir, setup_of, signature_of
@@ -95,12 +95,11 @@ class Pipeline:
         """Every face of every page. `orientation` is a sidecar's."""
         from asc_index.imaging import open_pages
 
-        sizes: list[tuple[int, int]] = []
-        faces = []
+        record = PhotoRecord((), ())
         for page in open_pages(source, name, orientation):
-            sizes += [(0, 0)] * (page.number - len(sizes)) + [page.size]  # a PDF skips its text
-            faces += self.describe_faces(self.finder.find(page), page.number)
-        return PhotoRecord(tuple(sizes), tuple(faces))
+            faces = self.describe_faces(self.finder.find(page), page.number)
+            record = record.with_page(page.number, page.size, faces)
+        return record
 
     def describe_query(
         self, source: "ImageSource | BinaryIO", at: tuple[float, float] | None = None
@@ -130,12 +129,10 @@ class Pipeline:
         self, source: "ImageSource | BinaryIO", page: int, box: Box, orientation: int | None = None
     ) -> FaceRecord:
         """The face in a box that a user drew. `orientation` is a sidecar's."""
-        from asc_index.imaging import open_pages
+        from asc_index.imaging import open_page
 
-        for candidate in open_pages(source, orientation=orientation):
-            if candidate.number == page:
-                return self.describe_face(self.finder.at_box(candidate, box), page)
-        raise NotFoundError(f"the picture has no page {page}; pages are counted from 0")
+        found = self.finder.at_box(open_page(source, page, orientation=orientation), box)
+        return self.describe_face(found, page)
 
     def describe_face(self, found: FoundFace, page_number: int = 0) -> FaceRecord:
         return self.describe_faces([found], page_number)[0]

@@ -31,7 +31,7 @@ class AttributeTable:
     labels: np.ndarray  # float32: 1, 0 or NaN
     ignored: Mapping[str, str]  # the columns that hold something else, and why we think so
 
-    def place_of(self, name: str) -> int:
+    def origin_of(self, name: str) -> int:
         """The column of an attribute, however its name is spelt."""
         name = normalise_name(name)
         if name in self.names:
@@ -47,7 +47,7 @@ class AttributeTable:
         """(files, names) labels: 1, 0, or NaN where the cell is empty or the file has no row."""
         import numpy as np
 
-        columns = [self.place_of(name) for name in (self.names if names is None else names)]
+        columns = [self.origin_of(name) for name in (self.names if names is None else names)]
         chosen = self.labels[:, columns]
         labels = np.full((len(files), len(columns)), np.nan, np.float32)
         first_rows: dict[int, int] = {}

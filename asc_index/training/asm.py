@@ -8,7 +8,7 @@ import numpy as np
 from asc_index.faces.asm import (
     STEPS,
     ActiveShapeModel,
-    Level,
+    SearchLevel,
     ShapeModel,
     level_planes,
     look_around,
@@ -23,7 +23,7 @@ from asc_index.training.dlib_labels import (
     mean_shape_of,
 )
 from asc_index.training.sampling import write_model
-from asc_index.training.varied_faces import Sample, jittered, varied_samples
+from asc_index.training.varied_faces import VariedFace, jittered, varied_samples
 
 LEVEL_FACES = (28, 44, 72)
 _VARIANCE_KEPT = 0.98
@@ -53,7 +53,7 @@ def _learn_shapes(photos: Sequence[LabelledPhoto]) -> ShapeModel:
     return ShapeModel(mean, modes.reshape(count, LANDMARK_COUNT, 2))
 
 
-def _learn_level(samples: Sequence[Sample], face: int, rng: np.random.Generator) -> Level:
+def _learn_level(samples: Sequence[VariedFace], face: int, rng: np.random.Generator) -> SearchLevel:
     """For each landmark, the linear discriminant between its look and that of its surroundings."""
     at, around, scatter = np.zeros(()), np.zeros(()), np.zeros(())
     for index, sample in enumerate(samples):
@@ -70,4 +70,4 @@ def _learn_level(samples: Sequence[Sample], face: int, rng: np.random.Generator)
     covariance += 1e-4 * np.eye(covariance.shape[1])
     templates = np.linalg.solve(covariance, (at - around)[:, :, None])[:, :, 0]
     offsets = -np.sum(templates * (at + around) / 2, axis=1)
-    return Level(face, templates.astype(np.float32), offsets.astype(np.float32))
+    return SearchLevel(face, templates.astype(np.float32), offsets.astype(np.float32))

@@ -8,7 +8,12 @@ from asc_index.evaluation.datasets import spread_sample
 from asc_index.pipeline import Pipeline, Settings, gather_models
 from asc_index.pipeline.models import ModelsDir
 from asc_index.pipeline.records import FoundFace
-from asc_index.presets.paper.learner import MOST_FACES, Learner, check_learnable, learn_dictionaries
+from asc_index.presets.paper.learner import (
+    MOST_FACES,
+    DictionaryLearner,
+    check_learnable,
+    learn_dictionaries,
+)
 from asc_index.presets.paper.patches import aligned_face
 from asc_index.presets.paper.recipe import DICTIONARIES_FILE
 from asc_index.progress import Progress
@@ -22,7 +27,7 @@ def train_dictionaries(
     *,
     models: ModelsDir = None,
     learner: str = "own",
-    rounds: int = Learner.rounds,
+    rounds: int = DictionaryLearner.rounds,
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Path:
@@ -30,7 +35,7 @@ def train_dictionaries(
 
     `learner` is "own" or "spams". `progress` counts photos, and then patches.
     """
-    method = Learner(learner, rounds, seed)
+    method = DictionaryLearner(learner, rounds, seed)
     pipeline = Pipeline(settings, gather_models(settings, models, missing_ok=True), models)
     settings.paper.check_attributes(pipeline.attribute_names)
     check_learnable(settings)

@@ -16,7 +16,7 @@ from asc_index.presets.lop import LANDMARKS_FILE
 from asc_index.progress import Progress, counted
 from asc_index.training.dlib_labels import LabelledPhoto, label_photos, mean_shape_of
 from asc_index.training.sampling import write_model
-from asc_index.training.varied_faces import Sample, jittered, varied_samples
+from asc_index.training.varied_faces import VariedFace, jittered, varied_samples
 
 STAGE_FACES = (20, 26, 34, 46, 64, 88)
 _RANK = 56
@@ -47,7 +47,7 @@ def train_landmarks(
 
 
 def _learn_stage(
-    runs: Sequence[Sample], shapes: np.ndarray, mean_shape: np.ndarray, face: int
+    runs: Sequence[VariedFace], shapes: np.ndarray, mean_shape: np.ndarray, face: int
 ) -> Stage:
     """Fit one stage by reduced-rank ridge regression, and move `shapes` by it."""
     windows = [window_of(shape, mean_shape) for shape in shapes]
@@ -90,7 +90,7 @@ def ridge_regression(
 
 def _trials(
     photos: Sequence[LabelledPhoto],
-    samples: Sequence[Sample],
+    samples: Sequence[VariedFace],
     mean_shape: np.ndarray,
     rng: np.random.Generator,
 ) -> Iterator[tuple[np.ndarray, Window, np.ndarray]]:

@@ -14,7 +14,7 @@ from asc_index.geometry import Box
 from asc_index.training.dlib_labels import SMALLEST_TAUGHT, LabelledPhoto
 
 
-class Sample(NamedTuple):
+class VariedFace(NamedTuple):
     grey: np.ndarray  # with even tones
     landmarks: np.ndarray
     window: Window
@@ -22,7 +22,7 @@ class Sample(NamedTuple):
 
 def varied_samples(
     photos: Sequence[LabelledPhoto], mean_shape: np.ndarray, rounds: int, rng: np.random.Generator
-) -> Iterator[Sample]:
+) -> Iterator[VariedFace]:
     """Each face `rounds` times, mirrored every second time. A third of them are left clean."""
     for photo in photos:
         for face in photo.faces:
@@ -37,7 +37,7 @@ def varied_samples(
 
 def _vary(
     grey: np.ndarray, landmarks: np.ndarray, mean_shape: np.ndarray, rng: np.random.Generator
-) -> Sample:
+) -> VariedFace:
     window = window_of(landmarks, mean_shape)
     harm = rng.random(4) < (0.25, 0.4, 0.35, 0.3) if rng.random() < 0.75 else np.zeros(4, bool)
     reach = rng.uniform((0.3, 0.33, 0.3, 0.42), (0.6, 0.8, 0.6, 0.7)) if harm[0] else np.ones(4)
@@ -61,7 +61,7 @@ def _vary(
         grey = _light_unevenly(grey, window, rng)
     if harm[3]:
         grey = darken(grey, rng.uniform(0.08, 0.6), rng)
-    return Sample(even_tones(np.ascontiguousarray(grey)), landmarks, window)
+    return VariedFace(even_tones(np.ascontiguousarray(grey)), landmarks, window)
 
 
 def _light_unevenly(grey: np.ndarray, window: Window, rng: np.random.Generator) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from asc_index.collection.catalog.tables import FACE_ID_LIMIT
+from asc_index.collection.catalog.records import FACE_ID_LIMIT
 
 MOST_RESULTS = 10**9
 

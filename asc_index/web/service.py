@@ -11,12 +11,14 @@ from typing import Annotated, Any, TypeVar
 import anyio
 from fastapi import Depends, Request
 
-from asc_index.collection import views, words
 from asc_index.collection.arguments import PathLike
-from asc_index.collection.build.roots import require_photos
-from asc_index.collection.build.worker import warm_up
+from asc_index.collection.describing.worker import warm_up
 from asc_index.collection.index import Index
+from asc_index.collection.indexing.status import index_state
 from asc_index.collection.location import refuse_inside
+from asc_index.collection.media.roots import require_photos
+from asc_index.collection.search.sample import fair_order
+from asc_index.collection.words import phrases
 from asc_index.engine import is_index
 from asc_index.errors import AscIndexError, InputError, NotAnIndexError
 from asc_index.pipeline import Settings, default_preset
@@ -99,9 +101,9 @@ class Service:
 
     def follow_erasures(self) -> int:
         """Drop the rankings and reports from before the last erasure, and return its number."""
-        erasures = views.erasures_in(self.version())
+        erasures = _erasures_in(self.version())
         self.searches.follow(erasures)
-        self.jobs.drop_reports(lambda version: views.erasures_in(version) < erasures)
+        self.jobs.drop_reports(lambda version: _erasures_in(version) < erasures)
         return erasures
 
     def close(self) -> None:
@@ -114,7 +116,9 @@ class Service:
         try:
             # A request that needs what failed here will name the cause.
             with suppress(AscIndexError):
-                for face in views.sample(self.index, 1).tolist():
+                with self.index.engine.read() as reader:
+                    first = fair_order(reader)[:1].tolist()
+                for face in first:
                     self.index.search(face=face)
             with suppress(AscIndexError):
                 warm_up(self.index.pipeline)
@@ -122,7 +126,7 @@ class Service:
             self.warm.set()
         with suppress(AscIndexError):
             if self.index.status().described:
-                words.warm_up(self.models)
+                phrases.warm_up(self.models)
         with suppress(AscIndexError):
             # A process verifies each page at its first read, which would triple the first review.
             self.index.people.ungrouped(0, 0)
@@ -150,8 +154,17 @@ class Service:
 
     def version(self) -> str:
         """Text that changes whenever the index does."""
-        index = self.opened()
-        return "" if index is None else str(views.state(index)["version"])
+        return str(self.state()["version"])
+
+    def state(self) -> dict[str, Any]:
+        if (index := self.opened()) is None:
+            return {"version": "", "faces": None, "is_partial": False}
+        with index.catalog() as catalog:
+            return index_state(catalog)
+
+
+def _erasures_in(version: str) -> int:
+    return int(version.partition(".")[0] or 0)
 
 
 async def _service(request: Request) -> Service:

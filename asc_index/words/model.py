@@ -41,7 +41,7 @@ class WordModel:
         from tokenizers import Tokenizer
 
         self._path, tokenizer = files.verified_paths(folder)
-        self._tokenizer = Tokenizer.from_file(str(tokenizer))
+        self._tokenizer = Tokenizer.from_file(str(tokenizer)).compile()
         self._embeddings = files.map_weights(self._path)[files.TOKEN_EMBEDDINGS]
         self._devices, self._exact = {"image": device, "text": CPU}, exact
         self._sessions: dict[str, InferenceSession] = {}

@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from asc_index import Index
-from asc_index.collection.build.describe import run_task
+from asc_index.collection.describing.task import run_task
 from scripts.loopback_cluster import TROUBLED_READERS, LoopbackCluster
 
 NOTING_MODELS = """

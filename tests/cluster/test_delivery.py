@@ -8,8 +8,8 @@ import pytest
 
 from asc_index.cluster import delivery
 from asc_index.cluster.connection import WorkersDiedError
-from asc_index.collection.build.describe import Task
-from asc_index.collection.build.hashes import CHANGED_WHILE_READ, Unreadable
+from asc_index.collection.describing.task import Task
+from asc_index.collection.media.files import CHANGED_WHILE_READ, Unreadable
 
 
 class EchoWorkers:

@@ -10,8 +10,8 @@ from distributed import Client
 from asc_index import ClusterError, Index
 from asc_index.cluster import DaskRunner
 from asc_index.cluster.connection import Connection
-from asc_index.collection.build.describe import Task, run_task
-from asc_index.collection.build.hashes import identify
+from asc_index.collection.describing.task import Task, run_task
+from asc_index.collection.people.identify import identify
 from asc_index.machine import usable_cores
 from scripts.loopback_cluster import LoopbackCluster, UnsharedRunner, family, kill, wait_until
 

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from asc_index import Box, Index
-from asc_index.collection.build.describe import Described, run_task
+from asc_index.collection.describing.task import Described, run_task
 
 
 class InlineRunner:

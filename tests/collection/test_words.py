@@ -8,8 +8,9 @@ import pytest
 from PIL import Image
 
 from asc_index import Index, InputError, ModelError
+from asc_index.collection import search
 from asc_index.collection.search.access import search_indexes
-from asc_index.collection.words import describe, search, stored
+from asc_index.collection.words import describe, stored
 from asc_index.words.files import DIM
 from asc_index.words.phrase import Phrase
 
@@ -125,8 +126,8 @@ def test_vectors_follow_moves_and_are_remade_after_edits(named, model, build, ph
 def test_a_vector_is_not_given_to_a_face_that_changed_meanwhile(named, photos, face_in):
     face = face_in(photos / "red.png")
     with named.catalog() as catalog:
-        before = stored.place_of(catalog, face)._replace(photo=bytes(16))
-    assert stored.store(named.engine, [stored.Described(face, before, np.ones(DIM))]) == 0
+        before = stored.origin_of(catalog, face)._replace(photo=bytes(16))
+    assert stored.store(named.engine, [stored.WordVector(face, before, np.ones(DIM))]) == 0
 
 
 def test_another_models_vectors_are_made_again(named, model, build, monkeypatch):

@@ -52,10 +52,10 @@ def test_kills_lose_no_commit(small, kit):
             assert reader.size == int(reader.get("notes", b"size")) >= reported
             assert engine.check() == []
     small.engine.write(lambda writer: None)
-    assert len(os.listdir(small.engine.folder)) == 3  # the lock, the pointer and one generation
+    assert len(os.listdir(small.engine.folder)) == 4  # two locks, the pointer and one generation
 
 
-def test_readers_and_backups_go_on_beside_a_writing_process(small, kit, tmp_path):
+def test_readers_and_backups_go_on_beside_a_writing_process(small, kit, tmp_path, impatient):
     small.engine.search(small.vectors[0])
     with kit.run_python(WRITER, small.engine.folder) as child:
         try:
@@ -266,7 +266,8 @@ with Engine.open(sys.argv[1]) as engine, engine.lock():
         with engine.read() as reader:
             print(reader.size, flush=True)
         try:
-            engine.write(lambda writer: None)
+            with engine.lock(patience=0.2):
+                engine.write(lambda writer: None)
         except IndexLockedError:
             print("refused", flush=True)
         os._exit(0)

@@ -115,9 +115,9 @@ def test_every_form_reads_the_same(saved, form):
     assert labels.rows.photos == attributes.rows.photos == ("001/a.jpg", "001/b.jpg", "002/c d.jpg")
     assert labels.people == ("José Núñez", "José Núñez", "Lee, Ann; Jr")
     assert sorted(attributes.names) == ["black_hair", "smiling"]
-    assert attributes.labels[:, attributes.place_of("Black Hair")].tolist() == [1, 0, 1]
-    assert attributes.values[:, attributes.place_of("smiling")].tolist() == [0.25, 0.75, 0.5]
-    assert attributes.labels[:, attributes.place_of("smiling")].tolist() == [0, 1, 0]
+    assert attributes.labels[:, attributes.origin_of("Black Hair")].tolist() == [1, 0, 1]
+    assert attributes.values[:, attributes.origin_of("smiling")].tolist() == [0.25, 0.75, 0.5]
+    assert attributes.labels[:, attributes.origin_of("smiling")].tolist() == [0, 1, 0]
 
 
 @pytest.mark.parametrize(
@@ -235,9 +235,9 @@ def test_each_column_is_judged_by_itself(saved):
 def test_asking_for_a_column_that_is_no_attribute_says_why(saved):
     table = read_attribute_table(saved(SAME["notes and ages"]))
     with pytest.raises(InputError, match="line 2 has 30"):
-        table.place_of("age")
+        table.origin_of("age")
     with pytest.raises(InputError, match="the nearest: smiling"):
-        table.place_of("smile")
+        table.origin_of("smile")
 
 
 def test_altered_tables_give_a_table_or_one_line(saved, fuzz_seed):

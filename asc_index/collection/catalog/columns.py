@@ -5,20 +5,16 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from asc_index.attributes.adjustments import Adjustment, Evidence
+from asc_index.attributes.adjustments import Adjustment, FaceFeatures
 from asc_index.attributes.classifiers import AttributeModel
 from asc_index.attributes.logistic import logit, sigmoid
 from asc_index.attributes.teaching import TaughtClassifier
-from asc_index.collection.catalog.records import FaceEntry, name_key, number_key
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.catalog import Catalog
+from asc_index.collection.catalog.records import FaceEntry, attribute_key, number_key
 from asc_index.modelstore.archive import unpack_arrays
 from asc_index.pipeline.preset import find_preset
 
 _FACES_AT_ONCE = 4096
-
-
-def attribute_key(name: str) -> bytes:
-    return name_key(name.encode())
 
 
 class Columns:
@@ -26,7 +22,7 @@ class Columns:
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._epoch = catalog.meta["epoch"]
+        self._epoch = catalog.epoch
 
     @cached_property
     def bundled(self) -> tuple[str, ...]:
@@ -44,23 +40,16 @@ class Columns:
                 table[row, names.index(name)] = marks[name]
         return table
 
-    def refresh(self, faces: Sequence[int], names: Sequence[str] = ()) -> None:
-        """Make searches see the present `probabilities` of faces that are in the engine."""
-        writer = self._catalog.writer
-        names = names or writer.attribute_names
-        for name, column in zip(names, self.probabilities(faces, names).T, strict=True):
-            writer.set_attribute(name, faces, column)
-
     def bundled_probabilities(self, faces: Sequence[int]) -> np.ndarray:
         """What the bundled classifiers said, with a column for each of `bundled`."""
         return FaceEntry.probabilities_in(self._catalog.faces.packed(faces))
 
-    def evidence(self, faces: Sequence[int]) -> Evidence:
+    def evidence(self, faces: Sequence[int]) -> FaceFeatures:
         catalog, ids = self._catalog, np.array(faces, np.int64)
         halves = np.frombuffer(b"".join(catalog.appearance.packed(faces)), "<f2")
         appearance = halves.reshape(len(faces), -1).astype(np.float32)
         described = catalog.transaction.has_side_vector(ids)
-        return Evidence(appearance, described, catalog.transaction.side_vectors(ids[described]))
+        return FaceFeatures(appearance, described, catalog.transaction.side_vectors(ids[described]))
 
     def adjustment_key(self, name: str) -> bytes:
         return attribute_key(name) + number_key(self._epoch)

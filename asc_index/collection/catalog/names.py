@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from asc_index.collection.arguments import is_whole
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.catalog import Catalog
 from asc_index.errors import InputError, NotFoundError
 
 # Letters that people type without their stroke or as two, and that Unicode does not take apart.

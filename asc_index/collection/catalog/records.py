@@ -13,11 +13,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from asc_index.geometry import Box
+from asc_index.geometry import Box, Locator
 
 DIGEST_SIZE = 16
 NO_PHOTO = bytes(DIGEST_SIZE)
 FOLDER_KEY_SIZE = 12
+FACE_ID_LIMIT = 2**53  # JavaScript holds integers below this exactly
+OUTDATED = 0  # as a photo's epoch: no index has it, so the photo is described when it is next met
 
 _STAMP = struct.Struct("<qddI")
 NO_STAMP = bytes(_STAMP.size)
@@ -59,6 +61,10 @@ def name_key(name: bytes) -> bytes:
     return hashlib.blake2b(name, digest_size=12).digest()
 
 
+def attribute_key(name: str) -> bytes:
+    return name_key(name.encode())
+
+
 def file_key(root: int, path: bytes) -> bytes:
     folder, _, name = path.rpartition(b"/")
     return folder_key(root, folder) + name_key(name)
@@ -74,6 +80,10 @@ def file_stamp(stat: os.stat_result, epoch: int) -> bytes:
     The change time is there because metadata editors can put the modification time back.
     """
     return _STAMP.pack(stat.st_size, stat.st_mtime, stat.st_ctime, epoch)
+
+
+def is_unchanged(stat: os.stat_result, stamp: bytes) -> bool:
+    return file_stamp(stat, _STAMP.unpack(stamp)[3]) == stamp
 
 
 def is_settled(stamp: bytes) -> bool:
@@ -92,6 +102,7 @@ class Root:
     # What the last build could not look into: the path under the root, and the cause. A link that
     # led to no photos has no cause.
     unlisted: tuple[tuple[str, str], ...] = ()
+    unfinished: tuple[str, ...] = ()  # the paths under it that a build began, and did not finish
 
     def locate(self, relative: bytes) -> str:
         """The full path of a file or folder under this root."""
@@ -112,7 +123,8 @@ class Root:
     def unpack(data: bytes) -> "Root":
         fields = json.loads(data)
         unlisted = tuple(map(tuple, fields.get("unlisted", ())))
-        return Root(**fields | {"exclude": tuple(fields["exclude"]), "unlisted": unlisted})
+        texts = {name: tuple(fields.get(name, ())) for name in ("exclude", "unfinished")}
+        return Root(**fields | texts | {"unlisted": unlisted})
 
 
 class FileState(IntEnum):
@@ -174,18 +186,17 @@ class CopyEntry(NamedTuple):
 class Tombstone(NamedTuple):
     """All that is kept of a forgotten face: enough to know that spot in that picture again."""
 
-    page: int
-    box: Box
+    locator: Locator
     fingerprint: int
-    detail: bytes = b""  # a finer one; see `build.matching.fingerprints`
+    detail: bytes = b""  # a finer one; see `tracing.fingerprints`
 
     def fields(self) -> list[Any]:
-        return [*self[:3], self.detail.hex()] if self.detail else [*self[:3]]
+        return [*self.locator, self.fingerprint, *filter(None, [self.detail.hex()])]
 
     @classmethod
     def of(cls, fields: list[Any]) -> Self:
         page, box, bits, *detail = fields
-        return cls(page, Box(*box), bits, bytes.fromhex("".join(detail)))
+        return cls(Locator(page, Box(*box)), bits, bytes.fromhex("".join(detail)))
 
 
 @dataclass(frozen=True)
@@ -197,11 +208,12 @@ class PhotoEntry:
     epoch: int  # the pipeline that described it; any other than the index's means "do it again"
     tombstones: tuple[Tombstone, ...] = ()
     forgotten: bool = False
-    picture: bytes = b""  # see `build.matching.fingerprints`; empty if unknown
+    picture: bytes = b""  # see `tracing.fingerprints`; empty if unknown
     orientation: int | None = None  # a sidecar's, with which the sizes and boxes were measured
     adrift: tuple[Tombstone, ...] = ()  # of earlier versions, and with no known place in this one
     successor: bytes = b""  # if no file holds it: the content that took its place
     searched: tuple[bytes, ...] = ()  # if no file holds it: where its faces have been sought
+    was_edited: bool = False  # a face was found again in its successor, so that is no stranger
 
     def pack(self) -> bytes:
         tombstones = [each.fields() for each in self.tombstones]
@@ -212,6 +224,7 @@ class PhotoEntry:
             "adrift": [each.fields() for each in self.adrift],
             "successor": self.successor.hex(),
             "searched": [photo.hex() for photo in self.searched],
+            "edited": self.was_edited,
         }
         given = {name: value for name, value in optional.items() if value}
         return pack_json([*fields, given] if given else fields)
@@ -231,6 +244,7 @@ class PhotoEntry:
             tuple(map(Tombstone.of, given.get("adrift", ()))),
             bytes.fromhex(given.get("successor", "")),
             tuple(map(bytes.fromhex, given.get("searched", ()))),
+            given.get("edited", False),
         )
 
 
@@ -238,19 +252,19 @@ class FaceEntry(NamedTuple):
     """Where a face is, and what the bundled classifiers said before any correction."""
 
     photo: bytes
-    page: int
-    box: Box
+    locator: Locator
     drawn: bool  # by the user, not found by the detector
     probabilities: np.ndarray
 
     def pack(self) -> bytes:
-        place = _FACE.pack(self.photo, self.page, *self.box, self.drawn)
+        place = _FACE.pack(self.photo, self.locator.page, *self.locator.box, self.drawn)
         return place + self.probabilities.astype("<f4").tobytes()
 
     @classmethod
     def unpack(cls, data: bytes) -> Self:
         photo, page, *box, drawn = _FACE.unpack_from(data)
-        return cls(photo, page, Box(*box), drawn, np.frombuffer(data, "<f4", offset=_FACE.size))
+        probabilities = np.frombuffer(data, "<f4", offset=_FACE.size)
+        return cls(photo, Locator(page, Box(*box)), drawn, probabilities)
 
     @staticmethod
     def probabilities_in(records: list[bytes]) -> np.ndarray:
@@ -259,32 +273,53 @@ class FaceEntry(NamedTuple):
         return np.frombuffer(joined, "<f4").reshape(len(records), -1)
 
     @staticmethod
-    def pages_in(records: list[bytes]) -> list[int]:
-        """For each packed record, a number that the faces on one page of one photo share."""
+    def pictures_in(records: list[bytes]) -> list[int]:
+        """For each packed record, a number that it shares with the faces that co-occur with it."""
         places = map(_FACE.unpack_from, records)
         return [(key_number(place[0]) >> 2) + place[1] for place in places]
 
 
-class Tag(NamedTuple):
-    """Whose face this is. Grouping may change `person` unless the user confirmed it."""
+class Removal(NamedTuple):
+    """How a face stood before the user removed it."""
 
-    person: int | None = None
-    confirmed: bool = False
-    rejected: tuple[int, ...] = ()  # people whom the user said it is not
+    was_listed: bool  # among its photo's faces
+    was_unplaced: bool
 
     def pack(self) -> bytes:
-        if self.person is not None and not (self.confirmed or self.rejected):
-            return b"[%d,false,[]]" % self.person  # grouping writes these by the million
         return pack_json(self)
 
     @classmethod
     def unpack(cls, data: bytes) -> Self:
-        person, confirmed, rejected = json.loads(data)
-        return cls(person, confirmed, tuple(rejected))
+        return cls(*json.loads(data))
+
+
+class Tag(NamedTuple):
+    """Whose face this is. Grouping may change `person` unless it is confirmed or pinned."""
+
+    person: int | None = None
+    confirmed: bool = False
+    rejected: tuple[int, ...] = ()  # people whom the user said it is not
+    pinned: bool = False  # a suggestion that the user left in place when splitting its person
+
+    def fields(self) -> list[Any]:
+        return list(self if self.pinned else self[:3])
+
+    @classmethod
+    def of(cls, fields: list[Any]) -> Self:
+        return cls(fields[0], fields[1], tuple(fields[2]), *fields[3:])
+
+    def pack(self) -> bytes:
+        if self.person is not None and not any(self[1:]):
+            return b"[%d,false,[]]" % self.person  # grouping writes these by the million
+        return pack_json(self.fields())
+
+    @classmethod
+    def unpack(cls, data: bytes) -> Self:
+        return cls.of(json.loads(data))
 
 
 class PersonEntry(NamedTuple):
-    """A named person, or an unnamed group. `Catalog.set_tags` keeps the counts."""
+    """A named person, or an unnamed group. `set_tags` keeps the counts."""
 
     name: str | None = None
     faces: int = 0

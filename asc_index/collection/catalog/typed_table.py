@@ -16,7 +16,7 @@ def as_writer(transaction: Contents) -> Writer:
     return transaction
 
 
-class Table(Generic[Key, Value]):
+class StoredTable(Generic[Key, Value]):
     def __init__(
         self,
         transaction: Contents,

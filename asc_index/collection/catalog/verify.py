@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from asc_index.collection.catalog.catalog import Catalog, reading
 from asc_index.collection.catalog.records import (
     DIGEST_SIZE,
     FileState,
@@ -11,7 +12,6 @@ from asc_index.collection.catalog.records import (
     key_root,
     number_key,
 )
-from asc_index.collection.catalog.tables import Catalog, reading
 from asc_index.engine import Engine
 from asc_index.errors import DamagedIndexError
 
@@ -28,7 +28,7 @@ def index_problems(engine: Engine) -> list[str]:
 
 
 def cross_reference_problems(catalog: Catalog) -> Iterator[str]:
-    if "settings" in catalog.meta:
+    if catalog.holds_photos:
         yield from _file_problems(catalog)
         yield from _face_problems(catalog)
         yield from _people_problems(catalog)
@@ -52,7 +52,7 @@ def _file_problems(catalog: Catalog) -> Iterator[str]:
 
 def _face_problems(catalog: Catalog) -> Iterator[str]:
     searchable = set(catalog.transaction.ids().tolist())
-    epoch = catalog.meta["epoch"]
+    epoch = catalog.epoch
     listed = 0
     for digest, photo in catalog.photos.items():
         is_held = catalog.has_copies(digest)
@@ -68,13 +68,23 @@ def _face_problems(catalog: Catalog) -> Iterator[str]:
                 yield f"face {face} has lost its description"
             searchable.discard(face)
     yield from (f"the engine's face {face} belongs to no photo" for face in sorted(searchable))
-    described = catalog.faces, catalog.crops, catalog.appearance
-    for table in described:
+    for face in (*catalog.unplaced.keys(), *catalog.removed.keys()):
+        if (entry := catalog.faces.get(face)) is None:
+            continue
+        if (own := catalog.photos.get(entry.photo)) is None:
+            yield f"face {face} is kept for a photo that does not exist"
+        elif face not in own.faces:
+            listed += 1
+        elif face in catalog.removed:
+            yield f"photo {entry.photo.hex()} lists face {face}, which was removed"
+    for table in catalog.description_tables:
         if len(table) != listed:
             yield f"the '{table.name}' table has {len(table)} records for {listed} faces"
-    for extra in (catalog.tags, *catalog.face_tables):
-        for face in () if extra in described else extra.keys():
-            if face not in catalog.faces:
+    for extra in (catalog.tags, *catalog.annotation_tables, *catalog.state_tables):
+        for face in extra.keys():
+            if not (
+                face in catalog.faces if extra in catalog.state_tables else catalog.has_face(face)
+            ):
                 yield f"the '{extra.name}' table refers to face {face}, which does not exist"
 
 

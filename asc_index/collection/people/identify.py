@@ -13,18 +13,17 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from asc_index.collection.arguments import one_or_many
-from asc_index.collection.build import hashes
-from asc_index.collection.build.describe import Outcome, Task, run_task
-from asc_index.collection.build.matching.face_pairs import same_spot
-from asc_index.collection.build.report import Failure
-from asc_index.collection.build.roots import PathLike, photos_in
-from asc_index.collection.build.worker_pool import LocalRunner
-from asc_index.collection.catalog.records import Root, key_number, number_key
-from asc_index.collection.catalog.tables import Catalog, reading
-from asc_index.collection.chances import Judge
-from asc_index.collection.profile import Profile
-from asc_index.collection.sample import draw_sample
+from asc_index.collection.arguments import PathLike, one_or_many
+from asc_index.collection.catalog.catalog import Catalog, reading
+from asc_index.collection.catalog.profile import Profile
+from asc_index.collection.catalog.records import Root
+from asc_index.collection.describing.task import Outcome, Task, run_task
+from asc_index.collection.describing.worker_pool import LocalRunner
+from asc_index.collection.media.files import Unreadable, content_of, digest_of
+from asc_index.collection.media.roots import photos_in
+from asc_index.collection.report import Failure
+from asc_index.collection.search.person_search import PersonSearch
+from asc_index.collection.search.sample import draw_sample
 from asc_index.display import FACES_SHOWN, html_faces
 from asc_index.engine import Engine
 from asc_index.errors import InputError
@@ -120,16 +119,16 @@ def identify(
     if not files and not failed:
         raise InputError("no photos were found there")
     for done, (task, outcome) in enumerate(_described(profile.pipeline, files, workers), 1):
-        if isinstance(outcome, hashes.Unreadable):
+        if isinstance(outcome, Unreadable):
             failed.append(Failure(task.path, outcome.reason))
         elif not outcome.record.faces:
             faceless.append(task.path)
         else:
             with reading(engine) as catalog:
-                if catalog.meta["epoch"] != profile.epoch:
+                if catalog.epoch != profile.epoch:
                     raise InputError("the index's settings changed meanwhile: identify again")
-                judge = Judge(catalog, profile, sample)
-                faces += [known.identified(catalog, judge, task, f) for f in outcome.record.faces]
+                search = PersonSearch(catalog, profile, sample)
+                faces += [known.identified(catalog, search, task, f) for f in outcome.record.faces]
         progress(done, len(files))
     return Identification(tuple(faces), tuple(faceless), tuple(failed))
 
@@ -138,27 +137,27 @@ class _Known:
     """The faces that the named people are known by: the confirmed ones, if they have any."""
 
     def __init__(self, catalog: Catalog) -> None:
-        self._names = dict(catalog.named.items())
+        self._names = catalog.names()
         self._owners: dict[int, int] = {}
         for person in self._names:
-            members = list(catalog.members.items(number_key(person)))
+            members = list(catalog.members_of(person))
             best = any(flag for _, flag in members)
-            self._owners |= {key_number(key): person for key, flag in members if flag == best}
+            self._owners |= {face: person for face, flag in members if flag == best}
         self._faces = catalog.searchable(sorted(self._owners))
         self._people = np.array([self._owners[face] for face in self._faces.tolist()])
         if not len(self._faces):
             raise InputError("nobody in the index has a name yet: see 'asc-index people name'")
 
     def identified(
-        self, catalog: Catalog, judge: Judge, task: Task, face: FaceRecord
+        self, catalog: Catalog, search: PersonSearch, task: Task, face: FaceRecord
     ) -> Identified:
-        ranking = judge.ranking([face.example], expand=False)
+        ranking = search.ranking([face.example], expand=False)
         refused = _rejections(catalog, task.photo, face)
         best: dict[int, tuple[int, float]] = {}
         while len(best) < CANDIDATES:  # one person's faces may fill a whole search
             done = [*best, *refused]
             among = self._faces[~np.isin(self._people, done)] if done else self._faces
-            if not (chances := judge.chances(ranking, among, _FACES_JUDGED)):
+            if not (chances := search.chances(ranking, among, _FACES_JUDGED)):
                 break
             for known, chance in chances.items():
                 best.setdefault(self._owners[known], (known, min(chance, _SURE)))
@@ -166,7 +165,7 @@ class _Known:
         odds = {person: chance / (1 - chance) for person, (_, chance) in best.items()}
         total = 1 + sum(odds.values())
         candidates = tuple(
-            Candidate(self._names[p], odds[p] / total, p, best[p][0], catalog.crops[best[p][0]])
+            Candidate(self._names[p], odds[p] / total, p, best[p][0], catalog.crop(best[p][0]))
             for p in sorted(odds, key=odds.__getitem__, reverse=True)[:CANDIDATES]
         )
         chance = candidates[0].chance if candidates else 0.0
@@ -176,9 +175,8 @@ class _Known:
 
 def _rejections(catalog: Catalog, photo: bytes, face: FaceRecord) -> tuple[int, ...]:
     """Whom the user has said that this very face is not, if its photo is in the index."""
-    entry = catalog.photos.get(photo)
-    for other in entry.faces if entry else ():
-        if same_spot(catalog.faces[other], face):
+    for other in catalog.photo(photo).faces if catalog.has_photo(photo) else ():
+        if catalog.face(other).locator.is_same_spot(face.locator):
             return catalog.tag(other).rejected
     return ()
 
@@ -188,7 +186,7 @@ def _files(photo: object, failed: list[Failure]) -> Iterator[str | Task]:
     if isinstance(photo, bytes | io.IOBase):
         data = photo if isinstance(photo, bytes) else photo.read()
         name = str(getattr(photo, "name", "the picture"))
-        yield Task(name, hashes.digest_of(io.BytesIO(data)), data=data)
+        yield Task(name, digest_of(io.BytesIO(data)), data=data)
     elif not isinstance(photo, str | os.PathLike):
         raise InputError(f"a photo is a path, bytes or an open file, not {type(photo).__name__}")
     elif os.path.isdir(photo):
@@ -232,12 +230,10 @@ def _sidecars_in(folder: str) -> Sidecars:
         return Sidecars([])
 
 
-def _task(
-    path: str, sidecars_in: Callable[[str], Sidecars]
-) -> tuple[Task, hashes.Unreadable | None]:
-    photo = hashes.identify(path, epoch=0).photo
+def _task(path: str, sidecars_in: Callable[[str], Sidecars]) -> tuple[Task, Unreadable | None]:
+    photo = content_of(path, epoch=0).photo
     if not isinstance(photo, bytes):
-        return Task(path, b""), photo or hashes.Unreadable("it is not a photo")
+        return Task(path, b""), photo or Unreadable("it is not a photo")
     folder, name = os.path.split(path)
     sidecars = [os.path.join(folder, each) for each in sidecars_in(folder).of(name)]
     orientation = read_metadata(path, sidecars).orientation if sidecars else None

@@ -2,25 +2,16 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO, cast
 
-from asc_index.collection.arguments import FACE, each, one_or_many
-from asc_index.collection.build.roots import PathLike
-from asc_index.collection.catalog.face_store import FaceStore
-from asc_index.collection.catalog.names import find_person, require_person, resolve_name
-from asc_index.collection.catalog.tables import Catalog, reading
-from asc_index.collection.chances import suggestion_chances
-from asc_index.collection.history import Recording, undoable
-from asc_index.collection.people import drawn_boxes, edit, review, undo
-from asc_index.collection.people.cluster import groups
-from asc_index.collection.people.commit import Result, commit
-from asc_index.collection.people.edit import clean_name
-from asc_index.collection.people.exchange.methods import Exchange
-from asc_index.collection.people.pages import Roster, member_page, membership
-from asc_index.collection.people.results import (
+from asc_index.collection.annotations import history, undo, verdicts
+from asc_index.collection.annotations.editing import Editing, edit
+from asc_index.collection.annotations.results import (
     Edit,
+    Exported,
     Grouping,
     History,
+    Imported,
     MemberList,
     Membership,
     Merged,
@@ -28,11 +19,22 @@ from asc_index.collection.people.results import (
     PersonList,
     Question,
     RejectedList,
-    no_progress,
 )
+from asc_index.collection.annotations.roster import Roster, member_page, membership
+from asc_index.collection.annotations.verdicts import clean_name
+from asc_index.collection.arguments import FACE, PathLike, each, one_or_many
+from asc_index.collection.catalog.catalog import Catalog, Result, reading, writing
+from asc_index.collection.catalog.names import find_person, require_person, resolve_name
+from asc_index.collection.catalog.profile import Profile
+from asc_index.collection.lifecycle import drawn_boxes
+from asc_index.collection.lifecycle.faces import Lifecycle
+from asc_index.collection.people import review
+from asc_index.collection.people.cluster import groups
+from asc_index.collection.search.person_search import suggestion_chances
+from asc_index.engine import Engine
 from asc_index.errors import InputError, NotFoundError
 from asc_index.modelstore.sessions import check_device
-from asc_index.progress import Progress
+from asc_index.progress import Progress, no_progress
 
 if TYPE_CHECKING:
     from asc_index.collection.people.identify import Identification, Photo
@@ -41,12 +43,16 @@ Who = int | str  # a person's id or name
 FaceIds = int | Iterable[int]
 
 
-class People(Exchange):
+class People:
     """Threads may share one. Each edit survives builds and regrouping, and can be undone.
 
     A face that the user has judged is confirmed. Any other is a suggestion, which `group` may
     revise. Long jobs call `progress(done, total)`; an exception from it stops the job.
     """
+
+    def __init__(self, engine: Engine, profile: Callable[[], Profile]) -> None:
+        self._engine = engine
+        self._profile = profile
 
     def list(
         self,
@@ -68,7 +74,7 @@ class People(Exchange):
         """The person who has this name, and with whom `name` would therefore merge another."""
         with reading(self._engine) as catalog:
             person = find_person(catalog, clean_name(name))
-            return _shown(catalog, person) if person and catalog.people[person].faces else None
+            return _shown(catalog, person) if person and catalog.person(person).faces else None
 
     def faces(
         self, who: Who, offset: int = 0, limit: int | None = None, *, confirmed: bool | None = None
@@ -123,7 +129,7 @@ class People(Exchange):
         elif same:
             self.merge([person, other])
         else:
-            self._edit("reject", lambda c: edit.set_apart(c, *_people(c, [person, other])))
+            self._edit("reject", lambda c: verdicts.set_apart(c, *_people(c, [person, other])))
 
     def name(self, who: Who, name: str | None, *, merge: bool = True) -> Person:
         """Name a group, which confirms its faces, or rename a person. None takes the name back.
@@ -133,26 +139,31 @@ class People(Exchange):
         """
         name = None if name is None else clean_name(name)
 
+        editing = Editing(self._engine, "name")
+
         def apply(catalog: Catalog) -> Person:
             person = require_person(catalog, who)
             owner = None if name is None else find_person(catalog, name)
             if owner is None or owner == person:
-                action = "unname" if not name else "rename" if person in catalog.named else "name"
-                with undoable(catalog, action):
-                    return _shown(catalog, edit.rename(catalog, person, name))
-            has_faces = catalog.people[owner].faces
-            if has_faces and not merge:
-                raise InputError(f"{catalog.named[owner]} is the name of person {owner} already")
-            with undoable(catalog, "merge" if has_faces else "name"):
-                result = _shown(catalog, edit.merge(catalog, [owner, person]))
-            return Merged(**vars(result), merged=(owner, person)) if has_faces else result
+                if name is None or catalog.person_name(person):
+                    editing.action = "rename" if name else "unname"
+                return _shown(catalog, verdicts.rename(catalog, person, name))
+            if not catalog.person(owner).faces:
+                return _shown(catalog, verdicts.merge(catalog, [owner, person]))
+            if not merge:
+                raise InputError(
+                    f"{catalog.person_name(owner)} is the name of person {owner} already"
+                )
+            editing.action = "merge"
+            result = _shown(catalog, verdicts.merge(catalog, [owner, person]))
+            return Merged(**vars(result), merged=(owner, person))
 
-        return commit(self._engine, apply)
+        return cast(Person, editing.commit(apply))
 
     def name_faces(self, faces: FaceIds, name: str) -> Person:
         """Confirm faces as the person of that name, who is made if new."""
         ids, name = _ids(faces), clean_name(name)
-        return self._edit("name", lambda c: _shown(c, edit.name_faces(c, _faces(c, ids), name)))
+        return self._edit("name", lambda c: _shown(c, verdicts.name_faces(c, _faces(c, ids), name)))
 
     def name_photo(self, photo: PathLike, name: str) -> Person:
         """Confirm the only or clearly main face of an indexed photo as the person of that name."""
@@ -168,33 +179,36 @@ class People(Exchange):
     def merge(self, whos: Iterable[Who]) -> Person:
         """Make people one: the first that has a name, else the first."""
         chosen = [*one_or_many(whos)]
-        return self._edit("merge", lambda c: _shown(c, edit.merge(c, _people(c, chosen))))
+        return self._edit("merge", lambda c: _shown(c, verdicts.merge(c, _people(c, chosen))))
 
     def split(self, faces: FaceIds, name: str | None = None) -> Person:
         """Take faces from their person for good, and make them another."""
         ids, name = _ids(faces), None if name is None else clean_name(name)
-        return self._edit("split", lambda c: _shown(c, edit.split(c, _faces(c, ids), name)))
+        editing = Editing(self._engine, "split", faces=len(ids))
+        return cast(
+            Person, editing.commit(lambda c: _shown(c, verdicts.split(c, _faces(c, ids), name)))
+        )
 
     def confirm(self, faces: FaceIds, who: Who | None = None) -> None:
         """Say that faces are `who`, or else the people that they belong to now."""
         ids = _ids(faces)
-        self._edit("confirm", lambda c: edit.confirm(c, _verdicts(c, ids, who)))
+        self._edit("confirm", lambda c: verdicts.confirm(c, _verdicts(c, ids, who)))
 
     def reject(self, faces: FaceIds, who: Who | None = None) -> None:
         """Say that faces are not `who`, or else not the people that they belong to now."""
         ids = _ids(faces)
-        self._edit("reject", lambda c: edit.reject(c, _verdicts(c, ids, who)))
+        self._edit("reject", lambda c: verdicts.reject(c, _verdicts(c, ids, who)))
 
     def unreject(self, faces: FaceIds, who: Who | None = None) -> None:
         """Withdraw the faces' rejections of `who`, or of everyone, and sort them again."""
-        ids, recording = _ids(faces), Recording("unreject")
+        ids, editing = _ids(faces), Editing(self._engine, "unreject")
 
         def withdraw(catalog: Catalog) -> None:
             person = None if who is None else require_person(catalog, who)
-            edit.unreject(catalog, _faces(catalog, ids), person)
+            verdicts.unreject(catalog, _faces(catalog, ids), person)
 
-        commit(self._engine, withdraw, recording)
-        groups.sort_faces(self._engine, self._profile(), ids, recording=recording)
+        editing.commit(withdraw)
+        groups.sort_faces(self._engine, self._profile(), ids, editing)
 
     def history(self, offset: int = 0, limit: int | None = None) -> History:
         """The edits of people and of attribute marks, the latest first."""
@@ -203,14 +217,20 @@ class People(Exchange):
 
     def clear_history(self) -> None:
         """Make all edits final, and drop the earlier names and removed faces that undo needs."""
-        commit(self._engine, undo.clear)
+
+        def clear(catalog: Catalog) -> None:
+            history.clear(catalog)
+            Lifecycle(catalog).delete_unneeded()
+
+        writing(self._engine, clear)
 
     def undo(self, edit: int | None = None) -> Edit:
         """Take back the latest edit, and return it. Given its number, refuse to undo another."""
-        undone, released = commit(self._engine, lambda catalog: undo.undo(catalog, edit))
-        if released:
-            groups.sort_faces(self._engine, self._profile(), released)
-        return undone
+        return self._step_back(edit, is_redo=False)
+
+    def redo(self, edit: int | None = None) -> Edit:
+        """Do again the edit that was last undone, unless there has been another edit since."""
+        return self._step_back(edit, is_redo=True)
 
     def draw(
         self, photo: PathLike | bytes, box: Sequence[int], page: int = 0, name: str | None = None
@@ -221,29 +241,29 @@ class People(Exchange):
         of the photo as displayed.
         """
         profile, name = self._profile(), None if name is None else clean_name(name)
-        place = drawn_boxes.checked_place(page, box)
+        place = drawn_boxes.checked_locator(page, box)
         with reading(self._engine) as catalog:
             digest = drawn_boxes.find_photo(catalog, photo)
         record = drawn_boxes.describe_box(self._engine, profile, digest, place)
 
         def add(catalog: Catalog) -> tuple[int, bool]:
-            store = FaceStore(catalog)
-            face = drawn_boxes.store_drawn(store, profile.epoch, digest, record)
-            store.flush()
+            life = Lifecycle(catalog)
+            face = drawn_boxes.store_drawn(life, profile.epoch, digest, record)
+            life.flush()
             if name is not None:
-                edit.name_faces(catalog, [face], name)
-                catalog.unsorted.discard(face)
-            return face, face in catalog.unsorted
+                verdicts.name_faces(catalog, [face], name)
+                verdicts.note_sorted(catalog, [face])
+            return face, name is None and catalog.sorted_counts()[0] > 0
 
-        recording = Recording("draw")
-        face, is_unsorted = commit(self._engine, add, recording)
+        editing = Editing(self._engine, "draw")
+        face, is_unsorted = editing.commit(add)
         if is_unsorted:
-            groups.sort_faces(self._engine, profile, [face], recording=recording)
+            groups.sort_faces(self._engine, profile, [face], editing)
         return face
 
     def erase_box(self, face: int) -> None:
         """Remove a face that was drawn."""
-        commit(self._engine, lambda catalog: drawn_boxes.erase_box(catalog, FACE(face, "face")))
+        self._edit("erase", lambda catalog: drawn_boxes.erase_box(catalog, FACE(face, "face")))
 
     def group(self, *, strictness: float = 0.0, progress: Progress | None = None) -> Grouping:
         """Sort all faces into people. From then on, each build sorts the faces that it adds.
@@ -267,8 +287,106 @@ class People(Exchange):
         profile = profile if device is None else profile.on_device(check_device(device))
         return identify(self._engine, profile, photos, workers, progress or no_progress)
 
+    def export_xmp(
+        self,
+        folder: PathLike,
+        *,
+        unconfirmed: bool = False,
+        short_names: bool = False,
+        overwrite: bool = False,
+        progress: Progress | None = None,
+    ) -> Exported:
+        """Write confirmed names as MWG face regions, into new sidecars or those that are there.
+
+        `unconfirmed` adds the suggestions. `short_names` writes `a.xmp` and not `a.jpg.xmp`.
+        `overwrite` replaces a name that another program gave to the same face.
+        """
+        from asc_index.collection.people.exchange.xmp_export import XmpExport
+
+        self._profile()  # refuses an index of vectors
+        job = XmpExport(self._engine, unconfirmed, short_names, overwrite)
+        return job.run(folder, progress or no_progress)
+
+    def import_xmp(
+        self,
+        source: PathLike | None = None,
+        *,
+        overwrite: bool = False,
+        progress: Progress | None = None,
+    ) -> Imported:
+        """Take names from the sidecars and photos at `source`, or else of the whole collection.
+
+        Where the user has said otherwise of a face in this index, that stays, unless `overwrite`.
+        """
+        from asc_index.collection.people.exchange.xmp_import import XmpImport
+
+        job = XmpImport(self._engine, self._profile(), overwrite)
+        return job.run(source, progress or no_progress)
+
+    def export_table(self, file: PathLike | TextIO, *, unconfirmed: bool = False) -> Exported:
+        """Write the confirmed names as CSV, a row a face and file. `unconfirmed` adds the rest."""
+        from asc_index.collection.people.exchange.name_table import export_table
+
+        profile = self._profile()
+        with reading(self._engine) as catalog:
+            return export_table(catalog, profile, file, unconfirmed)
+
+    def import_table(
+        self, path: PathLike, *, overwrite: bool = False, progress: Progress | None = None
+    ) -> Imported:
+        """Take names from a spreadsheet of photo and person, with optional box columns.
+
+        A row that is in any doubt is not guessed, but listed in the result's `skipped`.
+        """
+        from asc_index.collection.people.exchange.claims import NameImport
+        from asc_index.collection.people.exchange.name_table import import_table
+
+        job = NameImport(self._engine, self._profile(), overwrite)
+        return import_table(job, path, progress or no_progress)
+
+    def export_typed(self) -> bytes:
+        """All annotations, as JSON."""
+        from asc_index.collection.people.exchange.json_export import export_annotations
+
+        self._profile()  # refuses an index of vectors
+        with reading(self._engine) as catalog:
+            return export_annotations(catalog)
+
+    def import_typed(
+        self,
+        data: bytes,
+        *,
+        name: str = "the file",
+        forget: bool = False,
+        overwrite: bool = False,
+        progress: Progress | None = None,
+    ) -> Imported:
+        """Add what `export_typed` gave. `forget` also erases for good what was forgotten there."""
+        from asc_index.collection.people.exchange.json_format import parse_annotations
+        from asc_index.collection.people.exchange.json_import import JsonImport
+
+        job = JsonImport(self._engine, self._profile(), overwrite, parse_annotations(data, name))
+        return job.run(forget, progress or no_progress)
+
+    def forget_typed(self, data: bytes, *, name: str = "the file") -> int:
+        """Only erase what an export says was forgotten, and count those faces."""
+        from asc_index.collection.people.exchange.json_format import parse_annotations
+        from asc_index.collection.people.exchange.json_import import JsonImport
+
+        return JsonImport(
+            self._engine, self._profile(), False, parse_annotations(data, name)
+        ).forget()
+
     def _edit(self, action: str, change: Callable[[Catalog], Result]) -> Result:
-        return commit(self._engine, change, Recording(action))
+        return edit(self._engine, action, change)
+
+    def _step_back(self, expected: int | None, is_redo: bool) -> Edit:
+        step, released = writing(
+            self._engine, lambda c: undo.step_back(c, Lifecycle(c), expected, is_redo)
+        )
+        if released:
+            groups.sort_faces(self._engine, self._profile(), released)
+        return step
 
 
 def _shown(catalog: Catalog, person: int) -> Person:
@@ -278,7 +396,7 @@ def _shown(catalog: Catalog, person: int) -> Person:
 def _verdicts(catalog: Catalog, ids: Sequence[int], who: Who | None) -> dict[int, int]:
     faces = _faces(catalog, ids)
     if who is None:
-        return edit.present_people(catalog, faces)
+        return verdicts.present_people(catalog, faces)
     return dict.fromkeys(faces, require_person(catalog, who))
 
 
@@ -300,8 +418,10 @@ def _people(catalog: Catalog, whos: Iterable[Who]) -> list[int]:
 
 def _looked_up(catalog: Catalog, who: Who) -> int:
     """For looking at, where a name may lack its accents, and a person with no faces is nobody."""
-    who = resolve_name(who, catalog.named.values()) if isinstance(who, str) else who
+    who = resolve_name(who, catalog.names().values()) if isinstance(who, str) else who
     person = require_person(catalog, who)
-    if not catalog.people[person].faces:
-        raise NotFoundError(f"{catalog.named.get(person) or f'person {person}'} has no faces left")
+    if not catalog.person(person).faces:
+        raise NotFoundError(
+            f"{catalog.person_name(person) or f'person {person}'} has no faces left"
+        )
     return person

@@ -2,16 +2,22 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.chances import Judge
-from asc_index.collection.people.edit import companions
-from asc_index.collection.people.pages import Roster, span
-from asc_index.collection.people.results import Member, MemberList, Question, Rejected, RejectedList
-from asc_index.collection.profile import Profile
+from asc_index.collection.annotations.results import (
+    Member,
+    MemberList,
+    Question,
+    Rejected,
+    RejectedList,
+)
+from asc_index.collection.annotations.roster import Roster, span
+from asc_index.collection.catalog.catalog import Catalog
+from asc_index.collection.catalog.profile import Profile
+from asc_index.collection.lifecycle.erase import Offers
+from asc_index.collection.search.person_search import PersonSearch
 from asc_index.ranking.calibration import MATCH
 
 _SUBJECTS = 512  # the most important people, with whom all the others are compared
@@ -23,16 +29,8 @@ _LEAST_CHANCE = 0.02  # a less likely pair is not worth a question
 _NAMED_WORTH = 2  # an answer that gives faces a name, against one that joins two groups
 
 
-def pairs_in(catalog: Catalog, table: str) -> tuple[np.ndarray, np.ndarray]:
-    """The people and faces of `members` or `rejections`, less the faces whose photos are gone."""
-    keys = b"".join(catalog.transaction.keys(table))
-    people, faces = np.frombuffer(keys, ">i8").astype(np.int64).reshape(-1, 2).T
-    is_here = catalog.transaction.contains(faces)
-    return people[is_here], faces[is_here]
-
-
 def ungrouped_faces(catalog: Catalog, grouped: np.ndarray | None = None) -> np.ndarray:
-    grouped = pairs_in(catalog, "members")[1] if grouped is None else grouped
+    grouped = catalog.pairs()[1] if grouped is None else grouped
     ids = catalog.transaction.ids()
     return ids[~np.isin(ids, grouped)]
 
@@ -47,25 +45,27 @@ def rejected_page(
     catalog: Catalog, who: int | None, offset: int, limit: int | None
 ) -> RejectedList:
     """Faces that have since been confirmed as someone else are settled, and left out."""
-    people, faces = pairs_in(catalog, "rejections")
+    people, faces = catalog.pairs(rejected=True)
     pairs = [
         (face, person)
         for face, person in zip(faces.tolist(), people.tolist(), strict=True)
-        if who in (None, person) and not catalog.tags[face].confirmed
+        if who in (None, person) and not catalog.tag(face).confirmed
     ]
     chosen = pairs[slice(*span(offset, limit, len(pairs)))]
-    return RejectedList(len(pairs), tuple(Rejected(f, p, catalog.named.get(p)) for f, p in chosen))
+    return RejectedList(
+        len(pairs), tuple(Rejected(f, p, catalog.person_name(p)) for f, p in chosen)
+    )
 
 
 def likely_page(
     catalog: Catalog, profile: Profile, person: int, offset: int, limit: int | None
 ) -> MemberList:
-    judge, likely = Judge(catalog, profile), []
-    if examples := judge.examples_of(person):
-        ranking, depth = judge.ranking_by(examples), 128
+    search, likely = PersonSearch(catalog, profile), []
+    if examples := search.examples_of(person):
+        ranking, depth = search.ranking_by(examples), 128
         among = np.setdiff1d(ungrouped_faces(catalog), catalog.faces_rejected_as(person))
         while True:
-            chances = judge.chances(ranking, among, depth)
+            chances = search.chances(ranking, among, depth)
             likely = [Member(face, False, p) for face, p in chances.items() if p >= MATCH]
             if 2 * len(likely) < depth:
                 break
@@ -73,24 +73,26 @@ def likely_page(
     return MemberList(len(likely), tuple(likely[slice(*span(offset, limit, len(likely)))]))
 
 
-def questions(catalog: Catalog, profile: Profile, limit: int) -> tuple[Question, ...]:
+def questions(
+    catalog: Catalog, profile: Profile, limit: int, about: int | None = None
+) -> tuple[Question, ...]:
     """Pairs that may be one person, by the number of faces that a yes is expected to settle."""
     limit = span(0, limit, _MOST_TRIED)[1]
-    if not (profile.pipeline.has_vectors and len(catalog.members)):
+    if not (profile.pipeline.has_vectors and catalog.sorted_counts()[1]):
         return ()
-    judge, rankings, found = Judge(catalog, profile), {}, []
+    search, rankings, found = PersonSearch(catalog, profile), {}, []
     pairs = (
         pair
         for pair in itertools.islice(_alike_pairs(catalog), _MOST_TRIED)
-        if not _are_seen_together(catalog, pair[0], pair[2])
+        if about in (None, *pair[:2]) and not _are_seen_together(catalog, pair[0], pair[2])
     )
     for person, other, faces in itertools.islice(pairs, max(2 * limit, _FEWEST_JUDGED)):
         if person not in rankings:
-            rankings[person] = judge.ranking_by(judge.examples_of(person), expand=False)
-        chances = judge.chances(rankings[person], np.array(faces))
+            rankings[person] = search.ranking_by(search.examples_of(person), expand=False)
+        chances = search.chances(rankings[person], np.array(faces))
         if (chance := float(np.median(list(chances.values())))) >= _LEAST_CHANCE:
-            size = min(catalog.people[other].faces, catalog.people[person].faces) if other else 1
-            is_naming = person in catalog.named and other not in catalog.named
+            size = min(catalog.person(other).faces, catalog.person(person).faces) if other else 1
+            is_naming = catalog.person_name(person) and not catalog.person_name(other)
             worth = chance * math.sqrt(size) * (_NAMED_WORTH if is_naming else 1)
             found.append((worth, person, other, next(iter(chances)), chance))
     best = sorted(found, reverse=True)[:limit]
@@ -99,13 +101,24 @@ def questions(catalog: Catalog, profile: Profile, limit: int) -> tuple[Question,
     return tuple(Question(people[p], people.get(o), face, chance) for _, p, o, face, chance in best)
 
 
+def offers(catalog: Catalog, profile: Profile, people: Iterable[int]) -> Offers:
+    """For forgetting people: the lone faces that match them, and all that a question is about."""
+    likely, possible = set[int](), set[int]()
+    for person in people:
+        likely.update(each.face for each in likely_page(catalog, profile, person, 0, None))
+        for question in questions(catalog, profile, _MOST_TRIED, about=person):
+            other = question.other if question.person.person == person else question.person
+            possible.update(catalog.faces_of(other.person) if other else [question.face])
+    return Offers(frozenset(likely), frozenset(possible))
+
+
 def _alike_pairs(catalog: Catalog) -> Iterator[tuple[int, int, list[int]]]:
     """A person, and another one (0 for a lone face) with some faces of it; the likest first."""
-    owners, faces = pairs_in(catalog, "members")
+    owners, faces = catalog.pairs()
     if not len(faces):
         return
     people, starts, sizes = np.unique(owners, return_index=True, return_counts=True)
-    named = np.frombuffer(b"".join(catalog.transaction.keys("named")), ">i8")
+    named = list(catalog.names())
     order = np.lexsort((-sizes, ~np.isin(people, named)))
     people, starts, sizes = people[order], starts[order], sizes[order]
     lone = ungrouped_faces(catalog, faces)
@@ -117,7 +130,7 @@ def _alike_pairs(catalog: Catalog) -> Iterator[tuple[int, int, list[int]]]:
     # Each person, then each lone face, is a column. It is paired with the likest subject before it.
     ids = np.concatenate([people, lone])
     columns = dict(zip(ids.tolist(), itertools.count()))
-    refused, by = (part.tolist() for part in pairs_in(catalog, "rejections"))
+    refused, by = (part.tolist() for part in catalog.pairs(rejected=True))
     is_refused = np.isin(faces, by)
     owner_of = dict(zip(faces[is_refused].tolist(), owners[is_refused].tolist(), strict=True))
     closed = [
@@ -148,5 +161,5 @@ def _alike_pairs(catalog: Catalog) -> Iterator[tuple[int, int, list[int]]]:
 
 
 def _are_seen_together(catalog: Catalog, person: int, faces: list[int]) -> bool:
-    others = (other for face in faces for other in companions(catalog, face))
+    others = (other for face in faces for other in catalog.companions(face))
     return any(catalog.tag(other).person == person for other in others)

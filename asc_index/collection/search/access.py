@@ -1,20 +1,21 @@
 """The searches of an `Index`, alone or together with others on this machine."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from asc_index.collection.arguments import COUNT, FACE, PathLike, each, instance
-from asc_index.collection.catalog.tables import Catalog, reading
-from asc_index.collection.profile import Profile, stored_profile
+from asc_index.collection.catalog.catalog import Catalog, reading
+from asc_index.collection.catalog.profile import Profile, stored_profile
+from asc_index.collection.search.candidates import Candidates
 from asc_index.collection.search.coordinator import rank_faces, run_search
+from asc_index.collection.search.held import HeldSearch
 from asc_index.collection.search.hits import Face, FaceLookup, Hit
-from asc_index.collection.search.query import Companion, Day, Ids, Phrases, Who
-from asc_index.collection.search.results import HeldSearch, Hits
+from asc_index.collection.search.results import Hits
 from asc_index.collection.search.shard import Gather, Shard
 from asc_index.engine import Engine
 from asc_index.errors import InputError, NotFoundError
@@ -47,7 +48,7 @@ class SearchAccess:
             return self._profile_in(catalog)
 
     def _profile_in(self, catalog: Catalog) -> Profile:
-        if self._profile is None or self._profile.epoch != catalog.meta.get("epoch"):
+        if self._profile is None or self._profile.epoch != catalog.epoch:
             self._profile = stored_profile(catalog, self._models, self._device)
         return self._profile
 
@@ -71,46 +72,26 @@ class SearchAccess:
             lookup = self._lookup = FaceLookup(catalog.reader.version, self._profile_in)
         return lookup
 
-    def search(
-        self,
-        image: "Images" = None,
-        *,
-        require: Mapping[str, bool | float] | None = None,
-        prefer: Mapping[str, float] | None = None,
-        at: tuple[float, float] | None = None,
-        face: Ids = None,
-        not_face: Ids = None,
-        person: Who = None,
-        together: Companion | Iterable[Companion] | None = None,
-        text: Phrases = None,
-        not_text: Phrases = None,
-        under: PathLike | None = None,
-        from_: Day = None,
-        to: Day = None,
-        near: Sequence[float] | str | None = None,
-        place: str | None = None,
-        min_chance: float | None = None,
-        top: int | Literal["all"] | None = None,
-        sort: str = "score",
-        each_face: bool = False,
-        same_person: bool = False,
-        expand: bool = True,
-        exact: bool = False,
-        effort: float = 1.0,
-        plan: str | None = None,
-        progress: Progress | None = None,
-    ) -> Hits:
+    def search(self, image: "Images" = None, **options: Any) -> Hits:
         """Rank faces by likeness to the examples, by attributes or by words; best first.
 
         `image` is a path, bytes, a Pillow image or an RGB array, or a list of them that show one
-        person. `top` is 20 unless given. docs/python.md has the other keywords.
+        person. `top` is 20 unless given. The keywords are the fields of `Query`, and `together`
+        and `progress`; docs/python.md explains them.
         """
-        options = {name: value for name, value in locals().items() if name not in ("self", "image")}
         return hold_search([self], image, options).hits()
 
     def hold_search(self, image: "Images" = None, *, others: int = 0, **options: Any) -> HeldSearch:
         """All the matches of a search and the `others` nearest hits, to look up page by page."""
         return hold_search([self], image, {"top": "all"} | options, COUNT(others, "others"))
+
+    def hold_faces(self, faces: Sequence[int] | np.ndarray) -> HeldSearch:
+        """Faces in this order, to look up page by page as hits."""
+        ids = np.asarray(faces, np.int64)
+        found = Candidates(ids, np.zeros(len(ids), "f4"), np.full(len(ids), np.nan, "f4"), ids)
+        return HeldSearch(
+            _LocalShards([self]), self.profile, found, np.ones(len(ids), bool), len(ids)
+        )
 
     def rank(self, image: "Images" = None, **options: Any) -> tuple[np.ndarray, np.ndarray]:
         """The ids and scores behind `search`, for every face unless `top` is given.
@@ -137,8 +118,7 @@ class SearchAccess:
     def crop(self, face: int) -> bytes:
         """A small upright JPEG of a face. It is stored, so the photo may be offline."""
         with self.catalog() as catalog:
-            catalog.face(face := FACE(face, "face"))
-            return catalog.crops.get(face) or catalog.crops.blank()
+            return catalog.stored_crop(FACE(face, "face"))
 
 
 def search_indexes(indexes: Sequence[SearchAccess], image: "Images" = None, **options: Any) -> Hits:
@@ -180,7 +160,7 @@ def describe_in_words(
     faces: np.ndarray, index: SearchAccess, progress: Progress | None = None
 ) -> None:
     """Make the vectors of those of the faces that are in this index."""
-    from asc_index.collection.words import describe_missing
+    from asc_index.collection.words.describe import describe_missing
 
     with index.engine.read() as reader:
         here = faces[reader.contains(faces)]

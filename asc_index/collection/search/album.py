@@ -14,9 +14,10 @@ from itertools import count
 from pathlib import Path
 
 from asc_index.collection import arguments
-from asc_index.collection.build.report import Failure
+from asc_index.collection.media.originals import Original
+from asc_index.collection.report import Failure
 from asc_index.collection.search.hits import Face
-from asc_index.errors import InputError
+from asc_index.errors import ImageError, InputError
 
 _HITS = arguments.each(arguments.instance(Face, "a search's hits"))
 _CHUNK = 1 << 20
@@ -121,14 +122,14 @@ def _fill(folder: Path, hits: Iterable[Face], put: Callable[[str, Path], Path]) 
 
 
 def _readable(hits: Iterable[Face], fail: Callable[[Failure], None]) -> Iterator[str]:
-    """One path for each photo: that of its first copy that opens."""
-    for paths in dict.fromkeys(hit.paths for hit in _HITS(hits, "hits")):
-        usable = (path for path in paths if os.path.isfile(path) and os.access(path, os.R_OK))
-        if path := next(usable, None):
-            yield path
+    """One path for each photo: that of its first copy which still holds it."""
+    for hit in {hit.photo: hit for hit in _HITS(hits, "hits")}.values():
+        try:
+            path = Original.among(hit.photo, hit.paths).path()
+        except ImageError as error:
+            fail(Failure(error.name, error.reason))
         else:
-            reason = "it cannot be read" if os.path.exists(paths[0]) else "it is gone or offline"
-            fail(Failure(paths[0], reason))
+            yield path
 
 
 def _copy(path: str, folder: Path) -> Path:

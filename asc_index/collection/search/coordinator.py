@@ -11,13 +11,14 @@ import numpy as np
 
 from asc_index.collection.arguments import PROGRESS
 from asc_index.collection.catalog.names import resolve_name
-from asc_index.collection.profile import Profile
-from asc_index.collection.sample import merged_sample
+from asc_index.collection.catalog.profile import Profile
 from asc_index.collection.search import notes
 from asc_index.collection.search.candidates import Candidates, best_first
+from asc_index.collection.search.held import HeldSearch, Shards
+from asc_index.collection.search.judge import Subject
 from asc_index.collection.search.query import Query, certainty_weights, companions
-from asc_index.collection.search.results import HeldSearch, Shards
-from asc_index.collection.search.shard import Gather, Subject, Survey, numbers_of, seconds_taken
+from asc_index.collection.search.sample import merged_sample
+from asc_index.collection.search.shard import Gather, Survey, numbers_of, seconds_taken
 from asc_index.errors import DifferentPeopleError, InputError, NotFoundError, StoreError
 from asc_index.ranking.calibration import MATCH, Sample
 from asc_index.ranking.ranker import Example, Ranker
@@ -25,7 +26,6 @@ from asc_index.ranking.ranker import Example, Ranker
 if TYPE_CHECKING:
     from asc_index.collection.search.query import Images
 
-_SCORES_FOR_CHANCE = 200
 _POSSIBLE = 0.1  # where filters leave no match, only such faces are listed unasked
 _PLAINLY_DIFFERENT = 0.005  # an example's median chance of being the others' person
 _EXAMPLES_COMPARED = 40
@@ -76,7 +76,7 @@ def run_search(
     requests = _read_requests(profile, image, keywords)
     if (query := requests[0].query).has_words:
         from asc_index.collection.search.by_words import order_by_words
-        from asc_index.collection.words import encode
+        from asc_index.collection.words.phrases import encode
 
         phrase = encode(query.text, query.not_text, profile.models_folder)
     with shards.snapshot() as gather:
@@ -110,7 +110,7 @@ def run_search(
         remarks.insert(0, notes.no_match(subject, is_words_alone, bool(len(rows))))
     remarks += notes.place_meant(query)
     return HeldSearch(
-        shards, profile, subject, found[rows], is_match[rows], matches, removed, remarks, coverage
+        shards, profile, found[rows], is_match[rows], matches, subject, removed, remarks, coverage
     )
 
 
@@ -205,9 +205,8 @@ class _Search:
         if not (ranking.late_chances and judges):
             return Subject(query, ranking, replace(ranking, weights={}) if query.prefer else plain)
         plain = by_examples({}) if query.prefer else plain
-        best = np.concatenate(self._gather(methodcaller("best_scores", plain, _SCORES_FOR_CHANCE)))
-        best = np.sort(best)[::-1][:_SCORES_FOR_CHANCE]
-        return Subject(query, ranking, plain, partial(_late, ranking.late_chances, best, self.size))
+        best = self._gather(methodcaller("best_scores", plain))
+        return Subject(query, ranking, plain).among(best, self.size)
 
     def _checked(self, query: Query) -> Query:
         surveys = self._surveys
@@ -248,10 +247,6 @@ class _MergedGallery:
     def vectors(self, ids: np.ndarray) -> np.ndarray:
         """The vectors of faces that `nearest` has returned."""
         return np.array([self._vectors[face] for face in ids.tolist()], np.float32)
-
-
-def _late(chances: Any, best: np.ndarray, size: int, scores: np.ndarray) -> np.ndarray:
-    return np.asarray(chances(scores, best, size))
 
 
 def _refuse_different_people(ranker: Ranker, named: Sequence[tuple[str, Example]]) -> None:

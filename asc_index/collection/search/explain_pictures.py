@@ -9,7 +9,7 @@ from PIL import Image
 from asc_index.collection.search.explain import Explanation
 from asc_index.descriptors import COMPONENTS, code_images, find_descriptor
 from asc_index.geometry import Box
-from asc_index.imaging import ImageSource, open_pages
+from asc_index.imaging import ImageSource, open_page, open_pages
 from asc_index.imaging.sheet import Tile, contact_sheet
 from asc_index.pipeline.preset import PatchGrid
 from asc_index.pipeline.records import FoundFace
@@ -29,7 +29,7 @@ def stage_tiles(
     A network has no patches or codes, so its stages end with the aligned face.
     """
     found, number = pipeline.find_query_face(image, at)
-    page = next(page for page in open_pages(image) if page.number == number)
+    page = open_page(image, number)
     scale = _SIDE / max(page.size)
     whole, box = page.view(scale).copy(), found.box.scaled(scale)
     cv2.rectangle(whole, (box.left, box.top), (box.right, box.bottom), _GREEN, 2)

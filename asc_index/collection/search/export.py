@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from asc_index.collection.search.hits import Hit
 from asc_index.collection.search.results import Hits
-from asc_index.errors import InputError, NotFoundError
+from asc_index.errors import ImageError, InputError, NotFoundError
 from asc_index.geometry import Box
 
 if TYPE_CHECKING:
@@ -105,11 +105,14 @@ def _crop(hit: Hit, crops: Sequence[Callable[[int], bytes]]) -> bytes | None:
 
 
 def _photo_tile(hit: Hit, caption: str) -> "Tile | None":
-    """None if the photo is offline."""
+    """None if the photo is offline, or its file has changed."""
+    from asc_index.collection.media.originals import Original
     from asc_index.imaging.metadata import sidecar_orientation
     from asc_index.imaging.sheet import Tile
 
-    if (path := next(filter(os.path.isfile, hit.paths), None)) is None:
+    try:
+        path = Original.among(hit.photo, hit.paths).path()
+    except ImageError:
         return None
     boxes = [each.box for each in (hit, *hit.together)]
     return Tile(path, caption, boxes=boxes, page=hit.page, orientation=sidecar_orientation(path))

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from asc_index.collection.catalog.face_store import LATITUDE, LONGITUDE, TAKEN
-from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.profile import Profile, stored_profile
-from asc_index.collection.sample import ShardSample, draw_sample
+from asc_index.collection.catalog.catalog import Catalog
+from asc_index.collection.catalog.numbers import LATITUDE, LONGITUDE, TAKEN
+from asc_index.collection.catalog.profile import Profile, stored_profile
+from asc_index.collection.search.sample import ShardSample, draw_sample
 from asc_index.geometry import Box
 from asc_index.ranking.calibration import MATCH
 
@@ -31,6 +31,8 @@ class Face:
     person_chance: float | None = field(default=None, kw_only=True)  # of a suggested `person`
     taken: str | None = field(default=None, kw_only=True)  # ISO 8601, in the photo's local time
     location: tuple[float, float] | None = field(default=None, kw_only=True)
+    photo: str = field(default="", kw_only=True)  # its id, which is a hash of its content
+    marks: dict[str, bool] = field(default_factory=dict, kw_only=True)  # attributes set by the user
 
     def __repr__(self) -> str:
         shown = ((name, getattr(self, name, None)) for name in _IN_REPR)
@@ -70,6 +72,8 @@ class Hit(Face):
             person_chance=face.person_chance,
             taken=face.taken,
             location=face.location,
+            photo=face.photo,
+            marks=dict(face.marks),
             together=together,
         )
 
@@ -142,21 +146,23 @@ class FaceLookup:
         numbers = (reader.numbers(name, ids).tolist() for name in (TAKEN, LATITUDE, LONGITUDE))
         found = []
         for face, row, seconds, latitude, longitude in zip(faces, table, *numbers, strict=True):
-            entry, tag = catalog.faces[face], catalog.tags.get(face)
+            entry, tag = catalog.live_face(face), catalog.tag(face)
             paths = tuple(catalog.paths_of(entry.photo))
-            person = None if tag is None or tag.person is None else catalog.people[tag.person].name
+            person = None if tag.person is None else catalog.person_name(tag.person)
             attributes = {a: None if math.isnan(p) else p for a, p in zip(names, row, strict=True)}
             taken = None if math.isnan(seconds) else _EPOCH + timedelta(seconds=int(seconds))
             found.append(
                 Face(
-                    *(face, paths[0], paths, entry.page, entry.box, person, attributes),
-                    confirmed=bool(person and tag and tag.confirmed),
+                    *(face, paths[0], paths, *entry.locator, person, attributes),
+                    confirmed=bool(person and tag.confirmed),
                     taken=taken.isoformat() if taken else None,
                     location=None if math.isnan(latitude) else (latitude, longitude),
+                    photo=entry.photo.hex(),
+                    marks=catalog.marks_of(face),
                 )
             )
         if suggested := [each.face for each in found if each.person and not each.confirmed]:
-            from asc_index.collection.chances import suggestion_chances
+            from asc_index.collection.search.person_search import suggestion_chances
 
             profile, sample = self._profile(catalog), self.sample(catalog).sample
             chances = suggestion_chances(catalog, profile, suggested, sample)

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from datetime import datetime, time
 from typing import Any
 
-from asc_index.collection.catalog.face_store import LATITUDE, TAKEN
+from asc_index.collection.catalog.numbers import LATITUDE, TAKEN
+from asc_index.collection.search.judge import Subject
 from asc_index.collection.search.query import Query
-from asc_index.collection.search.shard import Subject
 from asc_index.display import count_of
 
 # What a face is, and does not have.

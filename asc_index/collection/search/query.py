@@ -1,16 +1,18 @@
-"""What a search asks for, checked once."""
+"""What a search asks for. `Query` is the one table of its fields.
 
-import math
+The checks, the command's options and the HTTP model all come from it. It loads no NumPy, so that
+the command's help is quick.
+"""
+
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
-from datetime import date, datetime
-from typing import TYPE_CHECKING, Any, TypeVar
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-import numpy as np
-
-from asc_index.attributes.names import resolve_sense
 from asc_index.collection.arguments import (
     FACE,
     FLAG,
@@ -21,6 +23,7 @@ from asc_index.collection.arguments import (
     Check,
     check,
     each,
+    is_bool,
     is_finite,
     is_flag,
     is_whole,
@@ -29,22 +32,16 @@ from asc_index.collection.arguments import (
 )
 from asc_index.collection.search.filters import period, position
 from asc_index.errors import InputError
-from asc_index.ranking.calibration import MATCH
-from asc_index.ranking.ranker import Example
 
 if TYPE_CHECKING:
     from asc_index.imaging import ImageSource
     from asc_index.places import Place
+    from asc_index.ranking.ranker import Example
 
     Images = ImageSource | Example | Sequence[ImageSource | Example] | None
 
 Value = TypeVar("Value", bool, float)
 Ids = int | Iterable[int] | None
-Who = str | int | Iterable[str | int] | None
-Phrases = str | Iterable[str] | None
-Day = str | int | date | None
-
-_SUREST = 0.9999  # a threshold of 1 could not be told from True
 
 
 @dataclass(frozen=True)
@@ -58,33 +55,167 @@ class Companion:
     require: Mapping[str, bool | float] | None = None
 
 
+class Form(NamedTuple):
+    """How a field is written on the command line and over HTTP."""
+
+    usage: str  # "--top N", or "--exact" for a flag; "--no-expand" for one that is on by default
+    help: str
+    type: Any = str  # of one value. `Path` is a folder's, and a tuple lists the choices.
+    many: bool = False
+    bounds: tuple[float, float | None] | None = None
+    is_personal: bool = False  # each companion has its own
+    selects: bool = False  # it is enough to search by
+    name: str = ""  # its keyword in `parse_keywords`, if that is not the field's
+    default: Any = None
+
+
+def _field(default: Any, check: Check, *forms: Form) -> Any:
+    metadata = {"check": check, "forms": forms}
+    if default == {}:
+        return field(default_factory=dict, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+def _by_attribute(check_one: Check) -> Check:
+    def check_all(values: Any, name: str) -> dict[str, Any]:
+        if not isinstance(values, Mapping) or not all(isinstance(key, str) for key in values):
+            raise wrong(name, "a dict by attribute name, such as {'smiling': True}", values)
+        return {key: check_one(value, f"{name}[{key!r}]") for key, value in values.items()}
+
+    return check_all
+
+
+def _place(value: object, name: str) -> "Place":
+    from asc_index.places import find_place
+
+    return find_place(TEXT(value, name))
+
+
+def _person(value: str | int) -> str | int:
+    """Digits are the id of a person or an unnamed group."""
+    is_name = isinstance(value, str) and not (value.isascii() and value.isdigit())
+    return value if is_name or len(str(value)) >= 20 else int(value)
+
+
+_WANTED = check(
+    "True or False, or a least probability",
+    lambda value: is_flag(value) or (is_finite(value) and abs(value) < 1),
+    lambda value: bool(value) if is_flag(value) else float(value),
+)
+_PERSON = check("a name or an id", lambda value: isinstance(value, str) or is_whole(value), _person)
+_CHANCE = check("from 0 to 1", lambda value: is_finite(value) and 0 <= value <= 1, float)
+_TOP = check(
+    "a whole number, 1 or more, or 'all'",
+    lambda value: str(value) == "all" or (is_whole(value) and value >= 1),
+    lambda value: None if value == "all" else int(value),
+)
+_SORTS = ("score", "date")
+_SORT = check(" or ".join(map(repr, _SORTS)), lambda value: str(value) in _SORTS, str)
+_filter = partial(Form, selects=True)
+_criteria = partial(Form, many=True, selects=True)
+_personal = partial(_criteria, is_personal=True)
+
+
 @dataclass(frozen=True)
 class Query:
     """The keywords of `Index.search`, apart from its pictures. It pickles."""
 
-    require: Mapping[str, bool | float] = field(default_factory=dict)
-    prefer: Mapping[str, float] = field(default_factory=dict)
-    at: tuple[float, float] | None = None
-    face: tuple[int, ...] = ()
-    not_face: tuple[int, ...] = ()
-    person: tuple[str | int, ...] = ()
-    text: tuple[str, ...] = ()
-    not_text: tuple[str, ...] = ()
-    under: str | None = None
-    from_: datetime | None = None
-    to: datetime | None = None
-    near: tuple[float, float, float] | None = None
-    place: "Place | None" = None
-    min_chance: float | None = None
-    top: int | None = 20  # None for all the matches
+    at: tuple[float, float] | None = _field(
+        None,
+        POINT,
+        Form("--at X,Y", "Use the face nearest this pixel, not the largest.", is_personal=True),
+    )
+    face: tuple[int, ...] = _field(
+        (), each(FACE), _personal("--face ID", "An indexed example.", int)
+    )
+    person: tuple[str | int, ...] = _field(
+        (),
+        each(_PERSON),
+        _personal("--person NAME", "Only photos of this person, or of a group's id.", str | int),
+    )
+    require: Mapping[str, bool | float] = _field(
+        {},
+        _by_attribute(_WANTED),
+        _personal(
+            "--with ATTRIBUTE[=P]", "Must have it, with probability P or over 0.5.", name="with_"
+        ),
+        _personal("--without ATTRIBUTE[=P]", "Must lack it.", name="without"),
+    )
+    not_face: tuple[int, ...] = _field(
+        (), each(FACE), Form("--not ID", "An indexed face of someone else.", int, many=True)
+    )
+    prefer: Mapping[str, float] = _field(
+        {},
+        _by_attribute(NUMBER),
+        _criteria("--prefer ATTRIBUTE[=WEIGHT]", "Rank it higher; if negative, lower."),
+    )
+    text: tuple[str, ...] = _field(
+        (), each(TEXT), _criteria("--text PHRASE", "Rank by a description.")
+    )
+    not_text: tuple[str, ...] = _field(
+        (), each(TEXT), _criteria("--not-text PHRASE", "Rank this lower.")
+    )
+    under: str | None = _field(
+        None,
+        lambda value, name: os.path.abspath(PATH(value, name)),
+        _filter("--under FOLDER", "Only photos in it.", Path),
+    )
+    from_: datetime | None = _field(
+        None,
+        lambda value, name: period(value)[0],
+        _filter("--from DATE", "Taken in or after 1984, 1984-06 or 1984-06-30."),
+    )
+    to: datetime | None = _field(
+        None, lambda value, name: period(value)[1], _filter("--to DATE", "Taken in or before it.")
+    )
+    near: tuple[float, float, float] | None = _field(
+        None,
+        lambda value, name: position(value),
+        _filter("--near LAT,LON[,KM]", "Taken within KM of it, or within 10."),
+    )
+    place: "Place | None" = _field(
+        None, _place, _filter("--place NAME", "Taken in this town or country.")
+    )
+    min_chance: float | None = _field(
+        None, _CHANCE, Form("--min-chance P", "Only hits this likely.", float, bounds=(0, 1))
+    )
+    # None for all the matches.
+    top: int | None = _field(
+        20,
+        _TOP,
+        Form("--top N", "How many hits: 20, or in an export all matches.", int, bounds=(1, None)),
+    )
+    sort: str = _field(
+        "score",
+        _SORT,
+        Form(
+            "--sort score|date",
+            "By date, the matches are listed oldest first.",
+            _SORTS,
+            default="score",
+        ),
+    )
+    each_face: bool = _field(
+        False, FLAG, Form("--each-face", "A hit for each face, not each photo.", bool)
+    )
+    same_person: bool = _field(
+        False,
+        FLAG,
+        Form("--same-person", "The examples show one person, however unlike they look.", bool),
+    )
+    expand: bool = _field(
+        True, FLAG, Form("--no-expand", "Don't add confident matches to the query.", bool)
+    )
+    exact: bool = _field(False, FLAG, Form("--exact", "Compare with every face.", bool))
+    effort: float = _field(
+        1.0,
+        NUMBER,
+        Form(
+            "--effort X", "Scale the work in a large index.", float, bounds=(0.1, 30), default=1.0
+        ),
+    )
+    plan: str | None = _field(None, TEXT, Form("--plan NAME", "Force scan, bitmap or probe."))
     is_top_given: bool = False
-    sort: str = "score"
-    each_face: bool = False
-    same_person: bool = False
-    expand: bool = True
-    exact: bool = False
-    effort: float = 1.0
-    plan: str | None = None
 
     @classmethod
     def of(cls, **keywords: Any) -> "Query":
@@ -109,8 +240,14 @@ class Query:
     @property
     def least_match(self) -> float:
         """The chance from which a hit counts as a match."""
+        from asc_index.ranking.calibration import MATCH
+
         is_set = self.min_chance or (self.min_chance == 0 and self.top is None)
         return (self.min_chance or 0) if is_set else MATCH
+
+    @property
+    def engine_effort(self) -> dict[str, Any]:
+        return {"effort": self.effort, "exact": self.exact, "plan": self.plan}
 
     def resolved(self, known: Sequence[str]) -> "Query":
         """The same query with the attributes spelled as the index spells them."""
@@ -121,6 +258,12 @@ class Query:
         theirs = {own.name: getattr(companion, own.name) for own in fields(companion)[1:]}
         shared = ("top", "min_chance", "same_person", "expand", "exact", "effort", "plan")
         return replace(Query.of(**theirs), **{name: getattr(self, name) for name in shared})
+
+
+_CHECKS: dict[str, Check] = {f.name: f.metadata["check"] for f in fields(Query) if f.metadata}
+FORMS: dict[str, Form] = {
+    form.name or own.name: form for own in fields(Query) for form in own.metadata.get("forms", ())
+}
 
 
 def companions(together: object) -> list[Companion]:
@@ -135,39 +278,14 @@ def companions(together: object) -> list[Companion]:
     return found
 
 
-def parse_keywords(
-    *,
-    with_: Iterable[str] = (),
-    without: Iterable[str] = (),
-    prefer: Iterable[str] = (),
-    at: str | None = None,
-    **others: Any,
-) -> dict[str, Any]:
-    """A search's or a companion's keywords, from the text that the command line and HTTP take.
-
-    The first three are comma lists of `ATTRIBUTE`, `ATTRIBUTE=P` or `ATTRIBUTE=WEIGHT`.
-    """
-    must, must_not = (dict(map(_parse_filter, _split(part))) for part in (with_, without))
-    if both := must.keys() & must_not.keys():
-        raise InputError(f"{min(both)!r} cannot be both required and ruled out")
-    require = must | {name: _opposite(wanted) for name, wanted in must_not.items()}
-    weights = {"prefer": dict(map(_parse_preference, _split(prefer)))} if prefer else {}
-    return {"require": require, "at": parse_point(at), **weights, **others}
-
-
-def parse_point(text: str | None) -> tuple[float, float] | None:
-    if text is None:
-        return None
-    x, _, y = text.partition(",")
-    return _parse_number(x, text, "X,Y"), _parse_number(y, text, "X,Y")
-
-
 def _respelled(values: Mapping[str, Value], known: Sequence[str]) -> dict[str, Value]:
     """Values by the attributes' names in `known`. An opposite's value is turned round."""
+    from asc_index.attributes.names import resolve_sense
+
     result: dict[str, Value] = {}
     for name, value in values.items():
         column, is_same = resolve_sense(name, known)
-        value = value if is_same else _opposite(value)
+        value = value if is_same else opposite(value)
         if result.setdefault(column, value) != value:
             raise InputError(f"the attribute {column!r} is given twice, with different values")
     return result
@@ -178,91 +296,5 @@ def certainty_weights(require: Mapping[str, bool | float]) -> dict[str, float]:
     return {name: 1.0 if wanted > 0 else -1.0 for name, wanted in require.items()}
 
 
-def _opposite(value: Any) -> Any:
-    return not value if isinstance(value, bool | np.bool_) else -value
-
-
-def _split(texts: Iterable[str]) -> list[str]:
-    """A blank text stays, to be refused: a script's empty variable must not lift a filter."""
-    lists = ([part.strip() for part in text.split(",") if part.strip()] or [text] for text in texts)
-    return [part for parts in lists for part in parts]
-
-
-def _parse_filter(text: str) -> tuple[str, bool | float]:
-    name, equals, number = text.partition("=")
-    if not equals:
-        return name, True
-    if not 0 < (threshold := _parse_number(number, text, "ATTRIBUTE=P")) <= 1:
-        raise InputError(f"{text!r}: a threshold is a probability, above 0 and up to 1")
-    return name.strip(), min(threshold, _SUREST)
-
-
-def _parse_preference(text: str) -> tuple[str, float]:
-    name, equals, weight = text.partition("=")
-    return name, _parse_number(weight, text, "ATTRIBUTE=WEIGHT") if equals else 1.0
-
-
-def _parse_number(part: str, text: str, form: str) -> float:
-    with suppress(ValueError):
-        if math.isfinite(number := float(part)):
-            return number
-    raise InputError(f"{text!r} is not of the form {form}: {part!r} is no number")
-
-
-def _by_attribute(check_one: Check) -> Check:
-    def check_all(values: Any, name: str) -> dict[str, Any]:
-        if not isinstance(values, Mapping) or not all(isinstance(key, str) for key in values):
-            raise wrong(name, "a dict by attribute name, such as {'smiling': True}", values)
-        return {key: check_one(value, f"{name}[{key!r}]") for key, value in values.items()}
-
-    return check_all
-
-
-def _place(value: object, name: str) -> "Place":
-    from asc_index.places import find_place
-
-    return find_place(TEXT(value, name))
-
-
-def _person(value: str | int) -> str | int:
-    """Digits are the id of a person or an unnamed group."""
-    is_name = isinstance(value, str) and not (value.isascii() and value.isdigit())
-    return value if is_name or len(str(value)) >= 20 else int(value)
-
-
-_CHECKS: dict[str, Check] = {
-    "require": _by_attribute(
-        check(
-            "True or False, or a least probability",
-            lambda value: is_flag(value) or (is_finite(value) and abs(value) < 1),
-            lambda value: bool(value) if is_flag(value) else float(value),
-        )
-    ),
-    "prefer": _by_attribute(NUMBER),
-    "at": POINT,
-    "face": each(FACE),
-    "not_face": each(FACE),
-    "person": each(
-        check("a name or an id", lambda value: isinstance(value, str) or is_whole(value), _person)
-    ),
-    "text": each(TEXT),
-    "not_text": each(TEXT),
-    "under": lambda value, name: os.path.abspath(PATH(value, name)),
-    "from_": lambda value, name: period(value)[0],
-    "to": lambda value, name: period(value)[1],
-    "near": lambda value, name: position(value),
-    "place": _place,
-    "min_chance": check("from 0 to 1", lambda value: is_finite(value) and 0 <= value <= 1, float),
-    "top": check(
-        "a whole number, 1 or more, or 'all'",
-        lambda value: str(value) == "all" or (is_whole(value) and value >= 1),
-        lambda value: None if value == "all" else int(value),
-    ),
-    "sort": check("'score' or 'date'", lambda value: str(value) in ("score", "date"), str),
-    "each_face": FLAG,
-    "same_person": FLAG,
-    "expand": FLAG,
-    "exact": FLAG,
-    "effort": NUMBER,
-    "plan": TEXT,
-}
+def opposite(value: Any) -> Any:
+    return not value if is_bool(value) else -value

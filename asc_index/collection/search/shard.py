@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from asc_index.collection.catalog.face_store import TAKEN, stored_descriptions
-from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.profile import stored_signature
-from asc_index.collection.sample import NO_SAMPLE, ShardSample
+from asc_index.collection.catalog.catalog import Catalog
+from asc_index.collection.catalog.numbers import TAKEN
+from asc_index.collection.catalog.profile import stored_signature
 from asc_index.collection.search.candidates import Candidates
+from asc_index.collection.search.conditions import Conditions
 from asc_index.collection.search.hits import Face, FaceLookup
+from asc_index.collection.search.judge import Judge, Subject
 from asc_index.collection.search.query import Query
-from asc_index.collection.search.scope import Scope
+from asc_index.collection.search.sample import NO_SAMPLE, ShardSample
 from asc_index.collection.search.together import together
 from asc_index.ranking.ranker import Example, Ranking
 
@@ -36,15 +37,6 @@ class Survey(NamedTuple):
     sample: ShardSample
 
 
-class Subject(NamedTuple):
-    """One person or kind of face that a search looks for."""
-
-    query: Query
-    ranking: Ranking
-    plain: Ranking  # without the user's preferences, which say nothing of who it is
-    late_chances: Callable[[np.ndarray], np.ndarray] | None = None  # from the plain scores
-
-
 class Shard:
     """A snapshot of one index."""
 
@@ -52,41 +44,43 @@ class Shard:
         self._catalog = catalog
         self._reader = catalog.reader
         self._lookup = lookup
-        self._scope = Scope(catalog, lookup)
+        self._judge = Judge(catalog)
+        self._conditions = Conditions(catalog, lookup)
 
     def survey(self, queries: Sequence[Query], has_examples: bool) -> Survey:
         catalog, under = self._catalog, queries[0].under
         named = (face for each in queries for face in each.face + each.not_face)
         asked = catalog.searchable(named).tolist()
-        descriptions = stored_descriptions(self._reader, asked) if asked else []
         return Survey(
             stored_signature(catalog),
             self._reader.size,
             tuple(self._reader.attribute_names),
             tuple(self._reader.number_names),
-            {
-                face: Example(description, catalog.faces[face].probabilities)
-                for face, description in zip(asked, descriptions, strict=True)
-            },
-            list(catalog.named.values()) if any(each.person for each in queries) else [],
-            bool(under and self._scope.knows(under)),
+            dict(zip(asked, self._judge.examples(asked), strict=True)),
+            list(catalog.names().values()) if any(each.person for each in queries) else [],
+            bool(under and self._conditions.knows(under)),
             self._lookup.sample(catalog) if has_examples else NO_SAMPLE,
         )
 
     def nearest(self, vector: np.ndarray, top: int, query: Query) -> tuple[np.ndarray, ...]:
         """Ids, cosines and vectors of the nearest faces, with no filter."""
-        ids, cosines = self._reader.search(vector, top, **_effort_of(query))
+        ids, cosines = self._reader.search(vector, top, **query.engine_effort)
         return ids, cosines, self._reader.vectors(ids)
 
-    def best_scores(self, ranking: Ranking, top: int) -> np.ndarray:
-        """The highest scores with no filter, against which a chance is judged."""
-        return self._ask_engine(ranking, Query(), {}, top)[1]
+    def best_scores(self, ranking: Ranking) -> np.ndarray:
+        return self._judge.best_scores(ranking)
+
+    def version(self) -> object:
+        return self._reader.version
+
+    def holds(self, ids: np.ndarray) -> np.ndarray:
+        return self._reader.contains(ids)
 
     def stored_faces(self, faces: Sequence[int]) -> dict[int, tuple[np.ndarray, bytes]]:
         """The descriptions and crops of those of the faces that are here."""
         here = self._catalog.searchable(faces).tolist()
-        pairs = zip(here, stored_descriptions(self._reader, here), strict=True)
-        return {face: (description, self._catalog.crops[face]) for face, description in pairs}
+        pairs = zip(here, self._catalog.descriptions(here), strict=True)
+        return {face: (description, self._catalog.crop(face)) for face, description in pairs}
 
     def faces(self, ids: np.ndarray) -> list[Face]:
         """Those of the faces that are here."""
@@ -102,7 +96,7 @@ class Shard:
     def order(self, subject: Subject) -> Candidates:
         """The best `top` faces, whatever their photos."""
         query = subject.query
-        rules = self._scope.rules(query, subject.ranking.asked is not None)
+        rules = self._conditions.rules(query, subject.ranking.asked is not None)
         depth = query.top or self._everything
         found, _ = self._judged(subject, subject.ranking, rules, depth, with_photos=False)
         return _passing(found, query).by_score()
@@ -135,7 +129,7 @@ class Shard:
 
     def _by_attributes(self, subject: Subject, top: int) -> tuple[Candidates, np.ndarray]:
         query, depth = subject.query, top + top // 4 + 4
-        rules = self._scope.rules(query, has_example=False)
+        rules = self._conditions.rules(query, has_example=False)
         while True:
             judged, lowest = self._judged(subject, subject.ranking, rules, depth)
             found = _passing(judged, query)
@@ -148,13 +142,13 @@ class Shard:
             depth *= 4
 
     def _keys_of_all(self, query: Query, rules: dict[str, Any]) -> np.ndarray:
-        ids = self._reader.matching(**rules)
+        ids = self._reader.passing(**rules)
         ids = ids[~np.isin(ids, query.not_face)]
-        return ids if query.each_face else np.sort(self._scope.photos_of(ids))
+        return ids if query.each_face else np.sort(self._conditions.photos_of(ids))
 
     def _by_example(self, subject: Subject, top: int, others: int) -> Candidates:
         query = subject.query
-        rules = self._scope.rules(query, has_example=True)
+        rules = self._conditions.rules(query, has_example=True)
         found = self._deep_enough(subject, subject.plain, rules, top, others)
         if query.prefer:  # it may lift strangers from far below, and sink matches under them
             lifted = self._deep_enough(subject, subject.ranking, rules, top, 0) if top else found
@@ -199,28 +193,11 @@ class Shard:
         with_photos: bool = True,
     ) -> tuple[Candidates, float | None]:
         """The engine's candidates in its order, and its last score; None if it has no more."""
-        ids, scores = self._ask_engine(ranking, subject.query, rules, depth)
+        ids, scores = self._judge.candidates(ranking, depth, rules, subject.query)
         lowest = float(scores[-1]) if ids.size == depth else None
-        chances = ranking.judge(self._reader, ids, scores)
-        if subject.late_chances and ids.size:
-            plain = scores
-            if ranking is not subject.plain:
-                same, plain = self._ask_engine(subject.plain, Query(), {"within": ids}, ids.size)
-                plain = plain[np.argsort(same)][np.argsort(np.argsort(ids))]
-            chances = subject.late_chances(plain)
-        if chances is None:
-            chances = np.full(ids.size, np.nan, np.float32)
-        photos = self._scope.photos_of(ids) if with_photos else ids
+        chances = self._judge.chances(subject, ranking, ids, scores)
+        photos = self._conditions.photos_of(ids) if with_photos else ids
         return Candidates(ids, scores, chances, photos), lowest
-
-    def _ask_engine(
-        self, ranking: Ranking, query: Query, rules: dict[str, Any], depth: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        reader = self._reader
-        weights = {a: w for a, w in ranking.weights.items() if a in reader.attribute_names}
-        effort = _effort_of(query)
-        effort["exact"] |= query.top is None and not query.plan  # a probe might miss one of "all"
-        return ranking.candidates(reader, depth, rules | {"weights": weights}, effort)
 
 
 # Runs one call on every shard and returns all of their answers.
@@ -240,7 +217,3 @@ def _passing(found: Candidates, query: Query) -> Candidates:
     if not (query.not_face or query.min_chance):
         return found
     return found[~np.isin(found.faces, query.not_face) & found.reach(query.min_chance or 0)]
-
-
-def _effort_of(query: Query) -> dict[str, Any]:
-    return {"effort": query.effort, "exact": query.exact, "plan": query.plan}

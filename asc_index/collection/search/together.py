@@ -7,7 +7,7 @@ from functools import reduce
 
 import numpy as np
 
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.search.candidates import Candidates
 
 
@@ -19,8 +19,8 @@ def together(matches: Sequence[Candidates], catalog: Catalog) -> Candidates:
     pages: dict[object, list[dict[int, int]]] = defaultdict(lambda: [{} for _ in matches])
     for person, found in enumerate(matches):
         for row, face in enumerate(found.faces.tolist()):
-            entry = catalog.faces[face]
-            pages[entry.photo, entry.page][person][face] = row
+            entry = catalog.live_face(face)
+            pages[entry.photo, entry.locator.page][person][face] = row
     chosen = sorted(
         rows
         for first, *others in pages.values()

@@ -11,27 +11,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asc_index.collection.build.hashes import open_copy
-from asc_index.collection.catalog.tables import Catalog, reading
-from asc_index.collection.profile import Profile
+from asc_index.collection.catalog.catalog import reading
+from asc_index.collection.catalog.profile import Profile
+from asc_index.collection.media.originals import Original
 from asc_index.collection.words.stored import (
-    Described,
-    Place,
+    Origin,
+    WordVector,
     held,
     is_stored,
-    place_of,
+    origin_of,
     store,
     store_or_hold,
 )
-from asc_index.engine import Engine, Writer
-from asc_index.errors import DamagedIndexError, ImageError
+from asc_index.engine import Engine
+from asc_index.errors import ImageError
 from asc_index.imaging import open_pages, read_picture
 from asc_index.machine import map_ahead, usable_cores
-from asc_index.words.files import verified_paths
+from asc_index.progress import Progress, no_progress
 from asc_index.words.heads import cut_head, fit_head
 from asc_index.words.model import shared_model
-
-Progress = Callable[[int, int], None]
 
 MOST_FOR_A_SEARCH = 2000
 _COMMIT_SECONDS = 5.0
@@ -40,49 +38,31 @@ _one_large_decode = threading.Lock()
 
 
 class _Photo(NamedTuple):
-    digest: bytes
-    paths: list[str]
-    orientation: int | None
-    faces: dict[int, Place]
+    original: Original
+    faces: dict[int, Origin]
     crops: dict[int, bytes]  # to stand in if no copy can be read
 
 
 class _Head(NamedTuple):
     face: int
-    place: Place
+    place: Origin
     pixels: np.ndarray
     is_stand_in: bool
 
 
-def choose_words(engine: Engine, profile: Profile, wanted: bool) -> None:
-    """Have every build describe all faces, or no longer. The vectors stay either way."""
-    if wanted:
-        verified_paths(profile.models_folder)  # refuse now, and not after the first pass
-
-    def choose(writer: Writer) -> None:
-        meta = Catalog(writer).meta
-        meta["words"] = wanted
-        if profile.models_folder and not meta.get("models_folder"):  # it need not be named again
-            meta["models_folder"] = str(profile.models_folder)
-
-    engine.write(choose)
-
-
-def second_pass(
+def describe_all(
     engine: Engine, profile: Profile, workers: int | None = None, progress: Progress | None = None
 ) -> tuple[int, int]:
-    """If words are chosen, describe the faces that lack a vector. Count those done and those left.
+    """Describe the faces that lack a vector. Count those done and those left.
 
     What is finished is committed every few seconds, so a stopped run is taken up where it was.
     """
     with reading(engine) as catalog:
-        if not catalog.meta.get("words"):
-            return 0, 0
         ids = catalog.reader.ids()
         lacking = ids[~is_stored(catalog, ids)]
     done = 0
 
-    def keep(batch: list[Described]) -> None:
+    def keep(batch: list[WordVector]) -> None:
         nonlocal done
         done += store(engine, batch)
 
@@ -109,7 +89,7 @@ def _describe(
     engine: Engine,
     profile: Profile,
     ids: np.ndarray,
-    keep: Callable[[list[Described]], None],
+    keep: Callable[[list[WordVector]], None],
     workers: int | None,
     progress: Progress | None,
     stand_ins: bool,
@@ -117,16 +97,16 @@ def _describe(
     if not len(ids):
         return
     model = shared_model(profile.models_folder, profile.pipeline.device)
-    show, workers = progress or (lambda done, total: None), workers or usable_cores()
+    show, workers = progress or no_progress, workers or usable_cores()
 
-    def describe(heads: list[_Head]) -> list[Described]:
+    def describe(heads: list[_Head]) -> list[WordVector]:
         vectors = model.describe([head.pixels for head in heads])
         return [
-            Described(head.face, head.place, vector, head.is_stand_in)
+            WordVector(head.face, head.place, vector, head.is_stand_in)
             for head, vector in zip(heads, vectors, strict=True)
         ]
 
-    finished: list[Described] = []
+    finished: list[WordVector] = []
     done, last_commit = 0, time.monotonic()
     show(0, len(ids))
     pool = ThreadPoolExecutor(workers, "words")  # the runtime and the decoders release the GIL
@@ -155,31 +135,28 @@ def _photos(engine: Engine, ids: np.ndarray, with_crops: bool) -> Iterator[_Phot
         if first not in waiting:
             continue
         with reading(engine) as catalog:
-            if (place := place_of(catalog, first)) is None:
+            if (place := origin_of(catalog, first)) is None:
                 continue
-            entry = catalog.photos[place.photo]
-            faces = {f: at for f in entry.faces if f in waiting and (at := place_of(catalog, f))}
-            crops = {}
-            for face in faces if with_crops else ():
-                with suppress(DamagedIndexError):
-                    crops[face] = catalog.crops[face]
-            paths = catalog.paths_of(place.photo)
+            entry = catalog.photo(place.photo)
+            faces = {f: at for f in entry.faces if f in waiting and (at := origin_of(catalog, f))}
+            crops = {face: catalog.crop(face) for face in faces if with_crops}
+            original = Original.of(catalog, place.photo)
         waiting -= faces.keys()
-        yield _Photo(place.photo, paths, entry.orientation, faces, crops)
+        yield _Photo(original, faces, crops)
 
 
 def _cut_heads(photo: _Photo) -> list[_Head]:
     """From the first copy that still holds what was indexed, else from the stored crops."""
     # The smallest face needs the finest decode, which then serves the others.
-    faces = sorted(photo.faces.items(), key=lambda each: each[1].box.area)
-    with suppress(OSError, ImageError), open_copy(photo.digest, photo.paths) as file:
+    faces = sorted(photo.faces.items(), key=lambda each: each[1].locator.box.area)
+    with suppress(OSError, ImageError), photo.original.open() as file:
         heads = []
-        for page in open_pages(file, orientation=photo.orientation):
+        for page in open_pages(file, orientation=photo.original.orientation):
             with _one_large_decode if page.memory > _LARGE_DECODE_BYTES else nullcontext():
                 heads += [
-                    _Head(face, place, cut_head(page, place.box), False)
+                    _Head(face, place, cut_head(page, place.locator.box), False)
                     for face, place in faces
-                    if place.page == page.number
+                    if place.locator.page == page.number
                 ]
         return heads
     return [

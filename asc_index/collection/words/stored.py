@@ -7,81 +7,75 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asc_index.collection.catalog.face_store import FaceStore
-from asc_index.collection.catalog.tables import Catalog
-from asc_index.engine import Engine, Writer
+from asc_index.collection.catalog.catalog import Catalog, writing
+from asc_index.collection.lifecycle.rows import put_words
+from asc_index.engine import Engine
 from asc_index.errors import StoreError
-from asc_index.geometry import Box
+from asc_index.geometry import Locator
 from asc_index.words.files import WEIGHTS
 from asc_index.words.heads import FACE_HEIGHTS
 
 _RECIPE = {"weights": WEIGHTS.sha256, "face_heights": FACE_HEIGHTS}
 _MOST_HELD = 20_000
+_SEARCH_PATIENCE = 0.5  # seconds that a search waits for another commit
 
 
-class Place(NamedTuple):
+class Origin(NamedTuple):
     """All that decides a face's vector. An id outlives an edit of its photo, and this does not."""
 
     photo: bytes
-    page: int
-    box: Box
+    locator: Locator
 
 
-class Described(NamedTuple):
+class WordVector(NamedTuple):
     face: int
-    place: Place
+    place: Origin
     vector: np.ndarray
     is_stand_in: bool = False  # made from the stored crop, and no match for the real one
 
 
-_held: OrderedDict[int, Described] = OrderedDict()
+_held: OrderedDict[int, WordVector] = OrderedDict()
 _held_lock = threading.Lock()
 
 
-def place_of(catalog: Catalog, face: int) -> Place | None:
-    entry = catalog.faces.get(face)
-    return entry and Place(entry.photo, entry.page, entry.box)
+def origin_of(catalog: Catalog, face: int) -> Origin | None:
+    return Origin(*catalog.face(face)[:2]) if catalog.has_face(face) else None
 
 
 def is_comparable(catalog: Catalog) -> bool:
     """Whether the engine's vectors are this model's. If not, they count as absent."""
-    return catalog.meta.get("words_recipe") == _RECIPE
+    return catalog.words_recipe == _RECIPE
 
 
 def is_stored(catalog: Catalog, ids: np.ndarray) -> np.ndarray:
     return catalog.transaction.has_side_vector(ids) & is_comparable(catalog)
 
 
-def store(engine: Engine, batch: Sequence[Described]) -> int:
+def store(engine: Engine, batch: Sequence[WordVector]) -> int:
     """Commit the vectors of those faces that have not changed meanwhile, and count them."""
 
-    def commit(writer: Writer) -> int:
-        catalog = Catalog(writer)
+    def commit(catalog: Catalog) -> int:
         live = set(catalog.searchable(each.face for each in batch).tolist())
         vectors = {
             each.face: each.vector
             for each in batch
-            if each.face in live and place_of(catalog, each.face) == each.place
+            if each.face in live and origin_of(catalog, each.face) == each.place
         }
-        if not is_comparable(catalog):
-            writer.drop_side_vectors()
-            catalog.shelved_words.clear()
-            catalog.meta["words_recipe"] = _RECIPE
-        if vectors:
-            FaceStore(catalog).put_words(vectors)
+        put_words(catalog, vectors, _RECIPE)
         return len(vectors)
 
-    count = engine.write(commit)
+    count = writing(engine, commit)
     engine.maintain()
     return count
 
 
-def store_or_hold(engine: Engine, batch: Sequence[Described]) -> None:
+def store_or_hold(engine: Engine, batch: Sequence[WordVector]) -> None:
     """What the index should not take, or cannot now, is kept for this process's searches."""
     waiting = [each for each in batch if each.is_stand_in]
     if real := [each for each in batch if not each.is_stand_in]:
         try:
-            store(engine, real)
+            with engine.lock(_SEARCH_PATIENCE):
+                store(engine, real)
         except StoreError:  # read-only, locked or full
             waiting += real
     with _held_lock:
@@ -92,7 +86,7 @@ def store_or_hold(engine: Engine, batch: Sequence[Described]) -> None:
             _held.popitem(last=False)
 
 
-def held(catalog: Catalog, ids: np.ndarray) -> dict[int, Described]:
+def held(catalog: Catalog, ids: np.ndarray) -> dict[int, WordVector]:
     """The vectors in memory, by position in `ids`."""
     with _held_lock:
         positions = np.flatnonzero(np.isin(ids, list(_held))).tolist()
@@ -100,5 +94,5 @@ def held(catalog: Catalog, ids: np.ndarray) -> dict[int, Described]:
     return {
         position: each
         for position, each in found.items()
-        if place_of(catalog, each.face) == each.place
+        if origin_of(catalog, each.face) == each.place
     }

@@ -15,7 +15,7 @@ from asc_index.engine.search.probe import (
     prepare_query,
     walk_lists,
 )
-from asc_index.engine.search.rowspace import Hits, RowSpace, Selection, pack_bits
+from asc_index.engine.search.rowspace import Neighbours, RowSpace, Selection, pack_bits
 from asc_index.engine.search.scores import rows_in
 from asc_index.engine.storage.contents import Contents
 from asc_index.engine.storage.dictionary import StoredDictionary
@@ -31,7 +31,7 @@ from asc_index.engine.storage.postings import (
 
 _NO_ROWS, _EVERY_ROW = np.empty(0, np.uint32), np.empty(0, np.uint64)
 # For a query, the rows and estimates of `walk_lists`; None if a scan would cost less.
-Walk = Callable[[Contents, np.ndarray], Hits | None]
+Walk = Callable[[Contents, np.ndarray], Neighbours | None]
 
 
 class Probe(NamedTuple):
@@ -113,7 +113,7 @@ class InvertedLists:
 
     def _shortlist(
         self, arguments: tuple[Any, ...], contents: Contents, query: np.ndarray
-    ) -> Hits | None:
+    ) -> Neighbours | None:
         while True:
             status, rows, estimates = walk_lists(query, *arguments)
             if status != NEEDS_PIECES:

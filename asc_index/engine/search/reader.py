@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from asc_index.engine.conditions import Condition
-from asc_index.engine.search.rowspace import Hits, RowSpace
+from asc_index.engine.search.rowspace import Neighbours, RowSpace
 from asc_index.engine.spec import CodewordQuery
 from asc_index.engine.storage.contents import Contents
 from asc_index.engine.storage.manifest import Manifest
@@ -102,7 +102,7 @@ class Reader(Contents):
         exact: bool = False,
         plan: str | None = None,
         where: Sequence[Condition] = (),
-    ) -> Hits:
+    ) -> Neighbours:
         """Rank by cosine. `effort` scales the work, and `plan` overrules the planner."""
         query = _checked_query(vector, self._dim())
         searcher = self._searcher()
@@ -123,7 +123,7 @@ class Reader(Contents):
         plan: str | None = None,
         workers: int | None = None,
         where: Sequence[Condition] = (),
-    ) -> Hits:
+    ) -> Neighbours:
         """`search` for each row of `vectors`, on all cores. Both results have a row a query."""
         matrix = checked_matrix(vectors, self._dim(), "query vectors")
         bounded_vectors(matrix)  # names the first bad row
@@ -154,7 +154,7 @@ class Reader(Contents):
         weights: Mapping[str, float] | None = None,
         within: ArrayLike | None = None,
         where: Sequence[Condition] = (),
-    ) -> Hits:
+    ) -> Neighbours:
         """Rank by the summed weights of shared codewords."""
         if self.spec.dim:
             raise InputError("this index holds vectors, not codewords")
@@ -172,7 +172,7 @@ class Reader(Contents):
         weights: Mapping[str, float] | None = None,
         within: ArrayLike | None = None,
         where: Sequence[Condition] = (),
-    ) -> Hits:
+    ) -> Neighbours:
         space = self._live_commit().space()
         selection = space.select(self, require, within, where)
         return space.highest(self, space.bonus(self, weights), _checked_top(top), selection)
@@ -185,7 +185,7 @@ class Reader(Contents):
         queries = checked_matrix(vectors, side.spec.dim, "query vectors")
         return self._searcher().side_products(side, queries, ids)
 
-    def matching(
+    def passing(
         self,
         require: Mapping[str, bool] | None = None,
         within: ArrayLike | None = None,

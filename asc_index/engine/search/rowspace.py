@@ -22,7 +22,7 @@ from asc_index.engine.storage.segment import CHUNK_ROWS, Segment
 from asc_index.engine.ties import tie_order
 from asc_index.errors import InputError
 
-Hits = tuple[np.ndarray, np.ndarray]  # int64 ids and float32 scores, best first
+Neighbours = tuple[np.ndarray, np.ndarray]  # int64 ids and float32 scores, best first
 NO_VALUES = np.empty(0, np.float32)
 _KEPT_BITMAP_BYTES = 16 << 20
 _KEPT_SELECTIONS = 32
@@ -199,7 +199,7 @@ class RowSpace:
 
     def highest(
         self, contents: Contents, scores: np.ndarray, top: int, selection: Selection
-    ) -> Hits:
+    ) -> Neighbours:
         """The selected rows with the highest `scores`, which may be empty for all zeros."""
         ids = self.ids_of(contents, selection)
         own = scores[unpack_bits(selection.bitmap)] if len(scores) else np.zeros(len(ids), "f4")

@@ -9,7 +9,7 @@ from asc_index.engine.search.overlap import add_list_overlap, add_tile_overlap, 
 from asc_index.engine.search.planner import plan_probe, rows_always_scanned
 from asc_index.engine.search.rowspace import (
     NO_VALUES,
-    Hits,
+    Neighbours,
     RowSpace,
     Selection,
     pack_bits,
@@ -119,7 +119,7 @@ class Searcher(RowSpace):
         bonus: np.ndarray,
         effort: float,
         plan: str | None,
-    ) -> Hits:
+    ) -> Neighbours:
         """The best by cosine plus `bonus`, by the cheapest plan unless `plan` names one."""
         if plan in ("scan", "bitmap") or (plan is None and selection.count <= self._few_rows):
             return self.scan(contents, query, top, selection, bonus)
@@ -165,7 +165,7 @@ class Searcher(RowSpace):
         top: int,
         selection: Selection,
         bonus: np.ndarray,
-    ) -> Hits:
+    ) -> Neighbours:
         return best_rows(self.table, self.loaded_rows(contents, selection), query, bonus, top)
 
     def side_products(self, side: Contents, queries: np.ndarray, ids: np.ndarray) -> np.ndarray:
@@ -181,10 +181,10 @@ class Searcher(RowSpace):
 
     def highest(
         self, contents: Contents, scores: np.ndarray, top: int, selection: Selection
-    ) -> Hits:
+    ) -> Neighbours:
         self.load_ids(contents)
 
-        def best(among: Selection) -> Hits:
+        def best(among: Selection) -> Neighbours:
             return highest_rows(self.table, rows_in(among.bitmap, among.count), scores, top)
 
         sample = Selection.of(selection.bitmap[: len(selection.bitmap) // 64])

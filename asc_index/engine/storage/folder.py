@@ -1,15 +1,13 @@
-"""The index folder: a pointer file, the writer's lock and one LMDB environment a generation."""
+"""The index folder: a pointer file, its locks and one LMDB environment a generation."""
 
 import contextlib
 import json
 import os
 import shutil
-import threading
-import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
 
+from asc_index.engine.storage.locks import LOCK_FILES, WRITER, WriterLock
 from asc_index.errors import (
     DamagedIndexError,
     IndexLockedError,
@@ -17,13 +15,9 @@ from asc_index.errors import (
     StoreError,
 )
 
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
-
-FORMAT = 2
+FORMAT = 3
 POINTER = "current.json"
 _NEXT_POINTER = "current.json.next"
-_LOCK = "writer.lock"
 _GENERATION = "generation-"
 TRASH = "trash-"
 _LEFT_BY_FILE_MANAGERS = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
@@ -137,8 +131,13 @@ def clear_leftovers(folder: Path, current: int | None) -> list[str]:
     for path in folder.glob(f"{TRASH}*"):
         shutil.rmtree(path, ignore_errors=True)
     (folder / _NEXT_POINTER).unlink(missing_ok=True)
-    left = {name for name in os.listdir(folder) if name.startswith((_GENERATION, TRASH))}
-    return sorted(left - {f"{_GENERATION}{current}"})
+    return leftovers(folder, current)
+
+
+def leftovers(folder: Path, current: int | None) -> list[str]:
+    """The generations other than `current`: one that is being written, or what a kill left."""
+    names = {name for name in os.listdir(folder) if name.startswith((_GENERATION, TRASH))}
+    return sorted(names - {f"{_GENERATION}{current}"})
 
 
 def create_folder(folder: Path, fill: Callable[[Path], None], format: int = FORMAT) -> None:
@@ -149,7 +148,7 @@ def create_folder(folder: Path, fill: Callable[[Path], None], format: int = FORM
         if in_place:
             _require_vacant(folder)
         site.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with WriterLock.of(site).held():
+        with WriterLock.of(site).held(patience=0):
             if in_place:
                 _require_vacant(folder)
                 with contextlib.suppress(PermissionError):  # someone else's folder
@@ -169,10 +168,10 @@ def create_folder(folder: Path, fill: Callable[[Path], None], format: int = FORM
 
 
 def _is_vacant(folder: Path) -> bool:
-    names = set(os.listdir(folder)) - _LEFT_BY_FILE_MANAGERS - {_LOCK}
+    names = set(os.listdir(folder)) - _LEFT_BY_FILE_MANAGERS - set(LOCK_FILES)
     if _NEXT_POINTER in names:
         names -= {_NEXT_POINTER, f"{_GENERATION}1"}
-    return all(name.startswith(TRASH) and (folder / _LOCK).exists() for name in names)
+    return all(name.startswith(TRASH) and (folder / WRITER).exists() for name in names)
 
 
 def _require_vacant(folder: Path) -> None:
@@ -196,62 +195,3 @@ def _sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
-
-
-class WriterLock:
-    """One process at a time may write to a folder. Within it, threads take turns."""
-
-    _locks: ClassVar["weakref.WeakValueDictionary[str, WriterLock]"] = weakref.WeakValueDictionary()
-    _guard = threading.Lock()
-
-    def __init__(self, folder: Path) -> None:
-        self.turn = threading.RLock()
-        self._folder = folder
-        self._holders = 0
-        self.switching = threading.Lock()  # for engines that follow the pointer
-        self._file: BaseFileLock | None = None
-
-    @classmethod
-    def of(cls, folder: Path) -> "WriterLock":
-        real = os.path.realpath(folder)
-        with cls._guard:
-            return cls._locks.setdefault(real, cls(Path(real)))
-
-    @classmethod
-    def disown_all(cls) -> None:
-        """A forked child has neither its parent's locks, nor the threads that held them."""
-        cls._guard = threading.Lock()
-        for lock in cls._locks.values():
-            lock._holders, lock.turn, lock.switching = 0, threading.RLock(), threading.Lock()
-
-    @contextlib.contextmanager
-    def held(self) -> Iterator[bool]:
-        """Hold the lock. Yields True if this process did not have it already."""
-        with self._guard:
-            fresh = not self._holders
-            if fresh:
-                self._file = self._acquire()
-            self._holders += 1
-        process = os.getpid()
-        try:
-            yield fresh
-        finally:
-            with self._guard:
-                if os.getpid() == process:
-                    self._holders -= 1
-                    if not self._holders and self._file:
-                        self._file.release()
-
-    def _acquire(self) -> "BaseFileLock":
-        import filelock  # slow to import, and only writers need it
-
-        lock = filelock.FileLock(self._folder / _LOCK, mode=0o600, thread_local=False)
-        try:
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            raise IndexLockedError(
-                f"another process is writing to {self._folder}: wait for it to finish"
-            ) from None
-        except OSError as error:
-            raise StoreError(f"cannot write to {self._folder}: {error.strerror}") from error
-        return lock

@@ -9,7 +9,7 @@ import threading
 import time
 
 from asc_index.engine.storage.environment import PATIENCE_S, fork_gate, registry, registry_guard
-from asc_index.engine.storage.folder import WriterLock
+from asc_index.engine.storage.locks import WriterLock
 
 
 def _wait_until_idle() -> None:

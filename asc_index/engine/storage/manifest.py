@@ -70,7 +70,7 @@ class SegmentInfo:
 
 
 @dataclass
-class Calibration:
+class EffortCurve:
     """What a search for CALIBRATED_TOP rows needs at the default effort."""
 
     size: int  # of the index when this was measured
@@ -95,7 +95,7 @@ class DictionaryInfo:
     added: int = 0  # rows coded since it was learned and calibrated
     misfits: int = 0  # among them
     saw_removed_rows: bool = False
-    calibration: Calibration | None = None
+    calibration: EffortCurve | None = None
 
 
 def atom_count(size: int) -> int:
@@ -149,7 +149,7 @@ class Manifest:
         fields["segments"] = [SegmentInfo(**each) for each in fields["segments"]]
         if (dictionary := fields["dictionary"]) is not None:
             if dictionary["calibration"] is not None:
-                dictionary["calibration"] = Calibration(**dictionary["calibration"])
+                dictionary["calibration"] = EffortCurve(**dictionary["calibration"])
             fields["dictionary"] = DictionaryInfo(**dictionary)
         if fields.get("side") is not None:
             fields["side"] = cls._parse(fields["side"])

@@ -81,7 +81,7 @@ def are_sound(metas: list[Meta], copy: Meta | None) -> bool:
     return not altered and all(meta.is_sound for meta in metas)
 
 
-class Page(NamedTuple):
+class TreePage(NamedTuple):
     keys: list[bytes]  # of a leaf, only the first and the last
     children: list[int]  # none in a leaf
 
@@ -101,7 +101,7 @@ class PageFile:
         self._file.seek(number * self.meta.page_size)
         return self._file.read(size)
 
-    def parse(self, number: int) -> Page:
+    def parse(self, number: int) -> TreePage:
         """A page whose nodes fill its end exactly, as they do in every sound one."""
         data, page_size, unpack = self.read(number), self.meta.page_size, NODE.unpack_from
         try:
@@ -129,7 +129,7 @@ class PageFile:
             low, high, key_size = unpack(data, offset)
             keys.append(data[offset + _NODE_BYTES : offset + _NODE_BYTES + key_size])
             children.append(low | high << 32)
-        return Page(keys, children if kind == BRANCH else [])
+        return TreePage(keys, children if kind == BRANCH else [])
 
     def parse_tree(self, root: int, depth: int = 0) -> None:
         if depth > _MAX_DEPTH:
@@ -154,7 +154,7 @@ class PageGuard:
         self._lock = threading.Lock()
         self._pages: PageFile | None = None
         self._heads_seen = b""
-        self._parsed: dict[int, Page] = {}
+        self._parsed: dict[int, TreePage] = {}
         self._parent = _NO_PARENT  # of the latest leaf: the next is often its child too
         self._is_writing = False
 
@@ -261,7 +261,7 @@ class PageGuard:
             number = children[place]
         raise BadPageError(number)
 
-    def _parse(self, pages: PageFile, number: int) -> Page:
+    def _parse(self, pages: PageFile, number: int) -> TreePage:
         if number in self._parsed:
             return self._parsed[number]
         page = pages.parse(number)

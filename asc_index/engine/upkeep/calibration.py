@@ -11,13 +11,13 @@ import numpy as np
 
 from asc_index.engine.search.lists import Probe
 from asc_index.engine.search.probe import FIXED_POINT, usual_cosine
-from asc_index.engine.search.rowspace import NO_VALUES, Hits
+from asc_index.engine.search.rowspace import NO_VALUES, Neighbours
 from asc_index.engine.search.scores import best_rows
 from asc_index.engine.search.searcher import Searcher
 from asc_index.engine.storage.contents import Contents
-from asc_index.engine.storage.manifest import CALIBRATED_TOP, Calibration
+from asc_index.engine.storage.manifest import CALIBRATED_TOP, EffortCurve
 from asc_index.engine.storage.postings import ATOMS_A_ROW
-from asc_index.engine.upkeep.coder import Coder, Sample
+from asc_index.engine.upkeep.coder import AtomCoder, TrainingRows
 from asc_index.machine import in_threads
 
 _TOP = np.arange(CALIBRATED_TOP)
@@ -29,7 +29,7 @@ _STRANGERS = 64
 _ANY_SLACK = 1e9
 
 
-def calibrate(contents: Contents, coder: Coder, own: np.ndarray, threads: int) -> Calibration:
+def calibrate(contents: Contents, coder: AtomCoder, own: np.ndarray, threads: int) -> EffortCurve:
     """`own` are stored vectors that did not teach the dictionary."""
     searcher = Searcher(contents.manifest)
     depth = _FURTHER * int(_NEAR[-1]) + 1
@@ -47,7 +47,7 @@ def calibrate(contents: Contents, coder: Coder, own: np.ndarray, threads: int) -
     sizes = [len(members.shortlist(query, probes, slack, CALIBRATED_TOP)[0]) for query in own]
     shortlist = math.ceil(np.mean(sizes))
     added = coder.info.added
-    return Calibration(contents.size, added, probes, exponent, margin, slack, shortlist, blur)
+    return EffortCurve(contents.size, added, probes, exponent, margin, slack, shortlist, blur)
 
 
 def _blends(vectors: np.ndarray) -> np.ndarray:
@@ -65,7 +65,7 @@ class _Trial:
         self,
         contents: Contents,
         searcher: Searcher,
-        coder: Coder,
+        coder: AtomCoder,
         queries: np.ndarray,
         depth: int,
         threads: int,
@@ -81,13 +81,13 @@ class _Trial:
         self._products = projected @ coder.atoms.T
         self.blurs = np.array([searcher.lists(contents).blur(query) for query in queries])
 
-    def _best(self, query: np.ndarray, rows: np.ndarray, top: int) -> Hits:
+    def _best(self, query: np.ndarray, rows: np.ndarray, top: int) -> Neighbours:
         return best_rows(self._searcher.table, rows, query, NO_VALUES, top)
 
     def _met_at(self, ranks: np.ndarray) -> np.ndarray:
         """For the neighbours at `ranks`, the query's best product with an atom that lists them."""
         ids = self._ids.take(ranks, axis=1, mode="clip")
-        sample = Sample.read(self._contents, ids.ravel(), self._coder.info.partition)
+        sample = TrainingRows.read(self._contents, ids.ravel(), self._coder.info.partition)
         codewords = self._coder.codewords(sample).reshape(len(ids), -1)
         met = np.where(codewords >= 0, np.take_along_axis(self._products, codewords, 1), -np.inf)
         return met.reshape(*ids.shape, -1).max(axis=-1)
@@ -107,7 +107,7 @@ class _Trial:
         shortfalls = usual[:, None] - self._met_at(ranks) / lengths[:, None]
         return float(np.clip(np.quantile(shortfalls, _COVERED), 0, 2))
 
-    def shortlist(self, query: np.ndarray, probes: float, slack: float, top: int) -> Hits:
+    def shortlist(self, query: np.ndarray, probes: float, slack: float, top: int) -> Neighbours:
         contents = self._contents
         room = ATOMS_A_ROW * sum(segment.rows for segment in contents.manifest.segments)
         probe = Probe(math.ceil(probes), 0.0, 0.0, self._coder.info.atoms, slack, room, top)

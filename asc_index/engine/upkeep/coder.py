@@ -26,23 +26,23 @@ _COVARIANCE_ROWS = 20_000
 _CODEBOOK_ROWS = 4096
 
 
-class Sample(NamedTuple):
+class TrainingRows(NamedTuple):
     vectors: np.ndarray  # (n, dim), of length 1
     probabilities: np.ndarray  # (n, partition attributes)
 
     @classmethod
-    def read(cls, contents: Contents, ids: np.ndarray, partition: list[str]) -> "Sample":
+    def read(cls, contents: Contents, ids: np.ndarray, partition: list[str]) -> "TrainingRows":
         """An attribute that has been dropped counts as unknown."""
         codes = np.empty((len(ids), len(partition)), np.uint16)
         for segment, places, rows in contents.find(ids):
             codes[places] = segment.columns(map(contents.manifest.columns.get, partition), rows)
         return cls(contents.vectors(ids), decode_probabilities(codes))
 
-    def part(self, rows: slice | np.ndarray) -> "Sample":
-        return Sample(self.vectors[rows], self.probabilities[rows])
+    def part(self, rows: slice | np.ndarray) -> "TrainingRows":
+        return TrainingRows(self.vectors[rows], self.probabilities[rows])
 
 
-class Coder:
+class AtomCoder:
     """Thread-safe. A row is posted under the strongest atoms of its sparse code, which the lasso
     picks so that they explain different parts of it."""
 
@@ -56,7 +56,7 @@ class Coder:
     def project(self, vectors: np.ndarray) -> np.ndarray:
         return (vectors - self.stored.mean) @ self.stored.basis
 
-    def codewords(self, sample: Sample) -> np.ndarray:
+    def codewords(self, sample: TrainingRows) -> np.ndarray:
         """Each row's atoms, strongest first, with -1 past the last. Every row has at least one."""
         return self._codewords(self.project(sample.vectors), _penalties(sample))
 
@@ -69,7 +69,7 @@ class Coder:
         atoms[:, 0] = np.where(atoms[:, 0] < 0, nearest[:, 0], atoms[:, 0])
         return atoms
 
-    def post(self, sample: Sample, first_row: int = 0) -> tuple[Postings, np.ndarray]:
+    def post(self, sample: TrainingRows, first_row: int = 0) -> tuple[Postings, np.ndarray]:
         """The postings of `sample`, and the squared error of each row's first posting."""
         centred = sample.vectors - self.stored.mean
         projected = centred @ self.stored.basis
@@ -87,13 +87,13 @@ class Coder:
 
 
 def learn(
-    training: Sample,
-    held_out: Sample,
+    training: TrainingRows,
+    held_out: TrainingRows,
     number: int,
     atom_count: int,
     partition: list[str],
     threads: int,
-) -> Coder:
+) -> AtomCoder:
     """Learn axes, atoms and sketches. `held_out` tells how well they serve rows not yet seen."""
     rng = np.random.default_rng(0)
     sketch_bytes = max(8, 4 * round(training.vectors.shape[1] / 32))
@@ -120,7 +120,7 @@ def learn(
         codebook=np.zeros((rank, 16), np.float32),
         bounds=np.zeros(2 * sketch_bytes + 1, np.int64),
     )
-    coder = Coder(stored, info)
+    coder = AtomCoder(stored, info)
     codewords = coder.codewords(training.part(slice(8 * atom_count)))
     rows, order = np.nonzero(codewords >= 0)
     used = codewords[rows, order]
@@ -133,7 +133,7 @@ def learn(
     columns = np.ascontiguousarray(_unit(residuals).T)
     codebook, bounds = learn_codebook(columns, 2 * sketch_bytes, rng)
     stored = dataclasses.replace(stored, lengths=lengths, codebook=codebook, bounds=bounds)
-    coder = Coder(stored, info)
+    coder = AtomCoder(stored, info)
     info.misfit_error = 1.5 * float(np.quantile(coder.post(held_out)[1], 0.99))
     return coder
 
@@ -160,7 +160,7 @@ def _principal_axes(centred: np.ndarray, at_least: int) -> np.ndarray:
     return padded[:, : rank + rank % 2].astype(np.float32, order="C")
 
 
-def _penalties(sample: Sample) -> np.ndarray:
+def _penalties(sample: TrainingRows) -> np.ndarray:
     return attribute_penalties(2 * sample.probabilities - 1, _SIGMA)
 
 

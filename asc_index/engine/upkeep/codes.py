@@ -10,7 +10,7 @@ from asc_index.engine.storage.rows import decode_probabilities, decode_vectors
 from asc_index.engine.storage.segment import CHUNK_ROWS, Segment
 from asc_index.engine.storage.writer import Writer
 from asc_index.engine.upkeep.calibration import calibrate
-from asc_index.engine.upkeep.coder import Coder, Sample, learn
+from asc_index.engine.upkeep.coder import AtomCoder, TrainingRows, learn
 from asc_index.machine import in_threads, usable_cores
 
 _HELD_OUT = 256
@@ -42,7 +42,7 @@ def learn_dictionary(writer: Writer) -> None:
     atoms = atom_count(writer.size)
     partition = list(writer.spec.partition[:MAX_PARTITION])
     count = training_rows(writer.size, writer.spec.dim)
-    sample = Sample.read(writer, _shuffled_ids(writer, count + _HELD_OUT), partition)
+    sample = TrainingRows.read(writer, _shuffled_ids(writer, count + _HELD_OUT), partition)
     training = sample.part(slice(_HELD_OUT, None)) if writer.size > 4 * _HELD_OUT else sample
     held_out = sample.part(slice(_HELD_OUT))
     coder = learn(training, held_out, writer.manifest.take_number(), atoms, partition, _threads())
@@ -51,10 +51,10 @@ def learn_dictionary(writer: Writer) -> None:
     writer.manifest.dictionary = coder.info
 
 
-def _load_coder(writer: Writer) -> Coder:
+def _load_coder(writer: Writer) -> AtomCoder:
     info = writer.manifest.dictionary
     assert info is not None
-    return Coder(StoredDictionary.load(writer.records, info, writer.spec.dim), info)
+    return AtomCoder(StoredDictionary.load(writer.records, info, writer.spec.dim), info)
 
 
 def code_segment(writer: Writer, segment: Segment) -> Postings:
@@ -69,7 +69,7 @@ def code_segment(writer: Writer, segment: Segment) -> Postings:
         planes = chunks[first : first + _CHUNKS_A_TASK]
         vectors = np.concatenate([decode_vectors(*each) for each in planes])[:, : writer.spec.dim]
         probabilities = decode_probabilities(codes[first * CHUNK_ROWS :][: len(vectors)])
-        return coder.post(Sample(vectors, probabilities), first * CHUNK_ROWS)
+        return coder.post(TrainingRows(vectors, probabilities), first * CHUNK_ROWS)
 
     results = list(in_threads(post, range(0, len(chunks), _CHUNKS_A_TASK), _threads()))
     if coder.info.calibration:  # these rows came after the dictionary

@@ -14,6 +14,7 @@ from asc_index.engine.spec import MIN_DIM, EngineSpec
 from asc_index.engine.storage import folder as folders
 from asc_index.engine.storage.dictionary import StoredDictionary
 from asc_index.engine.storage.environment import Environment, Transaction, new_environment
+from asc_index.engine.storage.locks import WriterLock, lease
 from asc_index.engine.storage.manifest import (
     ARRAYS,
     COUNTS,
@@ -70,8 +71,8 @@ def repair_folder(
                 pass
 
     results: list[Result] = []
-    lock = folders.WriterLock.of(folder)
-    with lock.held(), lock.turn:
+    lock = WriterLock.of(folder)
+    with lease(folder), lock.held(), lock.turn:
         try:
             if (current := folders.surviving_generation(folder)) is None:
                 raise unrepairable(folder, "its data file is gone")

@@ -16,7 +16,7 @@ from asc_index.errors import InputError
 from asc_index.evaluation.datasets import Dataset, some_of, spread_sample
 from asc_index.evaluation.papers import mascdl_figures as figures
 from asc_index.evaluation.papers import mascdl_tables as tables
-from asc_index.evaluation.papers.mascdl_faces import Experiment, Face, read_faces
+from asc_index.evaluation.papers.mascdl_faces import Experiment, TrialFace, read_faces
 from asc_index.evaluation.papers.mascdl_trials import Trials
 from asc_index.evaluation.report import METHOD, Report
 from asc_index.pipeline import Pipeline, Settings, gather_models
@@ -28,7 +28,7 @@ MOST_PHOTOS = 60_000  # all of PubFig; their faces are held in memory, at about 
 
 
 @dataclass(frozen=True)
-class Scope:
+class TrialSize:
     """How much is computed. Time grows with the patches, and with the faces of both sets."""
 
     min_photos: int
@@ -47,7 +47,7 @@ def reproduce_mascdl(
     training: Sequence[Path] = (),
     attributes: Path | None = None,
     settings: Settings,
-    scope: Scope,
+    scope: TrialSize,
     models: ModelsDir = None,
     workers: int | None = None,
     progress: Progress | None = None,
@@ -130,14 +130,17 @@ def _extra_labels(
     table, names = read_attribute_table(attributes), []
     for name in wanted:
         try:
-            names.append(table.names[table.place_of(name)])
+            names.append(table.names[table.origin_of(name)])
         except InputError as error:
             report.note(f"Rows with {name} are empty: {error}")
     return dict(zip(names, table.labels_for(photos, names).T, strict=True))
 
 
 def _teach(
-    labels: dict[str, np.ndarray], gallery: list[Face], training: list[Face], report: Report
+    labels: dict[str, np.ndarray],
+    gallery: list[TrialFace],
+    training: list[TrialFace],
+    report: Report,
 ) -> list[str]:
     """Add each attribute that can be learned to every face's probabilities, and name those."""
     faces, names = training + gallery, []

@@ -22,7 +22,7 @@ from asc_index.progress import Progress, counted
 
 
 @dataclass(eq=False)
-class Face:
+class TrialFace:
     photo: int
     is_central: bool
     aligned: np.ndarray
@@ -40,8 +40,8 @@ class Experiment:
     pipeline: Pipeline
     people: Sequence[str]  # of each photo
     queries: np.ndarray  # photos
-    faces: Sequence[Face]
-    training: Sequence[Face]
+    faces: Sequence[TrialFace]
+    training: Sequence[TrialFace]
     names: tuple[str, ...]  # of the faces' attributes
     learns_from_gallery: bool = False
     seed: int = 0
@@ -84,10 +84,10 @@ def read_faces(
     seed: int = 0,
     workers: int | None = None,
     progress: Progress | None = None,
-) -> tuple[list[Face], list[ImageError]]:
+) -> tuple[list[TrialFace], list[ImageError]]:
     """Find every face. Given `queries`, also keep what the comparison of binnings needs."""
 
-    def describe(photo: int, found: FoundFace, is_central: bool) -> Face:
+    def describe(photo: int, found: FoundFace, is_central: bool) -> TrialFace:
         prepared = pipeline.prepare(found)
         read = pipeline.read_attributes(prepared, pipeline.regions(prepared))
         grey, random = to_grey(found.pixels), np.random.default_rng([seed, photo])
@@ -95,10 +95,10 @@ def read_faces(
         is_query = is_central and photo in queries
         darkened = _under_each_binning(found, darken(grey, random)) if is_query else {}
         aligned = aligned_face(prepared)
-        return Face(photo, is_central, aligned, *read, thumbnail(found), binned, darkened)
+        return TrialFace(photo, is_central, aligned, *read, thumbnail(found), binned, darkened)
 
-    def read_photo(photo: int) -> list[Face] | ImageError:
-        faces: list[Face] = []
+    def read_photo(photo: int) -> list[TrialFace] | ImageError:
+        faces: list[TrialFace] = []
         try:
             for page in open_pages(paths[photo]):
                 found = pipeline.finder.find(page)

@@ -13,13 +13,13 @@ import numpy as np
 
 from asc_index.descriptors import PATCH_COUNT, chi_square
 from asc_index.engine import Engine, EngineSpec, is_index
-from asc_index.evaluation.papers.mascdl_faces import Experiment, Face
+from asc_index.evaluation.papers.mascdl_faces import Experiment, TrialFace
 from asc_index.evaluation.rankings import Rankings
 from asc_index.machine import in_threads
 from asc_index.pipeline.paper_settings import PaperSettings
 from asc_index.presets.paper import ranker_for
 from asc_index.presets.paper.dictionaries import PatchDictionaries, Reduction, segment_scores
-from asc_index.presets.paper.learner import Learner, enough_faces, learn_reduction
+from asc_index.presets.paper.learner import DictionaryLearner, enough_faces, learn_reduction
 from asc_index.presets.paper.patches import histograms_by_patch
 from asc_index.ranking.ranker import Example
 
@@ -87,7 +87,7 @@ class Trials:
         return experiment.judge(-np.asarray(sum(distances)))
 
     def _codewords(
-        self, paper: PaperSettings, divided: bool, faces: Sequence[Face], vectors: np.ndarray
+        self, paper: PaperSettings, divided: bool, faces: Sequence[TrialFace], vectors: np.ndarray
     ) -> list[np.ndarray]:
         if (key := _learning(paper, divided)) not in self._learned:
             self._learned[key] = self._learn(replace(paper, lam=self._usual.lam), divided)
@@ -101,14 +101,14 @@ class Trials:
 
     def _learn(self, paper: PaperSettings, divided: bool) -> PatchDictionaries:
         experiment, (reductions, vectors, sources) = self.experiment, self._training
-        learner = Learner(seed=experiment.seed)
+        learner = DictionaryLearner(seed=experiment.seed)
         if experiment.learns_from_gallery:
             learner = learner.for_own_faces(len(experiment.training), paper.atoms)
         scores = self._sides(paper, divided, experiment.training)[sources]
         atoms = in_threads(lambda x: learner.atoms(x, scores, paper), vectors, experiment.workers)
         return PatchDictionaries(Reduction.stack(reductions), np.stack(list(atoms)))
 
-    def _sides(self, paper: PaperSettings, divided: bool, faces: Sequence[Face]) -> np.ndarray:
+    def _sides(self, paper: PaperSettings, divided: bool, faces: Sequence[TrialFace]) -> np.ndarray:
         known = [face.probabilities for face in faces]
         return segment_scores(paper, self.experiment.names, known) * divided
 

@@ -56,7 +56,7 @@ class PaperDescriber:
     def learn(self, faces: Iterable[tuple[FoundFace, np.ndarray]]) -> dict[str, bytes]:
         from asc_index.presets.paper.learner import (
             MOST_FACES,
-            Learner,
+            DictionaryLearner,
             check_learnable,
             learn_dictionaries,
         )
@@ -64,5 +64,5 @@ class PaperDescriber:
 
         check_learnable(self._settings)
         seen = [(aligned_face(face), known) for face, known in islice(faces, MOST_FACES)]
-        learner = Learner().for_own_faces(len(seen), self._paper.atoms)
+        learner = DictionaryLearner().for_own_faces(len(seen), self._paper.atoms)
         return {DICTIONARIES_FILE: learn_dictionaries(self._settings, seen, self._names, learner)}

@@ -36,7 +36,7 @@ _VARIANCE_FLOOR = 1e-3  # of the largest, so that whitening does not magnify rou
 
 
 @dataclass(frozen=True)
-class Learner:
+class DictionaryLearner:
     """How atoms are learned. More rounds fit the faces better, but retrieve no better."""
 
     name: str = "own"
@@ -51,7 +51,7 @@ class Learner:
         if self.name == "spams" and importlib.util.find_spec("spams") is None:
             raise MissingExtraError("Learning with SPAMS", "spams")  # before any photo is read
 
-    def for_own_faces(self, faces: int, atoms: int) -> "Learner":
+    def for_own_faces(self, faces: int, atoms: int) -> "DictionaryLearner":
         """For the faces that will be searched: stop before atoms settle on single ones of them."""
         return replace(self, rounds=min(self.rounds, faces // (2 * atoms)))
 
@@ -82,7 +82,7 @@ def learn_dictionaries(
     settings: Settings,
     seen: Sequence[tuple[np.ndarray, np.ndarray]],
     attribute_names: Sequence[str],
-    learner: Learner,
+    learner: DictionaryLearner,
     progress: Progress | None = None,
 ) -> bytes:
     """The model file, from aligned faces with their attribute probabilities."""

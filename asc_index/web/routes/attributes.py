@@ -6,8 +6,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from asc_index.attributes.names import resolve
-from asc_index.collection import views
-from asc_index.collection.taught import Attribute
+from asc_index.collection.annotations.taught import Attribute
 from asc_index.errors import InputError
 from asc_index.web.fields import Id, Strict
 from asc_index.web.responses import EMPTY, Json, listing
@@ -17,7 +16,7 @@ router = APIRouter(tags=["attributes"])
 
 
 @dataclass(frozen=True)
-class Marks:
+class MarkedFaces:
     positives: list[int]
     negatives: list[int]
 
@@ -56,12 +55,12 @@ def teach(service: Served, lesson: Lesson) -> Json:
     return Json(service.index.teach(**lesson.model_dump()))
 
 
-@router.get("/attributes/{name}/marks", response_model=Marks)
+@router.get("/attributes/{name}/marks", response_model=MarkedFaces)
 def marks(service: Served, name: str) -> Json:
     """The faces that were marked as having an attribute, and as not having it."""
-    marked = views.marks_of_attribute(service.index, name).items()
+    marked = service.index.marks(name).items()
     sides = ([face for face, value in marked if value is side] for side in (True, False))
-    return Json(Marks(*sides))
+    return Json(MarkedFaces(*sides))
 
 
 @router.post("/attributes/drafts", response_model=Attribute)

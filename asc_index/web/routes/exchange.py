@@ -10,7 +10,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
-from asc_index.collection.people.results import Imported
+from asc_index.collection.annotations.results import Imported
 from asc_index.errors import InputError
 from asc_index.progress import Progress
 from asc_index.web.fields import Folder, Strict
@@ -64,11 +64,11 @@ def export_file(
 
 @router.post("/import/file", openapi_extra=FILES_BODY, **JOB)
 async def import_file(
-    request: Request, service: Served, overwrite: bool = False, forget: bool = True
+    request: Request, service: Served, overwrite: bool = False, forget: bool = False
 ) -> Json:
     """Start to read a spreadsheet of names, or a JSON export, sent as a form's file.
 
-    With `forget`, what a JSON export says was forgotten is erased here too.
+    With `forget`, what a JSON export says was forgotten is erased here too, for good.
     """
     async with received(request, service) as upload:
         (file,) = upload.exactly(1)

@@ -1,19 +1,28 @@
 """Faces and photos, always by id."""
 
+import itertools
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from asc_index.collection import views
-from asc_index.collection.build.report import AnnotatedFace
-from asc_index.collection.erase import Forgotten
-from asc_index.collection.people.results import Membership
-from asc_index.collection.search.hits import Face
-from asc_index.collection.status import FileStatus
+from asc_index.collection.annotations.results import Membership
+from asc_index.collection.indexing.status import (
+    FileStatus,
+    ListedPhoto,
+    faceless_photos,
+    photo_status,
+)
+from asc_index.collection.lifecycle.erase import Forgotten
+from asc_index.collection.media.originals import Original
+from asc_index.collection.report import AnnotatedFace
+from asc_index.collection.search.hits import Face, FaceLookup
+from asc_index.collection.search.sample import fair_order
+from asc_index.errors import ImageError, NotFoundError
+from asc_index.geometry import Locator
 from asc_index.imaging.page import MAX_PIXELS
+from asc_index.web.examples import shrunk
 from asc_index.web.fields import Folder, Id, Ids, Strict, Top
 from asc_index.web.responses import EMPTY, Jpeg, Json, listing
 from asc_index.web.service import Served
@@ -30,8 +39,6 @@ _JPEG: dict[str, Any] = {
 
 @dataclass(frozen=True, kw_only=True)
 class FaceDetails(Face):
-    photo: str
-    marks: dict[str, bool]
     membership: Membership
 
 
@@ -78,9 +85,9 @@ def crop(service: Served, face: Id) -> Jpeg:
 def sample(service: Served, top: Top = 50, unsure_of: str | None = None) -> Json:
     """A fair sample of the faces, or those of which an attribute is least sure."""
     service.warm.wait()
-    return Json(
-        {"faces": views.look_up(service.index, views.sample(service.index, top, unsure_of))}
-    )
+    with service.index.catalog() as catalog:
+        faces = fair_order(catalog.reader, unsure_of)[:top].tolist()
+        return Json({"faces": FaceLookup().look_up(catalog, faces)})
 
 
 @router.get("/faces/{face}", response_model=FaceDetails)
@@ -95,16 +102,18 @@ def erase_box(service: Served, face: Id) -> None:
     service.index.people.erase_box(face)
 
 
-@router.get("/photos/faceless", response_model=listing("photos", views.ListedPhoto))
+@router.get("/photos/faceless", response_model=listing("photos", ListedPhoto))
 def faceless(service: Served, top: Top = 50) -> Json:
     """Photos in which no face was found."""
-    return Json({"photos": views.faceless_photos(service.index, top)})
+    with service.index.catalog() as catalog:
+        return Json({"photos": list(itertools.islice(faceless_photos(catalog), top))})
 
 
 @router.get("/photos/{photo}", response_model=FileStatus)
 def photo(service: Served, photo: str) -> Json:
     """A photo's path, state, page sizes and faces."""
-    return Json(views.photo_by_id(service.index, photo))
+    with service.index.catalog() as catalog:
+        return Json(photo_status(catalog, catalog.photo_by_id(photo)))
 
 
 @router.get("/photos/{photo}/picture", **_JPEG)
@@ -115,7 +124,17 @@ async def picture(
     side: Annotated[int, Query(ge=16, le=4096, description="The longest, in pixels.")] = 1600,
 ) -> Jpeg:
     """A page of a photo, upright. 404 if the file is offline or has changed."""
-    return Jpeg(await service.decode(partial(views.picture, service.index, photo, page, side)))
+
+    def read() -> bytes:
+        with service.index.catalog() as catalog:
+            original = Original.of(catalog, catalog.photo_by_id(photo))
+        try:
+            with original.frame(Locator(page)) as frame:
+                return shrunk(frame, side)
+        except ImageError as error:
+            raise NotFoundError(str(error)) from None
+
+    return Jpeg(await service.decode(read))
 
 
 @router.post("/photos/{photo}/faces", response_model=FaceDetails, status_code=201)
@@ -123,7 +142,7 @@ async def draw(service: Served, photo: str, drawing: Drawing) -> Json:
     """Add a face that was missed. `box` is left, top, width and height at full size."""
 
     def add() -> Json:
-        digest = views.photo_digest(service.index, photo)
+        digest = _digest(service, photo)
         face = service.index.people.draw(digest, drawing.box, drawing.page, drawing.name)
         return _details(service, face, 201)
 
@@ -135,9 +154,9 @@ def forget(service: Served, what: Forgetting) -> Json:
     """Erase faces, a photo, people or a folder from every byte of the index, and keep it out."""
     index = service.index
     service.warm.wait()
-    path = _path_of(service, what.photo)
+    photo = None if what.photo is None else _digest(service, what.photo)
     options = what.model_dump(exclude={"photo", "confirm"})
-    forgotten = index.forget(photo=path, dry_run=not what.confirm, **options)
+    forgotten = index.forget(photo=photo, dry_run=not what.confirm, **options)
     service.follow_erasures()
     return Json(forgotten)
 
@@ -148,7 +167,7 @@ def unplaced(service: Served) -> Json:
     index = service.index
     faces = [
         vars(each)
-        | {"summary": each.summary, "photo": each.path and views.photo_at(index, each.path)}
+        | {"summary": each.summary, "photo": each.path and index.file_status(each.path).photo}
         for each in index.unplaced.list()
     ]
     return Json({"faces": faces})
@@ -159,7 +178,8 @@ async def place(service: Served, face: Id, placing: Placing) -> Json:
     """Give all that was entered for an unplaced face to a present one, or to a new box."""
 
     def work() -> Json:
-        photo, options = _path_of(service, placing.photo), placing.model_dump(exclude={"photo"})
+        photo = None if placing.photo is None else _digest(service, placing.photo)
+        options = placing.model_dump(exclude={"photo"})
         return _details(service, service.index.unplaced.place(face, photo=photo, **options))
 
     return await service.decode(work)
@@ -171,11 +191,12 @@ def discard(service: Served, discarding: Discarding) -> None:
     service.index.unplaced.discard(discarding.faces)
 
 
-def _path_of(service: Served, photo: str | None) -> str | None:
-    return None if photo is None else views.photo_by_id(service.index, photo).path
+def _digest(service: Served, photo: str) -> bytes:
+    with service.index.catalog() as catalog:
+        return catalog.photo_by_id(photo)
 
 
 def _details(service: Served, face: int, status: int = 200) -> Json:
     index = service.index
     found = index.face(face).to_dict() | {"membership": index.people.of(face)}
-    return Json(found | views.face_extras(index, [face]).get(face, {}), status)
+    return Json(found, status)

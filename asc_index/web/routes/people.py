@@ -5,7 +5,7 @@ from functools import partial
 from fastapi import APIRouter
 from pydantic import Field
 
-from asc_index.collection.people.results import (
+from asc_index.collection.annotations.results import (
     Edit,
     History,
     MemberList,
@@ -58,7 +58,7 @@ class Answer(Strict):
 
 
 class Undoing(Strict):
-    edit: Id | None = Field(None, description="Refuse, unless this is the latest edit.")
+    edit: Id | None = Field(None, description="Refuse, unless it would be this edit.")
 
 
 @router.get("", response_model=PersonList)
@@ -126,6 +126,12 @@ def answer(service: Served, given: Answer) -> None:
 def undo(service: Served, undoing: Undoing | None = None) -> Json:
     """Take back the latest edit of people or marks."""
     return Json(service.index.people.undo(undoing.edit if undoing else None))
+
+
+@router.post("/redo", response_model=Edit)
+def redo(service: Served, redoing: Undoing | None = None) -> Json:
+    """Do again the edit that was last undone."""
+    return Json(service.index.people.redo(redoing.edit if redoing else None))
 
 
 @router.get("/history", response_model=History)

@@ -5,10 +5,11 @@ from typing import Any, BinaryIO
 
 from fastapi import APIRouter, Request
 
-from asc_index.collection import unindexed, views
+from asc_index.collection import unindexed
 from asc_index.collection.people.identify import Identification
-from asc_index.collection.search.query import parse_point
+from asc_index.collection.search.query_text import parse_point
 from asc_index.collection.unindexed import Comparison
+from asc_index.web.examples import QueryPhoto, first_page, read_query
 from asc_index.web.responses import Json
 from asc_index.web.service import Served
 from asc_index.web.uploads import FILES_BODY, received
@@ -16,12 +17,12 @@ from asc_index.web.uploads import FILES_BODY, received
 router = APIRouter(tags=["pictures"])
 
 
-@router.post("/describe", response_model=views.QueryPhoto, openapi_extra=FILES_BODY)
+@router.post("/describe", response_model=QueryPhoto, openapi_extra=FILES_BODY)
 async def describe(request: Request, service: Served) -> Json:
     """Every face of one picture, each with an `example` to search by."""
     async with received(request, service) as upload:
         (picture,) = upload.exactly(1)
-        return Json(await service.decode(lambda: views.read_query(service.index.profile, picture)))
+        return Json(await service.decode(lambda: read_query(service.index.profile, picture)))
 
 
 @router.post("/identify", response_model=Identification, openapi_extra=FILES_BODY)
@@ -29,7 +30,7 @@ async def identify(request: Request, service: Served, preview: bool = False) -> 
     """The likeliest named people for each face. `preview` adds the first picture as a JPEG."""
 
     def work(pictures: list[BinaryIO]) -> dict[str, Any]:
-        shown = views.preview(pictures[0]) if preview else {}
+        shown = first_page(pictures[0]) if preview else {}
         pictures[0].seek(0)
         found = service.index.people.identify(pictures, workers=service.workers)
         return vars(found) | shown | {"faces": [vars(face) for face in found]}

@@ -1,25 +1,28 @@
 """Search by indexed faces, uploaded pictures, names, attributes, words, dates and places."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
+from types import GenericAlias
 from typing import Annotated, Any, BinaryIO, Literal, get_origin
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, create_model
 from starlette.concurrency import run_in_threadpool
 
-from asc_index.collection import views
 from asc_index.collection.search.album import Album, copy_photos, link_photos, zip_photos
-from asc_index.collection.search.explain import Explanation
 from asc_index.collection.search.export import hits_table, paths_text
+from asc_index.collection.search.held import HeldSearch
 from asc_index.collection.search.hits import Hit
-from asc_index.collection.search.query import Companion, parse_keywords
-from asc_index.errors import InputError, NotFoundError
+from asc_index.collection.search.query import FORMS, Companion, Form
+from asc_index.collection.search.query_text import parse_keywords
+from asc_index.errors import InputError
 from asc_index.imaging import encode_jpeg
 from asc_index.tables import write_csv
+from asc_index.web.examples import unpack_example
 from asc_index.web.fields import MOST_RESULTS, Folder, Id, Strict
 from asc_index.web.responses import Json, attachment, csv_file
 from asc_index.web.service import Served, Service
@@ -47,16 +50,41 @@ def _many(description: str, **options: Any) -> Any:
 Texts = Annotated[list[str], BeforeValidator(_listed)]
 
 
-class Someone(Strict):
-    face: list[Id] = _many("Indexed examples of one person.")
+def _model_field(name: str, form: Form) -> tuple[Any, Any]:
+    flag = form.usage.split()[0].removeprefix("--").replace("-", "_")
+    kind = {int: Id, str | int: str | Id, Path: Folder}.get(form.type, form.type)
+    kind = Literal[kind] if isinstance(kind, tuple) else kind
+    if form.type is bool:
+        is_on = flag.startswith("no_")
+        return bool, Field(is_on, description=f"If false: {form.help}" if is_on else form.help)
+    alias = None if flag == name else flag
+    if form.many:
+        return Annotated[GenericAlias(list, kind), BeforeValidator(_listed)], _many(
+            form.help, alias=alias
+        )
+    least, most = form.bounds or (None, None)
+    most = MOST_RESULTS if form.type is int else most
+    field = Field(form.default, alias=alias, description=form.help, ge=least, le=most)
+    return kind if form.default is not None else kind | None, field
+
+
+def _with_fields(base: type[Strict], names: Iterable[str]) -> Any:
+    """A model with these of `Query`'s fields."""
+    fields: dict[str, Any] = {name: _model_field(name, FORMS[name]) for name in names}
+    return create_model(f"{base.__name__}Fields", __base__=base, **fields)
+
+
+_OF_ONE_REQUEST = ("at", "top")  # a held search has no upload, and is read by pages
+_PERSONAL = [name for name, form in FORMS.items() if form.is_personal and name != "at"]
+_SHARED = [name for name in FORMS if name not in (*_PERSONAL, *_OF_ONE_REQUEST)]
+
+
+class Someone(_with_fields(Strict, _PERSONAL)):  # type: ignore[misc]
     example: Texts = _many("Examples that /api/describe returned.")
-    person: Annotated[list[str | Id], BeforeValidator(_listed)] = _many("Names, or people's ids.")
-    with_: Texts = _many("ATTRIBUTE or ATTRIBUTE=P that a hit must have.", alias="with")
-    without: Texts = _many("Attributes that a hit must not have.")
 
     def examples(self, service: Service, pictures: Sequence[BinaryIO] = ()) -> list[Any]:
         profile = service.index.profile
-        return [*pictures, *(views.unpack_example(profile, text) for text in self.example)]
+        return [*pictures, *(unpack_example(profile, text) for text in self.example)]
 
     def companion(self, service: Service) -> Companion:
         if len(self.person) > 1:
@@ -65,39 +93,19 @@ class Someone(Strict):
         return Companion(self.examples(service), **keywords)
 
 
-class Criteria(Someone):
-    not_face: list[Id] = _many("Indexed faces of someone else.", alias="not")
+class Criteria(_with_fields(Someone, _SHARED)):  # type: ignore[misc]
     together: list[Annotated[Someone, BeforeValidator(_from_json)]] = _many(
         "Further people in the same photo. In an address, each is written as JSON."
     )
-    prefer: Texts = _many("ATTRIBUTE or ATTRIBUTE=WEIGHT; negative avoids.")
-    text: Texts = _many("Rank by a description.")
-    not_text: Texts = _many("Rank this description lower.")
-    from_: str | None = Field(None, alias="from", description="1984, 1984-06 or 1984-06-30.")
-    to: str | None = Field(None, description="The last year, month or day.")
-    near: str | None = Field(None, description="LAT,LON or LAT,LON,KM.")
-    place: str | None = Field(None, description="A town, US state or country.")
-    under: Folder | None = Field(None, description="Only photos in this folder.")
-    sort: Literal["score", "date"] = "score"
-    same_person: bool = Field(False, description="The examples show one person, however unlike.")
-    expand: bool = Field(True, description="Add the example's confident matches to the query.")
-    exact: bool = Field(False, description="Compare with every face.")
-    effort: float = Field(1.0, ge=0.1, le=30, description="Scale the work in a large index.")
-    min_chance: float | None = Field(None, ge=0, le=1, description="Only hits this likely.")
-    each_face: bool = Field(False, description="A hit for each face, not for each photo.")
 
     def keywords(self, service: Service) -> dict[str, Any]:
         """As `Index.search` takes them."""
-        names = {*Criteria.model_fields, "at"} - {"example", "together"}
+        names = set(FORMS)
         together = [each.companion(service) for each in self.together]
         return parse_keywords(**self.model_dump(include=names), together=together)
 
 
-class SearchOptions(Criteria):
-    at: str | None = Field(None, description="X,Y: use the upload's face nearest this pixel.")
-    top: int | None = Field(
-        None, ge=1, le=MOST_RESULTS, description="How many hits: 20, or in an export all matches."
-    )
+class SearchOptions(_with_fields(Criteria, _OF_ONE_REQUEST)):  # type: ignore[misc]
     all: bool = Field(False, description="List all the matches.")
     format: Format = "json"
     copy_to: Folder | None = Field(None, description="Copy the photos there. POST only.")
@@ -109,7 +117,7 @@ class SearchOptions(Criteria):
 
 
 @dataclass(frozen=True)
-class Hits:
+class SearchAnswer:
     hits: list[Hit]
     matches: int
     remaining: int  # the matches that are not listed
@@ -129,7 +137,7 @@ class ExplainedHit(Hit):
 
 _EXPORT_TYPES = ("text/csv", "text/plain", "application/zip")
 EXPORTS: dict[int | str, Any] = {200: {"content": {kind: {} for kind in _EXPORT_TYPES}}}
-_HITS: dict[str, Any] = {"response_model": Hits, "responses": EXPORTS}
+_HITS: dict[str, Any] = {"response_model": SearchAnswer, "responses": EXPORTS}
 _SCHEMA = SearchOptions.model_json_schema(ref_template="#/components/schemas/{model}")
 _AS_JSON = {"application/json": {"schema": {n: v for n, v in _SCHEMA.items() if n != "$defs"}}}
 _SEARCH_BODY = {"requestBody": {"content": PICTURE_BODIES | _AS_JSON}}
@@ -192,7 +200,8 @@ def exported(hits: Sequence[Hit], format: Format) -> Response:
     return csv_file("hits.csv", lambda file: write_csv(file, *hits_table(hits)))
 
 
-def explained(hit: Hit, explanation: Explanation) -> Json:
+def explained(held: HeldSearch, face: int) -> Json:
+    [explanation] = held.explain([hit := held.hit_of(face)])
     picture = encode_jpeg(explanation.picture())
     return Json(hit.to_dict() | {"explanation": explanation, "picture": picture})
 
@@ -216,7 +225,4 @@ def _explained(
     held = service.index.hold_search(
         options.examples(service, pictures), **options.keywords(service)
     )
-    hits = [hit for hit in held.hits() if hit.face == face]
-    if not hits:
-        raise NotFoundError(f"face {face} is not among the first {len(held)} hits of that search")
-    return explained(hits[0], held.explain(hits)[0])
+    return explained(held, face)

@@ -6,9 +6,10 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from asc_index.collection import views
+from asc_index.collection.search.held import HeldSearch
+from asc_index.collection.search.histogram import Bin
 from asc_index.collection.search.hits import Hit
-from asc_index.collection.views_held import Bin, HeldList
+from asc_index.collection.search.sample import fair_order
 from asc_index.errors import IndexLockedError, InputError, NotFoundError
 from asc_index.progress import Progress
 from asc_index.web.fields import MOST_RESULTS, Id, Offset
@@ -25,6 +26,7 @@ from asc_index.web.routes.search import (
 from asc_index.web.service import Served, Service
 
 NEAREST_OTHERS = 200
+_Held = tuple[HeldSearch, dict[str, Any]]  # with the state of the index when it was searched
 
 router = APIRouter(prefix="/searches", tags=["search"])
 
@@ -36,14 +38,8 @@ class Holding(Criteria):
     attribute: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class ListedHit(Hit):
-    photo: str
-    marks: dict[str, bool]
-
-
 @dataclass(frozen=True)
-class Page:
+class HeldPage:
     search: str  # its id
     total: int
     matches: int  # they come first
@@ -55,7 +51,7 @@ class Page:
     version: str  # of the index when it was searched, as are the next two
     faces: int
     is_partial: bool
-    hits: list[ListedHit]
+    hits: list[Hit]
 
 
 @dataclass(frozen=True)
@@ -67,30 +63,31 @@ class Unfinished:
 _UNFINISHED: dict[int | str, Any] = {202: {"model": Unfinished}}
 
 
-@router.post("", response_model=Page, status_code=201, responses=_UNFINISHED)
+@router.post("", response_model=HeldPage, status_code=201, responses=_UNFINISHED)
 def hold(service: Served, options: Holding) -> Response:
     """Run a search, and hold all its matches and then the 200 nearest others, in their order."""
     index = service.index
 
-    def work(progress: Progress) -> HeldList:
+    def work(progress: Progress) -> _Held:
         service.warm.wait()
+        state = service.state()  # first, so that what a build adds meanwhile counts as new
         if options.list_ is None:
             keywords = options.keywords(service)
             keywords.update(progress=progress, others=NEAREST_OTHERS)
-            return HeldList(index, lambda: index.hold_search(options.examples(service), **keywords))
-        if options.list_ == "sample":
-            return HeldList(index, lambda: views.sample(index))
-        if (name := options.attribute) is None:
+            return index.hold_search(options.examples(service), **keywords), state
+        if not (name := options.attribute or "") and options.list_ != "sample":
             raise InputError(f"the list {options.list_!r} needs an attribute")
-        if options.list_ == "unsure":
-            return HeldList(index, lambda: views.sample(index, unsure_of=name))
-        return HeldList(index, lambda: list(views.marks_of_attribute(index, name)))
+        if options.list_ == "marked":
+            return index.hold_faces(list(index.marks(name))), state
+        with index.engine.read() as reader:
+            faces = fair_order(reader, name if options.list_ == "unsure" else None)
+        return index.hold_faces(faces), state
 
     service.follow_erasures()
     return _page(service, service.searches.start(work), 0, 0, 201)
 
 
-@router.get("/{search}", response_model=Page, responses=_UNFINISHED | EXPORTS)
+@router.get("/{search}", response_model=HeldPage, responses=_UNFINISHED | EXPORTS)
 def page(
     service: Served,
     search: str,
@@ -102,13 +99,13 @@ def page(
     if format == "json":
         return _page(service, search, offset, top or 100)
     held = _finished(service, search)
-    return exported(held.hits(offset, top or max(held.summary()["matches"] - offset, 0)), format)
+    return exported(held.page(offset, top or max(held.summary()["matches"] - offset, 0)), format)
 
 
 @router.get("/{search}/explain/{face}", response_model=ExplainedHit)
 def explain_held(service: Served, search: str, face: Id) -> Json:
     """One hit with the parts of its score."""
-    return explained(*_finished(service, search).explain(face))
+    return explained(_finished(service, search), face)
 
 
 @router.delete("/{search}", **EMPTY)
@@ -117,7 +114,7 @@ def release(service: Served, search: str) -> None:
     service.searches.drop(search)
 
 
-def _outcome(service: Service, search: str) -> HeldList | JobStatus:
+def _outcome(service: Service, search: str) -> _Held | JobStatus:
     service.follow_erasures()
     job = service.searches.get(search)
     if not job.wait(PATIENCE_SECONDS):
@@ -125,17 +122,19 @@ def _outcome(service: Service, search: str) -> HeldList | JobStatus:
     if job.status.state != "done":
         service.searches.drop(search)
         raise job.failure or NotFoundError("that search is no longer held: search again")
-    held: HeldList = job.status.result
+    held: _Held = job.status.result
     return held
 
 
-def _finished(service: Service, search: str) -> HeldList:
+def _finished(service: Service, search: str) -> HeldSearch:
     if isinstance(held := _outcome(service, search), JobStatus):
         raise IndexLockedError("that search is still running")
-    return held
+    return held[0]
 
 
 def _page(service: Service, search: str, offset: int, top: int, status: int = 200) -> Json:
     if isinstance(held := _outcome(service, search), JobStatus):
         return Json(Unfinished(search, held), 202)
-    return Json({"search": search, **held.summary(), "hits": held.rows(offset, top)}, status)
+    found, state = held
+    hits = [hit.to_dict() for hit in found.page(offset, top)]
+    return Json({"search": search, **found.summary(), **state, "hits": hits}, status)

@@ -6,9 +6,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import Field
 
-from asc_index.collection import views
-from asc_index.collection.people.results import Edit
-from asc_index.collection.status import FileStatus, Status
+from asc_index.collection.annotations.results import Edit, History
+from asc_index.collection.indexing.status import FileStatus, Status, paths_like
 from asc_index.errors import NotFoundError
 from asc_index.pipeline import Settings
 from asc_index.pipeline.preset import require_option
@@ -30,6 +29,7 @@ class Activity:
     is_partial: bool  # a build is running, or did not finish
     erasures: int  # pictures that were fetched under another number may show what is erased
     last_edit: Edit | None
+    undone: Edit | None  # the edit that a redo would do again
     jobs: dict[Kind, JobStatus]
 
 
@@ -38,11 +38,6 @@ class ServedStatus(Status):
     index: str
     indexing: bool
     jobs: dict[Kind, JobStatus]
-
-
-@dataclass(frozen=True)
-class FoundFile(FileStatus):
-    photo: str | None = None
 
 
 class BuildRequest(Strict):
@@ -86,24 +81,21 @@ def activity(service: Served) -> Json:
     """Cheap enough to poll. `version` changes whenever the index does."""
     erasures = service.follow_erasures()
     jobs = service.jobs.statuses()
-    known = {"index": str(service.folder), "jobs": jobs, "last_edit": None, "erasures": erasures}
-    if (index := service.opened()) is None:
-        return Json(known | {"version": "", "faces": None, "is_partial": False})
-    last_edit = next(iter(index.people.history(limit=1)), None)
-    return Json(known | views.state(index) | {"last_edit": last_edit})
+    known = {"index": str(service.folder), "jobs": jobs, "erasures": erasures}
+    index = service.opened()
+    history = History(0, ()) if index is None else index.people.history(limit=1)
+    edits = {"last_edit": next(iter(history), None), "undone": history.undone}
+    return Json(known | service.state() | edits)
 
 
-@router.get("/files", response_model=listing("files", FoundFile, remaining=int))
+@router.get("/files", response_model=listing("files", FileStatus, remaining=int))
 def files(
     service: Served, path: Annotated[str, Query(min_length=1, pattern="^[^\\x00]*$")], top: Top = 20
 ) -> Json:
     """Why a file is or is not found. `path` is its whole path, or a part of a known file's."""
-    index = service.index
-    paths = views.paths_like(index, path)
-    found = [
-        each.to_dict() | {"photo": views.photo_at(index, each.path)}
-        for each in index.file_statuses(paths[:top])
-    ]
+    with service.index.catalog() as catalog:
+        paths = paths_like(catalog, path)
+    found = service.index.file_statuses(paths[:top])
     return Json({"files": found, "remaining": len(paths) - len(found)})
 
 

@@ -11,21 +11,40 @@ import { countOf } from "./words.js";
 /** `what` is the API's `{face}`, `{photo}`, `{person}` or `{root}`. */
 export async function askToForget(label, what) {
   let shown = await call("POST", "forget", what);
-  const { likely } = shown;
+  const { likely, possible } = shown;
+  const ticked = new Set();
+  const subjects = () => (ticked.size ? { ...what, face: [...ticked] } : what);
   let withLikely = false;
   const amount = () =>
     `${countOf(shown.faces.length, "face")} in ${countOf(shown.paths.length, "file")}`;
   const preview = async (isWanted) => {
-    shown = await call("POST", "forget", { ...what, likely: isWanted });
+    shown = await call("POST", "forget", { ...subjects(), likely: isWanted });
     withLikely = isWanted;
   };
   const offer = `Also the ${countOf(likely.length, "face")} in no group that may be theirs`;
+  const isSure = (face) => ![...likely, ...shown.suggested, ...ticked].includes(face);
+  const choice = (face) =>
+    checkbox(thumbs([face]), {
+      checked: ticked.has(face),
+      onchange: ({ target }) => {
+        ticked[target.checked ? "add" : "delete"](face);
+        return preview(withLikely);
+      },
+    });
   const later = what.root ? "The folder can be added again." : "Later builds leave them out.";
   const content = () => [
-    !what.root && thumbs(shown.faces.filter((face) => !likely.includes(face))),
+    !what.root && thumbs(shown.faces.filter(isSure)),
+    shown.suggested.length > 0 && [
+      h("p", "These are only suggested, and go too. To spare one, mark it as someone else first."),
+      thumbs(shown.suggested),
+    ],
     likely.length > 0 && [
       checkbox(offer, { checked: withLikely, onchange: ({ target }) => preview(target.checked) }),
       thumbs(likely),
+    ],
+    possible.length > 0 && [
+      h("p", "These may belong with them. Tick those to erase too."),
+      h("div.row", possible.map(choice)),
     ],
     h(
       "p",
@@ -34,7 +53,7 @@ export async function askToForget(label, what) {
     muted(`${later} Your photo files are not touched.`),
   ];
   const submit = async () => {
-    const options = { ...what, likely: withLikely, expect: shown.token, confirm: true };
+    const options = { ...subjects(), likely: withLikely, expect: shown.token, confirm: true };
     await edit("POST", "forget", options).catch(async (error) => {
       await preview(withLikely);
       throw error;

@@ -1,4 +1,4 @@
-// Undo, and the list of what it can take back.
+// Undo and redo, and the list of what they can take back.
 
 import { activity, edit, read } from "./api.js";
 import { button, emptyState, icon, smallButton, waitingFor } from "./controls.js";
@@ -16,6 +16,12 @@ async function undo() {
   toast(`Undone: ${undone.summary}`);
 }
 
+async function redo() {
+  if (!activity.undone) return toast("There is nothing to redo.");
+  const redone = await edit("POST", "people/redo", { edit: activity.undone.edit });
+  toast(`Redone: ${redone.summary}`);
+}
+
 export function undoButton() {
   const last = activity.last_edit;
   const title = last ? `Undo: ${last.summary} (Ctrl+Z)` : "There is nothing to undo";
@@ -24,14 +30,15 @@ export function undoButton() {
 
 addEventListener("keydown", (event) => {
   const { key, target } = event;
-  if (key.toLowerCase() !== "z" || !(event.ctrlKey || event.metaKey) || event.shiftKey) return;
+  if (key.toLowerCase() !== "z" || !(event.ctrlKey || event.metaKey)) return;
   const isTyping =
     target.matches("[type=text], [type=search]") &&
     target.value !== String(target.props.value ?? "");
   if (isTyping || isAsking()) return;
   event.preventDefault();
   const control = document.querySelector(".undo");
-  if (!event.repeat && !control?.hasAttribute("aria-busy")) attempt(undo(), control);
+  if (event.repeat || control?.hasAttribute("aria-busy")) return;
+  attempt(event.shiftKey ? redo() : undo(), control);
 });
 
 export function historyView() {
@@ -48,11 +55,20 @@ export function historyView() {
     draw() {
       const answer = read("people/history", { top });
       if (!answer.data) return peopleFrame("history", "", waitingFor(answer));
-      const { edits, total } = answer.data;
+      const { edits, total, undone } = answer.data;
       const more = button(`Show the other ${number(total - top)}`, () => (top = total));
       return peopleFrame(
         "history",
         "Every edit of names and marks, the latest first. Undo takes them back in this order.",
+        undone &&
+          h(
+            "ul.rows",
+            h(
+              "li",
+              h("span.text.muted", `Undone: ${undone.summary}`),
+              smallButton("Redo", redo),
+            ),
+          ),
         total ? h("ul.rows", edits.map(row)) : emptyState("No edits yet", ""),
         total > top && h("div.row", more),
       );

@@ -17,7 +17,8 @@ from asc_index import (
     copy_photos,
     search_indexes,
 )
-from asc_index.collection.search.query import Query, parse_keywords
+from asc_index.collection.search.query import Query
+from asc_index.collection.search.query_text import parse_keywords
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from asc_index.engine.search.probe import nearest_atoms
 from asc_index.engine.storage.dictionary import StoredDictionary
 from asc_index.engine.storage.postings import read_postings
 from asc_index.engine.upkeep import maintenance
-from asc_index.engine.upkeep.coder import Coder, Sample
+from asc_index.engine.upkeep.coder import AtomCoder, TrainingRows
 from asc_index.engine.upkeep.sketches import quantise
 
 
@@ -29,7 +29,7 @@ def manifest_of(engine):
 def coder_of(engine):
     with engine.read() as reader:
         info = reader.manifest.dictionary
-        return Coder(StoredDictionary.load(reader.records, info, reader.spec.dim), info)
+        return AtomCoder(StoredDictionary.load(reader.records, info, reader.spec.dim), info)
 
 
 @pytest.mark.parametrize(
@@ -155,7 +155,7 @@ def test_quantise_equals_reference():
 def test_a_partition_attribute_draws_rows_to_its_atoms(coded):
     coder = coder_of(coded.engine)
     shares = [
-        np.mean(coder.codewords(Sample(coded.vectors, np.full((6000, 1), p)))[:, 0] < 256)
+        np.mean(coder.codewords(TrainingRows(coded.vectors, np.full((6000, 1), p)))[:, 0] < 256)
         for p in (1.0, 0.0)
     ]
     assert shares[0] > shares[1] + 0.05

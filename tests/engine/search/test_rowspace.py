@@ -56,7 +56,7 @@ def test_conditions_filter_inside_every_search(placed, kit):
     with placed.engine.read() as reader:
         for where, passes in cases.items():
             ids, query = np.flatnonzero(passes), placed.queries[0]
-            np.testing.assert_array_equal(reader.matching(where=where), ids)
+            np.testing.assert_array_equal(reader.passing(where=where), ids)
             assert sorted(reader.rank_by_attributes(6000, where=where)[0]) == ids.tolist()
             best = ids[np.argsort(-placed.vectors[ids] @ query)[:5]]
             for plan in ("scan", "probe"):
@@ -107,6 +107,6 @@ def test_plain_and_compiled_rankings_are_equal(small, weights, top):
 
 def test_a_search_by_attributes_needs_no_compiler(small, kit):
     code = "import sys; from asc_index.engine import *\nwith Engine.open(sys.argv[1]).read() as r: "
-    code += "print(len(r.rank_by_attributes(3, {'half': True}, {'rare': 1}, r.matching())[0]), "
+    code += "print(len(r.rank_by_attributes(3, {'half': True}, {'rare': 1}, r.passing())[0]), "
     code += "'numba' in sys.modules)"
     assert kit.run_python(code, small.engine.folder).communicate()[0].split() == ["3", "False"]

@@ -108,7 +108,7 @@ def test_the_library_follows_the_disk_and_failures_clear(page, running, collecti
         server.service.start("export", fail)
         press(page.locator(".job", has_text="Exporting failed"), "Dismiss")
         expect(page.locator(".job")).to_have_count(0)
-        with FileLock(tmp_path / "faces.asc" / "writer.lock"):
+        with FileLock(tmp_path / "faces.asc" / "build.lock"):
             server.service.start_build()
             expect(page.locator("#activity")).to_have_text("Indexing failed")
         server.index.people.name_faces([server.face_in(photos / "hopper.jpg")], "Grace")

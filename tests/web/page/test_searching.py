@@ -5,7 +5,8 @@ import re
 import zipfile
 from pathlib import Path
 
-from asc_index.collection.catalog.tables import UNFINISHED, Catalog
+from asc_index.collection.catalog.catalog import Catalog
+from asc_index.collection.indexing.subtrees import ALL_UNFINISHED
 from tests.web.page.driving import (
     button,
     downloaded,
@@ -111,7 +112,7 @@ def test_paste_drop_keys_and_downloads(page, reader, hopper):
 
 def test_a_search_stays_as_it_was_until_new_photos_are_asked_for(page, crowd):
     def leave_unfinished(writer):
-        Catalog(writer).meta[UNFINISHED] = True
+        Catalog(writer).meta[ALL_UNFINISHED] = True
 
     crowd.grow(1200)  # 30 faces of the last person
     crowd.index.engine.write(leave_unfinished)

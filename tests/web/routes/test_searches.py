@@ -2,7 +2,7 @@ import threading
 
 import numpy as np
 
-from asc_index.collection.views_held import Bin, histogram
+from asc_index.collection.search.histogram import Bin, histogram
 from asc_index.web import jobs
 
 

@@ -23,7 +23,7 @@ def test_a_rescan_reports_what_it_did(server):
     assert "broken" not in server.api.get("builds").text + server.api.get("activity").text
 
 
-def test_a_locked_index_is_searched_but_not_changed(server, own_index, collection):
+def test_a_locked_index_is_searched_but_not_changed(server, own_index, collection, impatient):
     face = server.face_in(collection.markup)
     with FileLock(own_index / "writer.lock"):
         assert server.api.get("search", params={"face": face}).json()["hits"][0]["face"] == face

@@ -14,7 +14,7 @@ _QUERIES_AT_ONCE = 8192
 
 # Given query vectors and the faces to look among (None: all), it returns each query's nearest
 # faces, -1 where there is none, and their cosines.
-Neighbours = Callable[[np.ndarray, np.ndarray | None], tuple[np.ndarray, np.ndarray]]
+NeighbourSearch = Callable[[np.ndarray, np.ndarray | None], tuple[np.ndarray, np.ndarray]]
 
 
 class Limits(NamedTuple):
@@ -25,7 +25,7 @@ class Limits(NamedTuple):
 
 
 def cluster(
-    faces: Snapshot, neighbours: Neighbours, limits: Limits, on_step: Callable[[], None]
+    faces: Snapshot, neighbours: NeighbourSearch, limits: Limits, on_step: Callable[[], None]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each face's cluster, the person whom that is or NOBODY, and how many distinct faces it has.
 
@@ -59,7 +59,11 @@ def cluster(
 
 class _Clustering:
     def __init__(
-        self, forest: Forest, neighbours: Neighbours, limits: Limits, on_step: Callable[[], None]
+        self,
+        forest: Forest,
+        neighbours: NeighbourSearch,
+        limits: Limits,
+        on_step: Callable[[], None],
     ) -> None:
         self._forest = forest
         self._neighbours = neighbours

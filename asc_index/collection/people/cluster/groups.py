@@ -13,19 +13,18 @@ from functools import partial
 
 import numpy as np
 
+from asc_index.collection.annotations.editing import Editing, in_turns
+from asc_index.collection.annotations.results import Grouping
+from asc_index.collection.annotations.roster import Roster, sample_of
+from asc_index.collection.annotations.verdicts import note_grouping, note_sorted, suggest
+from asc_index.collection.catalog.catalog import Catalog, reading, writing
+from asc_index.collection.catalog.profile import Profile
 from asc_index.collection.catalog.records import Tag
-from asc_index.collection.catalog.tables import Catalog, reading
-from asc_index.collection.history import Recording
 from asc_index.collection.people.cluster.snapshot import NOBODY, Snapshot, take_snapshot
 from asc_index.collection.people.cluster.threshold import ClusterThreshold
-from asc_index.collection.people.commit import JOB_PATIENCE, commit, in_turns, require_writable
-from asc_index.collection.people.edit import companions
-from asc_index.collection.people.pages import Roster, sample_of
-from asc_index.collection.people.results import Grouping, no_progress
-from asc_index.collection.profile import Profile
 from asc_index.engine import Engine
 from asc_index.errors import InputError
-from asc_index.progress import Progress
+from asc_index.progress import Progress, no_progress
 
 _NEIGHBOURS = 12
 _EFFORT = 0.1  # the usual one is for ranking strangers too; only close neighbours are wanted here
@@ -41,27 +40,22 @@ def group(engine: Engine, profile: Profile, strictness: float, progress: Progres
             f"the {profile.settings.preset} preset cannot tell people apart well enough to group "
             "them: name faces one by one, or build with --preset lop or --preset resnet"
         )
-    require_writable(engine)
+    editing = Editing(engine, "group")
     with reading(engine) as catalog:
         _require_epoch(catalog, profile)
         threshold = ClusterThreshold(catalog, profile, strictness)
-        unsorted = list(catalog.unsorted.keys())
+        unsorted = catalog.unsorted_faces()
         snapshot = take_snapshot(catalog, threshold, None, lambda: progress(0, catalog.reader.size))
-    recording = Recording("group")
-    run = _Run(engine, profile, snapshot, progress, recording)
+    run = _Run(engine, profile, snapshot, progress, editing)
     changed = run.apply(run.choose_people(threshold, 0, may_found=True))
     _mark_sorted(engine, unsorted)
 
     def finish(catalog: Catalog) -> Grouping:
-        recording.keep(catalog.meta, "grouped")
-        catalog.meta["grouped"] = {"strictness": float(strictness)}
+        note_grouping(catalog, float(strictness))
         people = Roster(catalog).page(0, 0, None, "").total
-        hidden = (catalog.tag(face).person is not None for face in catalog.shelved.keys())
-        return Grouping(
-            catalog.transaction.size, len(catalog.members) - sum(hidden), people, changed
-        )
+        return Grouping(catalog.transaction.size, len(catalog.pairs()[1]), people, changed)
 
-    result = commit(engine, finish, recording, JOB_PATIENCE)
+    result: Grouping = editing.commit(finish)
     progress(len(snapshot.ids), len(snapshot.ids))
     return result
 
@@ -69,13 +63,13 @@ def group(engine: Engine, profile: Profile, strictness: float, progress: Progres
 def join_new_faces(engine: Engine, profile: Profile) -> None:
     """Sort the faces that builds have added. After an interruption, the next call does the rest."""
     with reading(engine) as catalog:
-        faces = list(catalog.unsorted.keys())
+        faces = catalog.unsorted_faces()
     if faces:
         sort_faces(engine, profile, faces)
 
 
 def sort_faces(
-    engine: Engine, profile: Profile, faces: Sequence[int], recording: Recording | None = None
+    engine: Engine, profile: Profile, faces: Sequence[int], editing: Editing | None = None
 ) -> None:
     """Let faces join the people there are, and found new groups if the index has been grouped.
 
@@ -85,15 +79,16 @@ def sort_faces(
     if profile.pipeline.has_vectors:
         with reading(engine) as catalog:
             _require_epoch(catalog, profile)
-            grouped = catalog.meta.get("grouped")
+            grouped = catalog.grouping
             threshold = ClusterThreshold(catalog, profile, grouped["strictness"] if grouped else 0)
         near = _surroundings(engine, faces, threshold)
         with reading(engine) as catalog:
             _require_epoch(catalog, profile)
             snapshot = take_snapshot(catalog, threshold, near, lambda: None)
-            everyone = len(catalog.people) + max(catalog.reader.size - len(catalog.members), 0)
+            people, grouped_faces = catalog.sorted_counts()
+            everyone = people + max(catalog.reader.size - grouped_faces, 0)
         elsewhere = max(everyone - int((snapshot.before == NOBODY).sum()), 0)
-        run = _Run(engine, profile, snapshot, no_progress, recording)
+        run = _Run(engine, profile, snapshot, no_progress, editing)
         run.apply(run.choose_people(threshold, elsewhere, may_found=bool(grouped)))
     _mark_sorted(engine, faces)
 
@@ -114,7 +109,7 @@ def _surroundings(engine: Engine, faces: Sequence[int], threshold: ClusterThresh
         for person in set(people.values()):
             near.update(() if person is None else sample_of(catalog, person, _SAMPLE))
         for face, person in people.items():
-            near.update(companions(catalog, face) if person is None else ())
+            near.update(catalog.companions(face) if person is None else ())
     return np.array(sorted(near), np.int64)
 
 
@@ -124,7 +119,7 @@ class _Run:
     profile: Profile
     snapshot: Snapshot
     progress: Progress
-    recording: Recording | None  # sorting after a build is no edit of the user's
+    editing: Editing | None  # sorting after a build is no edit of the user's
     searched: int = 0
 
     def choose_people(
@@ -161,7 +156,7 @@ class _Run:
             return 0
         is_new = people < NOBODY
         count = NOBODY - int(people.min()) if is_new.any() else 0
-        last = commit(self.engine, lambda c: c.count_up("people", count), patience=JOB_PATIENCE)
+        last = writing(self.engine, lambda catalog: catalog.count_up("people", count))
         people = np.where(is_new, last - count + NOBODY - people, people)
         changes = changes[np.argsort(people[changes], kind="stable")]
         moves = np.stack([snapshot.ids, snapshot.before, people], axis=1)[changes]
@@ -169,7 +164,7 @@ class _Run:
         for batch in in_turns(moves):
             self._report(done / len(moves))
             move = partial(self._move, batch, last - count + 1)
-            changed += commit(self.engine, move, self.recording, JOB_PATIENCE)
+            changed += self.editing.commit(move) if self.editing else writing(self.engine, move)
             done += len(batch)
         return changed
 
@@ -179,17 +174,15 @@ class _Run:
         founded = set()
         moves = moves[catalog.writer.contains(moves[:, 0])]
         for person, own in itertools.groupby(moves.tolist(), key=lambda move: move[2]):
-            entry = None if person == NOBODY else catalog.people.get(person)
+            entry = (
+                catalog.person(person) if person != NOBODY and catalog.has_person(person) else None
+            )
             if entry is None and NOBODY < person < first_new:
                 continue  # merged away or forgotten meanwhile
             tags.update(_unchallenged(catalog, own, person, bool(entry and entry.confirmed)))
             if entry is None:
                 founded.add(person)
-        catalog.set_tags(tags, founded)
-        if not self.recording and len(catalog.history):
-            latest = catalog.meta["edits"]
-            for face in tags:
-                catalog.joined[face] = latest
+        suggest(catalog, tags, founded, is_edit=self.editing is not None)
         return len(tags)
 
     def _neighbours(
@@ -222,10 +215,10 @@ def _unchallenged(
     for face, before, _ in moves:
         tag = catalog.tag(face)
         now = NOBODY if tag.person is None else tag.person
-        if now != before or tag.confirmed or person in tag.rejected:
+        if now != before or tag.confirmed or tag.pinned or person in tag.rejected:
             continue
         if not is_vouched_for or all(
-            catalog.tag(other)[:2] != (person, True) for other in companions(catalog, face)
+            catalog.tag(other)[:2] != (person, True) for other in catalog.companions(face)
         ):
             yield face, Tag(None if person == NOBODY else person, False, tag.rejected)
 
@@ -260,14 +253,10 @@ def _group_ids(clusters: np.ndarray, before: np.ndarray) -> np.ndarray:
 
 
 def _mark_sorted(engine: Engine, faces: Sequence[int]) -> None:
-    def discard(batch: Sequence[int], catalog: Catalog) -> None:
-        for face in batch:
-            catalog.unsorted.discard(face)
-
     for batch in in_turns(faces):
-        commit(engine, partial(discard, batch), patience=JOB_PATIENCE)
+        writing(engine, partial(note_sorted, faces=batch))
 
 
 def _require_epoch(catalog: Catalog, profile: Profile) -> None:
-    if catalog.meta["epoch"] != profile.epoch:
+    if catalog.epoch != profile.epoch:
         raise InputError("the index's settings changed during grouping: group it again")

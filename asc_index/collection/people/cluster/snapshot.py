@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from asc_index.collection.catalog.records import FaceEntry, PersonEntry, key_number
-from asc_index.collection.catalog.tables import Catalog
+from asc_index.collection.catalog.catalog import Catalog
+from asc_index.collection.catalog.records import PersonEntry
 from asc_index.collection.people.cluster.threshold import ClusterThreshold
 
 NOBODY = -1
@@ -38,11 +38,9 @@ def quantise(vectors: np.ndarray) -> np.ndarray:
     return np.rint(vectors * MEAN_SCALE).astype(np.int16)
 
 
-def judged_people(catalog: Catalog) -> set[int]:
-    """Those whom the user has named, or for whom a face was confirmed or rejected."""
-    rejected = {key_number(key[:8]) for key in catalog.rejections.keys()}
-    people = catalog.people.items()
-    return {n for n, entry in people if entry.name or entry.confirmed or n in rejected}
+def is_dissolved(catalog: Catalog, person: int) -> bool:
+    """Whether this is an unnamed group of which every face was rejected."""
+    return catalog.has_person(person) and catalog.person(person) == PersonEntry()
 
 
 def take_snapshot(
@@ -61,27 +59,29 @@ def take_snapshot(
         part = slice(start, start + _FACES_AT_ONCE)
         exact = reader.vectors(ids[part])
         vectors[part], penalties[part] = quantise(exact), threshold.penalties(exact)
-        pictures[part] = FaceEntry.pages_in(catalog.faces.packed(ids[part].tolist()))
+        pictures[part] = catalog.pictures_of(ids[part].tolist())
         on_step()
     before, is_confirmed = np.full(len(ids), NOBODY), np.zeros(len(ids), bool)
-    rejections = {}
-    for row, tag in catalog.tags.among(ids.tolist()):
+    is_pinned, rejections = np.zeros(len(ids), bool), {}
+    for row, tag in catalog.tags_among(ids.tolist()):
         if row % _FACES_AT_ONCE == 0:
             on_step()
         if tag.person is not None:
-            before[row], is_confirmed[row] = tag.person, tag.confirmed
+            before[row], is_confirmed[row], is_pinned[row] = tag.person, tag.confirmed, tag.pinned
         if tag.rejected:
             rejections[row] = tag.rejected
     refused = set().union(*rejections.values())
-    dissolved = frozenset(each for each in refused if catalog.people.get(each) == PersonEntry())
+    dissolved = frozenset(each for each in refused if is_dissolved(catalog, each))
     facts = Snapshot(
         ids, vectors, penalties, pictures, before, before, rejections, dissolved=dissolved
     )
     if not is_whole:
         return replace(facts, is_whole=False)
 
-    judged = judged_people(catalog)
-    # Without a confirmed face to go by, a name or a rejection means the faces as they are.
-    unanchored = judged.difference(before[is_confirmed].tolist())
-    fixed = np.where(is_confirmed | np.isin(before, list(unanchored)), before, NOBODY)
+    judged = catalog.judged_people()
+    # What was said of a group, or of a name with no confirmed face, means its faces as they are.
+    anchored = catalog.names().keys() & before[is_confirmed].tolist()
+    fixed = np.where(
+        is_confirmed | is_pinned | np.isin(before, list(judged - anchored)), before, NOBODY
+    )
     return replace(facts, fixed=fixed, judged=frozenset(judged))

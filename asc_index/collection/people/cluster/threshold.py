@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.profile import Profile
-from asc_index.collection.sample import draw_sample
+from asc_index.collection.catalog.catalog import Catalog
+from asc_index.collection.catalog.profile import Profile
+from asc_index.collection.search.sample import draw_sample
 from asc_index.ranking.calibration import size_logit
 from asc_index.ranking.vector import VectorRanker
 

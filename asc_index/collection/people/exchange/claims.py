@@ -2,21 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar, cast
 
-from asc_index.collection.build.matching.face_pairs import Place, Placed, match_boxes
-from asc_index.collection.build.report import Failure
-from asc_index.collection.catalog.face_store import FaceStore
-from asc_index.collection.catalog.tables import Catalog
-from asc_index.collection.history import Recording
-from asc_index.collection.people.commit import JOB_PATIENCE, Result, commit, in_turns
-from asc_index.collection.people.drawn_boxes import describe_box, store_drawn
-from asc_index.collection.people.edit import Names, confirm
-from asc_index.collection.people.results import Imported
-from asc_index.collection.profile import Profile
+from asc_index.collection.annotations.editing import Editing, in_turns
+from asc_index.collection.annotations.results import Imported
+from asc_index.collection.annotations.store import annotation_of
+from asc_index.collection.annotations.value import Annotation, Policy
+from asc_index.collection.annotations.verdicts import Names, confirm
+from asc_index.collection.catalog.catalog import Catalog, Result
+from asc_index.collection.catalog.profile import Profile
+from asc_index.collection.catalog.records import Tag
+from asc_index.collection.lifecycle.drawn_boxes import describe_box, store_drawn
+from asc_index.collection.lifecycle.faces import Lifecycle
+from asc_index.collection.report import Failure
+from asc_index.collection.tracing.face_pairs import pair_boxes
 from asc_index.engine import Engine
 from asc_index.errors import ImageError, InputError, NotFoundError
-from asc_index.geometry import Box
+from asc_index.geometry import Box, Locator
 from asc_index.pipeline.records import FaceRecord
 
 Said = TypeVar("Said")
@@ -33,7 +35,7 @@ class Claim(NamedTuple, Generic[Said]):
 class MissedFace(NamedTuple):
     source: str
     photo: bytes
-    place: Place
+    locator: Locator
 
 
 class NamedBox(NamedTuple):
@@ -44,9 +46,9 @@ class NamedBox(NamedTuple):
 
 def faces_on(catalog: Catalog, photo: bytes, page: int | None) -> list[tuple[int | None, Box]]:
     """The faces of one page, or of all, with their boxes. A forgotten one has no id."""
-    entry = catalog.photos[photo]
-    places: list[tuple[int | None, Placed]] = [(face, catalog.faces[face]) for face in entry.faces]
-    places += [(None, each) for each in entry.tombstones]
+    entry = catalog.photo(photo)
+    places: list[tuple[int | None, Locator]] = [(f, catalog.face(f).locator) for f in entry.faces]
+    places += [(None, each.locator) for each in entry.tombstones]
     return [(face, place.box) for face, place in places if page in (None, place.page)]
 
 
@@ -57,14 +59,14 @@ class Import(Generic[Said]):
         self.engine, self.profile, self.overwrite = engine, profile, overwrite
         self.claims: list[Claim[Said]] = []
         self.missed: dict[MissedFace, Said] = {}
-        self.recording = Recording("import")
+        self._editing = Editing(engine, "import")
         self.skipped: dict[Failure, None] = {}  # each once, since a commit may be run again
 
     def skip(self, source: str, reason: str) -> None:
         self.skipped[Failure(source, reason)] = None
 
     def commit(self, change: Callable[[Catalog], Result]) -> Result:
-        return commit(self.engine, change, self.recording, JOB_PATIENCE)
+        return cast(Result, self._editing.commit(change))
 
     def draw_missed(self, on_box: Callable[[], None]) -> int:
         """Turn the missed boxes into faces with their claims, and count them."""
@@ -74,7 +76,9 @@ class Import(Generic[Said]):
             for each in missed[start : start + _BOXES_A_COMMIT]:
                 on_box()
                 try:
-                    records[each] = describe_box(self.engine, self.profile, each.photo, each.place)
+                    records[each] = describe_box(
+                        self.engine, self.profile, each.photo, each.locator
+                    )
                 except (ImageError, InputError, NotFoundError) as error:
                     self.skip(each.source, str(error))
             self.claims += self.commit(partial(self._store, records))
@@ -83,14 +87,14 @@ class Import(Generic[Said]):
         return len(self.claims) - before
 
     def _store(self, records: dict[MissedFace, FaceRecord], catalog: Catalog) -> list[Claim[Said]]:
-        store, claims = FaceStore(catalog), []
+        life, claims = Lifecycle(catalog), []
         for missed, record in records.items():
             try:
-                face = store_drawn(store, self.profile.epoch, missed.photo, record)
+                face = store_drawn(life, self.profile.epoch, missed.photo, record)
                 claims.append(Claim(missed.source, face, self.missed[missed]))
             except (InputError, NotFoundError) as error:
                 self.skip(missed.source, str(error))
-        store.flush()
+        life.flush()
         return claims
 
 
@@ -101,10 +105,10 @@ class NameImport(Import[str]):
         self, catalog: Catalog, photo: bytes, page: int, boxes: Sequence[NamedBox]
     ) -> None:
         faces = faces_on(catalog, photo, page)
-        matches = match_boxes([each.box for each in boxes], [box for _, box in faces])
+        matches = pair_boxes([each.box for each in boxes], [box for _, box in faces])
         for number, (source, box, name) in enumerate(boxes):
             if number not in matches:
-                self.missed[MissedFace(source, photo, Place(page, box))] = name
+                self.missed[MissedFace(source, photo, Locator(page, box))] = name
             elif (face := faces[matches[number]][0]) is not None:
                 self.claims.append(Claim(source, face, name))
             else:
@@ -113,7 +117,7 @@ class NameImport(Import[str]):
     def finish(self, on_step: Callable[[], None]) -> Imported:
         drawn = self.draw_missed(on_step)
         named: set[int] = set()
-        for batch in in_turns(self.claims):
+        for batch in list(in_turns(self.claims)) or [[]]:  # an import of nothing is an edit too
             on_step()
             named |= self.commit(partial(self._name, batch, named))
         return Imported(len(named), drawn, skipped=tuple(self.skipped))
@@ -122,15 +126,18 @@ class NameImport(Import[str]):
         names = Names(catalog)
         people: dict[int, int] = {}
         for source, face, name in claims:
-            if face not in catalog.faces:
+            if not catalog.has_face(face):
                 continue
-            tag, person = catalog.tag(face), names.find(name)
-            holder = people.get(face, tag.person if tag.confirmed else None)
-            other = None if holder in (None, person) else catalog.named.get(holder)
-            may_change = self.overwrite and face not in people and face not in earlier
-            if (other or person in tag.rejected) and not may_change:
-                ours = f"it is {other!r}" if other else "it is not"
-                reason = f"it calls face {face} {name!r}, but the index says {ours}; that was kept"
+            ours, person = annotation_of(catalog, face), names.find(name)
+            if face in people:
+                ours = Annotation(Tag(people[face], True))
+            other = ours.tag.confirmed and catalog.person_name(ours.tag.person or 0)
+            if not other:  # a name says more than an unnamed group
+                ours = Annotation(Tag(rejected=ours.tag.rejected))
+            is_denied = ours.merge(Annotation(Tag(person or 0, True)), Policy.KEEP)[1]
+            if is_denied and not (self.overwrite and face not in people and face not in earlier):
+                said = f"it is {other!r}" if other else "it is not"
+                reason = f"it calls face {face} {name!r}, but the index says {said}; that was kept"
                 self.skip(source, reason)
             else:
                 people[face] = names.find_or_make(name)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from asc_index.collection.people.edit import clean_name
+from asc_index.collection.annotations.verdicts import clean_name
 from asc_index.errors import InputError
 from asc_index.words.files import DIM
 from asc_index.words.phrase import LONGEST_PHRASE
@@ -41,6 +41,7 @@ class SavedFace(SavedPlace):
     drawn: bool = False
     person: int | None = None
     confirmed: bool = False
+    pinned: bool = False
     rejected: tuple[int, ...] = ()
     marks: dict[_Attribute, bool] = {}
 

@@ -9,18 +9,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
-from asc_index.collection.build.report import Failure
-from asc_index.collection.build.roots import PathLike
+from asc_index.collection.annotations.results import Exported, Imported
+from asc_index.collection.annotations.verdicts import clean_name
+from asc_index.collection.arguments import PathLike
+from asc_index.collection.catalog.catalog import Catalog, reading
 from asc_index.collection.catalog.names import comparable_name
-from asc_index.collection.catalog.records import FileState, key_root
-from asc_index.collection.catalog.tables import Catalog, reading
-from asc_index.collection.chances import suggestion_chances
-from asc_index.collection.people.commit import require_writable
-from asc_index.collection.people.edit import clean_name
+from asc_index.collection.catalog.profile import Profile
+from asc_index.collection.catalog.records import FileState
+from asc_index.collection.media.originals import refuse_if_changed
 from asc_index.collection.people.exchange.claims import Claim, NamedBox, NameImport, faces_on
-from asc_index.collection.people.results import Exported, Imported
-from asc_index.collection.profile import Profile
-from asc_index.errors import InputError
+from asc_index.collection.report import Failure
+from asc_index.collection.search.person_search import suggestion_chances
+from asc_index.errors import ImageError, InputError
 from asc_index.geometry import Box
 from asc_index.modelstore.cache import replacing
 from asc_index.progress import Progress
@@ -51,11 +51,11 @@ def main_face(catalog: Catalog, photo: bytes, page: int | None = None) -> int:
     faces = sorted(faces_on(catalog, photo, page), key=lambda each: -each[1].area)
     if not faces:
         raise InputError("no face was found in the photo: give a box")
-    (face, box), sizes = faces[0], catalog.photos[photo].sizes
+    (face, box), sizes = faces[0], catalog.photo(photo).sizes
     width, height = sizes[page or 0]
     is_central = box.left <= width / 2 <= box.right and box.top <= height / 2 <= box.bottom
     margin = _MAIN_IN_CENTRE if is_central else _MAIN_ANYWHERE
-    pages = {catalog.faces[each].page for each, _ in faces if each is not None}
+    pages = {catalog.face(each).locator.page for each, _ in faces if each is not None}
     if len(faces) > 1 and (box.area < margin * faces[1][1].area or len(pages) > 1):
         raise InputError(f"the photo has {len(faces)} faces and no clearly main one: give a box")
     if face is None:
@@ -66,11 +66,10 @@ def main_face(catalog: Catalog, photo: bytes, page: int | None = None) -> int:
 def import_table(job: NameImport, path: PathLike, progress: Progress) -> Imported:
     table, rows = read_photo_table(path, {"person": _PERSON_TITLES}, blanks=True)
     columns = _columns(table)
-    require_writable(job.engine)
     with reading(job.engine) as catalog:
         files = {
-            catalog.roots[key_root(key)].locate(file.path): file.photo
-            for key, file in catalog.files.items()
+            catalog.path_of(key): file.photo
+            for key, file in catalog.files_under()
             if file.state is FileState.PRESENT
         }
         paths = list(files)
@@ -81,16 +80,18 @@ def import_table(job: NameImport, path: PathLike, progress: Progress) -> Importe
             source = f"{table.path}, line {row.line}"
             cells = {name: row.cells[place] for name, place in columns.items()}
             try:
-                photo = _photo(rows.photos[done], [paths[place] for place in places], files)
-                page, box = _page(cells, len(catalog.photos[photo].sizes)), _box(cells)
+                file = _file(rows.photos[done], [paths[place] for place in places], files)
+                refuse_if_changed(catalog, file, photo := files[file])
+                page, box = _page(cells, len(catalog.photo(photo).sizes)), _box(cells)
                 name = _name(cells, has_box=box is not None)
                 if box is None:
                     face = main_face(catalog, photo, page)
                     plain[face].append(Claim(source, face, name))
                 else:  # the rows of a photo's copies say the same
                     boxed[photo, page or 0].setdefault((box, name), NamedBox(source, box, name))
-            except InputError as error:
-                cause = ": ".join(filter(None, (rows.photos[done], str(error))))
+            except (ImageError, InputError) as error:
+                reason = error.reason if isinstance(error, ImageError) else str(error)
+                cause = ": ".join(filter(None, (rows.photos[done], reason)))
                 job.skip(source, cause)
         for (photo, page), boxes in boxed.items():
             job.add_boxes(catalog, photo, page, list(boxes.values()))
@@ -107,17 +108,19 @@ def export_table(
     catalog: Catalog, profile: Profile, file: PathLike | TextIO, unconfirmed: bool
 ) -> Exported:
     """A row for each named face in each copy of its photo."""
-    named = [(face, name) for p, name in catalog.named.items() for face in catalog.faces_of(p)]
-    suggested = {face for face, _ in named if not catalog.tags[face].confirmed}
+    named = [(face, name) for p, name in catalog.names().items() for face in catalog.faces_of(p)]
+    suggested = {face for face, _ in named if not catalog.tag(face).confirmed}
     chances = suggestion_chances(catalog, profile, suggested) if unconfirmed else {}
     rows, count, failed = [], 0, []
     for face, name in named:
         if face in suggested and not unconfirmed:
             continue
-        entry, chance = catalog.faces[face], chances.get(face)
+        entry, chance = catalog.face(face), chances.get(face)
         state = ("no" if face in suggested else "yes", chance and round(chance, 4))
         paths = catalog.paths_of(entry.photo)
-        rows += [(path, name, *entry.box, entry.page, face, *state) for path in paths]
+        rows += [
+            (path, name, *entry.locator.box, entry.locator.page, face, *state) for path in paths
+        ]
         count += bool(paths)
         if not paths and face not in suggested:
             failed.append(Failure(f"face {face}", f"the photo of {name} is gone, so it has no row"))
@@ -153,16 +156,17 @@ def _columns(table: Table) -> dict[str, int]:
     return found
 
 
-def _photo(text: str, paths: list[str], files: dict[str, bytes]) -> bytes:
+def _file(text: str, paths: list[str], files: dict[str, bytes]) -> str:
     if not text:
         raise InputError("the row names no photo")
     if not paths:
-        with suppress(KeyError, ValueError):  # the system may refuse such a name
-            return files[os.path.realpath(text)]  # by way of a link
+        with suppress(ValueError):  # the system may refuse such a name
+            if (linked := os.path.realpath(text)) in files:
+                return linked
         raise InputError("that photo is not in the index")
     if len({files[path] for path in paths}) > 1:
         raise InputError(f"it could be {paths[0]} or {paths[1]}; give more of its path")
-    return files[paths[0]]
+    return paths[0]
 
 
 def _name(cells: dict[str, str], has_box: bool) -> str:

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from asc_index.collection.build.hashes import open_regular
-from asc_index.collection.build.matching.face_pairs import match_boxes
 from asc_index.collection.catalog.records import PhotoEntry
+from asc_index.collection.media.files import open_regular
 from asc_index.collection.people.exchange.xmp import Area, Packet, Region
+from asc_index.collection.tracing.face_pairs import pair_boxes
 from asc_index.errors import ImageError, InputError
 from asc_index.geometry import Box
 from asc_index.imaging import open_pages
@@ -76,7 +76,7 @@ def place_regions(
     placed = _placed(regions, displayed, turn)
     if stated and regions and not fits_as_stored:
         is_explained = max(orientation, packet.orientation) > 4
-        is_explained |= len(match_boxes([box for _, box in placed], faces)) == len(regions)
+        is_explained |= len(pair_boxes([box for _, box in placed], faces)) == len(regions)
         if not (is_explained and _same_shape(stated, stored[::-1])):
             raise InputError(
                 f"its regions were measured on {stated[0]:g} x {stated[1]:g} pixels, and the "
@@ -107,7 +107,7 @@ def _best_turn(
 ) -> int:
     """The first, unless the second frames more faces or, failing any, gives far likelier shapes."""
     readings = [[box for _, box in _placed(regions, displayed, turn)] for turn in turns]
-    usual, other = (len(match_boxes(boxes, faces)) for boxes in readings)
+    usual, other = (len(pair_boxes(boxes, faces)) for boxes in readings)
     if usual or other or not (by_shape and regions):
         return turns[other > usual]
     odd, other_odd = (fmean(map(_oddness, boxes)) for boxes in readings)

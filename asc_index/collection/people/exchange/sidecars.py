@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import NamedTuple
 
+from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.records import FileState, Root, file_key
-from asc_index.collection.catalog.tables import Catalog
 from asc_index.imaging.formats import RAW_SUFFIXES, suffix_of
 
 SUFFIX = ".xmp"
@@ -33,13 +33,13 @@ class Folder:
 
 
 def photo_folders(catalog: Catalog) -> list[Folder]:
-    roots = list(catalog.roots.values())
+    roots = catalog.all_roots()
     tops = {root.number: _top(catalog, root) for root in roots}
     labels = _labels(sorted(set(tops.values())))
     folders: dict[tuple[str, tuple[str, ...]], list[PhotoFile]] = defaultdict(list)
     for root in roots:
         for prefix in catalog.folders_of(root.number):
-            for file in catalog.files.values(prefix):
+            for _, file in catalog.files_under(prefix):
                 if file.state is FileState.PRESENT:
                     path = os.fsdecode(file.path) or os.path.basename(root.path)
                     *parents, name = path.split("/")
@@ -52,7 +52,7 @@ def photo_folders(catalog: Catalog) -> list[Folder]:
 
 def _top(catalog: Catalog, root: Root) -> str:
     """The folder that a root's paths start from: the one above it, if the root is a file."""
-    is_file = catalog.files.get(file_key(root.number, b"")) is not None
+    is_file = catalog.file(file_key(root.number, b"")) is not None
     return os.path.dirname(root.path) if is_file else root.path
 
 

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from asc_index.collection.build.matching.face_pairs import match_boxes
-from asc_index.collection.build.report import Failure
-from asc_index.collection.build.roots import PathLike
-from asc_index.collection.build.walk import cause_of, relative_to
+from asc_index.collection.annotations.results import Exported
+from asc_index.collection.arguments import PathLike
+from asc_index.collection.catalog.catalog import Catalog, reading
 from asc_index.collection.catalog.names import comparable_name
 from asc_index.collection.catalog.records import PhotoEntry
-from asc_index.collection.catalog.tables import Catalog, reading
+from asc_index.collection.media.originals import refuse_if_changed
+from asc_index.collection.media.walk import cause_of, relative_to
 from asc_index.collection.people.exchange.regions import (
     Size,
     area_of,
@@ -33,9 +33,10 @@ from asc_index.collection.people.exchange.sidecars import (
     stem_of,
 )
 from asc_index.collection.people.exchange.xmp import Packet, Region
-from asc_index.collection.people.results import Exported
+from asc_index.collection.report import Failure
+from asc_index.collection.tracing.face_pairs import pair_boxes
 from asc_index.engine import Engine
-from asc_index.errors import ImageError, InputError
+from asc_index.errors import ImageError, InputError, NotFoundError
 from asc_index.geometry import Box
 from asc_index.imaging.sidecars import read_sidecar
 from asc_index.modelstore.cache import replacing
@@ -74,9 +75,9 @@ class XmpExport:
 
     def run(self, folder: PathLike, progress: Progress) -> Exported:
         with reading(self.engine) as catalog:
-            folders, roots = photo_folders(catalog), [root.path for root in catalog.roots.values()]
-            faces = (face for person in catalog.named.keys() for face in catalog.faces_of(person))
-            named = {catalog.faces[face].photo for face in faces}
+            folders, roots = photo_folders(catalog), [root.path for root in catalog.all_roots()]
+            faces = (face for person in catalog.names() for face in catalog.faces_of(person))
+            named = {catalog.face(face).photo for face in faces}
         places = _destinations(folders, roots, os.path.realpath(folder), self.engine.folder)
         os.makedirs(folder, exist_ok=True)
         done, total = 0, sum(len(each.files) for each, _ in places)
@@ -111,13 +112,19 @@ class XmpExport:
 
     def _export(self, path: str, photo: bytes, sidecar: str) -> None:
         with reading(self.engine) as catalog:
-            if not (entry := catalog.photos.get(photo)) or not entry.sizes:
+            if not (catalog.has_photo(photo) and (entry := catalog.photo(photo)).sizes):
                 return
             spots = self._spots(catalog, photo, entry, path)
         exists = os.path.lexists(sidecar)
         if not any(
             s.name or (exists and (s.is_not or s.is_forgotten or s.is_retracted)) for s in spots
         ):
+            return
+        try:
+            with reading(self.engine) as catalog:
+                refuse_if_changed(catalog, path, photo)
+        except (ImageError, NotFoundError) as error:
+            self._failed.append(Failure(path, getattr(error, "reason", str(error))))
             return
         try:
             data = read_sidecar(sidecar) if exists else b""
@@ -135,21 +142,22 @@ class XmpExport:
             self._failed.append(Failure(sidecar, cause_of(error)))
 
     def _spots(self, catalog: Catalog, photo: bytes, entry: PhotoEntry, path: str) -> list[_Spot]:
-        spots = [_Spot(each.box, is_forgotten=True) for each in entry.tombstones if each.page == 0]
+        forgotten = (each.locator for each in entry.tombstones)
+        spots = [_Spot(box, is_forgotten=True) for page, box in forgotten if page == 0]
         for face in entry.faces:
-            place, tag = catalog.faces[face], catalog.tag(face)
+            place, tag = catalog.face(face).locator, catalog.tag(face)
             name, suggested = catalog.name_of(face), None
             if name and not (tag.confirmed or self.unconfirmed):
                 self._counts["unconfirmed"] += 1
                 name, suggested = None, name
             if place.page == 0:
-                others = (comparable_name(catalog.named.get(each) or "") for each in tag.rejected)
+                others = (comparable_name(catalog.person_name(each) or "") for each in tag.rejected)
                 spots.append(_Spot(place.box, name, suggested, frozenset(others)))
             elif name:
                 reason = f"{name} is on page {place.page}, and XMP has regions only for page 0"
                 self._failed.append(Failure(path, reason))
-        for box in (Box(*each) for each in catalog.retracted.get(photo) or ()):
-            if (known := match_boxes([box], [spot.box for spot in spots]).get(0)) is None:
+        for box in catalog.retracted_boxes(photo):
+            if (known := pair_boxes([box], [spot.box for spot in spots]).get(0)) is None:
                 spots.append(_Spot(box, is_retracted=True))
             else:
                 spots[known] = spots[known]._replace(is_retracted=True)
@@ -199,7 +207,7 @@ class XmpExport:
 
 
 def _by_spot(placed: list[tuple[Region, Box]], spots: list[Box]) -> dict[int, Region]:
-    matches = match_boxes([box for _, box in placed], spots)
+    matches = pair_boxes([box for _, box in placed], spots)
     return {place: placed[number][0] for number, place in matches.items()}
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import PurePath
 
-from asc_index.collection.build.hashes import open_regular
-from asc_index.collection.build.matching.face_pairs import match_boxes
-from asc_index.collection.build.roots import PathLike
-from asc_index.collection.build.walk import cause_of, relative_to
-from asc_index.collection.catalog.tables import reading
-from asc_index.collection.people.commit import require_writable
-from asc_index.collection.people.edit import clean_name
+from asc_index.collection.annotations.results import Imported
+from asc_index.collection.annotations.verdicts import clean_name
+from asc_index.collection.arguments import PathLike
+from asc_index.collection.catalog.catalog import reading
+from asc_index.collection.media.files import open_regular
+from asc_index.collection.media.originals import Original, refuse_if_changed
+from asc_index.collection.media.walk import cause_of, relative_to
 from asc_index.collection.people.exchange.claims import NamedBox, NameImport, faces_on
 from asc_index.collection.people.exchange.regions import (
     orientation_of,
@@ -30,7 +30,7 @@ from asc_index.collection.people.exchange.sidecars import (
     stem_of,
 )
 from asc_index.collection.people.exchange.xmp import REGION_NAMESPACES, Packet, Region
-from asc_index.collection.people.results import Imported
+from asc_index.collection.tracing.face_pairs import pair_boxes
 from asc_index.errors import ImageError, InputError
 from asc_index.imaging.embedded import xmp_packets
 from asc_index.imaging.formats import suffix_of
@@ -42,7 +42,6 @@ class XmpImport(NameImport):
     def run(self, source: PathLike | None, progress: Progress) -> Imported:
         if source is not None and not os.path.exists(source):
             raise InputError(f"{source}: no such folder or file")
-        require_writable(self.engine)
         with reading(self.engine) as catalog:
             folders = photo_folders(catalog)
         top = None if source is None else os.path.realpath(source)
@@ -61,6 +60,8 @@ class XmpImport(NameImport):
                 with self._blaming(path), open_regular(path) as file:
                     for data in xmp_packets(file):
                         if any(namespace in data for namespace in REGION_NAMESPACES):
+                            with reading(self.engine) as catalog:
+                                refuse_if_changed(catalog, path, photo)
                             self._read_packet(Packet(data), photo, path)
         return self.finish(lambda: progress(total, total))
 
@@ -111,18 +112,18 @@ class XmpImport(NameImport):
 
     def _read_packet(self, packet: Packet, photo: bytes, source: str) -> None:
         with reading(self.engine) as catalog:
-            entry, paths = catalog.photos.get(photo), catalog.paths_of(photo)
-            if not ((named := _named(packet)) and entry and entry.sizes and paths):
+            named, paths = _named(packet), catalog.paths_of(photo)
+            if not (named and paths and (entry := catalog.photo(photo)).sizes):
                 return
             faces, size = [box for _, box in faces_on(catalog, photo, 0)], entry.sizes[0]
-            turn = orientation_of(next(filter(os.path.exists, paths), paths[0]), entry)
+            turn = orientation_of(Original.of(catalog, photo).path(), entry)
             placed = [each for each in place_regions(packet, size, turn, faces)[0] if each[0].name]
             # Programs that write both kinds say everything twice.
             names, boxes = {region.name for region, _ in placed}, [box for _, box in placed]
             placed += [
                 (region, box)
                 for region, box in place_microsoft_regions(packet, size, turn, faces + boxes)
-                if region.name and region.name not in names and not match_boxes([box], boxes)
+                if region.name and region.name not in names and not pair_boxes([box], boxes)
             ]
             for name in dict.fromkeys(r.name for r in named if not r.area and r.name not in names):
                 reason = f"the region of {name!r} is no rectangle on the photo"

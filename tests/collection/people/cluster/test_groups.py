@@ -4,7 +4,7 @@ from dataclasses import astuple
 
 import pytest
 
-from asc_index.collection.people import commit
+from asc_index.collection.annotations import editing as commit
 from asc_index.collection.people.cluster import groups
 from asc_index.errors import InputError
 

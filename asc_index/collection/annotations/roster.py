@@ -1,0 +1,128 @@
+"""Pages of people and of their faces, at a cost that does not grow with the index."""
+
+import heapq
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from asc_index.collection.annotations.results import (
+    Member,
+    MemberList,
+    Membership,
+    Person,
+    PersonList,
+)
+from asc_index.collection.arguments import COUNT, optional
+from asc_index.collection.catalog.catalog import Catalog
+from asc_index.collection.catalog.names import plain_name
+from asc_index.collection.catalog.records import PersonEntry, group_key, key_number, number_key
+
+_COVER_CANDIDATES = 12
+_VECTORS_AT_ONCE = 16_384
+
+
+class Roster:
+    """Reads one snapshot. Faces whose photos are gone keep their person, but are not shown."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._hidden: Counter[int] = Counter()
+        self._hidden_confirmed: Counter[int] = Counter()
+        for face in catalog.shelved.keys():
+            if (tag := catalog.tags.get(face)) and tag.person is not None:
+                self._hidden[tag.person] += 1
+                self._hidden_confirmed[tag.person] += tag.confirmed
+
+    def page(
+        self, offset: int, limit: int | None, named: bool | None, containing: str
+    ) -> PersonList:
+        with_name = [] if named is False else self._named(plain_name(containing))
+        group_count, groups = (0, iter(())) if named or containing else self._groups()
+        total = len(with_name) + group_count
+        chosen = itertools.islice(itertools.chain(with_name, groups), *span(offset, limit, total))
+        return PersonList(total, self.people(list(chosen)), "grouped" in self._catalog.meta)
+
+    def people(self, people: Sequence[int]) -> tuple[Person, ...]:
+        return tuple(
+            Person(person, *self._shown(person), cover)
+            for person, cover in zip(people, self._covers(people), strict=True)
+        )
+
+    def _shown(self, person: int) -> PersonEntry:
+        name, faces, confirmed = self._catalog.people[person]
+        return PersonEntry(
+            name, faces - self._hidden[person], confirmed - self._hidden_confirmed[person]
+        )
+
+    def _named(self, part: str) -> list[int]:
+        catalog = self._catalog
+        names = ((plain_name(name), person) for person, name in catalog.named.items())
+        found = (person for name, person in sorted(names) if part in name)
+        return [person for person in found if catalog.people[person].faces]
+
+    def _groups(self) -> tuple[int, Iterator[int]]:
+        catalog, hidden = self._catalog, self._hidden
+        shrunk = {person: self._shown(person) for person in hidden if person not in catalog.named}
+        moved = sorted(group_key(n, entry.faces) for n, entry in shrunk.items() if entry.faces)
+        whole = (key for key in catalog.groups.keys() if key_number(key) not in hidden)
+        count = len(catalog.groups) - len(shrunk) + len(moved)
+        return count, map(key_number, heapq.merge(whole, moved))
+
+    def _covers(self, people: Sequence[int]) -> Iterator[int | None]:
+        """The most typical of each person's first faces. Ids are hashes, so that is a sample."""
+        catalog, step = self._catalog, _VECTORS_AT_ONCE // _COVER_CANDIDATES
+        for start in range(0, len(people), step):
+            samples = [
+                sample_of(catalog, each, _COVER_CANDIDATES) for each in people[start:][:step]
+            ]
+            ids = catalog.searchable(itertools.chain(*samples))
+            rows = {face: row for row, face in enumerate(ids.tolist())}
+            vectors = _vectors(catalog, ids)
+            for sample in samples:
+                own = [rows[face] for face in sample if face in rows]
+                likeness = vectors[own] @ vectors[own].sum(axis=0)
+                yield int(ids[own[likeness.argmax()]]) if own else None
+
+
+def sample_of(catalog: Catalog, person: int, count: int) -> list[int]:
+    """Up to `count` faces of a person, less those whose photos are gone."""
+    faces = map(key_number, catalog.members.keys(number_key(person)))
+    if len(catalog.shelved):
+        return list(itertools.islice((f for f in faces if f not in catalog.shelved), count))
+    return list(itertools.islice(faces, count))
+
+
+def member_page(
+    catalog: Catalog, person: int, offset: int, limit: int | None, confirmed: bool | None
+) -> MemberList:
+    """A person's faces, the most like their confirmed ones first."""
+    is_confirmed = {key_number(k): flag for k, flag in catalog.members.items(number_key(person))}
+    ids = catalog.searchable(is_confirmed)
+    flags = np.array([is_confirmed[face] for face in ids.tolist()], bool)
+    centre = _vectors(catalog, (ids[flags] if flags.any() else ids)[:_VECTORS_AT_ONCE]).sum(axis=0)
+    if confirmed is not None:
+        ids = ids[flags == confirmed]
+    parts = np.array_split(ids, len(ids) // _VECTORS_AT_ONCE + 1)
+    likeness = np.concatenate([_vectors(catalog, part) @ centre for part in parts])
+    chosen = ids[np.argsort(-likeness, kind="stable")][slice(*span(offset, limit, len(ids)))]
+    return MemberList(len(ids), tuple(Member(face, is_confirmed[face]) for face in chosen.tolist()))
+
+
+def membership(catalog: Catalog, face: int) -> Membership:
+    drawn, tag = catalog.face(face).drawn, catalog.tag(face)
+    rejected = tuple(person for person in tag.rejected if person in catalog.people)
+    return Membership(face, tag.person, catalog.name_of(face), tag.confirmed, rejected, drawn)
+
+
+def _vectors(catalog: Catalog, ids: np.ndarray) -> np.ndarray:
+    """With codewords there are none, and all faces count as equally typical."""
+    reader = catalog.transaction
+    return reader.vectors(ids) if reader.spec.holds_vectors else np.empty((len(ids), 0), np.float32)
+
+
+def span(offset: int, limit: int | None, total: int) -> tuple[int, int]:
+    """Where a page starts and stops."""
+    offset, limit = COUNT(offset, "offset"), optional(COUNT)(limit, "limit")
+    return min(offset, total), total if limit is None else min(offset + limit, total)

@@ -1,1 +1,0 @@
-"""A build: discover files, hash them, describe what is new, and commit."""

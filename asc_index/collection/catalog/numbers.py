@@ -1,0 +1,21 @@
+"""The engine's number columns, by which a search filters faces on their photo's facts."""
+
+from datetime import datetime
+
+# PHOTO holds the first 48 bits of the photo's digest.
+TAKEN, LATITUDE, LONGITUDE, REGION, PHOTO = NUMBERS = (
+    "taken",
+    "latitude",
+    "longitude",
+    "region",
+    "photo",
+)
+
+
+def local_seconds(time: datetime) -> float:
+    """A local time as the TAKEN column holds it."""
+    return (time - datetime(1970, 1, 1)).total_seconds()
+
+
+def photo_number(photo: bytes) -> int:
+    return int.from_bytes(photo[:6], "big")

@@ -1,0 +1,1 @@
+"""Describe one photo, in this process or in workers. Nothing here reads or writes an index."""

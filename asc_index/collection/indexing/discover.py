@@ -1,0 +1,264 @@
+"""Compare the files on disk with the catalogue, without opening any of them."""
+
+import hashlib
+import itertools
+import json
+import os
+import pickle
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from asc_index.collection.catalog.catalog import Catalog, reading
+from asc_index.collection.catalog.census import MISSING, UNREADABLE, Census
+from asc_index.collection.catalog.records import (
+    FOLDER_KEY_SIZE,
+    NO_PHOTO,
+    NO_STAMP,
+    FileEntry,
+    FileState,
+    Root,
+    file_key,
+    folder_key,
+    is_settled,
+    name_key,
+    pack_json,
+)
+from asc_index.collection.indexing.subtrees import Subtree
+from asc_index.collection.media.roots import holds_photos
+from asc_index.collection.media.walk import Listing, is_within, join, walk
+from asc_index.collection.report import BuildReport, Failure
+from asc_index.engine import Engine, Reader
+from asc_index.imaging import installed_decoders
+from asc_index.imaging.formats import RAW_SUFFIXES, passed_over_kind, suffix_of
+from asc_index.imaging.sidecars import Sidecars, is_sidecar_name
+
+_DEVELOPED = (".jpg", ".jpeg", ".heic", ".heif", ".hif")  # what cameras write beside a RAW file
+_UNSETTLED = b"?"  # companions that may yet change unnoticed, and so never equal the next ones
+
+
+class ChangedFile(NamedTuple):
+    """A file that is new, or whose stamp or companions have changed."""
+
+    root: Root
+    path: bytes
+    sidecars: tuple[str, ...] = ()
+    jpeg: bytes = b""  # the key of the one beside a RAW file
+    companions: bytes = b""  # see `FileEntry`
+    known: FileEntry | None = None  # if the file itself is unchanged, and need not be hashed
+
+    @property
+    def location(self) -> str:
+        return self.root.locate(self.path)
+
+    @property
+    def key(self) -> bytes:
+        return file_key(self.root.number, self.path)
+
+
+class Discovery:
+    """What differs from the catalogue. Candidates wait in a nameless file, to keep memory flat."""
+
+    def __init__(
+        self, engine: Engine, epoch: int, retry_failed: bool, roots: Iterable[Root]
+    ) -> None:
+        self._roots = {os.fsencode(root.path): root for root in roots}  # each is walked as itself
+        self._last_folder = _Folder("", {})
+        self._engine = engine
+        self._epoch = epoch
+        self._retry_failed = retry_failed
+        self._spool = tempfile.SpooledTemporaryFile(max_size=4 << 20)  # noqa: SIM115
+        self._batches = 0
+        self.changed_count = 0
+        # Keys of catalogued files that the walk did not meet: for the first time, and again.
+        self.absent: list[bytes] = []
+        self.still_missing: list[bytes] = []
+        self.vanished: set[bytes] = set()  # the photos that the absent files held
+        # By folder, for `note_folders`: the hash of its listing, and what was passed over.
+        self.compared: dict[bytes, tuple[str, dict[str, int]]] = {}
+        self._passed_over = Counter[str]()
+        self.report = BuildReport(passed_over=self._passed_over)
+
+    def close(self) -> None:
+        self._spool.close()
+
+    def changed_files(self) -> Iterator[ChangedFile]:
+        self._spool.seek(0)
+        for _ in range(self._batches):
+            yield from pickle.load(self._spool)
+
+    def look_at(self, subtree: Subtree, on_folder: Callable[[], None]) -> Root:
+        """Returns the root, with the places in it that could not be looked into."""
+        root = subtree.root
+        visited = set()
+        unlisted: dict[bytes, str] = {}  # nothing there is "gone"; no cause means an empty link
+        unmet: dict[bytes, bytes] = {}
+        for listing in walk(root, subtree.start, self._epoch, self._roots):
+            on_folder()
+            unlisted.update(listing.errors)
+            unlisted.update((link, "") for link in listing.links if not holds_photos(root, link))
+            prefix = folder_key(root.number, listing.folder)
+            visited.add(prefix)
+            whole = _hash_of(itertools.chain.from_iterable(listing.files)).hex()
+            with self._engine.read() as reader:
+                if listing.is_one_file or not self._pass_by(reader, prefix, whole):
+                    unmet |= self._compare(reader, root, listing, whole)
+            if listing.is_one_file:
+                return root
+
+        with reading(self._engine) as catalog:
+            for prefix in sorted(set(catalog.folders_of(root.number)) - visited):
+                folder = catalog.folder_path(prefix)
+                if not subtree.start or (folder is not None and is_within(folder, subtree.start)):
+                    unmet.update(catalog.transaction.scan("files", prefix))
+        hiding = self._note_absent(unmet, unlisted)
+        found = [(path, cause) for path, cause in unlisted.items() if cause or path in hiding]
+        self.report.failed += [Failure(root.locate(path), cause) for path, cause in found if cause]
+        self.report.offline += [root.locate(path) for path, cause in found if not cause]
+        others = [
+            each for each in root.unlisted if not is_within(os.fsencode(each[0]), subtree.start)
+        ]
+        now = [(os.fsdecode(path), cause) for path, cause in found]
+        return replace(root, unlisted=tuple(sorted(others + now)))
+
+    def note_folders(self, catalog: Catalog, troubled: Container[bytes]) -> None:
+        """Let later builds pass by each folder that is done, while its listing is the same."""
+        for prefix, (listing, passed_over) in self.compared.items():
+            entries = [] if prefix in troubled else list(catalog.files.values(prefix))
+            if entries and not any(map(_is_unfinished, entries)):
+                states = Counter(entry.state for entry in entries)
+                has_others = bool(states[FileState.MISSING] or states[FileState.UNREADABLE])
+                counts = states[FileState.PRESENT], states[FileState.PAIRED], has_others
+                catalog.census.note_folder(prefix, pack_json([listing, passed_over, *counts]))
+
+    def _pass_by(self, reader: Reader, prefix: bytes, listing: str) -> bool:
+        """Report a folder from its note, if that still holds."""
+        if not (note := Census(reader).folder_note(prefix)):
+            return False
+        noted, passed_over, unchanged, paired, has_others = json.loads(note)
+        if noted != listing:
+            return False
+        if has_others:
+            catalog = Catalog(reader)
+            failed = {k: catalog.files[k] for k, _ in catalog.census.listed(UNREADABLE, prefix)}
+            if any(map(self._needs_another_look, failed.values())):
+                return False
+            self.report.failed += [Failure(catalog.path_of(k), e.reason) for k, e in failed.items()]
+            self.still_missing += [key for key, _ in catalog.census.listed(MISSING, prefix)]
+        self.report.unchanged += unchanged
+        self.report.paired += paired
+        self._passed_over.update(passed_over)
+        return True
+
+    def _compare(
+        self, reader: Reader, root: Root, listing: Listing, whole: str
+    ) -> dict[bytes, bytes]:
+        """Sort out one folder, and return the records of its files that are no longer there."""
+        prefix = folder_key(root.number, listing.folder)
+        only = name_key(listing.files[0][0]) if listing.is_one_file else b""
+        records = dict(reader.scan("files", prefix + only))
+        changed, has_files = [], False
+        passed_over = Counter[str]()
+        for name, stamp, file in self._files_of(root, listing):
+            has_files = True
+            if passed_over_kind(text := os.fsdecode(name)):
+                passed_over[suffix_of(text)[1:]] += 1
+            record = records.pop(prefix + name_key(name), None)
+            entry = None if record is None else FileEntry.unpack(record)
+            if entry is None or entry.stamp != stamp or self._needs_another_look(entry):
+                changed.append(file)
+            elif entry.state is FileState.UNREADABLE:
+                self.report.failed.append(Failure(file.location, entry.reason))
+            elif entry.state in (FileState.PRESENT, FileState.PAIRED):
+                is_present = entry.state is FileState.PRESENT
+                if entry.companions != file.companions or file.companions == _UNSETTLED:
+                    changed.append(file._replace(known=entry) if is_present else file)
+                else:
+                    self.report.unchanged += is_present
+                    self.report.paired += not is_present
+        self._passed_over.update(passed_over)
+        if changed:
+            pickle.dump(changed, self._spool)
+            self._batches += 1
+            self.changed_count += len(changed)
+        if has_files and not (listing.errors or listing.is_one_file):
+            self.compared[prefix] = whole, passed_over
+        return records
+
+    def _files_of(self, root: Root, listing: Listing) -> Iterator[tuple[bytes, bytes, ChangedFile]]:
+        """Each file's name and stamp, and the files beside it that speak of it."""
+        names = [os.fsdecode(name) for name, _ in listing.files]
+        if listing.is_one_file:
+            path = root.locate(join(listing.folder, listing.files[0][0]))
+            directory, names[0] = os.path.split(path)
+            if self._last_folder.path != directory:
+                around = next(walk(Root(0, directory), b"", self._epoch)).files
+                self._last_folder = _Folder(directory, {os.fsdecode(n): s for n, s in around})
+            folder = self._last_folder
+        else:
+            stamps = (stamp for _, stamp in listing.files)
+            folder = _Folder(root.locate(listing.folder), dict(zip(names, stamps, strict=True)))
+        for text, (name, stamp) in zip(names, listing.files, strict=True):
+            if is_sidecar_name(text):
+                continue
+            sidecars, jpeg, companions = folder.companions_of(text)
+            key = jpeg and file_key(root.number, join(listing.folder, jpeg))
+            if jpeg and (own_root := self._roots.get(os.path.join(os.fsencode(folder.path), jpeg))):
+                key = file_key(own_root.number, b"")
+            file = ChangedFile(root, join(listing.folder, name), sidecars, key, companions)
+            yield name, stamp, file
+
+    def _needs_another_look(self, entry: FileEntry) -> bool:
+        if entry.state is FileState.UNREADABLE:
+            return self._retry_failed or entry.decoders != installed_decoders()
+        # Format 1 knew fewer kinds of picture.
+        is_old = entry.state is FileState.IGNORED and entry.companions is None
+        return is_old or entry.state is FileState.MISSING
+
+    def _note_absent(self, records: dict[bytes, bytes], unlisted: Iterable[bytes]) -> set[bytes]:
+        """Returns the unlisted places that hide catalogued photos."""
+        hiding: set[bytes] = set()
+        for key, record in records.items():
+            entry = FileEntry.unpack(record)
+            if above := [place for place in unlisted if is_within(entry.path, place)]:
+                self.compared.pop(key[:FOLDER_KEY_SIZE], None)
+                hiding.update(above if entry.photo != NO_PHOTO else ())
+            elif entry.state is FileState.MISSING:
+                self.still_missing.append(key)
+            elif entry.state is not FileState.FORGOTTEN or entry.companions is None:
+                self.absent.append(key)
+                self.vanished.add(entry.photo)
+        return hiding
+
+
+def _is_unfinished(entry: FileEntry) -> bool:
+    is_unsettled = entry.stamp == NO_STAMP or entry.companions == _UNSETTLED
+    return is_unsettled and entry.state is not FileState.MISSING
+
+
+def _hash_of(parts: Iterable[bytes]) -> bytes:
+    return hashlib.sha256(b"\0".join(parts)).digest()[:12]
+
+
+class _Folder:
+    """Which files of a folder belong together, by their names."""
+
+    def __init__(self, path: str, stamps: dict[str, bytes]) -> None:
+        self.path, self._stamps = path, stamps
+        self._sidecars = Sidecars(stamps)
+        developed = (name for name in stamps if name.lower().endswith(_DEVELOPED))
+        self._jpegs = {name.lower().rpartition(".")[0]: name for name in developed}
+
+    def companions_of(self, name: str) -> tuple[tuple[str, ...], bytes, bytes]:
+        """The paths of a file's sidecars, the name of its JPEG, and a hash of all their stamps."""
+        stem, dot, suffix = name.lower().rpartition(".")
+        sidecars = self._sidecars.of(name)
+        jpeg = self._jpegs.get(stem, "") if dot + suffix in RAW_SUFFIXES else ""
+        if not (others := (*sidecars, jpeg) if jpeg else sidecars):
+            return (), b"", b""
+        stamp = _hash_of(os.fsencode(other) + self._stamps[other] for other in others)
+        if not all(is_settled(self._stamps[other]) for other in others):
+            stamp = _UNSETTLED
+        return tuple(os.path.join(self.path, each) for each in sidecars), os.fsencode(jpeg), stamp

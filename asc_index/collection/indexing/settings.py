@@ -1,0 +1,94 @@
+"""Change what an index describes its faces with."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import replace
+
+from asc_index.collection.catalog.catalog import Catalog, reading, rewriting, writing
+from asc_index.collection.catalog.profile import Profile, new_profile, newest_models
+from asc_index.collection.catalog.records import key_root, name_key
+from asc_index.collection.indexing.subtrees import Subtree
+from asc_index.collection.lifecycle.rows import drop_descriptions
+from asc_index.collection.media.roots import photos_in, photos_under
+from asc_index.engine import Engine
+from asc_index.errors import InputError
+from asc_index.pipeline import Settings, gather_models, needs_fitting
+from asc_index.pipeline.learned_models import fit_models
+
+_PHOTOS_TO_FIT_FROM = 5000
+
+
+def change_profile(
+    engine: Engine,
+    old: Profile,
+    settings: Settings,
+    subtrees: Sequence[Subtree],
+    upgrade: bool,
+    dry_run: bool,
+) -> Profile:
+    """Switch an index to other settings, which leaves every photo to be described again."""
+    with reading(engine) as catalog:
+        offline = _needed_and_offline(catalog, subtrees)
+    if offline:
+        raise InputError(
+            f"{offline[0]} is offline, and new settings need every photo: "
+            "bring it back, or remove it with 'forget --root'"
+        )
+    folder = old.models_folder
+    if replace(old.settings, min_face=settings.min_face) != settings:
+        models = gather_models(settings, folder)
+    else:
+        models = newest_models(old) if upgrade else dict(old.models)
+    if needs_fitting(settings, models) and not dry_run:
+        models = fit_models(settings, models, _sample_photos(subtrees), folder)
+    new = new_profile(settings, models, folder, old.epoch + 1, old.pipeline.device)
+    if not dry_run:
+        new.pipeline.check_ready()
+        _adopt(engine, old, new)
+    return new
+
+
+def _needed_and_offline(catalog: Catalog, subtrees: Sequence[Subtree]) -> list[str]:
+    """The offline folders that hold a photo of which there is no copy at hand."""
+    offline = [subtree for subtree in subtrees if subtree.offline]
+    away = {subtree.root.number for subtree in offline}
+    return [
+        subtree.path
+        for subtree in offline
+        if any(
+            away.issuperset(map(key_root, catalog.copies_of(photo)))
+            for photo in photos_under(catalog, {subtree.root.number: subtree.start})
+        )
+    ]
+
+
+def _sample_photos(subtrees: Sequence[Subtree]) -> list[str]:
+    """A sample spread over all folders, the same for the same relative paths."""
+    photos = (
+        (name_key(path), subtree.root.locate(path))
+        for subtree in subtrees
+        for path in photos_in(subtree.root, subtree.start)
+    )
+    return [path for _, path in heapq.nsmallest(_PHOTOS_TO_FIT_FROM, photos)]
+
+
+def _adopt(engine: Engine, old: Profile, new: Profile) -> None:
+    is_comparable = new.signature == old.signature and _classifiers(new) == _classifiers(old)
+
+    def switch(catalog: Catalog) -> None:
+        catalog.models.clear()
+        new.store(catalog)
+        if not is_comparable:
+            drop_descriptions(catalog)
+
+    if is_comparable:
+        writing(engine, switch)
+        return
+    with engine.lock():  # so that nobody teaches an attribute in between
+        with reading(engine) as catalog:
+            spec = new.spec_with_taught(catalog)
+        rewriting(engine, switch, spec)
+
+
+def _classifiers(profile: Profile) -> bytes | None:
+    return profile.models.get(profile.pipeline.preset.attributes or "")

@@ -1,0 +1,1 @@
+"""The states of a face, and every step between them. docs/architecture.md draws them."""

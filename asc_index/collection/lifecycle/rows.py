@@ -1,0 +1,104 @@
+"""The engine's rows, which are what a search sees. Only a live face has one."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from asc_index.collection.annotations.fitting import refresh_columns
+from asc_index.collection.catalog.catalog import Catalog
+from asc_index.collection.catalog.columns import Columns
+from asc_index.collection.catalog.numbers import NUMBERS, local_seconds, photo_number
+
+
+class Rows:
+    """One transaction's changes. `flush` hands them to the engine as one segment."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog, self._writer = catalog, catalog.writer
+        self._adding: dict[int, np.ndarray] = {}
+        self._removing: set[int] = set()
+        self._renumbering: set[int] = set()
+
+    def add(self, face: int, description: np.ndarray) -> None:
+        self._adding[face] = description
+
+    def take_out(self, face: int) -> np.ndarray | None:
+        """Remove a face's row, and return its vector or codewords, if it had one."""
+        description, catalog = self._adding.pop(face, None), self._catalog
+        if (
+            face in self._removing
+            or face not in catalog.faces
+            or not catalog.searchable([face]).size
+        ):
+            return description
+        self._removing.add(face)
+        if self._writer.has_side_vector([face])[0]:  # slow to make again
+            catalog.shelved_words[face] = self._writer.side_vectors([face])[0]
+        return catalog.descriptions([face])[0]
+
+    def renumber(self, photo: bytes) -> None:
+        """Have the number columns follow a change in what a photo's copies say."""
+        self._renumbering.update(self._catalog.photos[photo].faces)
+
+    def flush(self) -> None:
+        catalog = self._catalog
+        if self._removing:
+            self._writer.remove(np.array(sorted(self._removing), np.int64))
+        if self._adding:
+            faces, descriptions = list(self._adding), list(self._adding.values())
+            are_vectors = self._writer.spec.holds_vectors
+            self._writer.add(
+                np.array(faces, np.int64),
+                vectors=np.stack(descriptions) if are_vectors else None,
+                codewords=None if are_vectors else descriptions,
+                probabilities=Columns(catalog).probabilities(faces),
+                numbers=self._numbers(faces),
+            )
+            shelf = catalog.shelved_words
+            _set_words(catalog, {face: shelf[face] for face in faces if face in shelf})
+        if faces := catalog.searchable(self._renumbering - self._adding.keys()).tolist():
+            for name, values in self._numbers(faces).items():
+                self._writer.set_numbers(name, faces, values)
+        self._adding, self._removing, self._renumbering = {}, set(), set()
+
+    def _numbers(self, faces: Sequence[int]) -> dict[str, np.ndarray]:
+        """The columns' values. One of which nothing is known is not started."""
+        table = np.empty((len(faces), len(NUMBERS)))
+        for row, face in enumerate(faces):
+            photo = self._catalog.faces[face].photo
+            known = self._catalog.metadata_of(photo)
+            table[row] = (
+                local_seconds(known.taken) if known.taken else math.nan,
+                *(known.location or (math.nan, math.nan)),
+                known.region or math.nan,
+                photo_number(photo),
+            )
+        return {
+            name: column
+            for name, column in zip(NUMBERS, table.T, strict=True)
+            if name in self._writer.number_names or not np.isnan(column).all()
+        }
+
+
+def put_words(catalog: Catalog, vectors: Mapping[int, np.ndarray], recipe: dict[str, Any]) -> None:
+    """Give live faces their vectors for search in words. Those of another recipe are dropped."""
+    if catalog.words_recipe != recipe:
+        catalog.writer.drop_side_vectors()
+        catalog.shelved_words.clear()
+        catalog.meta["words_recipe"] = recipe
+    _set_words(catalog, vectors)
+
+
+def _set_words(catalog: Catalog, vectors: Mapping[int, np.ndarray]) -> None:
+    if vectors:
+        catalog.writer.set_side_vectors(np.array(list(vectors), np.int64), list(vectors.values()))
+        refresh_columns(catalog, list(vectors))
+    for face in vectors:
+        catalog.shelved_words.discard(face)
+
+
+def drop_descriptions(catalog: Catalog) -> None:
+    """The engine is started anew for other models, so what waits to go back into it is useless."""
+    catalog.shelved.clear()

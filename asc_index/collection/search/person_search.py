@@ -1,0 +1,101 @@
+"""Compare faces with a known person, as a search by that person's faces would."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from asc_index.collection.catalog.catalog import Catalog
+from asc_index.collection.catalog.profile import Profile
+from asc_index.collection.search.judge import Judge, Subject
+from asc_index.collection.search.query import Query
+from asc_index.collection.search.sample import draw_sample
+from asc_index.ranking.calibration import Sample
+from asc_index.ranking.ranker import Example, Ranking
+
+_EXAMPLES = 16  # faces that stand for a person
+
+
+class PersonSearch:
+    """Compares faces with examples of a person, in one snapshot, which is its `Gallery` too."""
+
+    def __init__(self, catalog: Catalog, profile: Profile, sample: Sample | None = None) -> None:
+        self._catalog, self._judge = catalog, Judge(catalog)
+        self._ranker = profile.pipeline.ranker
+        self._sample = sample or draw_sample(catalog).sample
+        self.size = catalog.reader.size
+
+    def nearest(self, vector: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
+        return self._catalog.reader.search(vector, top)
+
+    def vectors(self, ids: np.ndarray) -> np.ndarray:
+        return self._catalog.reader.vectors(ids)
+
+    def sample(self) -> Sample:
+        return self._sample
+
+    def ranking(self, examples: Sequence[Example], expand: bool = True) -> Ranking:
+        return self._ranker.by_examples(examples, [], {}, self, expand)
+
+    def ranking_by(self, faces: Sequence[int], expand: bool = True) -> Ranking:
+        return self.ranking(self._judge.examples(faces), expand)
+
+    def chances(self, ranking: Ranking, among: np.ndarray, top: int = 0) -> dict[int, float]:
+        """Of the faces `among`, or of the `top` likest of them; the likeliest first."""
+        reader = self._catalog.reader
+        if not len(among):
+            return {}
+        if isinstance(ranking.asked, np.ndarray) and len(among) <= (top or len(among)):
+            ids, scores = among, reader.vectors(among) @ ranking.asked
+        else:
+            ids, scores = self._judge.candidates(ranking, top or len(among), {"within": among})
+        subject = Subject(Query(), ranking, ranking)
+        if ranking.late_chances:
+            subject = subject.among([self._judge.best_scores(ranking)], self.size)
+        chances = self._judge.chances(subject, ranking, ids, scores)
+        order = np.lexsort((-scores, -chances))
+        return dict(zip(ids[order].tolist(), chances[order].tolist(), strict=True))
+
+    def examples_of(self, person: int) -> list[int]:
+        """Some of a person's confirmed faces, or of the suggested ones if there are no others."""
+        return self._some(person, True) or self._some(person, False)
+
+    def suggestions(self, person: int, faces: Sequence[int]) -> dict[int, float]:
+        """The chances of a person's suggested faces. None of them vouches for itself.
+
+        Every listed hit needs this, so it does without expansion, and so without a search.
+        """
+        examples, ids = self.examples_of(person), self._catalog.searchable(faces)
+        folds = [(examples, ids)]
+        if np.isin(ids, examples).any():
+            is_even = np.isin(ids, examples[::2])
+            folds = [(examples[1::2], ids[is_even]), (examples[::2], ids[~is_even])]
+        chances: dict[int, float] = {}
+        for others, judged in folds:
+            if others:
+                chances |= self.chances(self.ranking_by(others, expand=False), judged)
+        return chances
+
+    def _some(self, person: int, confirmed: bool) -> list[int]:
+        faces = (face for face, flag in self._catalog.members_of(person) if flag == confirmed)
+        while batch := list(itertools.islice(faces, _EXAMPLES)):
+            if len(ids := self._catalog.searchable(batch)):
+                return list(ids.tolist())
+        return []
+
+
+def suggestion_chances(
+    catalog: Catalog, profile: Profile, faces: Iterable[int], sample: Sample | None = None
+) -> dict[int, float]:
+    """For those of the faces whose person is only suggested, the chance that it is right."""
+    people = defaultdict(list)
+    for face in faces:
+        if (tag := catalog.tag(face)).person is not None and not tag.confirmed:
+            people[tag.person].append(face)
+    chances: dict[int, float] = {}
+    if people:
+        search = PersonSearch(catalog, profile, sample)
+        for person, own in people.items():
+            chances |= search.suggestions(person, own)
+    return chances

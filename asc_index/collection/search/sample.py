@@ -1,0 +1,61 @@
+"""The faces that stand for an index, from which a search learns how alike its strangers are."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from asc_index.attributes.names import resolve
+from asc_index.collection.catalog.catalog import Catalog
+from asc_index.engine import Reader, tie_order
+from asc_index.ranking.calibration import SAMPLE, Sample
+
+
+class ShardSample(NamedTuple):
+    ids: np.ndarray
+    sample: Sample
+
+
+NO_SAMPLE = ShardSample(np.empty(0, np.int64), Sample(*np.empty((2, 0, 0), np.float32)))
+
+
+def draw_sample(catalog: Catalog) -> ShardSample:
+    """An index of codewords has none."""
+    reader = catalog.reader
+    if not reader.spec.holds_vectors:
+        return NO_SAMPLE
+    ids = reader.ids()  # ranking would pick the same, but needs compiled code
+    if len(ids) > SAMPLE:
+        ids = ids[np.argpartition(tie_order(ids), SAMPLE)[:SAMPLE]]
+    ids = ids[np.argsort(tie_order(ids))]
+    beside = np.array([_companion(catalog, face) for face in ids.tolist()], np.int64)
+    faces = reader.vectors(ids)
+    companions, has_one = np.zeros_like(faces), (beside != ids) & reader.contains(beside)
+    companions[has_one] = reader.vectors(beside[has_one])
+    return ShardSample(ids, Sample(faces, companions))
+
+
+def fair_order(reader: Reader, unsure_of: str | None = None) -> np.ndarray:
+    """All faces, in an order that favours none; or first those of which an attribute is unsure."""
+    ids = reader.ids()
+    ids = ids[np.argsort(tie_order(ids))]
+    if unsure_of is None:
+        return ids
+    column = list(reader.attribute_names).index(resolve(unsure_of, reader.attribute_names))
+    return ids[np.argsort(np.abs(reader.probabilities(ids)[:, column] - 0.5), kind="stable")]
+
+
+def merged_sample(parts: Sequence[ShardSample]) -> Sample:
+    """The sample that one index of all these shards' faces would give."""
+    if len(parts) == 1:
+        return parts[0].sample
+    ids = np.concatenate([part.ids for part in parts])
+    first = np.unique(tie_order(ids), return_index=True)[1][:SAMPLE]
+    faces = np.concatenate([part.sample.faces for part in parts])
+    return Sample(faces[first], np.concatenate([part.sample.companions for part in parts])[first])
+
+
+def _companion(catalog: Catalog, face: int) -> int:
+    """The next face of the same photo; the face itself if it is alone."""
+    faces = catalog.photo(catalog.live_face(face).photo).faces
+    return faces[(faces.index(face) + 1) % len(faces)]

@@ -1,0 +1,106 @@
+"""An index's two locks: one for the length of a commit, and a lease for the length of a build."""
+
+import contextlib
+import os
+import threading
+import time
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from asc_index.errors import IndexLockedError, StoreError
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+WRITER, _QUEUE, _LEASE = LOCK_FILES = ("writer.lock", "queue.lock", "build.lock")
+# Most commits take milliseconds, but one may write a million faces anew.
+COMMIT_PATIENCE = 600.0
+_POLL_SECONDS = 0.005
+
+
+def _acquire(path: Path, deadline: float, refusal: str) -> "BaseFileLock":
+    import filelock  # slow to import, and only writers need it
+
+    lock = filelock.FileLock(path, mode=0o600, thread_local=False)
+    try:
+        lock.acquire(max(deadline - time.monotonic(), 0), _POLL_SECONDS)
+    except filelock.Timeout:
+        raise IndexLockedError(f"{refusal}: wait for it to finish") from None
+    except OSError as error:
+        raise StoreError(f"cannot write to {path.parent}: {error.strerror}") from error
+    return lock
+
+
+@contextlib.contextmanager
+def lease(folder: Path) -> Iterator[None]:
+    """Held by one thread of one process, and refused at once to others. It stops no commit."""
+    lock = _acquire(folder / _LEASE, 0, f"another build of {folder} is running")
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class WriterLock:
+    """One process at a time may write to a folder. Within it, threads take turns."""
+
+    _locks: ClassVar["weakref.WeakValueDictionary[str, WriterLock]"] = weakref.WeakValueDictionary()
+    _guard = threading.Lock()
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._refusal = f"another process is writing to {folder}"
+        self._file: BaseFileLock | None = None
+        self._disown()
+
+    def _disown(self) -> None:
+        self.turn = threading.RLock()
+        self.switching = threading.Lock()  # for engines that follow the pointer
+        self._counting = threading.Lock()
+        self._holders = 0
+
+    @classmethod
+    def of(cls, folder: Path) -> "WriterLock":
+        real = os.path.realpath(folder)
+        with cls._guard:
+            return cls._locks.setdefault(real, cls(Path(real)))
+
+    @classmethod
+    def disown_all(cls) -> None:
+        """A forked child has neither its parent's locks, nor the threads that held them."""
+        cls._guard = threading.Lock()
+        for lock in cls._locks.values():
+            lock._disown()
+
+    @contextlib.contextmanager
+    def held(self, patience: float | None = None) -> Iterator[bool]:
+        """Hold the lock, waiting so many seconds for it. True if it is new to this process."""
+        patience = COMMIT_PATIENCE if patience is None else patience
+        deadline = time.monotonic() + patience
+        if not self._counting.acquire(timeout=patience):
+            raise IndexLockedError(f"{self._refusal}: wait for it to finish")
+        try:
+            if fresh := not self._holders:
+                self._file = self._wait_in_queue(deadline)
+            self._holders += 1
+        finally:
+            self._counting.release()
+        process = os.getpid()
+        try:
+            yield fresh
+        finally:
+            with self._counting:
+                if os.getpid() == process:
+                    self._holders -= 1
+                    if not self._holders and self._file:
+                        self._file.release()
+
+    def _wait_in_queue(self, deadline: float) -> "BaseFileLock":
+        """Who waits holds the queue, so a process that commits without a pause cannot go first."""
+        queue = _acquire(self._folder / _QUEUE, deadline, self._refusal)
+        try:
+            return _acquire(self._folder / WRITER, deadline, self._refusal)
+        finally:
+            queue.release()
