@@ -25,8 +25,7 @@ from synthetic_photos import fill_index, write_files
 
 from asc_index import Index, samples
 from asc_index.collection.describing.task import Task, run_task
-from asc_index.collection.media.files import with_metadata
-from asc_index.collection.people.identify import identify
+from asc_index.collection.media.files import content_of, with_metadata
 
 SEARCHES = 100_000
 ONE_FACE_IN = 100
@@ -151,7 +150,7 @@ def metadata(top, _):
     tags[IFD.GPSInfo] = {1: "N", 2: (38, 53, 0), 3: "W", 4: (77, 2, 0)}
     top.mkdir(parents=True, exist_ok=True)
     (top / "dated.jpg").write_bytes(jpeg(Image.open(samples.hopper()), exif=tags))
-    content = identify(path := str(top / "dated.jpg"), 0)
+    content = content_of(path := str(top / "dated.jpg"), 0)
     with tempfile.TemporaryDirectory() as scratch, Index.create(scratch) as index:
         jobs = (
             partial(with_metadata, content, path, ()),

@@ -7,10 +7,17 @@ from pathlib import Path
 import pytest
 
 from asc_index import samples
+from asc_index.modelstore.cache import cache_folder
+from asc_index.pipeline.models import models_folder
+from asc_index.presets.sface.recipe import SFACE, YUNET
 
-pytest_plugins = ["tests.studio"]
+pytest_plugins = ["tests.studio", "tests.completeness"]
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+_SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+# Read before the tests hide the user's own.
+_MODEL_FOLDERS = models_folder(None), cache_folder(), _SHARED_DATA / "models"
 
 
 def pytest_addoption(parser):
@@ -45,10 +52,9 @@ def impatient(monkeypatch):
 
 @pytest.fixture(scope="session")
 def shared_data():
-    folder = Path(__file__).parents[2] / "shared" / "data"
-    if not folder.is_dir():
+    if not _SHARED_DATA.is_dir():
         pytest.skip("needs the research data in ../shared/data")
-    return folder
+    return _SHARED_DATA
 
 
 @pytest.fixture(scope="session")
@@ -73,9 +79,28 @@ def dlib_models():
 
 
 @pytest.fixture(scope="session")
-def sface_models(shared_data):
+def fetched():
+    """Finds the folder that holds some fetched model files, or skips the test."""
+
+    def find(files, command):
+        for folder in filter(None, _MODEL_FOLDERS):
+            if all(file.locate(folder) for file in files):
+                return folder
+        pytest.skip(f"needs '{command}'")
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def sface_models(fetched, tmp_path_factory):
     """A folder with YuNet and SFace."""
-    return shared_data / "models"
+    source, folder = (
+        fetched([YUNET, SFACE], "asc-index models fetch"),
+        tmp_path_factory.mktemp("sface"),
+    )
+    for file in (YUNET, SFACE):
+        shutil.copyfile(file.locate(source), folder / file.name)
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -122,8 +122,10 @@ def import_(
             result = people.import_xmp(source, overwrite=overwrite, progress=progress)
     if result.not_forgotten and source and forget is None:
         faces = count_of(result.not_forgotten, "face")
-        say(f"The file says to forget {faces} that this index holds.")
-        if sys.stdin.isatty() and click.confirm("Erase them? That cannot be undone.", err=True):
+        say(f"The file says to forget {faces}.")
+        if sys.stdin.isatty() and click.confirm(
+            "Erase them, and keep them out? That cannot be undone.", err=True
+        ):
             erased_now = people.forget_typed(source.read_bytes(), name=str(source))
             result = replace(result, forgotten=erased_now, not_forgotten=0)
         else:

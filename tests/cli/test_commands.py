@@ -80,7 +80,7 @@ def test_a_stranger_is_told_that_nobody_matches(run, orl_faces, library):
 
 def test_status_of_the_index_and_of_photos(run):
     status = json.loads(run("status photos/hopper.jpg photos/blank.png photos/cut.jpg --json")[1])
-    assert [status[name] for name in ("photos", "faces", "preset", "format")] == [3, 2, "lop", 2]
+    assert [status[name] for name in ("photos", "faces", "preset", "format")] == [3, 2, "lop", 3]
     assert [file["state"] for file in status["files"]] == ["indexed", "faceless", "unreadable"]
     assert len(status["files"][0]["faces"][0]["box"]) == 4
     assert run("status")[1].startswith("2 faces in 3 photos")

@@ -90,7 +90,7 @@ def test_undo_history_and_a_merge_by_name(ask):
     ask(f"people reject {face}")
     assert "not Grace" in ask("people list --rejected")
     assert [each["face"] for each in ask("people list --ungrouped --json")["faces"]] == [face]
-    assert ask("people history --clear --json") == {"total": 0, "edits": []}
+    assert ask("people history --clear --json") == {"total": 0, "edits": [], "undone": None}
 
 
 def test_names_by_file_and_by_table(ask, built):

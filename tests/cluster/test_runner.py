@@ -11,7 +11,7 @@ from asc_index import ClusterError, Index
 from asc_index.cluster import DaskRunner
 from asc_index.cluster.connection import Connection
 from asc_index.collection.describing.task import Task, run_task
-from asc_index.collection.people.identify import identify
+from asc_index.collection.media.files import content_of
 from asc_index.machine import usable_cores
 from scripts.loopback_cluster import LoopbackCluster, UnsharedRunner, family, kill, wait_until
 
@@ -87,7 +87,7 @@ def test_the_network_is_sent_to_workers_that_lack_it(cluster, photos, dlib_model
     with Index.create(tmp_path / "faces.asc", "resnet", models=dlib_models) as index:
         pipeline = index.pipeline
     path = str(photos / "hopper.jpg")
-    task = Task(path, identify(path, 0).photo)
+    task = Task(path, content_of(path, 0).photo)
     runner = DaskRunner(cluster.address)
     try:
         runner.start(pipeline)

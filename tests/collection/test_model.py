@@ -3,9 +3,11 @@
 import os
 import shutil
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -17,7 +19,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from asc_index import Index, Settings
+from asc_index import AscIndexError, Index, Settings, copy_photos
 from asc_index.collection.catalog.verify import cross_reference_problems
 
 PLACES = st.sampled_from(["1.jpg", "2.jpg", "x/1.jpg", "x/y/1.jpg", "z/1.jpg"])
@@ -61,11 +63,46 @@ def test_the_index_follows_the_folder(portraits, new_runner, fuzz_seed):
             assert self.index.add(self.photos, runner=new_runner(), prune=prune).failed == []
             self.built = dict(self.on_disk)
 
+        @rule(first=PLACES, second=PLACES)
+        def swap(self, first, second):
+            if first != second and {first, second} <= self.on_disk.keys():
+                for source, target in ((first, "spare"), (second, first), ("spare", second)):
+                    self.move(source, target)
+
         @rule(place=PLACES)
         def forget(self, place):
-            if place in self.built:
-                self.index.forget(photo=self.photos / place)
-                self.forgotten.add(self.built[place])
+            """It takes what the file holds now, or held last if it is gone; or else nothing."""
+            if meant := self.on_disk.get(place) or self.built.get(place):
+                try:
+                    self.index.forget(photo=self.photos / place)
+                    self.forgotten.add(meant)
+                except AscIndexError:
+                    assert meant not in self.built.values()
+
+        @rule()
+        def copy_the_hits(self):
+            folder = Path(tempfile.mkdtemp(dir=self.top))
+            album = copy_photos(self.index.search(prefer={"smiling": 1}, top=99), folder)
+            shown = set(self.built.values()) - self.forgotten - {"blank.png"}
+            intact = {each for place, each in self.built.items() if self.on_disk.get(place) == each}
+            copies = {path.read_bytes() for path in folder.iterdir()}
+            assert copies == {portraits[each].read_bytes() for each in shown & intact}
+            assert len(album.failed) == len(shown - intact)
+
+        @rule()
+        def stop_a_build_and_build_one_file(self):
+            def stop(done, total):
+                if total:
+                    raise KeyboardInterrupt
+
+            self.build(prune=False)
+            self.write("x/late.png", "c0.png")
+            with pytest.raises(KeyboardInterrupt):
+                self.index.add(self.photos, runner=new_runner(), progress=stop)
+            self.index.add(self.photos / "keep.png", runner=new_runner())
+            assert self.index.status().unfinished
+            self.build(prune=False)
+            assert not self.index.status().unfinished
 
         @rule()
         def merge(self):
@@ -123,6 +160,7 @@ def test_annotations_disappear_only_by_the_users_own_act(portraits, new_runner, 
             self.subjects = {name: Subject() for name in ("collins.jpg", "hopper.jpg")}
             self.names = {}  # each name, with the subject that it was given to
             self.undone = []  # what `names` was before each edit that can be undone
+            self.redone = []  # and after each that can be done again
             self.count = 0
 
         def teardown(self):
@@ -147,6 +185,11 @@ def test_annotations_disappear_only_by_the_users_own_act(portraits, new_runner, 
             for name in names:
                 self.names.pop(name, None)
             self.undone.clear()
+            self.redone.clear()
+
+        def note_edit(self):
+            self.undone.append(dict(self.names))
+            self.redone.clear()
 
         @initialize()
         def start(self):
@@ -202,7 +245,7 @@ def test_annotations_disappear_only_by_the_users_own_act(portraits, new_runner, 
         def name(self, name):
             for face in self.faces_of(name)[:1]:
                 self.count += 1
-                self.undone.append(dict(self.names))
+                self.note_edit()
                 self.index.people.name_faces([face.face], f"Name {self.count}")
                 if face.confirmed:
                     del self.names[face.person]
@@ -211,7 +254,7 @@ def test_annotations_disappear_only_by_the_users_own_act(portraits, new_runner, 
         @rule()
         def discard(self):
             for face in self.index.unplaced.list()[:1]:
-                self.undone.append(dict(self.names))
+                self.note_edit()
                 self.index.unplaced.discard(face.face)
                 self.names.pop(face.person, None)
 
@@ -219,13 +262,57 @@ def test_annotations_disappear_only_by_the_users_own_act(portraits, new_runner, 
         @rule()
         def undo(self):
             self.index.people.undo()
+            self.redone.append(self.names)
             self.names = self.undone.pop()
+
+        @precondition(lambda self: self.redone)
+        @rule()
+        def redo(self):
+            self.index.people.redo()
+            self.undone.append(self.names)
+            self.names = self.redone.pop()
+
+        @rule()
+        def import_nothing_new(self):
+            self.note_edit()
+            self.index.people.import_xmp()
+
+        @rule(name=SUBJECTS)
+        def draw_and_remove_a_box(self, name):
+            for face in self.faces_of(name)[:1]:
+                with suppress(AscIndexError):  # its file may have changed, or the place be taken
+                    drawn = self.index.people.draw(face.path, (0, 0, 20, 20))
+                    self.index.people.erase_box(drawn)
+                    self.index.people.undo()
+                    self.index.people.undo()
+                    self.redone.clear()
+
+        @rule(name=SUBJECTS, places=st.booleans())
+        def save_over_settle_and_restore(self, name, places):
+            subject = self.subjects[name]
+            self.build(False)
+            if subject.is_forgotten or not (before := self.faces_of(name)):
+                return
+            path, original = self.photos / subject.place, (self.photos / subject.place).read_bytes()
+            shutil.copy(portraits["a0.png" if name == "hopper.jpg" else "b0.png"], path)
+            self.index.add(self.photos, runner=new_runner())
+            waiting = [each for each in self.index.unplaced.list() if each.face == before[0].face]
+            for face in waiting:
+                if places:
+                    self.index.unplaced.place(face.face, box=(0, 0, 20, 20))
+                    self.index.people.undo()
+                self.note_edit()
+                self.index.unplaced.discard(face.face)
+                self.names.pop(face.person, None)
+            path.write_bytes(original)
+            self.index.add(self.photos, runner=new_runner())
+            assert self.faces_of(name) or self.index.settings.min_face
 
         @rule(name=SUBJECTS, whole=st.booleans())
         def forget(self, name, whole):
             subject = self.subjects[name]
             for face in self.faces_of(name)[:1]:
-                subjects = {"photo": face.path} if whole else {"face": face.face}
+                subjects = {"photo": bytes.fromhex(face.photo)} if whole else {"face": face.face}
                 shown = self.index.forget(**subjects, dry_run=True)
                 names = [self.confirmed().get(each) for each in shown.faces]
                 assert self.index.forget(**subjects, expect=shown.token) == shown

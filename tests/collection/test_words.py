@@ -8,9 +8,8 @@ import pytest
 from PIL import Image
 
 from asc_index import Index, InputError, ModelError
-from asc_index.collection import search
 from asc_index.collection.search.access import search_indexes
-from asc_index.collection.words import describe, stored
+from asc_index.collection.words import describe, phrases, stored
 from asc_index.words.files import DIM
 from asc_index.words.phrase import Phrase
 
@@ -32,9 +31,9 @@ class Colours:
 @pytest.fixture
 def model(monkeypatch):
     colours = Colours()
-    for module in (describe, search):
+    for module in (describe, phrases):
         monkeypatch.setattr(module, "shared_model", lambda *_: colours)
-    monkeypatch.setattr(describe, "verified_paths", lambda folder: ())
+    monkeypatch.setattr("asc_index.words.files.verified_paths", lambda folder: ())
     monkeypatch.setattr(stored, "_held", type(stored._held)())
     return colours
 

@@ -15,6 +15,7 @@ import pytest
 
 from asc_index.engine import Engine, EngineSpec, is_index
 from asc_index.engine.storage.dictionary import StoredDictionary
+from asc_index.engine.storage.folder import FORMAT
 from asc_index.errors import IndexLockedError, NotAnIndexError, StoreError
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX limits and modes")
@@ -135,6 +136,7 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (3 << 20, resource.RLIM_INFINITY))
 if sys.platform == "linux":
     resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
 from asc_index.engine import Engine
+from asc_index.engine.storage.folder import FORMAT
 from asc_index.errors import StoreError
 
 engine = Engine.open(sys.argv[1])
@@ -162,7 +164,7 @@ def test_a_full_disk_and_a_small_address_space(small, kit, tmp_path):
     assert len(messages) == 3
     assert all("full" in message for message in messages)
     assert os.listdir(tmp_path) == ["small"]
-    assert len(os.listdir(small.engine.folder)) == 3
+    assert len(os.listdir(small.engine.folder)) == 4
     with small.engine.read() as reader:
         assert reader.size == 300
         assert [key for key, _ in reader.scan("t")] == [b"0", b"1", b"2", b"past the first map"]
@@ -202,9 +204,9 @@ def test_a_failed_rewrite_changes_nothing_and_a_new_spec_keeps_tables(small):
 
 def test_a_newer_format_is_refused_untouched(small):
     small.engine.close()
-    (small.engine.folder / "current.json").write_text(json.dumps({"format": 3}))
+    (small.engine.folder / "current.json").write_text(json.dumps({"format": FORMAT + 1}))
     before = all_bytes(small.engine.folder)
-    with pytest.raises(StoreError, match="format 3, newer"):
+    with pytest.raises(StoreError, match=f"format {FORMAT + 1}, newer"):
         Engine.open(small.engine.folder)
     assert all_bytes(small.engine.folder) == before
 
@@ -259,6 +261,7 @@ def test_files_are_private_and_a_read_only_index_is_searched(small, monkeypatch)
 FORKED = """
 import os, sys
 from asc_index.engine import Engine
+from asc_index.engine.storage.folder import FORMAT
 from asc_index.errors import IndexLockedError
 
 with Engine.open(sys.argv[1]) as engine, engine.lock():
@@ -356,10 +359,10 @@ def test_format_1_moves_on_at_its_first_write_and_a_kill_spoils_nothing(tmp_path
     code += "Writer.finish = lambda _: os._exit(9); Engine.open(sys.argv[1]).write(lambda _: 0)"
     with kit.run_python(code, folder) as child:
         assert child.wait() == 9
-    assert formats() == (2, 1)
+    assert formats() == (FORMAT, 1)
     with Engine.open(folder) as engine:
         engine.write(lambda writer: None)
-    assert formats() == (2, 2)
+    assert formats() == (FORMAT, FORMAT)
 
 
 def test_reclaim_fills_half_empty_pages_once(small):

@@ -2,6 +2,8 @@ import io
 
 import cv2
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 from PIL import Image
 
@@ -54,19 +56,23 @@ def test_both_graphs_agree_with_opencv(pipeline, sface_models, collins, hopper):
     assert np.corrcoef(inner.ravel(), rounded_inner.ravel())[0, 1] > 0.98
 
 
-def test_yunets_outputs_are_read_as_opencv_reads_them(sface_models, collins):
-    path, pixels = (
-        sface_models / "face_detection_yunet_2023mar.onnx",
-        cv2.resize(collins, (640, 640)),
-    )
-    oracle = cv2.FaceDetectorYN.create(str(path), "", (640, 640), 0.7)
+def test_yunets_outputs_are_read_as_opencv_reads_them(sface_models, collins, tmp_path):
+    path, pixels = sface_models / YUNET.name, collins[:256, :256].copy()
+    # OpenCV takes no graph of free size, so the runtime saves a copy with the size folded in.
+    model, options = onnx.load(path), onnxruntime.SessionOptions()
+    for axis, size in zip(
+        model.graph.input[0].type.tensor_type.shape.dim, (1, 3, 256, 256), strict=True
+    ):
+        axis.dim_value = size
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(tmp_path / "fixed.onnx")
+    onnxruntime.InferenceSession(model.SerializeToString(), options)
+    oracle = cv2.FaceDetectorYN.create(options.optimized_model_filepath, "", (256, 256), 0.7)
     ((left, top, width, height, *points, score),) = oracle.detect(pixels[..., ::-1].copy())[1]
     (face,) = YuNet(open_session(path.read_bytes())).scan(pixels, 0.7)
     assert face.score == pytest.approx(score, abs=1e-3)
-    assert face.edges == pytest.approx([left, top, left + width, top + height], abs=6)
-    assert face.points.ravel() == pytest.approx(
-        points, abs=0.02 * float(width) + 1
-    )  # ours is a mean of cells
+    assert face.edges == pytest.approx([left, top, left + width, top + height], abs=3)
+    assert face.points.ravel() == pytest.approx(points, abs=2)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,6 @@
 import json
+import os
+import subprocess
 
 import numpy as np
 import pytest
@@ -22,6 +24,15 @@ TOKEN_IDS = {
     ],
     'Sunglasses, "big" ones': [15584, 676, 1791],
 }  # fmt: skip
+ORACLE = """
+import sys, numpy, torch, transformers
+model = transformers.SiglipModel.from_pretrained(sys.argv[1], config=transformers.SiglipConfig())
+given = dict(numpy.load(sys.argv[2]))
+pixels = torch.tensor(given["heads"]).permute(0, 3, 1, 2) / 127.5 - 1
+with torch.inference_mode():
+    output = model(input_ids=torch.tensor(given["ids"]), pixel_values=pixels)
+numpy.savez(sys.argv[2], heads=output.image_embeds.numpy(), texts=output.text_embeds.numpy())
+"""
 
 
 @pytest.fixture(scope="module")
@@ -31,17 +42,18 @@ def heads(astronaut, hopper):
 
 
 @pytest.fixture(scope="module")
-def oracle(siglip, heads):
-    """The vectors of the heads and the texts, by transformers in floats."""
-    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
-    model = transformers.SiglipModel.from_pretrained(
-        WEIGHTS.locate(siglip).parent, config=transformers.SiglipConfig()
-    )
-    pixels = torch.tensor(np.stack(heads)).permute(0, 3, 1, 2) / 127.5 - 1
-    ids = torch.tensor([(ids + [1] * 64)[:64] for ids in TOKEN_IDS.values()])
-    with torch.inference_mode():
-        output = model(input_ids=ids, pixel_values=pixels)
-    return output.image_embeds.numpy(), output.text_embeds.numpy()
+def oracle(siglip, heads, tmp_path_factory):
+    """The vectors of the heads and the texts, by transformers in floats.
+
+    It runs in an environment of its own, since it holds our dependencies at older versions.
+    """
+    if not (python := os.environ.get("ASC_INDEX_ORACLE_PYTHON")):
+        pytest.skip("needs ASC_INDEX_ORACLE_PYTHON, a Python with torch and transformers")
+    arrays = tmp_path_factory.mktemp("oracle") / "arrays.npz"
+    np.savez(arrays, heads=heads, ids=[(ids + [1] * 64)[:64] for ids in TOKEN_IDS.values()])
+    subprocess.run([python, "-c", ORACLE, WEIGHTS.locate(siglip).parent, arrays], check=True)
+    with np.load(arrays) as vectors:
+        return vectors["heads"], vectors["texts"]
 
 
 def test_in_floats_it_is_transformers_model(siglip, heads, oracle):

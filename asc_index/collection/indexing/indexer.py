@@ -14,6 +14,7 @@ from asc_index.collection.catalog.records import Root
 from asc_index.collection.describing.task import Runner
 from asc_index.collection.indexing import words_pass
 from asc_index.collection.indexing.commits import Commits
+from asc_index.collection.indexing.crew import Crew
 from asc_index.collection.indexing.discover import Discovery
 from asc_index.collection.indexing.intake import COMMIT_FILES, Intake, Tally
 from asc_index.collection.indexing.recorder import Recorder
@@ -27,7 +28,6 @@ from asc_index.collection.indexing.subtrees import (
     stored_roots,
     with_progress,
 )
-from asc_index.collection.indexing.workers import Workers
 from asc_index.collection.lifecycle.photos import drop_root, unplaced_faces
 from asc_index.collection.people.cluster.groups import join_new_faces
 from asc_index.collection.report import BuildReport
@@ -66,7 +66,7 @@ class Indexer:
         threads: int | None = None,
     ) -> None:
         self._engine, self._profile, self._threads = engine, profile, threads
-        self._workers = Workers(runner)
+        self._workers = Crew(runner)
         self._held = ExitStack()
 
     def __enter__(self) -> Self:

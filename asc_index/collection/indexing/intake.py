@@ -13,9 +13,9 @@ from asc_index.collection.catalog.profile import Profile
 from asc_index.collection.catalog.records import FOLDER_KEY_SIZE, NO_PHOTO
 from asc_index.collection.describing.task import Described, Outcome, Task
 from asc_index.collection.indexing.commits import Commits
+from asc_index.collection.indexing.crew import Crew
 from asc_index.collection.indexing.discover import ChangedFile
 from asc_index.collection.indexing.recorder import Recorder, agreed_orientation, paired_photo
-from asc_index.collection.indexing.workers import Workers
 from asc_index.collection.lifecycle.carry_over import (
     is_current,
     predecessors,
@@ -63,7 +63,7 @@ class _Job(NamedTuple):
 class Intake:
     """Files are recorded in the order of the walk, so the result does not depend on timing."""
 
-    def __init__(self, commits: Commits, workers: Workers, profile: Profile, tally: Tally) -> None:
+    def __init__(self, commits: Commits, workers: Crew, profile: Profile, tally: Tally) -> None:
         self._commits, self._workers, self._profile, self._tally = commits, workers, profile, tally
         self._running: deque[_Job] = deque()
         self._finished: list[_Job] = []

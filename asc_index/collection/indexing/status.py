@@ -15,6 +15,7 @@ from asc_index.collection.catalog.profile import has_newer_models, stored_settin
 from asc_index.collection.catalog.records import FileEntry, FileState, Root, file_key
 from asc_index.collection.indexing import words_pass
 from asc_index.collection.indexing.subtrees import stored_roots
+from asc_index.collection.media.files import could_be_photo
 from asc_index.collection.media.roots import find_root, holds_photos, is_online, roots_by_path
 from asc_index.collection.media.walk import Skipping
 from asc_index.collection.report import AsDict, Failure
@@ -125,7 +126,6 @@ def file_statuses(catalog: Catalog, paths: Iterable[PathLike]) -> list[FileStatu
 
 
 def _file_status(catalog: Catalog, name: str, found: tuple[Root, bytes] | None) -> FileStatus:
-    from asc_index.collection.media.files import could_be_photo
     from asc_index.imaging.formats import passed_over_kind
 
     if found is None:

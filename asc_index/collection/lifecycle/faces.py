@@ -17,7 +17,7 @@ from asc_index.collection.catalog.records import (
     FaceEntry,
     Removal,
 )
-from asc_index.collection.lifecycle.rows import Rows
+from asc_index.collection.lifecycle.rows import FaceRows
 from asc_index.collection.tracing.fingerprints import tombstone_of
 from asc_index.geometry import Locator
 from asc_index.pipeline.records import FaceRecord
@@ -28,7 +28,7 @@ class Lifecycle:
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
-        self.rows = Rows(catalog)
+        self.rows = FaceRows(catalog)
 
     def flush(self) -> None:
         self.rows.flush()
@@ -39,7 +39,10 @@ class Lifecycle:
             seed = photo + struct.pack("<6i", locator.page, *locator.box, attempt)
             number = int.from_bytes(hashlib.sha256(seed).digest()[:8], "big") % FACE_ID_LIMIT
             # It is taken if the face went on to an edited copy and the original came back.
-            if number not in self.catalog.faces:
+            holder = self.catalog.faces.get(number)
+            if holder is None or (
+                holder[:2] == (photo, locator) and number in self.catalog.removed
+            ):
                 break
         return number
 

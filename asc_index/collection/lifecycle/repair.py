@@ -13,7 +13,7 @@ from asc_index.collection.catalog.profile import new_profile, stored_settings
 from asc_index.collection.catalog.verify import index_problems
 from asc_index.collection.lifecycle.faces import Lifecycle
 from asc_index.collection.lifecycle.mend import CatalogMender
-from asc_index.collection.lifecycle.rows import Rows, drop_descriptions
+from asc_index.collection.lifecycle.rows import FaceRows, drop_descriptions
 from asc_index.engine import Engine, Writer
 from asc_index.engine.upkeep.repair import Losses, repair_folder, unrepairable
 from asc_index.errors import DamagedIndexError
@@ -122,7 +122,7 @@ def _mend_columns(catalog: Catalog, losses: Losses) -> None:
     if losses.columns and faces:
         if names := [name for name in writer.attribute_names if name in losses.columns]:
             refresh_columns(catalog, faces, names)
-        rows = Rows(catalog)
+        rows = FaceRows(catalog)
         for photo in catalog.photos.keys():
             rows.renumber(photo)
         rows.flush()

@@ -12,7 +12,7 @@ from asc_index.collection.catalog.columns import Columns
 from asc_index.collection.catalog.numbers import NUMBERS, local_seconds, photo_number
 
 
-class Rows:
+class FaceRows:
     """One transaction's changes. `flush` hands them to the engine as one segment."""
 
     def __init__(self, catalog: Catalog) -> None:

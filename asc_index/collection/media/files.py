@@ -14,7 +14,6 @@ from asc_index.collection.catalog.records import (
     is_settled,
 )
 from asc_index.collection.media.walk import cause_of
-from asc_index.imaging import SIGNATURE_BYTES, is_photo_name, looks_like_photo
 
 LARGEST_FILE = 8 << 30
 
@@ -58,6 +57,8 @@ def digest_of(file: BinaryIO) -> bytes:
 
 def could_be_photo(path: str) -> bool:
     """Judge a file by its name or, failing that, by its first bytes."""
+    from asc_index.imaging import SIGNATURE_BYTES, is_photo_name, looks_like_photo  # slow
+
     if is_photo_name(path):
         return True
     with open_regular(path) as file:

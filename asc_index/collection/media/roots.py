@@ -16,6 +16,7 @@ from asc_index.collection.catalog.records import (
     file_key,
     root_key,
 )
+from asc_index.collection.media.files import could_be_photo
 from asc_index.collection.media.walk import (
     cause_of,
     composed,
@@ -66,7 +67,6 @@ def photos_in(
     root: Root, start: bytes = b"", failed: list[Failure] | None = None
 ) -> Iterator[bytes]:
     """The files that a build would try, by their paths under a root. Obstacles go to `failed`."""
-    from asc_index.collection.media.files import could_be_photo
 
     failed = [] if failed is None else failed
     for listing in walk(root, start, epoch=0):

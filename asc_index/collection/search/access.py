@@ -1,6 +1,7 @@
 """The searches of an `Index`, alone or together with others on this machine."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from asc_index.collection.search.candidates import Candidates
 from asc_index.collection.search.coordinator import rank_faces, run_search
 from asc_index.collection.search.held import HeldSearch
 from asc_index.collection.search.hits import Face, FaceLookup, Hit
+from asc_index.collection.search.query import CHECKS
 from asc_index.collection.search.results import Hits
 from asc_index.collection.search.shard import Gather, Shard
 from asc_index.engine import Engine
@@ -119,6 +121,19 @@ class SearchAccess:
         """A small upright JPEG of a face. It is stored, so the photo may be offline."""
         with self.catalog() as catalog:
             return catalog.stored_crop(FACE(face, "face"))
+
+
+def _signature_with_fields(search: Callable[..., Hits]) -> inspect.Signature:
+    """So that `help` and a notebook's completion show each keyword."""
+    signature = inspect.signature(search)
+    keywords = (
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
+        for name in (*CHECKS, "together", "progress")
+    )
+    return signature.replace(parameters=[*list(signature.parameters.values())[:-1], *keywords])
+
+
+vars(SearchAccess.search)["__signature__"] = _signature_with_fields(SearchAccess.search)
 
 
 def search_indexes(indexes: Sequence[SearchAccess], image: "Images" = None, **options: Any) -> Hits:

@@ -76,9 +76,9 @@ def run_search(
     requests = _read_requests(profile, image, keywords)
     if (query := requests[0].query).has_words:
         from asc_index.collection.search.by_words import order_by_words
-        from asc_index.collection.words.phrases import encode
+        from asc_index.collection.words import phrases
 
-        phrase = encode(query.text, query.not_text, profile.models_folder)
+        phrase = phrases.encode(query.text, query.not_text, profile.models_folder)
     with shards.snapshot() as gather:
         search = _Search(profile, gather, requests)
         found, matches = search.rank(search.subjects, others)

@@ -220,10 +220,10 @@ class Query:
     @classmethod
     def of(cls, **keywords: Any) -> "Query":
         """Check keywords as a caller gives them: None for unset, one value for a list of one."""
-        if unknown := keywords.keys() - _CHECKS.keys():
+        if unknown := keywords.keys() - CHECKS.keys():
             raise InputError(f"a search has no option {min(unknown)!r}")
         given = {n: value for n, value in keywords.items() if value is not None}
-        values = {name: _CHECKS[name](value, name) for name, value in given.items()}
+        values = {name: CHECKS[name](value, name) for name, value in given.items()}
         query = cls(**values, is_top_given=bool(values.get("top")))
         if both := set(query.face) & set(query.not_face):
             raise InputError(f"face {min(both)} is given both as an example and as someone else")
@@ -260,7 +260,7 @@ class Query:
         return replace(Query.of(**theirs), **{name: getattr(self, name) for name in shared})
 
 
-_CHECKS: dict[str, Check] = {f.name: f.metadata["check"] for f in fields(Query) if f.metadata}
+CHECKS: dict[str, Check] = {f.name: f.metadata["check"] for f in fields(Query) if f.metadata}
 FORMS: dict[str, Form] = {
     form.name or own.name: form for own in fields(Query) for form in own.metadata.get("forms", ())
 }

@@ -76,7 +76,10 @@ class CropSearch:
     def __init__(self, page: Page, crop: bytes, side: float) -> None:
         self._page, self._crop, self._side = page, grey_crop(crop), side
         self._middle = _middle(self._crop)
-        self.is_plain = bool(np.median(np.abs(self._middle)) < _BLANK)  # it may pass the edge
+        centre = slice(
+            3 * len(self._crop) // 8, 5 * len(self._crop) // 8
+        )  # the rest may be padding
+        self.is_plain = bool(self._crop[centre, centre].std() < _BLANK)
 
     def among(self, views: Sequence[CropView]) -> CropFit:
         likest = sorted(views, key=lambda view: -_correlation(self._middle, view.middle))[:3]

@@ -158,3 +158,25 @@ def test_forgetting_leaves_no_trace_of_a_person_and_the_other_edits_can_be_undon
     while people.history(limit=1)[0].action != "group":
         people.undo()
     assert [(each.person, each.name, each.confirmed) for each in people.list()] == [(2, None, 0)]
+
+
+def test_an_import_that_changes_nothing_is_what_undo_takes_back(grouped):
+    (table := grouped.folder / "names.csv").write_text("photo,person\na0.jpg,A\n")
+    (nobody := grouped.folder / "nobody.csv").write_text("photo,person\nlost.jpg,B\n")
+    for source in (table, table, nobody):
+        grouped.people.import_table(source)
+    for _ in range(2):
+        assert grouped.people.undo().summary == "Imported nothing new"
+        assert grouped.names("a0.jpg") == ["A"]
+
+
+def test_a_new_edit_ends_the_chance_to_redo(grouped):
+    people = grouped.people
+    people.name(1, "A")
+    undone = people.undo()
+    assert people.history().undone == undone
+    with pytest.raises(InputError, match="not the next"):
+        people.redo(undone.edit + 1)
+    people.name(2, "B")
+    with pytest.raises(NotFoundError, match="no edit to redo"):
+        people.redo()

@@ -223,3 +223,29 @@ def test_a_box_that_cannot_be_is_refused(grouped):
     path.write_bytes(b"other")
     with pytest.raises(ImageError, match="has changed"):
         people.draw(path, (200, 200, 50, 50))
+
+
+def test_a_yes_to_a_lone_face_holds_through_regrouping(grouped):
+    people, lone, refused = grouped.people, grouped.face("c0.jpg"), grouped.face("a0.jpg")
+    people.reject(refused)
+    people.answer(1, True, face=lone)
+    people.group()
+    assert [grouped.person(f"a{n}.jpg") for n in range(5)] == [None, 1, 1, 1, 1]
+    assert people.of(lone).person == 1
+    assert lone not in [each.face for each in people.questions()]
+
+
+@pytest.mark.parametrize("name", [None, "A"])
+def test_a_split_is_about_its_own_faces(studio, name):
+    studio.add(a=12, b=2)
+    people, faces = studio.people, [studio.face(f"a{n}.jpg") for n in range(12)]
+    people.group()
+    if name:
+        people.name_faces(faces[-1], name)
+        people.group()
+    before, new = people.of(faces[-1]).person, people.split(faces[:4]).person
+    assert people.history()[0].faces == 4
+    people.group()
+    assert [people.of(face).person for face in faces] == [new] * 4 + [before] * 8
+    assert not any(people.of(face).rejected for face in faces[4:])
+    assert not people.rejected()

@@ -5,6 +5,7 @@ import zipfile
 import pytest
 
 from asc_index import Box, Face, copy_photos, link_photos, zip_photos
+from asc_index.collection.media.files import digest_of
 
 
 @pytest.fixture
@@ -16,7 +17,11 @@ def hits(tmp_path):
         path.write_text(path.parent.name)
     copies = [(paths[0],), (paths[0],), (paths[1],), (paths[3], paths[2]), (paths[3],)]
     copies = [tuple(map(str, each)) for each in copies]
-    return [Face(n, each[0], each, 0, Box(0, 0, 1, 1), None, {}) for n, each in enumerate(copies)]
+    photos = [digest_of(io.BytesIO(content.encode())).hex() for content in "aabcd"]
+    return [
+        Face(n, each[0], each, 0, Box(0, 0, 1, 1), None, {}, photo=photos[n])
+        for n, each in enumerate(copies)
+    ]
 
 
 def contents(folder):
@@ -54,3 +59,15 @@ def test_a_zip_holds_each_photo_once_and_names_the_missing(hits):
     files = {name: archive.read(name).decode() for name in archive.namelist()}
     assert hits[-1].path in files.pop("missing photos.txt")
     assert files == {"IMG.jpg": "a", "IMG (2).jpg": "b", "IMG (3).jpg": "c"}
+
+
+def test_a_file_that_is_no_longer_the_hit_is_left_out_and_named(hits, tmp_path):
+    os.replace(hits[2].path, hits[0].path)
+    for fill in (copy_photos, link_photos):
+        album = fill(hits[:1], tmp_path / fill.__name__)
+        assert album.added == ()
+        assert [(each.path, "changed" in each.reason) for each in album.failed] == [
+            (hits[0].path, True)
+        ]
+    archive = zipfile.ZipFile(io.BytesIO(b"".join(zip_photos(hits[:1]))))
+    assert archive.namelist() == ["missing photos.txt"]

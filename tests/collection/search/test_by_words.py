@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from asc_index import InputError
-from asc_index.collection import words
+from asc_index.collection.search import by_words
+from asc_index.collection.words import describe, phrases
 
 
 @pytest.fixture
@@ -18,10 +19,10 @@ def described(monkeypatch):
             np.isin(ids, list(faces)), catalog.reader.probabilities(ids)[:, smiling], np.nan
         )
 
-    monkeypatch.setattr(words, "encode", lambda *arguments: None)
-    monkeypatch.setattr(words, "phrase_scores", scores)
+    monkeypatch.setattr(phrases, "encode", lambda *arguments: None)
+    monkeypatch.setattr(by_words, "phrase_scores", scores)
     monkeypatch.setattr(
-        words, "describe_missing", lambda _, __, ids, ___: faces.update(ids[:3].tolist())
+        describe, "describe_missing", lambda _, __, ids, ___: faces.update(ids[:3].tolist())
     )
     return faces
 

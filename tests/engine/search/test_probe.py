@@ -48,8 +48,9 @@ def test_default_effort_finds_the_neighbours(coded, options):
     assert recall(coded.engine, coded.queries, **options) >= 0.95
 
 
-def test_effort_trades_work_for_recall(coded):
-    low, high = (recall(coded.engine, coded.queries, 30, effort=effort) for effort in (0.1, 5))
+@pytest.mark.parametrize("top", [10, 30])
+def test_effort_trades_work_for_recall(coded, top):
+    low, high = (recall(coded.engine, coded.queries, top, effort=effort) for effort in (0.1, 5))
     assert low < 0.9
     assert high > 0.995
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from asc_index.collection import words
+from asc_index.collection.words import phrases
 from tests.web.page.driving import button, expect, expect_total, faces_of, press, tile_of
 
 
@@ -197,8 +197,8 @@ def test_marks_are_kept_in_the_index_from_the_first(page, running, own_index):
 
 def test_a_phrase_is_saved_as_an_attribute(page, server, monkeypatch):
     phrase = SimpleNamespace(weights=np.zeros((1, 768)), biases=[0.0])
-    monkeypatch.setattr(words, "encode", lambda *arguments: phrase)
-    monkeypatch.setattr(words, "phrase_scores", lambda catalog, phrase, ids: np.ones(len(ids)))
+    monkeypatch.setattr(phrases, "encode", lambda *arguments: phrase)
+    monkeypatch.setattr(phrases, "phrase_scores", lambda catalog, phrase, ids: np.ones(len(ids)))
     page.goto(f"{server.address}#/search?text=a+red+scarf")
     press(page, "Save as an attribute…")
     expect(page.get_by_label("Its name").first).to_have_value("red scarf")

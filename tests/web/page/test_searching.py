@@ -123,6 +123,10 @@ def test_a_search_stays_as_it_was_until_new_photos_are_asked_for(page, crowd):
 
     crowd.grow(1300)
     crowd.index.compact()
+    # The page reads everything again when it learns of a change, also a page that had failed.
+    latest = crowd.service.version()
+    with page.expect_response(lambda r: "activity" in r.url and r.json()["version"] == latest):
+        pass
     expect(button(page, "Include new photos")).to_be_visible()
     page.locator(".crop").first.press("End")
     expect(tile_of(page, shown[-1].face)).to_have_attribute("aria-posinset", "230")

@@ -62,7 +62,12 @@ class JsonImport(Import[SavedFace]):
             faces += count
         marks = self.commit(self._mark)
         with reading(self.engine) as catalog:
-            spared = len(self._to_forget(catalog).faces)
+            spared = len(self._to_forget(catalog).faces) + sum(
+                len(photo.forgotten_faces) or photo.forgotten
+                for photo in self.saved.photos
+                if catalog.takes(digest := bytes.fromhex(photo.digest))
+                and not catalog.has_photo(digest)  # a later build may meet it
+            )
         return Imported(faces, drawn, marks, erased, tuple(self.skipped), spared)
 
     @cached_property

@@ -51,21 +51,29 @@ def test_everything_arrives_in_a_fresh_index_and_a_second_import_changes_nothing
     data, fresh = annotated.people.export_typed(), annotated.rebuilt()
     if is_grouped:
         fresh.people.group()
-    assert astuple(fresh.people.import_typed(codecs.BOM_UTF8 + data)) == (11, 1, 7, 2, ())
+    assert astuple(fresh.people.import_typed(codecs.BOM_UTF8 + data, forget=True)) == (
+        11,
+        1,
+        7,
+        2,
+        (),
+        0,
+    )
     once = fresh.people.export_typed()
     assert canonical(once) == canonical(data)
     assert [astuple(each)[:4] for each in fresh.attributes() if each.taught] == [
         ("cap", True, 3, 3)
     ]
     assert annotated.faces("c0.jpg", fresh)[0].attributes["smiling"] == 1
-    assert astuple(fresh.people.import_typed(data)) == (11, 0, 7, 0, ())
+    assert astuple(fresh.people.import_typed(data)) == (11, 0, 7, 0, (), 0)
     assert fresh.people.export_typed() == once
 
 
 def test_the_file_names_no_forgotten_photo_and_keeps_it_out_of_a_first_build(annotated):
     data, fresh = annotated.people.export_typed(), annotated.new_index()
     assert b"private" not in data
-    fresh.people.import_typed(data)
+    assert fresh.people.import_typed(data).not_forgotten == 2
+    assert fresh.people.import_typed(data, forget=True).not_forgotten == 0
     annotated.build(index=fresh)
     for name in ("private.jpg", "e0.jpg"):
         assert fresh.file_status(annotated.photos / name).state == "forgotten"
@@ -83,7 +91,7 @@ def test_it_arrives_in_another_preset(
     index.forget(face=left.face)
     with Index.create(photos.parent / "other.asc", preset, models=dlib_models) as other:
         other.add(photos, runner=new_runner())
-        assert other.people.import_typed(index.people.export_typed()).skipped == ()
+        assert other.people.import_typed(index.people.export_typed(), forget=True).skipped == ()
         for path, name in ((pair, "Grace Hopper"), (blank, "Ghost")):
             assert [face.person for face in other.file_status(path).faces] == [name]
         assert [each.faces for each in other.people.list().people] == [1, 1]
@@ -91,9 +99,10 @@ def test_it_arrives_in_another_preset(
         assert other.check() == []
 
 
-def test_forgetting_can_be_left_out(annotated):
+def test_nothing_is_erased_unless_that_is_asked_for(annotated):
     fresh = annotated.rebuilt()
-    assert fresh.people.import_typed(annotated.people.export_typed(), forget=False).forgotten == 0
+    imported = fresh.people.import_typed(annotated.people.export_typed())
+    assert (imported.forgotten, imported.not_forgotten) == (0, 2)
     assert fresh.file_status(annotated.photos / "private.jpg").state == "indexed"
 
 

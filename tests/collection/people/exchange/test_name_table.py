@@ -32,7 +32,7 @@ def test_a_name_goes_to_the_only_or_main_face_or_to_its_box(archive):
         "Scans\n\nFile;Name;X;Y;W;H\nA0.JPG;Hopper, Grace\nmain;Zoë\n1950\\1.jpg;Zoë\n"
         "pair.jpg;Right;150,0;38;82;104\nempty.jpg;Ghost;10;10;50;50\n",
     )
-    assert astuple(result) == (5, 1, 0, 0, ())
+    assert astuple(result) == (5, 1, 0, 0, (), 0)
     names = [archive.names(f"{each}.jpg") for each in ("a0", "main", "1950/1", "pair", "empty")]
     assert names == [["Hopper, Grace"], [None, "Zoë"], ["Zoë"], [None, "Right"], ["Ghost"]]
     assert len(archive.people.history()) == 1

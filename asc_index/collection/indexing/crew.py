@@ -7,7 +7,7 @@ from asc_index.collection.catalog.records import OUTDATED
 from asc_index.collection.describing.task import Outcome, Runner, Task
 
 
-class Workers:
+class Crew:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self._epoch = OUTDATED  # of the settings that they have loaded
