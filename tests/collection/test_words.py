@@ -1,5 +1,6 @@
 """The index's side of search in words, with a stand-in model that sees only colours."""
 
+import shutil
 import subprocess
 import sys
 
@@ -102,10 +103,22 @@ def test_a_stopped_pass_is_taken_up_by_any_later_build(named, model, build):
 
     with pytest.raises(KeyboardInterrupt):
         build(words=True, words_progress=stop)
-    assert named.status().described == 1
+    assert (named.status().described, named.status().unfinished) == (1, True)
     assert build(words=False).described == 0
     assert build(words=True, dry_run=True).described == 0
     assert [build(words=True).described, build().described] == [2, 0]
+    assert not named.status().unfinished
+
+
+def test_a_failed_pass_leaves_the_index_unfinished(named, model, build, photos, portraits):
+    build(words=True)
+    shutil.copy(portraits["a0.png"], photos)
+    describe, model.describe = model.describe, lambda heads: 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        build()
+    assert named.status().unfinished and named.status().words_unfinished
+    model.describe = describe
+    assert (build().described, named.status().unfinished) == (1, False)
 
 
 def test_vectors_follow_moves_and_are_remade_after_edits(named, model, build, photos, tmp_path):

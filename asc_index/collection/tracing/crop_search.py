@@ -28,6 +28,8 @@ MIRROR = np.diag([-1.0, 1.0])
 _CENTRE = np.full(2, (THUMBNAIL_SIDE - 1) / 2)
 _TILTS = np.radians(np.arange(-45, 45, 15))
 _BLANK = 0.1  # grey levels of detail; a face in deep shadow still has more
+_FACE_REACH = 0.16  # of a crop's side, from its centre: the eyes, nose and mouth
+_SAME_FACE = 0.7  # the least correlation there; two of ORL's sitters reached 0.67
 _CONVERGED = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-3
 
 
@@ -116,7 +118,8 @@ class CropSearch:
         area = square_around(rough.centre, max(rough.side * 0.8, 4))
         scene = read_scene(self._page, area, min(1.5 * _FINE / rough.side, 1))
         old, places = _shrunk(self._crop, _FINE), np.indices((_FINE, _FINE)).T
-        is_inner = np.abs(places - (_FINE - 1) / 2).max(axis=2) < 0.36 * _FINE
+        reach = np.abs(places - (_FINE - 1) / 2).max(axis=2) / _FINE
+        is_inner = reach < 0.36
 
         def view(to_page: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             """The page as the crop would show it, and which of its middle is on the page."""
@@ -137,8 +140,13 @@ class CropSearch:
         if mask.mean() < 0.2:
             return CropFit()
         grain = max(0.7 * _FINE / min(rough.side, self._side), 0.8)
-        ours, theirs = (_detail(each, 2.5 * grain, grain)[mask] for each in (old, new))
-        return CropFit(_correlation(ours, theirs), compose(to_page, invert(to_crop)))
+        ours, theirs = (_detail(each, 2.5 * grain, grain) for each in (old, new))
+        score = _correlation(ours[mask], theirs[mask])
+        if (is_face := mask & (reach < _FACE_REACH)).mean() > _FACE_REACH**2:
+            # Around a face in shadow, the bright scene would agree whoever stood there.
+            own = _correlation(ours[is_face], theirs[is_face])
+            score = min(score, own) if own < _SAME_FACE else score
+        return CropFit(score, compose(to_page, invert(to_crop)))
 
 
 def is_blank(page: Page, box: Box) -> bool:

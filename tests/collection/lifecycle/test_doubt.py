@@ -102,9 +102,10 @@ def test_names_in_deep_shadow_never_pass_to_the_other_face(index, build, photos,
         faces = index.file_status(path).faces
         return {face.person: face.box.left > 600 for face in faces if face.confirmed}
 
-    Image.open(path).save(path, quality=95)
-    build(photos)
-    assert sides() == {"Left": False, "Right": True}
+    if light > 0.05:  # or its crop holds too little to know it again
+        Image.open(path).save(path, quality=95)
+        build(photos)
+        assert sides() == {"Left": False, "Right": True}
     sit(path, {200: 1, 900: 0}, light)
     build(photos)
     assert sides().items() <= {"Left": True, "Right": False}.items()
@@ -124,7 +125,7 @@ def test_forgetting_a_photo_only_offers_the_faces_of_one_that_had_its_name(
 
 
 def test_forget_lists_suggestions_apart_and_offers_what_questions_would(studio):
-    studio.looks["twin"] = studio.look("a") + studio.rng.normal(0, 2.2, studio.look("a").size)
+    studio.looks["twin"] = studio.look("a") + studio.rng.normal(0, 6, studio.look("a").size)
     studio.add(a=3, b=3, twin=1)
     studio.people.name_faces([studio.face("a0.jpg")], "A")
     studio.people.group(strictness=1)

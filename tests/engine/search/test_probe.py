@@ -48,9 +48,17 @@ def test_default_effort_finds_the_neighbours(coded, options):
     assert recall(coded.engine, coded.queries, **options) >= 0.95
 
 
-@pytest.mark.parametrize("top", [10, 30])
-def test_effort_trades_work_for_recall(coded, top):
-    low, high = (recall(coded.engine, coded.queries, top, effort=effort) for effort in (0.1, 5))
+def test_effort_trades_work_for_recall(coded):
+    low, high = (recall(coded.engine, coded.queries, 30, effort=effort) for effort in (0.1, 5))
+    assert low < 0.9
+    assert high > 0.995
+
+
+def test_effort_trades_work_for_recall_at_ten_hits(tmp_path, kit):
+    """Unclustered, since the ten nearest faces of one person lie in the first few lists anyway."""
+    vectors = np.random.default_rng(0).normal(size=(6100, 64))
+    with kit.fill(tmp_path / "index", vectors[:6000], coded=True) as engine:
+        low, high = (recall(engine, vectors[6000:], 10, effort=effort) for effort in (0.1, 5))
     assert low < 0.9
     assert high > 0.995
 
