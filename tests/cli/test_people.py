@@ -2,6 +2,7 @@ import json
 import shlex
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -129,3 +130,35 @@ def test_attributes(ask):
 )
 def test_wrong_usage(ask, line):
     assert "Error" in ask(line, status=2)
+
+
+def test_redo(ask):
+    ask("people group")
+    ask("people name 1 Grace")
+    undone = ask("people undo --json")
+    assert ask("people history --json")["undone"] == undone
+    assert ask("people redo --json") == undone
+    assert len(faces_of(ask, "Grace")) == 4
+
+
+@pytest.mark.parametrize(
+    ("option", "answer", "left"),
+    [("", None, 7), ("", False, 7), ("", True, 6), ("--forget", None, 6), ("--no-forget", True, 7)],
+)
+def test_an_import_erases_only_if_it_is_told_to(ask, built, monkeypatch, option, answer, left):
+    shutil.copytree("faces.asc", "other.asc")
+    ask(f"forget --photo {shlex.quote(str(built / 'photos' / 'hopper0.jpg'))} --index other.asc")
+    ask("people export all.json --index other.asc")
+    terminal = SimpleNamespace(stdin=SimpleNamespace(isatty=lambda: answer is not None))
+    monkeypatch.setattr("asc_index.cli.people_files.sys", terminal)
+    monkeypatch.setattr("click.confirm", lambda *question, **options: answer)
+    output = ask(f"people import all.json {option}")
+    assert ("Nothing was erased" in output) == (not option and not answer)
+    assert ask("status --json")["faces"] == left
+
+
+def test_forget_lists_the_suggestions_apart(ask, built):
+    ask(f"people name --photo {shlex.quote(str(built / 'photos' / 'hopper0.jpg'))} Grace")
+    ask("people group")
+    suggested = ask("forget --person Grace --dry-run").partition("not confirmed: 3 faces")[2]
+    assert [f"hopper{n}.jpg" in suggested for n in range(4)] == [False, True, True, True]

@@ -6,9 +6,16 @@ or a lesson. The edits are read from the latest back, which gives each one's lat
 
 import json
 from base64 import b64decode
+from dataclasses import replace
 from typing import Any
 
-from asc_index.collection.catalog.records import Removal, attribute_key, number_key
+from asc_index.collection.catalog.records import (
+    NO_STAMP,
+    OUTDATED,
+    Removal,
+    attribute_key,
+    number_key,
+)
 from asc_index.collection.catalog.tables import Tables
 
 OLD_DIFFS = "changes"
@@ -56,7 +63,7 @@ def _lessons(
 
 def _keep_removed(tables: Tables, face: int, removed: dict[str, Any]) -> None:
     records = removed["records"]
-    photo = tables.photos.get(bytes.fromhex(removed["photo"]))
+    photo = tables.photos.get(digest := bytes.fromhex(removed["photo"]))
     if face in tables.faces or photo is None or photo.forgotten:
         return
     names = [table.name for table in (*tables.description_tables, tables.shelved_words)]
@@ -64,6 +71,10 @@ def _keep_removed(tables: Tables, face: int, removed: dict[str, Any]) -> None:
     for name in records.keys() & names:
         tables.writer.put(name, number_key(face), b64decode(records[name]))
     tables.removed[face] = Removal(was_listed=True, was_unplaced="unplaced" in records)
+    if not tables.faces[face].drawn:  # format 2 would leave its photo without that face for ever
+        tables.photos[digest] = replace(photo, epoch=OUTDATED)
+        for key in [key[len(digest) :] for key in tables.copies.keys(digest)]:
+            tables.files[key] = tables.files[key]._replace(stamp=NO_STAMP)
 
 
 def _decoded(record: str | None) -> Any:

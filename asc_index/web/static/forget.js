@@ -1,7 +1,7 @@
 // Erase a face, a photo or a person: exactly what was shown, and nothing that came since.
 
 import { call, edit } from "./api.js";
-import { checkbox, muted, thumbs } from "./controls.js";
+import { checkbox, muted, thumb, thumbs } from "./controls.js";
 import { ask, toast } from "./dialogs.js";
 import { h } from "./dom.js";
 import { go, leaveViewer } from "./route.js";
@@ -24,7 +24,8 @@ export async function askToForget(label, what) {
   const offer = `Also the ${countOf(likely.length, "face")} in no group that may be theirs`;
   const isSure = (face) => ![...likely, ...shown.suggested, ...ticked].includes(face);
   const choice = (face) =>
-    checkbox(thumbs([face]), {
+    checkbox(thumb(face), {
+      "aria-label": `Also erase face ${face}`,
       checked: ticked.has(face),
       onchange: ({ target }) => {
         ticked[target.checked ? "add" : "delete"](face);
@@ -44,7 +45,7 @@ export async function askToForget(label, what) {
     ],
     possible.length > 0 && [
       h("p", "These may belong with them. Tick those to erase too."),
-      h("div.row", possible.map(choice)),
+      h("div.thumbs", possible.map(choice)),
     ],
     h(
       "p",

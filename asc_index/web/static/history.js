@@ -61,14 +61,7 @@ export function historyView() {
         "history",
         "Every edit of names and marks, the latest first. Undo takes them back in this order.",
         undone &&
-          h(
-            "ul.rows",
-            h(
-              "li",
-              h("span.text.muted", `Undone: ${undone.summary}`),
-              smallButton("Redo", redo),
-            ),
-          ),
+          h("div.row", h("span.muted", `Undone: ${undone.summary}`), smallButton("Redo", redo)),
         total ? h("ul.rows", edits.map(row)) : emptyState("No edits yet", ""),
         total > top && h("div.row", more),
       );

@@ -51,6 +51,26 @@ def test_group_name_reject_undo_and_forget_in_two_tabs(page, server):
     expect(other.locator(f'img[src*="/{cover}/"]')).to_have_count(0)
 
 
+def test_forget_shows_suggestions_apart_and_offers_the_doubtful(page, server):
+    people = server.index.people
+    people.group()
+    first, *others = (member.face for member in people.faces(people.list()[0].person))
+    ada = people.name_faces([first], "Ada").person
+    people.group()
+    people.name_faces(others[-1:], "Maybe")
+    shown = server.index.forget(person="Ada", dry_run=True)
+    assert others[-1] in shown.possible and shown.suggested
+    page.goto(f"{server.address}#/person?id={ada}")
+    press(page, "Forget…")
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text("only suggested")
+    dialog.locator("label", has=page.locator(f'img[src*="/{others[-1]}/"]')).click()
+    expect(dialog).to_contain_text(f"erases {len(shown.faces) + 1} faces")
+    press(page, "Forget for good")
+    expect(page.locator("#toast")).to_contain_text("Forgot")
+    assert not people.list(named=True)
+
+
 def test_verdicts_in_the_viewer_keep_the_order_and_the_keys(page, server):
     people = server.index.people
     people.group()
@@ -151,6 +171,12 @@ def test_questions_are_answered_by_keyboard(page, server, collection):
     page.keyboard.press("Control+z")
     expect(page.locator("#toast")).to_contain_text("Undone")
     assert not people.of(question.face).rejected
+    page.keyboard.press("Control+Shift+z")
+    expect(page.locator("#toast")).to_contain_text("Redone")
+    assert people.of(question.face).rejected
+    page.get_by_role("link", name="History").click()
+    press(page.locator("main"), "Undo")
+    expect(button(page, "Redo")).to_be_visible()
 
     page.get_by_role("link", name="Ungrouped").click()
     expect_total(page, people.ungrouped().total)
