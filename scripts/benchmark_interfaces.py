@@ -173,13 +173,21 @@ def edits(index):
         lambda: ["people", "undo"],
         lambda client: client.ask("people/undo", "POST", {}),
     )
-    lesson = {"name": "cap", "positives": faces[:10], "negatives": faces[10:20]}
-    yes, no = (",".join(map(str, lesson[side])) for side in ("positives", "negatives"))
+    # The sides take turns, since a lesson that changes nothing is not learned again.
+    sides = itertools.cycle([(faces[:10], faces[10:20]), (faces[10:20], faces[:10])])
+
+    def lesson():
+        return {"name": "cap"} | dict(zip(("positives", "negatives"), next(sides), strict=True))
+
+    def teaching_command():
+        yes, no = (",".join(map(str, side)) for side in next(sides))
+        return ["attributes", "teach", "cap", "--yes", yes, "--no", no]
+
     yield Feature(
         "Teach an attribute",
-        lambda: index.teach(**lesson),
-        lambda: ["attributes", "teach", "cap", "--yes", yes, "--no", no],
-        lambda client: client.ask("attributes", "POST", lesson),
+        lambda: index.teach(**lesson()),
+        teaching_command,
+        lambda client: client.ask("attributes", "POST", lesson()),
     )
 
 

@@ -57,7 +57,7 @@ def list_(
     refuse_if(as_csv and as_json, "choose one of --csv and --json")
     refuse_if(rejected and ungrouped, "choose one of --rejected and --ungrouped")
     index = open_index(folder)
-    people, limit = (index.people, top or (_ROWS if sheet else _usual_limit(as_json or as_csv)))
+    people, limit = index.people, top or (_ROWS if sheet else _usual_limit(as_json or as_csv))
     page: MemberList | PersonList | RejectedList
     if rejected:
         captions = _list_faces(

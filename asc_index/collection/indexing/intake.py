@@ -8,18 +8,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from asc_index.collection.catalog.catalog import Catalog, reading
+from asc_index.collection.catalog.catalog import reading
 from asc_index.collection.catalog.profile import Profile
 from asc_index.collection.catalog.records import FOLDER_KEY_SIZE, NO_PHOTO
-from asc_index.collection.describing.task import Described, Outcome, Task
+from asc_index.collection.describing.task import Described, Outcome, Task, Version
 from asc_index.collection.indexing.commits import Commits
 from asc_index.collection.indexing.crew import Crew
 from asc_index.collection.indexing.discover import ChangedFile
 from asc_index.collection.indexing.recorder import Recorder, agreed_orientation, paired_photo
 from asc_index.collection.lifecycle.carry_over import (
+    has_new_survivors,
     is_current,
     predecessors,
-    survivors,
     versions_of,
 )
 from asc_index.collection.media.files import (
@@ -51,7 +51,7 @@ class Tally:
 
 class _Work(NamedTuple):
     outcome: Future[Outcome]
-    survivors: set[int]  # the faces that the worker was told to keep
+    versions: tuple[Version, ...]
 
 
 class _Job(NamedTuple):
@@ -107,10 +107,11 @@ class Intake:
                     or paired_photo(catalog, file, content.metadata, b"")
                 ):
                     return _Job(file, content)
-                selves = _selves(catalog, file, photo)
-                versions, kept = versions_of(catalog, selves), survivors(catalog, selves)
+                before = catalog.files.get(file.key)
+                earlier = predecessors(catalog, photo, before.photo if before else NO_PHOTO)
+                versions = versions_of(catalog, [photo, *earlier])
             self._work[photo] = _Work(
-                self._submit(Task(path, photo, versions, None, orientation)), kept
+                self._submit(Task(path, photo, versions, None, orientation)), versions
             )
         return _Job(file, content, self._work[photo])
 
@@ -167,17 +168,17 @@ class Intake:
             content, outcome = content._replace(photo=outcome), None
         if may_wait and content.photo == CHANGED_WHILE_READ:
             return False
-        if may_wait and work and outcome and isinstance(photo := content.photo, bytes):
+        if (
+            may_wait
+            and work
+            and work.versions
+            and outcome
+            and isinstance(photo := content.photo, bytes)
+        ):
             catalog = recorder.catalog
             is_stored = is_current(catalog.photos.get(photo), catalog.epoch, outcome.orientation)
-            if not is_stored and survivors(catalog, _selves(catalog, file, photo)) - work.survivors:
+            if not is_stored and has_new_survivors(catalog, work.versions):
                 return False
         if isinstance(content.photo, Unreadable) and not content.photo.lasting:
             self.troubled.add(file.key[:FOLDER_KEY_SIZE])
         return recorder.record(file, content, outcome)
-
-
-def _selves(catalog: Catalog, file: ChangedFile, photo: bytes) -> list[bytes]:
-    """A content, and those whose faces it may take over."""
-    before = catalog.files.get(file.key)
-    return [photo, *predecessors(catalog, photo, before.photo if before else NO_PHOTO)]

@@ -250,7 +250,9 @@ class Recorder:
         has_moved = not was_here and self._leave_old_places(found)
         has_moved |= not is_fresh and previous != photo and not catalog.has_copies(photo)
         old_metadata = catalog.copies.get(photo + key)
-        hold(self.life, key, found, metadata)
+        hold(self.life, key, found, known, metadata)
+        if metadata != old_metadata or (before and before.companions is None):
+            self.life.rows.renumber(known.faces)
 
         if has_moved:
             self.report.moved += 1

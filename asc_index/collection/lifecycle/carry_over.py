@@ -50,10 +50,14 @@ def versions_of(catalog: Catalog, photos: Iterable[bytes]) -> tuple[Version, ...
     )
 
 
-def survivors(catalog: Catalog, photos: Iterable[bytes]) -> set[int]:
-    """The faces that a description must keep, even if the detector misses them."""
-    faces = (face for photo in photos for face in (catalog.photos.get(photo) or _NOTHING).faces)
-    return {face for face in faces if _must_survive(catalog, face)}
+def has_new_survivors(catalog: Catalog, versions: Iterable[Version]) -> bool:
+    """Whether the user has said something of a face since a worker was told which to keep."""
+    for version in versions:
+        told = {each.face for each in version.faces if each.must_survive}
+        faces = (catalog.photos.get(version.photo) or _NOTHING).faces
+        if any(_must_survive(catalog, face) for face in faces if face not in told):
+            return True
+    return False
 
 
 def _must_survive(catalog: Catalog, face: int) -> bool:

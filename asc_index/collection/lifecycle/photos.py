@@ -4,22 +4,27 @@ from collections.abc import Iterable
 
 from asc_index.collection.annotations.forgetting import forget_photos
 from asc_index.collection.catalog.catalog import Catalog
-from asc_index.collection.catalog.records import OUTDATED, CopyEntry, FileEntry, FileState, root_key
+from asc_index.collection.catalog.records import (
+    OUTDATED,
+    CopyEntry,
+    FileEntry,
+    FileState,
+    PhotoEntry,
+    root_key,
+)
 from asc_index.collection.lifecycle.faces import Lifecycle
 from asc_index.collection.report import AnnotatedFace
 
 
-def hold(life: Lifecycle, key: bytes, file: FileEntry, metadata: CopyEntry) -> None:
-    """A file holds a photo that is in the catalogue. If it was gone, its faces are live again."""
+def hold(
+    life: Lifecycle, key: bytes, file: FileEntry, entry: PhotoEntry, metadata: CopyEntry
+) -> None:
+    """A file holds the photo of `entry`. If that was gone, its faces are live again."""
     catalog, photo = life.catalog, file.photo
-    entry, before = catalog.photos[photo], catalog.files.get(key)
-    old_metadata = catalog.copies.get(photo + key)
     if entry.successor or entry.searched:
         life.change_photo(photo, successor=b"", searched=(), was_edited=False)
     catalog.files[key], catalog.copies[photo + key] = file, metadata
-    if metadata != old_metadata or (before and before.companions is None):
-        life.rows.renumber(photo)
-    for face in entry.faces if old_metadata is None else ():
+    for face in entry.faces if len(catalog.shelved) or len(catalog.unplaced) else ():
         life.restore(face)
 
 
@@ -28,10 +33,11 @@ def release(life: Lifecycle, key: bytes, file: FileEntry | None) -> None:
     if file is None or file.state is not FileState.PRESENT:
         return
     life.catalog.copies.discard(file.photo + key)
+    faces = life.catalog.photos[file.photo].faces
     if life.catalog.has_copies(file.photo):
-        life.rows.renumber(file.photo)
+        life.rows.renumber(faces)
         return
-    for face in life.catalog.photos[file.photo].faces:
+    for face in faces:
         life.shelve(face)
 
 

@@ -123,6 +123,5 @@ def _mend_columns(catalog: Catalog, losses: Losses) -> None:
         if names := [name for name in writer.attribute_names if name in losses.columns]:
             refresh_columns(catalog, faces, names)
         rows = FaceRows(catalog)
-        for photo in catalog.photos.keys():
-            rows.renumber(photo)
+        rows.renumber(faces)
         rows.flush()

@@ -1,7 +1,7 @@
 """The engine's rows, which are what a search sees. Only a live face has one."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,9 +38,9 @@ class FaceRows:
             catalog.shelved_words[face] = self._writer.side_vectors([face])[0]
         return catalog.descriptions([face])[0]
 
-    def renumber(self, photo: bytes) -> None:
-        """Have the number columns follow a change in what a photo's copies say."""
-        self._renumbering.update(self._catalog.photos[photo].faces)
+    def renumber(self, faces: Iterable[int]) -> None:
+        """Have the number columns follow a change in what the copies of their photo say."""
+        self._renumbering.update(faces)
 
     def flush(self) -> None:
         catalog = self._catalog

@@ -88,7 +88,7 @@ def photo_at(catalog: Catalog, path: PathLike) -> bytes:
         return found
     if not catalog.has_photo(known):
         raise NotFoundError(f"{path}: that photo is not in the index; 'status' says why")
-    if isinstance(found, bytes) and entry and entry.state in (FileState.PRESENT, FileState.MISSING):
+    if isinstance(found, bytes) and entry and entry.state is not FileState.PAIRED:
         raise ImageError(os.fspath(path), _CHANGED)
     return known
 

@@ -100,9 +100,8 @@ class Criteria(_with_fields(Someone, _SHARED)):  # type: ignore[misc]
 
     def keywords(self, service: Service) -> dict[str, Any]:
         """As `Index.search` takes them."""
-        names = set(FORMS)
         together = [each.companion(service) for each in self.together]
-        return parse_keywords(**self.model_dump(include=names), together=together)
+        return parse_keywords(**self.model_dump(include=set(FORMS)), together=together)
 
 
 class SearchOptions(_with_fields(Criteria, _OF_ONE_REQUEST)):  # type: ignore[misc]
