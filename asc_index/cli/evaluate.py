@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from asc_index.cli.output import progress_bar, say, show, table
 from asc_index.cli.parameters import NATURAL, PATH, POSITIVE, argument, option, refuse_if, together
-from asc_index.cli.settings import Chosen, chosen_settings, settings_options
+from asc_index.cli.settings import SETTINGS, Chosen, chosen_settings, settings_options
 from asc_index.cli.shared import DEVICE, JSON, MODELS, WORKERS, query_options
 from asc_index.errors import InputError
 
@@ -36,7 +37,13 @@ REPORT = option("--report DIR", "Write an HTML page and CSV files here.", PATH)
 @option(
     "--with ATTRIBUTE", "Measure attribute mAP with this filter.", name="filters", multiple=True
 )
-@together(settings_options(), query_options(["expand", "exact", "effort"]))
+@option("--faces TABLE", "Every face's box and person, if not found: measure albums.", PATH)
+@option("--preset NAME", "Repeat it to compare presets in pairs.", name="presets", multiple=True)
+@option("--vectors FILE", "Compare your own embeddings too: .npz, or a table.", PATH)
+@together(
+    settings_options(*(name for name in SETTINGS if name != "preset")),
+    query_options(["expand", "exact", "effort"]),
+)
 @option("--codewords", "Search through codewords, however few the faces.")
 @together(SEED, REPORT)
 @option("--trec DIR", "Write TREC run and qrels files here.", PATH)
@@ -47,6 +54,7 @@ def evaluate(
     photos: Path,
     report: Path | None,
     trec: Path | None,
+    presets: tuple[str, ...],
     chosen: Chosen,
     as_json: bool,
     **options: Any,
@@ -57,14 +65,19 @@ def evaluate(
     Examples:
       asc-index evaluate lfw --min-photos 10 --queries-per-person 10
       asc-index evaluate WIDER_val
+      asc-index evaluate families --preset sface --preset resnet
       asc-index evaluate scans --labels who.csv --report results
       asc-index evaluate orl --cropped --preset paper --set atoms=800
     """
     refuse_if(options["exact"] and options["codewords"], "choose one of --exact and --codewords")
+    refuse_if(trec and (presets[1:] or options["vectors"]), "--trec writes one method's rankings")
     require_folders(report, trec)
     from asc_index.evaluation import run
 
-    settings = chosen_settings(run.base_settings(options["index"], options["models"]), **chosen)
+    base = run.base_settings(options["index"], options["models"])
+    settings = [chosen_settings(base, preset=name, **chosen) for name in presets or [None]]
+    if click.get_current_context().get_parameter_source("min_photos") is ParameterSource.DEFAULT:
+        del options["min_photos"]  # albums have a default of their own
     with progress_bar("Evaluating") as progress:
         result = run.evaluate(
             photos,

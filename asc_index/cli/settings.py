@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from asc_index.pipeline import Settings
 
 Chosen = dict[str, Any]
-_OPTIONS = {
+SETTINGS = {
     "preset": option("--preset NAME", "sface, resnet, lop or paper."),
     "min_face": option("--min-face PIXELS", "Look for faces down to this width.", int),
     "cropped": option(
@@ -36,7 +36,7 @@ _OPTIONS = {
 
 def settings_options(*names: str) -> Decorator:
     """These options, or all. The command gets them as `chosen`, to pass to `chosen_settings`."""
-    names = names or tuple(_OPTIONS)
+    names = names or tuple(SETTINGS)
 
     def decorate(command: Callable[..., None]) -> Any:
         @wraps(command)
@@ -44,7 +44,7 @@ def settings_options(*names: str) -> Decorator:
             chosen = {name: values.pop(name) for name in names}
             command(chosen=chosen, **values)
 
-        return together(*(_OPTIONS[name] for name in names))(gathered)
+        return together(*(SETTINGS[name] for name in names))(gathered)
 
     return decorate
 

@@ -20,7 +20,7 @@ LEAST_HEIGHT = 32  # of the boxes that count
 LEAST_OVERLAP = 0.3
 _WIDER = "wider_face_*_bbx_gt.txt"
 _WIDER_INVALID = 7  # after the box, blur, expression and illumination
-_TITLES = {"left": ("x", "x1"), "top": ("y", "y1"), "width": ("w",), "height": ("h",)}
+BOX_TITLES = {"left": ("x", "x1"), "top": ("y", "y1"), "width": ("w",), "height": ("h",)}
 
 
 class Mark(NamedTuple):
@@ -95,8 +95,8 @@ def _tables_near(top: Path) -> list[Path]:
 
 def _read_boxes(path: Path) -> tuple[PhotoRows, list[list[Mark]]]:
     """A row with an empty box names a photo that has no face."""
-    table, rows = read_photo_table(path, _TITLES)
-    boxes = np.transpose([table.pixels(name) for name in _TITLES])
+    table, rows = read_photo_table(path, BOX_TITLES)
+    boxes = np.transpose([table.pixels(name) for name in BOX_TITLES])
     invalid = table.numbers("invalid") if "invalid" in table.columns else [0] * len(boxes)
     marks = []
     for row, box, flag in zip(table.rows, boxes, invalid, strict=True):

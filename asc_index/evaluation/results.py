@@ -10,9 +10,10 @@ import numpy as np
 
 from asc_index import display
 from asc_index.errors import InputError
+from asc_index.evaluation import matches
 from asc_index.evaluation.datasets import Dataset
 from asc_index.evaluation.detection import LEAST_HEIGHT
-from asc_index.evaluation.intervals import Estimate, mean_estimate
+from asc_index.evaluation.intervals import Estimate, Ratio
 from asc_index.evaluation.rankings import FOLDS, PROBE_SHARES, Rankings
 from asc_index.evaluation.report import METHOD, Report
 from asc_index.evaluation.retrieval import Protocol
@@ -20,12 +21,13 @@ from asc_index.evaluation.trec import write_trec
 from asc_index.pipeline import Settings
 from asc_index.pipeline.preset import find_preset
 
+_TITLES = {"map": "mAP", "faces_found": "Faces found"} | matches.TITLES
 _DEPTHS = (1, 2, 3, 5, 10, 15, 20, 30, 50, 100)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Measured:
-    """What both kinds of evaluation have."""
+    """What all kinds of evaluation have."""
 
     dataset: Dataset
     settings: Settings
@@ -35,6 +37,11 @@ class Measured:
     @property
     def figures(self) -> dict[str, tuple[str, Estimate]]:
         """For each key of the JSON, a title and the figure."""
+        raise NotImplementedError
+
+    @property
+    def ratios(self) -> Mapping[str, Ratio]:
+        """The figures by which two methods can be compared in pairs."""
         raise NotImplementedError
 
     def headline(self) -> str:
@@ -92,10 +99,12 @@ class DetectionEvaluation(Measured):
 
     @cached_property
     def figures(self) -> dict[str, tuple[str, Estimate]]:
+        return estimates(self.ratios, self.seed)
+
+    @property
+    def ratios(self) -> Mapping[str, Ratio]:
         boxes, found, _ = self.counts.T
-        outcomes = np.concatenate([np.arange(n) < k for n, k in zip(boxes, found, strict=True)])
-        photos = np.repeat(np.arange(len(boxes)), boxes)
-        return {"faces_found": ("Faces found", mean_estimate(outcomes, photos, self.seed))}
+        return {"faces_found": Ratio(found[boxes > 0], boxes[boxes > 0], np.flatnonzero(boxes))}
 
     def headline(self) -> str:
         return (
@@ -126,6 +135,11 @@ class Evaluation(Measured):
     by_attribute: Mapping[str, Rankings]  # of the queries with each filter
     of_profiles: Rankings | None  # in CFP
     has_whole_rankings: bool
+    of_people: Mapping[str, Ratio]  # see `matches`
+
+    @property
+    def ratios(self) -> Mapping[str, Ratio]:
+        return {"map": map_ratio(self.rankings), **self.of_people}
 
     @property
     def map(self) -> float:
@@ -153,7 +167,7 @@ class Evaluation(Measured):
         if self.by_attribute:
             pooled = Rankings.pool(list(self.by_attribute.values()))
             figures["attribute_map"] = ("Attribute mAP", pooled.map())
-        return figures
+        return figures | estimates(self.of_people, self.protocol.seed)
 
     @property
     def _rules(self) -> dict[str, object]:
@@ -231,6 +245,45 @@ class Evaluation(Measured):
         report.heading("Queries")
         report.text("report-queries.csv lists them all.")
         _add_hardest(report, header, rows, precisions)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AlbumEvaluation(Measured):
+    """Of albums whose faces are all labelled, each in an index of its own."""
+
+    pooled: Mapping[str, Ratio]
+    albums: int
+    seed: int = 0
+
+    @property
+    def ratios(self) -> Mapping[str, Ratio]:
+        return self.pooled
+
+    @cached_property
+    def figures(self) -> dict[str, tuple[str, Estimate]]:
+        return estimates(self.pooled, self.seed)
+
+    @property
+    def queries(self) -> int:
+        return len(self.pooled["map"].people)
+
+    def headline(self) -> str:
+        return f"{super().headline()}; albums: {self.albums:,}; queries: {self.queries:,}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"albums": self.albums, "queries": self.queries}
+
+    def report(self) -> Report:
+        return self._report("People", "The 95% intervals come from resampling people.")
+
+
+def estimates(ratios: Mapping[str, Ratio], seed: int) -> dict[str, tuple[str, Estimate]]:
+    return {key: (_TITLES[key], ratio.estimate(seed)) for key, ratio in ratios.items()}
+
+
+def map_ratio(rankings: Rankings) -> Ratio:
+    people = rankings.people[rankings.queries]
+    return Ratio(rankings.average_precisions(), np.ones(len(people)), people)
 
 
 def add_splits(report: Report, name: str, title: str, runs: Mapping[str, Rankings]) -> None:

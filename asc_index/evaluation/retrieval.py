@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +37,11 @@ class Protocol:
             raise InputError(f"the effort must be from 0.1 to 30, not {self.effort}")
         if self.seed < 0:
             raise InputError(f"the seed must be 0 or more, not {self.seed}")
+
+    @property
+    def search_options(self) -> dict[str, Any]:
+        plan = "probe" if self.codewords else None
+        return {"expand": self.expand, "exact": self.exact, "effort": self.effort, "plan": plan}
 
 
 class IndexedDataset:
@@ -116,15 +122,7 @@ class IndexedDataset:
         face = self.central_face(query)
         if face is None:
             return np.empty(0, np.int64)
-        rank = partial(
-            self.index.rank,
-            face=face,
-            require=require,
-            expand=protocol.expand,
-            exact=protocol.exact,
-            effort=protocol.effort,
-            plan="probe" if protocol.codewords else None,
-        )
+        rank = partial(self.index.rank, face=face, require=require, **protocol.search_options)
         ids, _ = rank()
         if not protocol.exact:
             ids = first_appearances(np.concatenate([rank(top=_EVERYDAY_DEPTH)[0], ids]))

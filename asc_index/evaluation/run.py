@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,25 @@ from typing import Any
 import numpy as np
 
 from asc_index.attributes.names import resolve
+from asc_index.collection.arguments import one_or_many
 from asc_index.collection.index import Index
 from asc_index.engine import is_index
 from asc_index.errors import InputError
 from asc_index.evaluation.datasets import Dataset, read_dataset, some_of
 from asc_index.evaluation.detection import MarkedPhotos, judge_faces, read_marked_photos
+from asc_index.evaluation.families import FEWEST_FOR_QUERIES, evaluate_albums, read_albums
 from asc_index.evaluation.layouts import CFP
+from asc_index.evaluation.matches import NOT_FOUND, LabelledFaces, score_people
+from asc_index.evaluation.own_vectors import rank_by_vectors
+from asc_index.evaluation.paired import PairedEvaluation
 from asc_index.evaluation.rankings import KEPT_DEPTH
-from asc_index.evaluation.results import DetectionEvaluation, Evaluation, flat_settings
+from asc_index.evaluation.results import (
+    AlbumEvaluation,
+    DetectionEvaluation,
+    Evaluation,
+    Measured,
+    flat_settings,
+)
 from asc_index.evaluation.retrieval import IndexedDataset, Protocol
 from asc_index.pipeline import Settings, default_preset, gather_models, needs_fitting
 from asc_index.progress import Progress, stepper
@@ -34,9 +45,46 @@ _CFP_QUERIES = 2  # a person: the first frontal photos
 def evaluate(
     photos: PathLike | Dataset,
     *,
+    preset: str | Sequence[str] | None = None,
+    settings: Settings | Sequence[Settings] | None = None,
+    vectors: PathLike | None = None,
+    **options: Any,
+) -> Evaluation | DetectionEvaluation | AlbumEvaluation | PairedEvaluation:
+    """Index photos of known people, and measure its rankings, matches and groups.
+
+    Several presets or settings are compared in pairs, and so is a file of one's own `vectors`.
+    The other keywords are those of `evaluate_one`.
+    """
+    presets = list(dict.fromkeys(one_or_many(preset))) or [None]
+    ways = [(name, each) for each in dict.fromkeys(one_or_many(settings)) for name in presets]
+    if len(ways) == 1 and vectors is None:
+        return evaluate_one(photos, preset=ways[0][0], settings=ways[0][1], **options)
+    if len(ways) > 1 and options.get("index"):
+        raise InputError("one --index cannot hold several presets: leave it out")
+    own = {}
+    if vectors is not None:  # first, so that a bad file is refused before the long work
+        if options.get("faces") or options.get("boxes"):
+            raise InputError("--vectors ranks whole photos, and takes no table of faces or boxes")
+        if not isinstance(photos, Dataset):
+            photos = read_dataset(photos, options.pop("labels", None), options.pop("layout", None))
+        rules = Protocol(**{f.name: options[f.name] for f in fields(Protocol) if f.name in options})
+        queries = _queries(photos, rules)[1]
+        own[Path(vectors).name] = rank_by_vectors(Path(vectors), photos, queries, rules.seed)
+    runs: dict[str, Measured] = {}
+    for name, each in ways:
+        run = evaluate_one(photos, preset=name, settings=each, **options)
+        label = run.settings.preset
+        runs[f"{label} {len(runs) + 1}" if label in runs else label] = run
+    return PairedEvaluation(runs, own, options.get("seed", 0))
+
+
+def evaluate_one(
+    photos: PathLike | Dataset,
+    *,
     labels: PathLike | None = None,
     layout: str | None = None,
     boxes: PathLike | None = None,
+    faces: PathLike | None = None,
     attributes: PathLike | None = None,
     filters: Sequence[str] = (),
     preset: str | None = None,
@@ -50,14 +98,15 @@ def evaluate(
     whole_rankings: bool = False,
     progress: Progress | None = None,
     **protocol: Any,
-) -> Evaluation | DetectionEvaluation:
+) -> Evaluation | DetectionEvaluation | AlbumEvaluation:
     """Index photos of known people, search for each query's person, and measure the rankings.
 
     The index is temporary unless `index` names a folder, where it is kept or reused. With the
     table `attributes`, the queries are also run with each of `filters` required. The other
     keywords are the fields of `Protocol`. `progress` counts photos, and then queries.
 
-    With a table of `boxes`, given or found beside the photos, it measures detection instead.
+    With a table of `boxes`, given or found beside the photos, it measures detection instead. With
+    one of `faces`, which names a person for each box, each folder gets an index of its own.
     """
     rules = Protocol(**protocol)
     given: dict[str, Any] = {"preset": preset, "cropped": cropped, "recognizer": recognizer}
@@ -65,6 +114,13 @@ def evaluate(
     settings = replace(settings or base_settings(index, models), **changes)
     opening = _opened(index, settings, models, device)
     asks_about_people = labels or layout or attributes or filters or whole_rankings
+    if isinstance(photos, Dataset) or asks_about_people or boxes or index:
+        if faces is not None:
+            raise InputError("--faces makes an index for each folder, and takes no other table")
+    elif albums := read_albums(Path(photos), Path(faces) if faces else None):
+        create = partial(Index.create, settings=settings, models=models, device=device)
+        rules = replace(rules, min_photos=protocol.get("min_photos", FEWEST_FOR_QUERIES))
+        return evaluate_albums(albums, create, rules, workers, progress)
     if isinstance(photos, Dataset) or asks_about_people or rules != Protocol(seed=rules.seed):
         if boxes is not None:
             raise InputError("--boxes measures detection, and takes no option of retrieval")
@@ -75,9 +131,8 @@ def evaluate(
     dataset = photos if isinstance(photos, Dataset) else read_dataset(photos, labels, layout)
     is_profile = np.zeros(len(dataset.names), bool)
     if dataset.layout == "cfp":
-        rules = replace(rules, queries_per_person=rules.queries_per_person or _CFP_QUERIES)
         is_profile[:] = [CFP.findall(name)[-1][1] == "profile" for name in dataset.names]
-    queries = dataset.queries(rules.min_photos, rules.queries_per_person)
+    rules, queries = _queries(dataset, rules)
     notes = [*dataset.notes, *dataset.too_few_note(rules.min_photos, "are searched, not queried")]
     filtered = _filtered_queries(dataset, queries, attributes, filters, notes)
     for_profiles = dataset.with_relevant(queries, is_profile)
@@ -97,7 +152,10 @@ def evaluate(
         if rules.codewords:
             opened.engine.maintain(force_dictionary=True)
         total = len(queries) + len(for_profiles) + sum(len(asked) for asked, _ in filtered.values())
-        rank = partial(indexed.rankings, protocol=rules, on_query=stepper(progress, total))
+        on_query = stepper(progress, total + len(queries))
+        rank = partial(indexed.rankings, protocol=rules, on_query=on_query)
+        central = (indexed.central_face(photo) for photo in range(len(dataset.names)))
+        ids = np.array([NOT_FOUND if face is None else face for face in central], np.int64)
         profiles = partial(rank, eligible=is_profile, among=is_profile)
         return Evaluation(
             dataset,
@@ -112,7 +170,16 @@ def evaluate(
             },
             profiles(for_profiles) if len(for_profiles) else None,
             whole_rankings,
+            score_people(
+                opened, LabelledFaces(ids, np.array(dataset.people), queries), rules, on_query
+            ),
         )
+
+
+def _queries(dataset: Dataset, rules: Protocol) -> tuple[Protocol, np.ndarray]:
+    if dataset.layout == "cfp":
+        rules = replace(rules, queries_per_person=rules.queries_per_person or _CFP_QUERIES)
+    return rules, dataset.queries(rules.min_photos, rules.queries_per_person)
 
 
 def _detection(indexed: IndexedDataset, marked: MarkedPhotos, seed: int) -> DetectionEvaluation:
