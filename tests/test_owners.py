@@ -12,8 +12,8 @@ from asc_index.collection.catalog.typed_table import StoredTable
 SOURCE = Path(asc_index.__file__).parent
 WRITERS = {
     "lifecycle": "photos faces crops appearance shelved shelved_words unplaced removed",
-    "annotations": "people named groups tags members rejections unsorted joined marks taught "
-    "phrases adjustments history undone diffs heirs retracted",
+    "annotations": "people named groups hidden tags members rejections unsorted joined marks "
+    "taught phrases adjustments history undone diffs heirs retracted",
     "indexing": "models",
     "indexing lifecycle": "roots files copies",
     "annotations indexing lifecycle": "meta",

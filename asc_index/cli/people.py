@@ -110,6 +110,36 @@ def merge(people: tuple[Who, ...], folder: Path | None, as_json: bool) -> None:
 
 
 @app.command()
+@argument("PEOPLE...", "Ids or names.", parse_person)
+@INDEX_AND_JSON
+def hide(people: tuple[Who, ...], folder: Path | None, as_json: bool) -> None:
+    """Keep strangers out of the lists, the questions and identify. Nothing is erased.
+
+    \b
+    Example:
+      asc-index people hide 31 207
+    """
+    open_index(folder).people.hide(people)
+    count = count_of(len(set(people)), "person", "people")
+    show(as_json, {"hidden": people}, f"Hid {count}. 'asc-index people list --hidden' lists them.")
+
+
+@app.command()
+@argument("PEOPLE...", "Ids or names.", parse_person)
+@INDEX_AND_JSON
+def unhide(people: tuple[Who, ...], folder: Path | None, as_json: bool) -> None:
+    """Show hidden people again.
+
+    \b
+    Example:
+      asc-index people unhide 31
+    """
+    open_index(folder).people.unhide(people)
+    count = count_of(len(set(people)), "person", "people")
+    show(as_json, {"unhidden": people}, f"Unhid {count}.")
+
+
+@app.command()
 @together(_FACES, option("--name NAME", "Who they are."), INDEX_AND_JSON)
 def split(faces: Ids, name: str | None, folder: Path | None, as_json: bool) -> None:
     """Take faces from their person for good, and make them another.

@@ -1,6 +1,5 @@
 """`asc-index people list` and `history`."""
 
-from dataclasses import astuple
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,12 +29,14 @@ def parse_person(text: str) -> int | str:
 @click.command("list")
 @argument("[PERSON]", "List the faces of this name or id.", parse_person)
 @option("--named/--unnamed", "Only people with a name, or without.", default=None)
+@option("--hidden", "The people who are hidden.")
 @option("--rejected", "The rejected faces: PERSON's, or all.")
 @option("--ungrouped", "The faces in no group: PERSON's likely ones, or all.")
 @together(_PAGING, SHEET, INDEX_AND_JSON, CSV)
 def list_(
     person: int | str | None,
     named: bool | None,
+    hidden: bool,
     rejected: bool,
     ungrouped: bool,
     top: int | None,
@@ -54,6 +55,7 @@ def list_(
     """
     of_faces = person is not None or rejected or ungrouped
     refuse_if(of_faces and named is not None, "--named and --unnamed choose people, not faces")
+    refuse_if(of_faces and hidden, "--hidden chooses people, not faces")
     refuse_if(as_csv and as_json, "choose one of --csv and --json")
     refuse_if(rejected and ungrouped, "choose one of --rejected and --ungrouped")
     index = open_index(folder)
@@ -69,7 +71,9 @@ def list_(
     elif ungrouped:
         captions = _list_faces(as_json, as_csv, index, page := people.ungrouped(offset, limit))
     else:
-        captions = _list_people(as_json, as_csv, page := people.list(offset, limit, named=named))
+        captions = _list_people(
+            as_json, as_csv, page := people.list(offset, limit, named=named, hidden=hidden)
+        )
     draw_faces(sheet, index, captions)
     _say_how_many_remain(page.total, offset + len(page))
 
@@ -106,10 +110,11 @@ def _say_how_many_remain(total: int, shown: int) -> None:
 def _list_people(as_json: bool, as_csv: bool, page: "PersonList") -> dict[int, str]:
     """Print them, and return the captions of their faces."""
     header = ["person", "name", "faces", "confirmed"]
+    rows = ([each.person, each.name, each.faces, each.confirmed, each.cover] for each in page)
     if as_csv:
-        print_csv([*header, "cover"], map(astuple, page))
+        print_csv([*header, "cover"], rows)
     elif page or as_json:
-        show(as_json, page, *table([*header, "typical face"], map(astuple, page)))
+        show(as_json, page, *table([*header, "typical face"], rows))
     else:
         say("Nobody to list." if page.is_grouped else "Nobody yet: run 'asc-index people group'.")
     return {

@@ -162,3 +162,12 @@ def test_forget_lists_the_suggestions_apart(ask, built):
     ask("people group")
     suggested = ask("forget --person Grace --dry-run").partition("not confirmed: 3 faces")[2]
     assert [f"hopper{n}.jpg" in suggested for n in range(4)] == [False, True, True, True]
+
+
+def test_hide_and_unhide(ask):
+    ask("people group")
+    assert ask("people hide 1").startswith("Hid 1 person.")
+    assert [each["person"] for each in ask("people list --json")["people"]] == [2]
+    assert ask("people list --hidden --csv").splitlines()[1].startswith("1,,4,0,")
+    ask("people unhide 1")
+    assert ask("people list --hidden --json")["total"] == 0

@@ -76,6 +76,7 @@ def recording(catalog: Catalog, retracts: bool = True) -> Iterator[Diff]:
     """
     tags, people, marks = catalog.tags.watch(), catalog.people.watch(), catalog.marks.watch()
     faces, removed = catalog.faces.watch(), catalog.removed.watch()
+    hidden = catalog.hidden.watch()
     lessons, grouping = lessons_of(catalog), catalog.grouping
     yield (diff := Diff())
 
@@ -88,7 +89,8 @@ def recording(catalog: Catalog, retracts: bool = True) -> Iterator[Diff]:
     now = lessons_of(catalog)
     diff.lessons = _changed((name, lessons.get(name), now.get(name)) for name in lessons | now)
     diff.options = _changed([("grouped", grouping, catalog.grouping)])
-    involved = set(people)
+    diff.hidden = _changed((p, old is not None, p in catalog.hidden) for p, old in hidden.items())
+    involved = {*people, *diff.hidden}
     for before, after in diff.tags.values():
         if before.rejected or after.rejected:
             involved.update(set(before.rejected).symmetric_difference(after.rejected))

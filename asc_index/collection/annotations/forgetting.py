@@ -63,6 +63,7 @@ def prune_history(
     for number, entry, diff in edits:
         rest = left[number]
         rest.names = {p: (allowed(a), allowed(b)) for p, (a, b) in diff.names.items() if p in known}
+        rest.hidden = {person: pair for person, pair in diff.hidden.items() if person in known}
         if rest != diff:
             history.drop(catalog, number)
         if rest != diff and rest:

@@ -28,6 +28,7 @@ class Diff:
     shown: dict[int, tuple[bool, bool]] = field(default_factory=dict)  # faces drawn or removed
     # None for nobody, and empty text for an unnamed group.
     names: dict[int, tuple[str | None, str | None]] = field(default_factory=dict)
+    hidden: dict[int, tuple[bool, bool]] = field(default_factory=dict)  # people
     lessons: dict[str, tuple[Lesson | None, Lesson | None]] = field(default_factory=dict)
     options: dict[str, tuple[Any, Any]] = field(default_factory=dict)  # records of `meta`
 
@@ -71,6 +72,7 @@ class Entry:
     counts: tuple[int, ...] = (0, 0, 0)  # of faces: tagged, marked, and drawn or removed
     names: list[list[Any]] = field(default_factory=list)  # person, name before and after
     attributes: list[str] = field(default_factory=list)
+    hidden: int = 0  # people who were hidden or shown
 
     def include(self, diff: Diff, most_faces: int | None = None) -> None:
         added = len(diff.tags), len(diff.marks), len(diff.shown)
@@ -80,6 +82,7 @@ class Entry:
         self.names += [
             [p, *pair] for p, pair in diff.names.items() if any(pair) and p not in listed
         ]
+        self.hidden += len(diff.hidden)
         self.attributes = sorted(diff.attributes.union(self.attributes))
 
 

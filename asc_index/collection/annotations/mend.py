@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from asc_index.collection.annotations.store import set_person, set_tags
+from asc_index.collection.annotations.store import set_hidden, set_person, set_tags
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.records import PersonEntry, Tag, key_number
 
@@ -31,6 +31,7 @@ def mend_people(catalog: Catalog, lost: list[str]) -> None:
     for person in people | names.keys():
         set_person(catalog, person, PersonEntry(names.get(person)))
     set_tags(catalog, tags)
+    set_hidden(catalog, catalog.hidden_people() - {*catalog.people.keys()}, False)
     if (last := max([0, *people, *names])) > (catalog.meta.get("people") or 0):
         catalog.meta["people"] = last
     for by_face in catalog.annotation_tables:

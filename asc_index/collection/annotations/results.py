@@ -1,7 +1,7 @@
 """What the methods of `People` return."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from asc_index.collection.report import Failure
@@ -40,6 +40,7 @@ class Person:
     faces: int
     confirmed: int
     cover: int | None  # the id of a typical face
+    hidden: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -28,32 +28,40 @@ class Roster:
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._hidden: Counter[int] = Counter()
-        self._hidden_confirmed: Counter[int] = Counter()
+        self._strangers = catalog.hidden_people()
+        self._gone: Counter[int] = Counter()
+        self._gone_confirmed: Counter[int] = Counter()
         for face in catalog.shelved.keys():
             if (tag := catalog.tags.get(face)) and tag.person is not None:
-                self._hidden[tag.person] += 1
-                self._hidden_confirmed[tag.person] += tag.confirmed
+                self._gone[tag.person] += 1
+                self._gone_confirmed[tag.person] += tag.confirmed
 
     def page(
-        self, offset: int, limit: int | None, named: bool | None, containing: str
+        self,
+        offset: int,
+        limit: int | None,
+        named: bool | None,
+        containing: str,
+        hidden: bool = False,
     ) -> PersonList:
+        """Of the people who are not hidden, or else of those who are."""
         with_name = [] if named is False else self._named(plain_name(containing))
-        group_count, groups = (0, iter(())) if named or containing else self._groups()
+        with_name = [person for person in with_name if (person in self._strangers) == hidden]
+        group_count, groups = (0, iter(())) if named or containing else self._groups(hidden)
         total = len(with_name) + group_count
         chosen = itertools.islice(itertools.chain(with_name, groups), *span(offset, limit, total))
         return PersonList(total, self.people(list(chosen)), "grouped" in self._catalog.meta)
 
     def people(self, people: Sequence[int]) -> tuple[Person, ...]:
         return tuple(
-            Person(person, *self._shown(person), cover)
+            Person(person, *self._shown(person), cover, hidden=person in self._strangers)
             for person, cover in zip(people, self._covers(people), strict=True)
         )
 
     def _shown(self, person: int) -> PersonEntry:
         name, faces, confirmed = self._catalog.people[person]
         return PersonEntry(
-            name, faces - self._hidden[person], confirmed - self._hidden_confirmed[person]
+            name, faces - self._gone[person], confirmed - self._gone_confirmed[person]
         )
 
     def _named(self, part: str) -> list[int]:
@@ -62,13 +70,17 @@ class Roster:
         found = (person for name, person in sorted(names) if part in name)
         return [person for person in found if catalog.people[person].faces]
 
-    def _groups(self) -> tuple[int, Iterator[int]]:
-        catalog, hidden = self._catalog, self._hidden
-        shrunk = {person: self._shown(person) for person in hidden if person not in catalog.named}
-        moved = sorted(group_key(n, entry.faces) for n, entry in shrunk.items() if entry.faces)
-        whole = (key for key in catalog.groups.keys() if key_number(key) not in hidden)
-        count = len(catalog.groups) - len(shrunk) + len(moved)
-        return count, map(key_number, heapq.merge(whole, moved))
+    def _groups(self, hidden: bool) -> tuple[int, Iterator[int]]:
+        """The stored order holds, but for groups that are hidden or have lost photos."""
+        catalog, apart = self._catalog, self._strangers.union(self._gone)
+        listed = [n for n in apart if n not in catalog.named and catalog.people[n].faces]
+        sizes = {n: self._shown(n).faces for n in listed if (n in self._strangers) == hidden}
+        moved = sorted(group_key(person, faces) for person, faces in sizes.items() if faces)
+        if hidden:
+            return len(moved), map(key_number, moved)
+        others = (key for key in catalog.groups.keys() if key_number(key) not in apart)
+        count = len(catalog.groups) - len(listed) + len(moved)
+        return count, map(key_number, heapq.merge(others, moved))
 
     def _covers(self, people: Sequence[int]) -> Iterator[int | None]:
         """The most typical of each person's first faces. Ids are hashes, so that is a sample."""

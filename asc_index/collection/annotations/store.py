@@ -78,6 +78,8 @@ def set_person(catalog: Catalog, person: int, entry: PersonEntry | None) -> None
         catalog.named.discard(person)
         catalog.groups.discard(group_key(person, before.faces))
     catalog.people[person] = entry
+    if entry is None:
+        catalog.hidden.discard(person)
     if entry and entry.name:
         catalog.named[person] = entry.name
     elif entry and entry.faces:
@@ -140,3 +142,8 @@ def erase_person(catalog: Catalog, person: int) -> None:
 def without_people(tag: Tag, people: Container[int]) -> Tag:
     rejected = tuple(each for each in tag.rejected if each not in people)
     return Tag(rejected=rejected) if tag.person in people else tag._replace(rejected=rejected)
+
+
+def set_hidden(catalog: Catalog, people: Iterable[int], is_hidden: bool) -> None:
+    for person in people:
+        catalog.hidden[person] = b"" if is_hidden else None

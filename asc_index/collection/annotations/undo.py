@@ -9,7 +9,13 @@ from asc_index.collection.annotations.editing import recording
 from asc_index.collection.annotations.history import Diff, Entry
 from asc_index.collection.annotations.results import Edit, History
 from asc_index.collection.annotations.roster import span
-from asc_index.collection.annotations.store import drop_if_empty, heirs_of, set_person, set_tags
+from asc_index.collection.annotations.store import (
+    drop_if_empty,
+    heirs_of,
+    set_hidden,
+    set_person,
+    set_tags,
+)
 from asc_index.collection.annotations.taught import set_lesson
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.records import PersonEntry, Tag
@@ -22,6 +28,8 @@ _VERBS = {
     "unname": "Took the name from",
     "split": "Split off",
     "unreject": "Withdrew the rejection of",
+    "hide": "Hid",
+    "unhide": "Unhid",
     "draw": "Drew",
     "erase": "Removed",
     "teach": "Taught",
@@ -122,6 +130,8 @@ def _restore_people(catalog: Catalog, diff: Diff, number: int, is_grouping: bool
             entry = catalog.people.get(person) or PersonEntry()
             set_person(catalog, person, entry._replace(name=before or None))
     set_tags(catalog, tags)
+    for person, (was_hidden, _) in diff.hidden.items():
+        set_hidden(catalog, [person], was_hidden and catalog.has_person(person))
     drop_if_empty(catalog, diff.names)
     return released
 
@@ -136,5 +146,5 @@ def _described(number: int, entry: Entry) -> Edit:
     if faces:
         verb += f" {count_of(faces, 'face')}{':' * bool(names)}"
     elif not names:
-        verb += " nothing new"
+        verb += f" {count_of(entry.hidden, 'group')}" if entry.hidden else " nothing new"
     return Edit(number, entry.time, entry.action, f"{verb} {', '.join(names)}".strip(), faces)

@@ -9,6 +9,7 @@ from asc_index.collection.annotations.store import (
     await_sorting,
     new_person,
     set_annotations,
+    set_hidden,
     set_person,
     set_tags,
 )
@@ -117,6 +118,8 @@ def rename(catalog: Catalog, person: int, name: str | None) -> int:
     """Give a person a name that nobody else has, or none."""
     if name is not None:
         _vouch_for_group(catalog, person)
+        if person not in catalog.named:  # who gets a name is no stranger
+            set_hidden(catalog, [person], False)
     elif person in catalog.named:
         set_tags(catalog, _before_naming(catalog, person))
     set_person(catalog, person, catalog.people[person]._replace(name=name))
@@ -158,6 +161,7 @@ def merge(catalog: Catalog, people: Sequence[int]) -> int:
     for person in people:
         _vouch_for_group(catalog, person)
     gone = set(people) - {target}
+    set_hidden(catalog, [target], catalog.hidden_people().issuperset(people))
     touched = {face for person in gone for face in catalog.faces_of(person)}
     touched.update(face for person in people for face in catalog.faces_rejected_as(person))
     tags = {face: catalog.tags[face] for face in touched}

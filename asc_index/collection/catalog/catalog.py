@@ -276,6 +276,9 @@ class Catalog(Tables):
     def person_name(self, person: int) -> str | None:
         return self.named.get(person)
 
+    def hidden_people(self) -> set[int]:
+        return set(self.hidden.keys())
+
     def names(self) -> dict[int, str]:
         return dict(self.named.items())
 
@@ -297,10 +300,10 @@ class Catalog(Tables):
         return people[is_live], faces[is_live]
 
     def judged_people(self) -> set[int]:
-        """Those whom the user has named, or for whom a face was confirmed or rejected."""
-        rejected = {key_number(key[:8]) for key in self.rejections.keys()}
+        """Those whom the user has named or hidden, or for whom a face was confirmed or rejected."""
+        others = {key_number(key[:8]) for key in self.rejections.keys()} | self.hidden_people()
         people = self.people.items()
-        return {n for n, entry in people if entry.name or entry.confirmed or n in rejected}
+        return {n for n, entry in people if entry.name or entry.confirmed or n in others}
 
     def sorted_counts(self) -> tuple[int, int]:
         """How many people there are, named or not, and how many faces they have."""

@@ -137,7 +137,8 @@ class _Known:
     """The faces that the named people are known by: the confirmed ones, if they have any."""
 
     def __init__(self, catalog: Catalog) -> None:
-        self._names = catalog.names()
+        hidden = catalog.hidden_people()
+        self._names = {n: name for n, name in catalog.names().items() if n not in hidden}
         self._owners: dict[int, int] = {}
         for person in self._names:
             members = list(catalog.members_of(person))

@@ -21,6 +21,7 @@ from asc_index.collection.annotations.results import (
     RejectedList,
 )
 from asc_index.collection.annotations.roster import Roster, member_page, membership
+from asc_index.collection.annotations.store import set_hidden
 from asc_index.collection.annotations.verdicts import clean_name
 from asc_index.collection.arguments import FACE, PathLike, each, one_or_many
 from asc_index.collection.catalog.catalog import Catalog, Result, reading, writing
@@ -61,10 +62,11 @@ class People:
         *,
         named: bool | None = None,
         containing: str = "",
+        hidden: bool = False,
     ) -> PersonList:
-        """Named people by name, then unnamed groups from the largest down."""
+        """Named people by name, then unnamed groups from the largest down; or the hidden ones."""
         with reading(self._engine) as catalog:
-            return Roster(catalog).page(offset, limit, named, containing)
+            return Roster(catalog).page(offset, limit, named, containing, hidden)
 
     def get(self, who: Who) -> Person:
         with reading(self._engine) as catalog:
@@ -209,6 +211,15 @@ class People:
 
         editing.commit(withdraw)
         groups.sort_faces(self._engine, self._profile(), ids, editing)
+
+    def hide(self, whos: Who | Iterable[Who]) -> None:
+        """Keep strangers out of lists, questions and `identify`. Searches still find them."""
+        chosen = [*one_or_many(whos)]
+        self._edit("hide", lambda c: set_hidden(c, _people(c, chosen), True))
+
+    def unhide(self, whos: Who | Iterable[Who]) -> None:
+        chosen = [*one_or_many(whos)]
+        self._edit("unhide", lambda c: set_hidden(c, _people(c, chosen), False))
 
     def history(self, offset: int = 0, limit: int | None = None) -> History:
         """The edits of people and of attribute marks, the latest first."""

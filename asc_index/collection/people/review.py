@@ -81,9 +81,10 @@ def questions(
     if not (profile.pipeline.has_vectors and catalog.sorted_counts()[1]):
         return ()
     search, rankings, found = PersonSearch(catalog, profile), {}, []
+    left_out = catalog.hidden_people() if about is None else set()
     pairs = (
         pair
-        for pair in itertools.islice(_alike_pairs(catalog), _MOST_TRIED)
+        for pair in itertools.islice(_alike_pairs(catalog, left_out), _MOST_TRIED)
         if about in (None, *pair[:2]) and not _are_seen_together(catalog, pair[0], pair[2])
     )
     for person, other, faces in itertools.islice(pairs, max(2 * limit, _FEWEST_JUDGED)):
@@ -112,16 +113,17 @@ def offers(catalog: Catalog, profile: Profile, people: Iterable[int]) -> Offers:
     return Offers(frozenset(likely), frozenset(possible))
 
 
-def _alike_pairs(catalog: Catalog) -> Iterator[tuple[int, int, list[int]]]:
+def _alike_pairs(catalog: Catalog, left_out: set[int]) -> Iterator[tuple[int, int, list[int]]]:
     """A person, and another one (0 for a lone face) with some faces of it; the likest first."""
     owners, faces = catalog.pairs()
+    lone, is_kept = ungrouped_faces(catalog, faces), ~np.isin(owners, list(left_out))
+    owners, faces = owners[is_kept], faces[is_kept]
     if not len(faces):
         return
     people, starts, sizes = np.unique(owners, return_index=True, return_counts=True)
     named = list(catalog.names())
     order = np.lexsort((-sizes, ~np.isin(people, named)))
     people, starts, sizes = people[order], starts[order], sizes[order]
-    lone = ungrouped_faces(catalog, faces)
     samples = faces[starts[:, None] + np.arange(_SAMPLE) % sizes[:, None]]
     means = catalog.reader.vectors(samples.ravel()).reshape(*samples.shape, -1).sum(axis=1)
     means /= np.linalg.norm(means, axis=1, keepdims=True).clip(min=1e-6)
@@ -136,7 +138,7 @@ def _alike_pairs(catalog: Catalog) -> Iterator[tuple[int, int, list[int]]]:
     closed = [
         sorted((columns[person], columns[owner_of.get(face, face)]))
         for person, face in zip(refused, by, strict=True)
-        if person in columns
+        if person in columns and owner_of.get(face, face) in columns
     ]
     rows, places = np.array([p for p in closed if p[0] < len(subjects)], int).reshape(-1, 2).T
     nearest, likeness = np.empty(len(ids), int), np.empty(len(ids), np.float32)

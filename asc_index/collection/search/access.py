@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from asc_index.collection.arguments import COUNT, FACE, PathLike, each, instance
+from asc_index.collection.arguments import COUNT, FACE, FLAG, PathLike, each, instance
 from asc_index.collection.catalog.catalog import Catalog, reading
 from asc_index.collection.catalog.profile import Profile, stored_profile
 from asc_index.collection.search.candidates import Candidates
@@ -28,6 +28,7 @@ from asc_index.progress import Progress
 
 if TYPE_CHECKING:
     from asc_index.collection.search.explain import Explanation
+    from asc_index.collection.search.listing import FaceList
     from asc_index.collection.search.query import Images
 
 
@@ -116,6 +117,16 @@ class SearchAccess:
             if not catalog.searchable([face]).size:
                 raise NotFoundError(f"the photo of face {face} is gone, or waits for a build")
             return self._lookup_for(catalog).look_up(catalog, [face])[0]
+
+    def faces(self, vectors: bool = False) -> "FaceList":
+        """Every face that a search can find. With `vectors`, each has its `vector` too."""
+        from asc_index.collection.search.listing import FaceList
+
+        profile = self.profile
+        if FLAG(vectors, "vectors") and not profile.pipeline.has_vectors:
+            raise InputError(f"the {profile.settings.preset} preset gives faces no vectors")
+        with self.engine.read() as reader:
+            return FaceList(self.shard, reader.ids().copy(), vectors)
 
     def crop(self, face: int) -> bytes:
         """A small upright JPEG of a face. It is stored, so the photo may be offline."""

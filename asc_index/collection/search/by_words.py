@@ -8,7 +8,7 @@ import numpy as np
 from asc_index.collection.search.candidates import Candidates
 from asc_index.collection.search.held import Shards
 from asc_index.collection.search.shard import numbers_of
-from asc_index.collection.words.phrases import phrase_scores
+from asc_index.collection.words import phrases
 from asc_index.errors import InputError
 from asc_index.progress import Progress
 
@@ -46,4 +46,4 @@ def order_by_words(
 
 def _scores(shards: Shards, phrase: "Phrase", faces: np.ndarray) -> np.ndarray:
     with shards.snapshot() as gather:
-        return numbers_of(gather, faces, partial(phrase_scores, phrase=phrase))
+        return numbers_of(gather, faces, partial(phrases.phrase_scores, phrase=phrase))

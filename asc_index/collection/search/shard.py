@@ -87,6 +87,9 @@ class Shard:
         here = ids[self._reader.contains(ids)].tolist()
         return self._lookup.look_up(self._catalog, here)
 
+    def vectors(self, faces: Sequence[int]) -> np.ndarray:
+        return self._reader.vectors(np.array(faces, np.int64))
+
     def numbers(self, ids: np.ndarray, read: Callable[..., np.ndarray]) -> np.ndarray:
         """`read(catalog, ids=...)` for the faces that are here, and NaN for the others."""
         values, is_here = np.full(len(ids), np.nan), self._reader.contains(ids)

@@ -40,6 +40,10 @@ class Merging(Strict):
     people: list[Id] = Field(min_length=2)
 
 
+class Hiding(Strict):
+    people: Ids
+
+
 class Splitting(Strict):
     faces: Ids
     name: str | None = None
@@ -68,9 +72,12 @@ def people(
     top: Top = 100,
     named: bool | None = None,
     containing: str = "",
+    hidden: bool = False,
 ) -> Json:
     """Named people by name, then unnamed groups, largest first."""
-    return Json(service.index.people.list(offset, top, named=named, containing=containing))
+    return Json(
+        service.index.people.list(offset, top, named=named, containing=containing, hidden=hidden)
+    )
 
 
 @router.post("/group", **JOB)
@@ -90,6 +97,18 @@ def name_faces(service: Served, naming: Naming) -> Json:
 def merge(service: Served, merging: Merging) -> Json:
     """Merge people into the first of them that has a name, else into the first."""
     return Json(service.index.people.merge(merging.people))
+
+
+@router.post("/hide", **EMPTY)
+def hide(service: Served, hiding: Hiding) -> None:
+    """Keep strangers out of the lists, the questions and identify. Nothing is erased."""
+    service.index.people.hide(hiding.people)
+
+
+@router.post("/unhide", **EMPTY)
+def unhide(service: Served, hiding: Hiding) -> None:
+    """Show hidden people again."""
+    service.index.people.unhide(hiding.people)
 
 
 @router.post("/split", response_model=Person)

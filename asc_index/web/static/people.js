@@ -22,7 +22,7 @@ import { address, go, setParams } from "./route.js";
 import { Selection } from "./selection.js";
 import { countOf, number, personLabel } from "./words.js";
 
-const KINDS = { "": "All", true: "Named", false: "Unnamed" };
+const KINDS = { "": "All", true: "Named", false: "Unnamed", hidden: "Hidden" };
 const LISTS = {
   people: "Everyone",
   questions: "Questions",
@@ -80,6 +80,17 @@ function mergeDialog(ids, selection) {
   ask({ title: `Merge ${ids.length} people?`, content, label: "Merge", submit });
 }
 
+/** Hides people, or shows them again if they are hidden. */
+export function hideButton(people, areHidden, then) {
+  const change = async () => {
+    await edit("POST", `people/${areHidden ? "unhide" : "hide"}`, { people });
+    then?.();
+    const amount = countOf(people.length, "person", "people");
+    toast(areHidden ? `Unhid ${amount}.` : `Hid ${amount}. They are listed under Hidden.`);
+  };
+  return button(areHidden ? "Unhide" : "Hide", change);
+}
+
 function personTile(person, toggler) {
   const label = personLabel(person);
   const link = h(
@@ -102,6 +113,8 @@ function personTile(person, toggler) {
 function nobody(params, { is_grouped }) {
   if (isRunning(activity.jobs.group))
     return emptyState("Grouping", "People appear here when it is done.");
+  if (params.has("hidden") && params.size === 1)
+    return emptyState("Nobody is hidden", "Select strangers in the list, and hide them.");
   if (params.size) return emptyState("Nobody like that", "Try another name, or show all.");
   const text = is_grouped
     ? "No two faces look enough alike. Group them more loosely, or name a face in its photo."
@@ -117,11 +130,12 @@ export function peopleView() {
   const key = ({ person }) => person;
   const grid = new Grid("People", key);
   const selection = new Selection(grid, key);
-  const actions = (ids) => [
+  const actions = (ids, areHidden) => [
     button("Merge…", () => mergeDialog(ids, selection), {
       disabled: ids.length < 2,
       class: "primary",
     }),
+    hideButton(ids, areHidden, () => selection.keys.clear()),
     button("Find photos with them all", () =>
       go(
         "search",
@@ -132,6 +146,9 @@ export function peopleView() {
   return {
     draw(params) {
       const list = paged("people", Object.fromEntries(params), "people");
+      const areHidden = params.has("hidden");
+      const choose = (kind) =>
+        setParams(kind === "hidden" ? { named: "", hidden: true } : { named: kind, hidden: "" });
       const filter = textField("containing", "Find a name", {
         type: "search",
         placeholder: "Find a name",
@@ -144,7 +161,7 @@ export function peopleView() {
         h(
           "div.row.filters",
           filter,
-          segments("Show", KINDS, params.get("named") ?? "", (named) => setParams({ named })),
+          segments("Show", KINDS, areHidden ? "hidden" : (params.get("named") ?? ""), choose),
           list.total > 0 && h("span.muted", countOf(list.total, "person", "people")),
         ),
         grid.draw({
@@ -153,7 +170,7 @@ export function peopleView() {
           cell: (person, place) => personTile(person, selection.toggler(person, place)),
           empty: () => nobody(params, list.head),
         }),
-        selection.bar(actions),
+        selection.bar((ids) => actions(ids, areHidden)),
       );
     },
   };

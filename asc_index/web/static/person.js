@@ -19,6 +19,7 @@ import {
 import { ask, toast } from "./dialogs.js";
 import { h } from "./dom.js";
 import { askToForget } from "./forget.js";
+import { hideButton } from "./people.js";
 import { Grid, listOf, tile } from "./grid.js";
 import { go, openFace, setParams } from "./route.js";
 import { Selection } from "./selection.js";
@@ -112,6 +113,7 @@ function heading(person) {
     h(
       "div.row",
       button("Search their photos", () => go("search", { who: person.person })),
+      hideButton([person.person], person.hidden),
       button("Forget…", forget, { class: "risky" }),
     ),
   );

@@ -10,7 +10,7 @@ from asc_index.errors import AscIndexError, InputError, NotFoundError
 
 def state(index):
     with index.catalog() as catalog:
-        tables = catalog.tags, catalog.people, catalog.marks, catalog.photos
+        tables = catalog.tags, catalog.people, catalog.marks, catalog.photos, catalog.hidden
         crops = {face: crop for face, crop in catalog.crops.items() if catalog.has_face(face)}
         ids = catalog.reader.ids()
         columns = catalog.reader.attribute_names, catalog.reader.probabilities(ids).tobytes()
@@ -40,6 +40,7 @@ def test_undoing_and_redoing_random_edits_passes_through_every_state(studio, see
         lambda: people.confirm(rng.choice(faces), anyone()),
         lambda: people.reject([each.face for each in people.faces(anyone())]),
         lambda: people.reject(rng.choice(faces), anyone()),
+        lambda: rng.choice([people.hide, people.unhide])(anyone()),
         lambda: people.unreject(rng.choice(faces)),
         lambda: people.answer(anyone(), False, other=anyone()),
     ]

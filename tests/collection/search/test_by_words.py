@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from asc_index import InputError
-from asc_index.collection.search import by_words
 from asc_index.collection.words import describe, phrases
 
 
@@ -20,7 +19,7 @@ def described(monkeypatch):
         )
 
     monkeypatch.setattr(phrases, "encode", lambda *arguments: None)
-    monkeypatch.setattr(by_words, "phrase_scores", scores)
+    monkeypatch.setattr(phrases, "phrase_scores", scores)
     monkeypatch.setattr(
         describe, "describe_missing", lambda _, __, ids, ___: faces.update(ids[:3].tolist())
     )

@@ -71,6 +71,23 @@ def test_forget_shows_suggestions_apart_and_offers_the_doubtful(page, server):
     assert not people.list(named=True)
 
 
+def test_strangers_are_hidden_and_shown_again(page, server):
+    people = server.index.people
+    people.group()
+    total, first = people.list().total, people.list()[0]
+    page.goto(f"{server.address}#/people")
+    press(tile_of(page, first.cover), "Select")
+    press(page, "Hide")
+    expect_total(page, total - 1)
+    page.get_by_text("Hidden", exact=True).click()
+    expect_total(page, 1)
+    page.locator(".tile a").click()
+    button(page, "Unhide").wait_for()
+    press(page, "Unhide")
+    expect(button(page, "Hide")).to_be_visible()
+    assert people.list().total == total
+
+
 def test_verdicts_in_the_viewer_keep_the_order_and_the_keys(page, server):
     people = server.index.people
     people.group()

@@ -52,7 +52,8 @@ def group(engine: Engine, profile: Profile, strictness: float, progress: Progres
 
     def finish(catalog: Catalog) -> Grouping:
         note_grouping(catalog, float(strictness))
-        people = Roster(catalog).page(0, 0, None, "").total
+        roster = Roster(catalog)
+        people = sum(roster.page(0, 0, None, "", hidden).total for hidden in (False, True))
         return Grouping(catalog.transaction.size, len(catalog.pairs()[1]), people, changed)
 
     result: Grouping = editing.commit(finish)

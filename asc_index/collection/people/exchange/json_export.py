@@ -33,7 +33,11 @@ def export_annotations(catalog: Catalog) -> bytes:
         for photo, aside in catalog.faces_aside().items()
         if (unplaced := [face for face in aside if face in faces])
     ]
-    named = (_filled(id=person, name=catalog.person_name(person)) for person in sorted(people))
+    hidden = catalog.hidden_people()
+    named = (
+        _filled(id=person, name=catalog.person_name(person), hidden=person in hidden)
+        for person in sorted(people)
+    )
     phrases = {name: lesson for name, lesson in lessons.items() if lesson}
     saved = f'"phrases": {_line(phrases)},\n' if phrases else ""
     text = (

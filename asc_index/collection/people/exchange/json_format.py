@@ -28,6 +28,7 @@ class _Record(BaseModel):
 class SavedPerson(_Record):
     id: int  # means something only inside the file
     name: Annotated[str, AfterValidator(clean_name)] | None = None
+    hidden: bool = False
 
 
 class SavedPlace(_Record):

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 from asc_index.collection.annotations.editing import in_turns
 from asc_index.collection.annotations.results import Imported
-from asc_index.collection.annotations.store import drop_if_empty, new_person
+from asc_index.collection.annotations.store import drop_if_empty, new_person, set_hidden
 from asc_index.collection.annotations.taught import adopt_marks, lessons_of, set_lesson
 from asc_index.collection.annotations.value import Annotation, Policy
 from asc_index.collection.annotations.verdicts import Names, take_in
@@ -186,6 +186,11 @@ class JsonImport(Import[SavedFace]):
         for source, face, _ in claims:
             if conflicts[face]:
                 self.skip(source, f"the index says otherwise of face {face}; that was kept")
+        strangers = (people[p.id] for p in self.saved.people if p.hidden and p.id in people)
+        # A group that the file calls strangers may have got a name here since.
+        named = {people[p.id] for p in self.saved.people if p.name and p.id in people}
+        there = filter(catalog.has_person, strangers)
+        set_hidden(catalog, [p for p in there if p in named or not catalog.person_name(p)], True)
         drop_if_empty(catalog, people.values())
         taken = (f for f, each in said.items() if each.tag.person is not None and not conflicts[f])
         return people, sum(catalog.tag(face).person == said[face].tag.person for face in taken)
