@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -63,7 +63,9 @@ def evaluate(
         raise InputError("one --index cannot hold several presets: leave it out")
     own = {}
     if vectors is not None:  # first, so that a bad file is refused before the long work
-        if options.get("faces") or options.get("boxes"):
+        is_labelled = isinstance(photos, Dataset) or options.get("labels") or options.get("layout")
+        has_albums = not is_labelled and read_albums(Path(cast(PathLike, photos)))
+        if has_albums or options.get("faces") or options.get("boxes"):
             raise InputError("--vectors ranks whole photos, and takes no table of faces or boxes")
         if not isinstance(photos, Dataset):
             photos = read_dataset(photos, options.pop("labels", None), options.pop("layout", None))
@@ -114,10 +116,17 @@ def evaluate_one(
     settings = replace(settings or base_settings(index, models), **changes)
     opening = _opened(index, settings, models, device)
     asks_about_people = labels or layout or attributes or filters or whole_rankings
-    if isinstance(photos, Dataset) or asks_about_people or boxes or index:
+    if isinstance(photos, Dataset) or labels or layout or boxes:
         if faces is not None:
-            raise InputError("--faces makes an index for each folder, and takes no other table")
+            raise InputError(
+                "--faces says who is where, and takes no --labels, --layout or --boxes"
+            )
     elif albums := read_albums(Path(photos), Path(faces) if faces else None):
+        if index or asks_about_people:
+            raise InputError(
+                f"{photos}: its table of faces has each folder measured in an index of its own, "
+                "which allows no --index, --attributes, --with or --trec"
+            )
         create = partial(Index.create, settings=settings, models=models, device=device)
         rules = replace(rules, min_photos=protocol.get("min_photos", FEWEST_FOR_QUERIES))
         return evaluate_albums(albums, create, rules, workers, progress)

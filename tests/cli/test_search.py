@@ -110,5 +110,5 @@ def test_a_search_with_no_example_imports_only_what_it_needs(home, line):
     loaded = set(printed.stderr.splitlines()[-1].split())
     packages = {name.partition(".")[0] for name in loaded} - sys.stdlib_module_names
     assert {name for name in packages if name[0] != "_"} <= {"asc_index", "click", "lmdb", "numpy"}
-    unneeded = ("tables", "imaging", "faces", "places", "collection.build", "collection.people")
+    unneeded = ("tables", "imaging", "faces", "places", "collection.indexing", "collection.people")
     assert not loaded & {"asyncio", "logging", *(f"asc_index.{name}" for name in unneeded)}

@@ -86,6 +86,12 @@ def test_each_album_has_an_index_of_its_own(albums, tmp_path):
     assert "Groups: whole" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.parametrize("option", ["index", "vectors"])
+def test_albums_are_never_taken_for_a_folder_a_person(albums, tmp_path, option):
+    with pytest.raises(InputError, match="table of faces"):
+        evaluate(albums / "dev", **{option: tmp_path / "given"})
+
+
 def test_a_row_that_is_no_face_is_named(albums, tmp_path):
     (table := tmp_path / "faces.csv").write_text("photo;x;y;w;h;Name\nF0/1.png;1;2;0;4;Ann")
     with pytest.raises(InputError, match="line 2: a face needs"):
