@@ -8,6 +8,7 @@ import click
 from asc_index.cli.output import draw_faces, print_csv, say, show, table
 from asc_index.cli.parameters import NATURAL, POSITIVE, argument, option, refuse_if, together
 from asc_index.cli.shared import CSV, INDEX_AND_JSON, SHEET, open_index
+from asc_index.collection.search.query import parse_person
 from asc_index.display import count_of
 
 if TYPE_CHECKING:
@@ -19,11 +20,6 @@ _PAGING = together(
     option("--top N", f"How many.  [default: {_ROWS}; all with --json or --csv]", POSITIVE),
     option("--offset N", "Skip the first N.", NATURAL, default=0),
 )
-
-
-def parse_person(text: str) -> int | str:
-    """Digits are a person's id, and anything else is a name."""
-    return int(text) if text.isascii() and text.isdigit() and len(text) < 20 else text
 
 
 @click.command("list")

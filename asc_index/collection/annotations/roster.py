@@ -50,7 +50,7 @@ class Roster:
         group_count, groups = (0, iter(())) if named or containing else self._groups(hidden)
         total = len(with_name) + group_count
         chosen = itertools.islice(itertools.chain(with_name, groups), *span(offset, limit, total))
-        return PersonList(total, self.people(list(chosen)), "grouped" in self._catalog.meta)
+        return PersonList(total, self.people(list(chosen)), self._catalog.grouping is not None)
 
     def people(self, people: Sequence[int]) -> tuple[Person, ...]:
         return tuple(

@@ -91,7 +91,7 @@ def _place(value: object, name: str) -> "Place":
     return find_place(TEXT(value, name))
 
 
-def _person(value: str | int) -> str | int:
+def parse_person(value: str | int) -> str | int:
     """Digits are the id of a person or an unnamed group."""
     is_name = isinstance(value, str) and not (value.isascii() and value.isdigit())
     return value if is_name or len(str(value)) >= 20 else int(value)
@@ -102,7 +102,9 @@ _WANTED = check(
     lambda value: is_flag(value) or (is_finite(value) and abs(value) < 1),
     lambda value: bool(value) if is_flag(value) else float(value),
 )
-_PERSON = check("a name or an id", lambda value: isinstance(value, str) or is_whole(value), _person)
+_PERSON = check(
+    "a name or an id", lambda value: isinstance(value, str) or is_whole(value), parse_person
+)
 _CHANCE = check("from 0 to 1", lambda value: is_finite(value) and 0 <= value <= 1, float)
 _TOP = check(
     "a whole number, 1 or more, or 'all'",
