@@ -1,4 +1,4 @@
-"""The JSON file that holds all annotations. docs/people.md describes it."""
+"""The JSON file that holds all annotations. docs/names.md describes it."""
 
 import json
 from typing import Annotated, Literal
