@@ -91,8 +91,9 @@ def import_(
     folder: Path | None,
     as_json: bool,
 ) -> None:
-    """Read names from XMP face regions, from a spreadsheet, or from a JSON file of export.
+    """Read names from XMP, Google Takeout, a spreadsheet, or a JSON file of export.
 
+    A name without a box is placed by recognition: confirmed if that is sure, else suggested.
     A spreadsheet has the columns photo and person, and may add left, top, width and height.
 
     \b
@@ -134,9 +135,12 @@ def import_(
     parts += [f"{count_of(result.drawn, 'face')} that the detector had missed"] * bool(result.drawn)
     parts += [count_of(result.marks, "attribute mark")] * bool(result.marks)
     erased = f" Erased {count_of(result.forgotten, 'forgotten face')}." if result.forgotten else ""
-    _report(as_json, result, result.skipped, f"{', '.join(parts)}.{erased}")
-    if result.faces:
-        say("Run 'asc-index people group' to find those people in other photos.")
+    more = f" Suggested them for {count_of(result.suggested, 'more face')}." * bool(
+        result.suggested
+    )
+    _report(as_json, result, result.skipped, f"{', '.join(parts)}.{more}{erased}")
+    if result.faces or result.suggested:
+        say("See them with 'asc-index people list'. 'people group' sorts the other faces too.")
     elif result.skipped and not (result.drawn or result.marks or result.forgotten):
         sys.exit(1)
 

@@ -16,7 +16,7 @@ class ShardServer(NamedTuple):
     shard: ShardInfo
 
 
-class Placement(NamedTuple):
+class ShardPlacement(NamedTuple):
     """Both are by the shard's name: "shard 2/4", or the folder of an index that is no shard."""
 
     servers: dict[str, ShardServer]
@@ -25,7 +25,7 @@ class Placement(NamedTuple):
 
 def place(
     folders: Sequence[str], shards: Mapping[str, Sequence[ShardInfo]], faults: Sequence[str]
-) -> Placement:
+) -> ShardPlacement:
     """`shards` is by worker. `faults` says why some workers or folders gave none.
 
     Each of `folders` must be somewhere, and so must every shard of the set that any belongs to.
@@ -62,7 +62,7 @@ def place(
             continue
         servers[name] = min(offers[name], key=lambda server: load[server.worker])
         load[servers[name].worker] += 1
-    return Placement(dict(sorted(servers.items())), missing)
+    return ShardPlacement(dict(sorted(servers.items())), missing)
 
 
 def list_missing(missing: Mapping[str, str]) -> str:

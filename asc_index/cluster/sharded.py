@@ -19,7 +19,7 @@ from asc_index.cluster.connection import (
     WorkerSilentError,
     check_cluster,
 )
-from asc_index.cluster.placement import Placement, ShardServer, list_missing, place
+from asc_index.cluster.placement import ShardPlacement, ShardServer, list_missing, place
 from asc_index.collection.arguments import PathLike
 from asc_index.collection.catalog.profile import Profile, new_profile
 from asc_index.collection.index import Index
@@ -107,7 +107,7 @@ class ShardedIndex:
         self._models = models_folder(models)
         self._device = check_device(device)
         self._profile: Profile | None = None
-        self._whole: tuple[set[str], Placement] | None = None  # and the workers that it is for
+        self._whole: tuple[set[str], ShardPlacement] | None = None  # and the workers that it is for
         self._searched: _Servers = {}
         self._connection = Connection(address, timeout, security)
 
@@ -186,7 +186,7 @@ class ShardedIndex:
                 raise answer
         return answers
 
-    async def _place(self, silent: Mapping[str, str]) -> Placement:
+    async def _place(self, silent: Mapping[str, str]) -> ShardPlacement:
         """Ask the workers what they hold, unless the same workers held everything last time."""
         workers = await self._connection.workers()
         if (whole := self._whole) and whole[0] == workers.keys():

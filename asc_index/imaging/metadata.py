@@ -1,12 +1,12 @@
 """When and where a photo was taken, by its own headers and its sidecars."""
 
-import json
 import math
 import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from itertools import starmap
 from typing import NamedTuple
 
 from PIL.ExifTags import GPS
@@ -17,6 +17,7 @@ from asc_index.imaging.embedded import Embedded, Tags, read_embedded
 from asc_index.imaging.formats import RAW_SUFFIXES, suffix_of
 from asc_index.imaging.sidecars import read_sidecar, sidecar_paths
 from asc_index.imaging.source import opened
+from asc_index.imaging.takeout import parse_takeout
 from asc_index.imaging.xmp import Xmp
 from asc_index.places import time_zone_at
 
@@ -125,17 +126,9 @@ def _from_xmp(xmp: Xmp) -> _Claims:
 
 
 def _from_takeout(data: bytes) -> _Claims:
-    fields = json.loads(data)
-    taken = location = None
-    malformed = (LookupError, TypeError, ValueError, OverflowError)
-    with suppress(*malformed):
-        if (seconds := int(fields["photoTakenTime"]["timestamp"])) not in (0, -1):
-            taken = _believable(datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds))
-    for key in ("geoDataExif", "geoData"):  # the second holds the user's corrections
-        with suppress(*malformed):
-            place = fields[key]
-            location = _location(float(place["latitude"]), float(place["longitude"])) or location
-    return _Claims(taken, None, location)
+    takeout = parse_takeout(data)
+    location = next(filter(None, starmap(_location, takeout.positions)), None)
+    return _Claims(takeout.taken and _believable(takeout.taken), None, location)
 
 
 def _from_sidecar(sidecar: str, photo: str) -> _Claims:
@@ -143,7 +136,7 @@ def _from_sidecar(sidecar: str, photo: str) -> _Claims:
         if suffix_of(sidecar) == ".json":
             return _from_takeout(read_sidecar(sidecar))
         xmp = Xmp(read_sidecar(sidecar))
-    except (OSError, ValueError, RecursionError, AscIndexError):
+    except (OSError, AscIndexError):
         return _Claims()
     claims = _from_xmp(xmp)
     if claims.orientation and _is_for_another_file(xmp, sidecar, photo):

@@ -21,6 +21,8 @@ NAMESPACES = {
     "MP": "http://ns.microsoft.com/photo/1.2/",
     "MPRI": "http://ns.microsoft.com/photo/1.2/t/RegionInfo#",
     "MPReg": "http://ns.microsoft.com/photo/1.2/t/Region#",
+    "Iptc4xmpExt": "http://iptc.org/std/Iptc4xmpExt/2008-02-29/",
+    "digiKam": "http://www.digikam.org/ns/1.0/",
     "ascIndex": "urn:asc-index:xmp:1/",
 }
 
@@ -59,6 +61,16 @@ class Xmp:
 
     def text(self, name: str) -> str:
         return text_of(self.holder(name), name)
+
+    def items(self, name: str) -> list[Element]:
+        """The members of a list."""
+        array = child_of(self.holder(name), name)
+        return [] if array is None else list(array.findall(f"*/{full_name('rdf:li')}"))
+
+    def texts(self, name: str) -> list[str]:
+        """Those of a list. Some programs write a list of one as plain text."""
+        texts = ["".join(item.itertext()).strip() for item in self.items(name)]
+        return list(filter(None, texts or [self.text(name)]))
 
 
 def full_name(name: str) -> str:

@@ -98,8 +98,11 @@ def test_names_by_file_and_by_table(ask, built):
     photo = shlex.quote(str(built / "photos" / "hopper0.jpg"))
     assert ask(f"people name --photo {photo} Grace --json")["faces"] == 1
     Path("in.csv").write_text("file,name\ncollins1.jpg,Eileen\nlost.jpg,Nobody\n")
-    assert "in.csv, line 3: lost.jpg: that photo is not" in ask("people import in.csv")
-    assert ask("people export names.csv") == "Wrote 2 named faces to names.csv.\n"
+    output = ask("people import in.csv")
+    assert "in.csv, line 3: lost.jpg: that photo is not" in output
+    assert "Imported the people of 1 face. Suggested them for 2 more faces." in output
+    wrote, left_out = ask("people export names.csv").splitlines()
+    assert (wrote, left_out[:10]) == ("Wrote 2 named faces to names.csv.", "Left out 5")
     assert ask("people import names.csv --json")["faces"] == 2
     assert ask("people list --csv").splitlines()[1].startswith("2,Eileen,1,1,")
     assert ask("people list Grace --csv").splitlines()[1].split(",")[1] == "Grace"

@@ -141,9 +141,10 @@ class Exported:
 
 @dataclass(frozen=True)
 class Imported:
-    faces: int = 0  # that have their person from the source, now or already
+    faces: int = 0  # that have their person from the source, now or already; names are confirmed
     drawn: int = 0  # boxes where the detector had found no face
     marks: int = 0
     forgotten: int = 0  # faces erased
     skipped: tuple[Failure, ...] = ()
     not_forgotten: int = 0  # faces that the source says to forget, and that were left alone
+    suggested: int = 0  # further faces that are only suggested as the people whom it names

@@ -84,6 +84,29 @@ def take_in(
     return conflicts
 
 
+def pin(catalog: Catalog, people: Mapping[int, int]) -> None:
+    """Suggest each face as its person, in a way that grouping leaves alone.
+
+    A plain suggestion of that person beside it lapses.
+    """
+    tags = {}
+    for face, person in people.items():
+        for other in catalog.companions(face):
+            if (tag := catalog.tag(other)) == Tag(person, False, tag.rejected):
+                tags[other] = Tag(rejected=tag.rejected)
+    tags |= {f: Tag(person, False, catalog.tag(f).rejected, True) for f, person in people.items()}
+    set_tags(catalog, tags)
+
+
+def disband(catalog: Catalog, groups: Iterable[int]) -> None:
+    """Free the faces of those groups about which the user has said nothing, to be sorted anew."""
+    unjudged = set(groups) - catalog.judged_people()
+    faces = [face for group in unjudged for face in catalog.faces_of(group)]
+    set_tags(catalog, {face: Tag(rejected=catalog.tags[face].rejected) for face in faces})
+    for face in catalog.searchable(faces).tolist():
+        await_sorting(catalog, face)
+
+
 def unreject(catalog: Catalog, faces: Sequence[int], person: int | None) -> None:
     """Withdraw the faces' rejections of a person, or of everyone."""
     tags = {}

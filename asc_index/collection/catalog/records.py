@@ -299,7 +299,7 @@ class Tag(NamedTuple):
     person: int | None = None
     confirmed: bool = False
     rejected: tuple[int, ...] = ()  # people whom the user said it is not
-    pinned: bool = False  # a suggestion that the user left in place when splitting its person
+    pinned: bool = False  # a suggestion that a split left in place, or that an import made
 
     def fields(self) -> list[Any]:
         return list(self if self.pinned else self[:3])

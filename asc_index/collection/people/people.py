@@ -169,7 +169,7 @@ class People:
 
     def name_photo(self, photo: PathLike, name: str) -> Person:
         """Confirm the only or clearly main face of an indexed photo as the person of that name."""
-        from asc_index.collection.people.exchange.name_table import main_face
+        from asc_index.collection.people.main_face import main_face
 
         with reading(self._engine) as catalog:
             try:
@@ -327,6 +327,7 @@ class People:
     ) -> Imported:
         """Take names from the sidecars and photos at `source`, or else of the whole collection.
 
+        It reads XMP and Google Takeout's JSON. A name without a box is placed by recognition.
         Where the user has said otherwise of a face in this index, that stays, unless `overwrite`.
         """
         from asc_index.collection.people.exchange.xmp_import import XmpImport
@@ -347,9 +348,10 @@ class People:
     ) -> Imported:
         """Take names from a spreadsheet of photo and person, with optional box columns.
 
-        A row that is in any doubt is not guessed, but listed in the result's `skipped`.
+        A name without a box is placed by recognition. A row that is unclear, or whose name fits no
+        face, is listed in the result's `skipped`.
         """
-        from asc_index.collection.people.exchange.claims import NameImport
+        from asc_index.collection.people.exchange.name_import import NameImport
         from asc_index.collection.people.exchange.name_table import import_table
 
         job = NameImport(self._engine, self._profile(), overwrite)

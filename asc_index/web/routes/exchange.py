@@ -44,7 +44,7 @@ def export_xmp(service: Served, request: ExportRequest) -> Json:
 
 @router.post("/import", **JOB)
 def import_xmp(service: Served, request: ImportRequest | None = None) -> Json:
-    """Start to read names from XMP face regions."""
+    """Start to read names from XMP and from Google Takeout's JSON."""
     asked = request or ImportRequest.model_construct()
     read = partial(service.index.people.import_xmp, asked.folder, overwrite=asked.overwrite)
     return so_far(service.start("import", read))

@@ -30,7 +30,7 @@ export function exportDialog() {
 export function importDialog() {
   const onchange = ({ target }) => (target.form.elements.source.value = "file");
   const content = () => [
-    radio("source", "photos", "XMP face regions, beside and inside the photos", true),
+    radio("source", "photos", "Names beside and inside the photos: XMP, and Google Takeout", true),
     radio("source", "folder", "XMP sidecars in another folder"),
     radio("source", "file", "A spreadsheet of photos and names, or an export of asc-index"),
     field("File", h("input", { type: "file", name: "file", onchange })),

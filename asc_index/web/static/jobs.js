@@ -110,7 +110,11 @@ const OUTCOMES = {
       (unconfirmed ? ` Left out ${countOf(unconfirmed, "suggested name")}.` : ""),
     failed,
   ],
-  import: ({ faces, skipped }) => [`Imported the names of ${countOf(faces, "face")}.`, skipped],
+  import: ({ faces, suggested, skipped }) => [
+    `Imported the names of ${countOf(faces, "face")}.` +
+      (suggested ? ` Suggested them for ${countOf(suggested, "more face")}.` : ""),
+    skipped,
+  ],
 };
 
 jobEnds.addEventListener("end", ({ detail: job }) => {

@@ -17,9 +17,11 @@ from asc_index.collection.catalog.names import comparable_name
 from asc_index.collection.catalog.profile import Profile
 from asc_index.collection.catalog.records import FileState
 from asc_index.collection.media.originals import refuse_if_changed
-from asc_index.collection.people.exchange.claims import Claim, NamedBox, NameImport, faces_on
+from asc_index.collection.people.exchange.claims import faces_on
+from asc_index.collection.people.exchange.name_import import NamedBox, NameImport
 from asc_index.collection.report import Failure
 from asc_index.collection.search.person_search import suggestion_chances
+from asc_index.display import count_of
 from asc_index.errors import ImageError, InputError
 from asc_index.geometry import Box
 from asc_index.modelstore.cache import replacing
@@ -41,26 +43,7 @@ _BOX_TITLES = {
     "bottom": ("y2", "ymax", "y_max"),
 }
 _NO_NAMES = {"", "unknown", "unidentified", "unnamed", "n_a", "nan", "none", "null", "tbd"}
-_SEVERAL_NAMES = re.compile(r"[;|]| (?:and|[&+/]) |,.*,(?! ?[JS]r\b)|^\S+ [^,]+, \S+ \S")
-# A face is clearly the main one with so many times the area of any other: anywhere, in the centre.
-_MAIN_ANYWHERE, _MAIN_IN_CENTRE = 3.0, 1.5
-
-
-def main_face(catalog: Catalog, photo: bytes, page: int | None = None) -> int:
-    """The only or clearly main face of a photo."""
-    faces = sorted(faces_on(catalog, photo, page), key=lambda each: -each[1].area)
-    if not faces:
-        raise InputError("no face was found in the photo: give a box")
-    (face, box), sizes = faces[0], catalog.photo(photo).sizes
-    width, height = sizes[page or 0]
-    is_central = box.left <= width / 2 <= box.right and box.top <= height / 2 <= box.bottom
-    margin = _MAIN_IN_CENTRE if is_central else _MAIN_ANYWHERE
-    pages = {catalog.face(each).locator.page for each, _ in faces if each is not None}
-    if len(faces) > 1 and (box.area < margin * faces[1][1].area or len(pages) > 1):
-        raise InputError(f"the photo has {len(faces)} faces and no clearly main one: give a box")
-    if face is None:
-        raise InputError("the photo's main face was erased with forget")
-    return face
+_SEVERAL_NAMES = re.compile(r" (?:and|[&+/]) |,.*,(?! ?[JS]r\b)|^\S+ [^,]+, \S+ \S")
 
 
 def import_table(job: NameImport, path: PathLike, progress: Progress) -> Imported:
@@ -74,7 +57,7 @@ def import_table(job: NameImport, path: PathLike, progress: Progress) -> Importe
         }
         paths = list(files)
         boxed: dict[tuple[bytes, int], dict[tuple[Box, str], NamedBox]] = defaultdict(dict)
-        plain: dict[int, list[Claim[str]]] = defaultdict(list)
+        paged: dict[tuple[bytes, int], dict[str, tuple[str, str]]] = defaultdict(dict)
         for done, (row, places) in enumerate(zip(table.rows, rows.candidates(paths), strict=True)):
             progress(done, len(table.rows))
             source = f"{table.path}, line {row.line}"
@@ -83,24 +66,23 @@ def import_table(job: NameImport, path: PathLike, progress: Progress) -> Importe
                 file = _file(rows.photos[done], [paths[place] for place in places], files)
                 refuse_if_changed(catalog, file, photo := files[file])
                 page, box = _page(cells, len(catalog.photo(photo).sizes)), _box(cells)
-                name = _name(cells, has_box=box is not None)
-                if box is None:
-                    face = main_face(catalog, photo, page)
-                    plain[face].append(Claim(source, face, name))
-                else:  # the rows of a photo's copies say the same
-                    boxed[photo, page or 0].setdefault((box, name), NamedBox(source, box, name))
+                names = _names(cells, has_box=box is not None)
+                for name in names:
+                    if box is not None:  # the rows of a photo's copies say the same
+                        named = NamedBox(source, box, name)
+                        boxed[photo, page or 0].setdefault((box, name), named)
+                    elif page is not None:
+                        paged[photo, page].setdefault(comparable_name(name), (source, name))
+                    else:
+                        job.add_name(source, photo, name)
             except (ImageError, InputError) as error:
                 reason = error.reason if isinstance(error, ImageError) else str(error)
                 cause = ": ".join(filter(None, (rows.photos[done], reason)))
                 job.skip(source, cause)
+        for (photo, page), said in paged.items():
+            _name_page(job, catalog, photo, page, list(said.values()))
         for (photo, page), boxes in boxed.items():
             job.add_boxes(catalog, photo, page, list(boxes.values()))
-    for own in plain.values():
-        if len({comparable_name(claim.said) for claim in own}) == 1:
-            job.claims.append(own[0])
-        else:
-            for claim in own:
-                job.skip(claim.source, "other rows give this photo another name: give each a box")
     return job.finish(lambda: progress(len(table.rows), len(table.rows)))
 
 
@@ -169,15 +151,29 @@ def _file(text: str, paths: list[str], files: dict[str, bytes]) -> str:
     return paths[0]
 
 
-def _name(cells: dict[str, str], has_box: bool) -> str:
+def _names(cells: dict[str, str], has_box: bool) -> list[str]:
     text = cells["person"]
     if normalise_name(text) in _NO_NAMES:
         raise InputError("the row names nobody")
     if parse_number(cells.get("confirmed", "")) == 0:
         raise InputError(f"{text!r} is not confirmed: write yes in that column to take it")
-    if not has_box and _SEVERAL_NAMES.search(text):
-        raise InputError(f"{text!r} looks like several names: give each a row and a box")
-    return clean_name(text)
+    names = [text] if has_box else [name for name in re.split("[;|]", text) if name.strip()]
+    if not has_box and any(_SEVERAL_NAMES.search(name.strip()) for name in names):
+        raise InputError(f"{text!r} looks like several names: give each a row")
+    return list(map(clean_name, names))
+
+
+def _name_page(
+    job: NameImport, catalog: Catalog, photo: bytes, page: int, said: list[tuple[str, str]]
+) -> None:
+    """Recognition places a name in a file as a whole, and could choose another of its pages."""
+    faces = faces_on(catalog, photo, page)
+    for source, name in said:
+        if len(faces) == len(said) == 1:
+            job.add_boxes(catalog, photo, page, [NamedBox(source, faces[0][1], name)])
+        else:
+            counts = f"{count_of(len(faces), 'face')} and {count_of(len(said), 'name')}"
+            job.skip(source, f"page {page} has {counts}: give a box, or leave the page out")
 
 
 def _page(cells: dict[str, str], pages: int) -> int | None:

@@ -24,13 +24,21 @@ from asc_index.imaging.xmp import (
 )
 
 MOST_REGIONS = 5000
-REGION_NAMESPACES = NAMESPACES["mwg-rs"].encode(), NAMESPACES["MP"].encode()
+# A packet that has none of these names nobody, and need not be parsed.
+NAMING_MARKS = (
+    NAMESPACES["mwg-rs"].encode(),
+    NAMESPACES["MP"].encode(),
+    b"PersonInImage",
+    b"TagsList",
+)
 
 _EMPTY = (
     '<x:xmpmeta xmlns:x="adobe:ns:meta/" x:xmptk="asc-index">'
     f'<rdf:RDF xmlns:rdf="{NAMESPACES["rdf"]}"/></x:xmpmeta>'
 ).encode()
 _PICASA_IGNORED = "ffffffffffffffff"
+_DIGIKAM_PEOPLE = "People/"
+_DIGIKAM_NOBODY = ("Unknown", "Unconfirmed", "Ignored")
 
 
 class Area(NamedTuple):
@@ -103,6 +111,19 @@ class Packet(Xmp):
     def microsoft_faces(self) -> list[Region]:
         info = child_of(self.holder("MP:RegionInfo"), "MP:RegionInfo")
         return list(map(_microsoft_region, _items(child_of(info, "MPRI:Regions"))))
+
+    def people(self) -> list[str]:
+        """Who is said to be in the photo, with no rectangle to say where."""
+        regions = (*self.faces(), *self.microsoft_faces())
+        names = [region.name for region in regions if not region.area]
+        names += self.texts("Iptc4xmpExt:PersonInImage")
+        described = self.items("Iptc4xmpExt:PersonInImageWDetails")
+        names += [text_of(item, "Iptc4xmpExt:PersonName") for item in described]
+        tags = [tag for tag in self.texts("digiKam:TagsList") if tag.startswith(_DIGIKAM_PEOPLE)]
+        branches = {tag.rpartition("/")[0] for tag in tags}  # as in People/Family/Ann
+        leaves = (tag.rpartition("/")[2] for tag in tags if tag not in branches)
+        names += [name for name in leaves if name not in _DIGIKAM_NOBODY]
+        return list(dict.fromkeys(filter(None, names)))
 
     def add(self, name: str, area: Area, size: tuple[int, int]) -> Region:
         if (regions := self._regions()) is None:

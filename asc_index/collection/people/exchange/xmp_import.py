@@ -1,9 +1,10 @@
-"""Take names from the face regions in sidecars and in the photos themselves."""
+"""Take names from the photos' XMP, in sidecars and in themselves, and from Takeout's JSON."""
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import PurePath
 
 from asc_index.collection.annotations.results import Imported
@@ -13,7 +14,8 @@ from asc_index.collection.catalog.catalog import reading
 from asc_index.collection.media.files import open_regular
 from asc_index.collection.media.originals import Original, refuse_if_changed
 from asc_index.collection.media.walk import cause_of, relative_to
-from asc_index.collection.people.exchange.claims import NamedBox, NameImport, faces_on
+from asc_index.collection.people.exchange.claims import faces_on
+from asc_index.collection.people.exchange.name_import import NamedBox, NameImport
 from asc_index.collection.people.exchange.regions import (
     orientation_of,
     place_microsoft_regions,
@@ -29,12 +31,13 @@ from asc_index.collection.people.exchange.sidecars import (
     sidecars_in,
     stem_of,
 )
-from asc_index.collection.people.exchange.xmp import REGION_NAMESPACES, Packet, Region
+from asc_index.collection.people.exchange.xmp import NAMING_MARKS, Packet, Region
 from asc_index.collection.tracing.face_pairs import pair_boxes
 from asc_index.errors import ImageError, InputError
 from asc_index.imaging.embedded import xmp_packets
 from asc_index.imaging.formats import suffix_of
-from asc_index.imaging.sidecars import read_sidecar
+from asc_index.imaging.sidecars import Sidecars, read_sidecar
+from asc_index.imaging.takeout import parse_takeout
 from asc_index.progress import Progress
 
 
@@ -47,22 +50,27 @@ class XmpImport(NameImport):
         top = None if source is None else os.path.realpath(source)
         sidecars, photos = self._gather(folders, top)
         total = len(sidecars) + len(photos)
-        owners, served = _Owners(folders, top), set()  # the photos whose sidecars name somebody
+        owners = _Owners(folders, top)
+        # A sidecar corrects its photo: its regions replace all, and its other names their like.
+        with_regions, with_people = set[bytes](), set[bytes]()
         for done, path in enumerate(sidecars):
             progress(done, total)
             with self._blaming(path):
-                if _named(packet := Packet(read_sidecar(path))):
-                    served.add(photo := owners.photo_of(path, packet))
+                packet = Packet(read_sidecar(path))
+                if _named(packet) or packet.people():
+                    photo = owners.photo_of(path, packet)
+                    (with_regions if _named(packet) else with_people).add(photo)
                     self._read_packet(packet, photo, path)
+        beside = lru_cache(1)(lambda folder: Sidecars(os.listdir(folder)))
         for done, (path, photo) in enumerate(photos, len(sidecars)):
             progress(done, total)
-            if photo not in served:
-                with self._blaming(path), open_regular(path) as file:
-                    for data in xmp_packets(file):
-                        if any(namespace in data for namespace in REGION_NAMESPACES):
-                            with reading(self.engine) as catalog:
-                                refuse_if_changed(catalog, path, photo)
-                            self._read_packet(Packet(data), photo, path)
+            folder, name = os.path.split(path)
+            with self._blaming(path):
+                for sidecar in beside(folder).of(name):
+                    if suffix_of(sidecar) != SUFFIX:
+                        self._read_takeout(os.path.join(folder, sidecar), path, photo)
+                if photo not in with_regions:
+                    self._read_embedded(path, photo, photo not in with_people)
         return self.finish(lambda: progress(total, total))
 
     def _gather(
@@ -110,13 +118,39 @@ class XmpImport(NameImport):
         except OSError as error:
             self.skip(path, cause_of(error))
 
-    def _read_packet(self, packet: Packet, photo: bytes, source: str) -> None:
+    def _read_takeout(self, sidecar: str, path: str, photo: bytes) -> None:
+        with self._blaming(sidecar):
+            if people := parse_takeout(read_sidecar(sidecar)).people:
+                with reading(self.engine) as catalog:
+                    refuse_if_changed(catalog, path, photo)
+                self._add_names(sidecar, photo, people)
+
+    def _read_embedded(self, path: str, photo: bytes, takes_people: bool) -> None:
+        with open_regular(path) as file:
+            packets = xmp_packets(file)
+        for data in packets:
+            if any(mark in data for mark in NAMING_MARKS):
+                with reading(self.engine) as catalog:
+                    refuse_if_changed(catalog, path, photo)
+                self._read_packet(Packet(data), photo, path, takes_people)
+
+    def _add_names(self, source: str, photo: bytes, names: Iterable[str]) -> None:
+        for name in names:
+            with self._blaming(source):
+                self.add_name(source, photo, clean_name(name))
+
+    def _read_packet(
+        self, packet: Packet, photo: bytes, source: str, takes_people: bool = True
+    ) -> None:
         with reading(self.engine) as catalog:
-            named, paths = _named(packet), catalog.paths_of(photo)
-            if not (named and paths and (entry := catalog.photo(photo)).sizes):
+            if not (catalog.has_copies(photo) and (entry := catalog.photo(photo)).sizes):
+                return
+            original = Original.of(catalog, photo).path()
+            self._add_names(source, photo, packet.people() if takes_people else ())
+            if not _named(packet):
                 return
             faces, size = [box for _, box in faces_on(catalog, photo, 0)], entry.sizes[0]
-            turn = orientation_of(Original.of(catalog, photo).path(), entry)
+            turn = orientation_of(original, entry)
             placed = [each for each in place_regions(packet, size, turn, faces)[0] if each[0].name]
             # Programs that write both kinds say everything twice.
             names, boxes = {region.name for region, _ in placed}, [box for _, box in placed]
@@ -125,9 +159,6 @@ class XmpImport(NameImport):
                 for region, box in place_microsoft_regions(packet, size, turn, faces + boxes)
                 if region.name and region.name not in names and not pair_boxes([box], boxes)
             ]
-            for name in dict.fromkeys(r.name for r in named if not r.area and r.name not in names):
-                reason = f"the region of {name!r} is no rectangle on the photo"
-                self.skip(source, reason)
             claimed = []
             for region, box in placed:
                 with self._blaming(source):
@@ -136,7 +167,7 @@ class XmpImport(NameImport):
 
 
 def _named(packet: Packet) -> list[Region]:
-    return [region for region in (*packet.faces(), *packet.microsoft_faces()) if region.name]
+    return [r for r in (*packet.faces(), *packet.microsoft_faces()) if r.name and r.area]
 
 
 class _Owners:

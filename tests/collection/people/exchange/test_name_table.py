@@ -26,22 +26,47 @@ def imported(studio, text, **options):
     return studio.people.import_table(studio.folder / "names.csv", **options)
 
 
-def test_a_name_goes_to_the_only_or_main_face_or_to_its_box(archive):
+def test_a_name_goes_to_the_only_face_or_the_recognised_one_or_to_its_box(archive):
     result = imported(
         archive,
         "Scans\n\nFile;Name;X;Y;W;H\nA0.JPG;Hopper, Grace\nmain;Zoë\n1950\\1.jpg;Zoë\n"
         "pair.jpg;Right;150,0;38;82;104\nempty.jpg;Ghost;10;10;50;50\n",
     )
-    assert astuple(result) == (5, 1, 0, 0, (), 0)
+    assert astuple(result)[:6] == (5, 1, 0, 0, (), 0)
     names = [archive.names(f"{each}.jpg") for each in ("a0", "main", "1950/1", "pair", "empty")]
-    assert names == [["Hopper, Grace"], [None, "Zoë"], ["Zoë"], [None, "Right"], ["Ghost"]]
+    assert names == [["Hopper, Grace"], ["Zoë", "Right"], ["Zoë"], ["Zoë", "Right"], ["Ghost"]]
     assert len(archive.people.history()) == 1
+
+
+def test_the_larger_face_is_not_taken_for_the_one_that_is_named(archive):
+    archive.people.name_photo(archive.photos / "1960/1.jpg", "Grandpa")
+    imported(archive, "photo,person\nmain.jpg,Grandma\n")
+    assert archive.names("main.jpg")[1] != "Grandma"
+    archive.people.undo()
+    assert archive.people.name_photo(archive.photos / "main.jpg", "Grandpa").confirmed == 2
+    assert archive.names("main.jpg") == [None, "Grandpa"]
+    with pytest.raises(InputError, match="no clearly main one"):
+        archive.people.name_photo(archive.photos / "near.jpg", "Grandpa")
+
+
+@pytest.mark.parametrize("rows", ["pair.jpg,Y\npair.jpg,X", "pair.jpg,y; x", "pair.jpg,X|Y|"])
+def test_a_photo_may_have_several_names(archive, rows):
+    result = imported(archive, f"photo,person\n1950/1.jpg,X\n1960/1.jpg,Y\n{rows}\n")
+    assert (result.faces, result.skipped, archive.names("pair.jpg")) == (4, (), ["X", "Y"])
+
+
+def test_a_row_that_gives_a_page_names_nobody_on_another(studio):
+    record = studio.records[path := str(studio.shoot("album.tif", "x", "y", "z"))]
+    faces = (replace(face, page=min(n, 1)) for n, face in enumerate(record.faces))
+    studio.records[path] = replace(record, sizes=record.sizes * 2, faces=tuple(faces))
+    studio.build()
+    (skipped,) = imported(studio, "photo,person,page\nalbum.tif,X,0\nalbum.tif,Y,1\n").skipped
+    assert skipped.reason.startswith("page 1 has 2 faces and 1 name")
+    assert studio.names("album.tif") == ["X", None, None]
 
 
 def test_a_row_in_doubt_is_reported_with_its_line_and_cause(archive):
     rows = {
-        "pair.jpg,A": "2 faces and no clearly main one",
-        "near.jpg,A": "no clearly main one",
         "empty.jpg,A": "no face was found",
         "1.jpg,A": "could be",
         "lost.jpg,A": "not in the index",
@@ -53,8 +78,6 @@ def test_a_row_in_doubt_is_reported_with_its_line_and_cause(archive):
         'a0.jpg,A,,"1,2,3"': "four numbers",
         "a0.jpg,A,,1.200 40 80 100": "thousands",
         'a0.jpg,A,,"900,900,50,50"': "600 x 400",
-        "a1.jpg,A": "another name",
-        "a1.jpg,B": "another name",
     }
     result = imported(archive, "\n".join(["photo,person,confirmed,box", *rows, "a2.jpg,Fine"]))
     reasons = {int(each.path.split()[-1]): each.reason for each in result.skipped}

@@ -92,7 +92,7 @@ def test_exiftools_regions_reach_the_face_in_every_orientation(studio, turned, s
         commands += [region_info(f"Zoë {path.stem}", *white_area(path)), *place, path, "-execute"]
     exiftool(*commands[:-1])
     studio.build()
-    assert astuple(studio.people.import_xmp()) == (8, 0, 0, 0, (), 0)
+    assert astuple(studio.people.import_xmp()) == (8, 0, 0, 0, (), 0, 0)
     assert [studio.names(path) for path in turned] == [[f"Zoë {n}"] for n in range(1, 9)]
 
 
@@ -103,7 +103,7 @@ def test_regions_inside_other_formats_and_long_packets_are_read(studio):
     long = region_info("Inside").replace("Type=", f"Description={'x' * 70_000},Type=")
     exiftool(long, "-overwrite_original", paths[-1])
     studio.build()
-    assert astuple(studio.people.import_xmp()) == (5, 0, 0, 0, (), 0)
+    assert astuple(studio.people.import_xmp()) == (5, 0, 0, 0, (), 0, 0)
 
 
 @needs_exiftool
@@ -116,7 +116,7 @@ def test_a_turned_heic_is_measured_as_stored_although_its_decoder_turns_it(studi
     exiftool(region_info("A", area, size), "-overwrite_original", heic)
     studio.records[str(heic)] = studio.records[str(jpeg)]
     studio.build()
-    assert astuple(studio.people.import_xmp(heic)) == (1, 0, 0, 0, (), 0)
+    assert astuple(studio.people.import_xmp(heic)) == (1, 0, 0, 0, (), 0, 1)  # and its JPEG
 
 
 @needs_exiftool
@@ -140,7 +140,7 @@ def test_names_travel_to_a_fresh_index_whatever_the_files_are_called(studio, tur
     assert tree(studio.photos) == before
     assert tree(tmp_path / "out") == [f"{name}.xmp" for name in before]
     fresh = studio.rebuilt()
-    assert astuple(fresh.people.import_xmp(tmp_path / "out")) == (9, 0, 0, 0, (), 0)
+    assert astuple(fresh.people.import_xmp(tmp_path / "out")) == (9, 0, 0, 0, (), 0, 0)
     assert studio.names(odd, fresh) == [None, NAME]
 
 
@@ -210,7 +210,7 @@ def test_microsofts_regions_are_read_renamed_and_forgotten(studio):
     )
     exiftool(f"-RegionInfoMP={{Regions=[{regions},{{PersonDisplayName=Cy}}]}}", "-o", sidecar)
     (skipped,) = people.import_xmp().skipped
-    assert (studio.names(photo), "'Cy' is no rectangle" in skipped.reason) == (["Ann", "Bob"], True)
+    assert (studio.names(photo), skipped.reason) == (["Ann", "Bob"], "'Cy' fits no face in a.jpg")
     people.name("Ann", "Anna")
     studio.index.forget(person="Bob")
     assert len(people.export_xmp(studio.photos).failed) == 2
