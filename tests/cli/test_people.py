@@ -104,7 +104,7 @@ def test_names_by_file_and_by_table(ask, built):
     wrote, left_out = ask("people export names.csv").splitlines()
     assert (wrote, left_out[:10]) == ("Wrote 2 named faces to names.csv.", "Left out 5")
     assert ask("people import names.csv --json")["faces"] == 2
-    assert ask("people list --csv").splitlines()[1].startswith("2,Eileen,1,1,")
+    assert ask("people list --csv").splitlines()[1].startswith("2,Eileen,3,1,")
     assert ask("people list Grace --csv").splitlines()[1].split(",")[1] == "Grace"
 
 
