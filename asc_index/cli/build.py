@@ -201,6 +201,8 @@ def _summary(report: "BuildReport", dry_run: bool) -> str:
         line += f" A new date or place for {count_of(report.redated, 'photo')}."
     if report.paired:
         line += f" Took the JPEG for {count_of(report.paired, 'RAW file')}."
+    if report.trashed:
+        line += f" Left out {count_of(report.trashed, 'photo')} from the trash of Google Photos."
     return line + _passed_over(report.passed_over)
 
 

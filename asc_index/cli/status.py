@@ -70,7 +70,11 @@ def _lines(whole: "Status") -> list[str]:
 
 def _file_lines(file: "FileStatus") -> list[str]:
     lines = [f"{file.path}: {file.state}" + (f" ({file.reason})" if file.reason else "")]
-    known = [file.taken, file.location and "at {:.5f},{:.5f}".format(*file.location)]
+    taken = file.taken
+    if taken and (end := file.taken_end):  # a bare day, month or year is what its two ends share
+        taken = next(taken[:length] for length in (10, 7, 4) if taken[:length] == end[:length])
+    source = file.date_source and f"(from {file.date_source})"
+    known = [taken, source, file.location and "at {:.5f},{:.5f}".format(*file.location)]
     if any(known):
         lines.append(f"  taken {' '.join(filter(None, known))}")
     for face in file.faces:

@@ -51,6 +51,7 @@ class BuildReport(AsDict):
     missing: int = 0  # found gone in this run
     pruned: int = 0
     paired: int = 0  # RAW files for which the JPEG beside them stands
+    trashed: int = 0  # left out in this run, as Takeout's JSON marks them as deleted
     faceless: int = 0  # of the added and updated, those that show no face
     redated: int = 0  # of the unchanged, those with a new date or position
     faces: int = 0  # described in this run

@@ -1,6 +1,6 @@
 """Vectors, codewords and attributes in; ids and scores out. docs/engine.md has the design."""
 
-from asc_index.engine.conditions import Between, Condition, Likely, Near
+from asc_index.engine.conditions import AnyOf, Between, Condition, Likely, Near, Unknown
 from asc_index.engine.engine import Engine
 from asc_index.engine.search.reader import Reader
 from asc_index.engine.spec import CodewordQuery, EngineSpec
@@ -11,6 +11,7 @@ from asc_index.engine.ties import tie_order
 
 __all__ = [
     "FORMAT",
+    "AnyOf",
     "Between",
     "CodewordQuery",
     "Condition",
@@ -20,6 +21,7 @@ __all__ = [
     "Likely",
     "Near",
     "Reader",
+    "Unknown",
     "Writer",
     "is_index",
     "tie_order",

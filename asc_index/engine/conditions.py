@@ -1,4 +1,4 @@
-"""Filters for a search's `where`. A row whose value is unknown passes none of them."""
+"""Filters for a search's `where`. A row whose value is unknown passes only `Unknown`."""
 
 import math
 from dataclasses import dataclass
@@ -54,4 +54,18 @@ class Near:
         _require_between("a distance in km", self.km, 0, math.inf)
 
 
-Condition = Between | Likely | Near
+@dataclass(frozen=True)
+class Unknown:
+    """The number `name` is not known."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class AnyOf:
+    """At least one of the conditions is met."""
+
+    conditions: tuple["Condition", ...]
+
+
+Condition = Between | Likely | Near | Unknown | AnyOf

@@ -1,4 +1,4 @@
-"""Find the EXIF data and the XMP packets in a photo's file, without reading its pixels.
+"""Find the EXIF data, XMP packets and other dates in a photo's file, without reading its pixels.
 
 Pillow does not open RAW files, decodes a PNG to reach what follows its pixels, and takes longer
 over a camera's EXIF than all of this does.
@@ -22,11 +22,15 @@ from asc_index.imaging.xmp import LARGEST_PACKET
 
 Tags: TypeAlias = dict[int, bytes | tuple[float, ...]]
 
+IPTC_CREATED, IPTC_DIGITISED, PNG_CREATED = "DateCreated", "DigitalCreationDate", "Creation Time"
+
+_IPTC_TAGS = (Tag.IPTCNAA, Tag.ImageResources)
 # GPS tags have a numbering of their own, which meets none of the others here.
 _WANTED = frozenset(
     {Tag.Make, Tag.Orientation, Tag.DateTime, Tag.DateTimeOriginal, Tag.DateTimeDigitized}
     | {GPS.GPSLatitudeRef, GPS.GPSLatitude, GPS.GPSLongitudeRef, GPS.GPSLongitude}
-    | {Tag.XMLPacket, IFD.Exif, IFD.GPSInfo}
+    | {Tag.OffsetTimeOriginal, GPS.GPSDateStamp, GPS.GPSTimeStamp}
+    | {Tag.XMLPacket, IFD.Exif, IFD.GPSInfo, *_IPTC_TAGS}
 )
 _TYPES = {1: "s", 2: "s", 3: "H", 4: "I", 5: "II", 7: "s", 10: "ii", 12: "d", 13: "I"}
 _TYPES |= {16: "Q", 18: "Q"}  # BigTIFF's
@@ -35,16 +39,25 @@ _JPEG_XMP = b"http://ns.adobe.com/xap/1.0/\0"
 _JPEG_MORE_XMP = b"http://ns.adobe.com/xmp/extension/\0"  # then a digest, a length and an offset
 _XMP_START, _XMP_END = re.compile(rb"<x:x[ma]pmeta[\s>]"), re.compile(rb"</x:x[ma]pmeta>")
 _SCANNED_BYTES = 1 << 20
+# An IPTC dataset is 1C, its record, its number and two bytes of length. Each date has a time.
+_IPTC_DATES = {
+    name: (
+        re.compile(rb"\x1c\x02\x%02x\0[\x04-\x0a](\d{4})[-:]?(\d\d)?[-:]?(\d\d)?" % date),
+        re.compile(rb"\x1c\x02\x%02x\0[\x06-\x0e](\d\d):?(\d\d):?(\d\d)" % time),
+    )
+    for name, date, time in ((IPTC_CREATED, 55, 60), (IPTC_DIGITISED, 62, 63))
+}
 
 
 class Embedded(NamedTuple):
     tags: Tags  # the few EXIF tags that we use
     packets: list[bytes]
+    texts: dict[str, str]  # the dates of IPTC and of PNG
 
 
 def read_embedded(file: BinaryIO) -> Embedded:
     """All that comes before the first damage, if there is any."""
-    found = Embedded({}, [])
+    found = Embedded({}, [], {})
     file.seek(0)
     start = file.read(SIGNATURE_BYTES)
     kind = identify(start)
@@ -54,9 +67,13 @@ def read_embedded(file: BinaryIO) -> Embedded:
         for block in _READERS[kind](file) if kind in _READERS else ():
             if isinstance(block, bytes):
                 found.packets.append(block)
-                continue
-            with suppress(struct.error, OverflowError, ValueError, OSError):
-                _read_exif(block, found.tags)
+            elif isinstance(block, dict):
+                found.texts.update(block)
+            else:
+                with suppress(struct.error, OverflowError, ValueError, OSError):
+                    _read_exif(block, found.tags)
+    for data in map(found.tags.get, _IPTC_TAGS):
+        found.texts.update(_iptc_dates(data) if isinstance(data, bytes) else {})
     if isinstance(packet := found.tags.get(Tag.XMLPacket), bytes):
         found.packets.append(packet)
     return found
@@ -80,6 +97,8 @@ def _read_exif(file: BinaryIO, tags: Tags) -> None:
         table = file.read(min(counter.unpack(file.read(counter.size))[0], 1000) * entry.size)
         whole = len(table) - len(table) % entry.size
         for tag, kind, count, data in entry.iter_unpack(table[:whole]):
+            if tag == Tag.IPTCNAA and kind == 4:  # Photoshop declares these bytes as numbers
+                kind, count = 7, 4 * count
             code = _TYPES.get(kind) if tag in _WANTED else None
             if code is None or not 0 < count <= (LARGEST_PACKET if code == "s" else 3):
                 continue
@@ -99,8 +118,21 @@ def _read_exif(file: BinaryIO, tags: Tags) -> None:
                 tags[tag] = values[0] if code == "s" else values
 
 
-# Each reader yields XMP packets as bytes, and EXIF data as files.
-_Blocks: TypeAlias = Iterator[bytes | BinaryIO]
+def _iptc_dates(data: bytes) -> dict[str, str]:
+    """Those in IPTC data or in any block that wraps it, written as EXIF would.
+
+    The offset is left out: the standard demands one, so programs write their computer's.
+    """
+    dates = {}
+    for name, (date, time) in _IPTC_DATES.items():
+        if day := date.search(data):
+            clock = b":".join(found.groups()) if (found := time.search(data)) else b""
+            dates[name] = (b":".join(day.groups(b"00")) + b" " + clock).decode()
+    return dates
+
+
+# Each reader yields XMP packets as bytes, EXIF data as files, and other dates by their names.
+_Blocks: TypeAlias = Iterator[bytes | BinaryIO | dict[str, str]]
 
 
 def _exif(data: bytes) -> BinaryIO:
@@ -113,7 +145,9 @@ def _in_jpeg(file: BinaryIO) -> _Blocks:
     file.seek(2)
     while len(head := file.read(4)) == 4 and head[0] == 0xFF and head[1] != 0xDA:
         length = max(int.from_bytes(head[2:]) - 2, 0)
-        if head[1] != 0xE1:
+        if head[1] == 0xED:
+            yield _iptc_dates(file.read(length))
+        elif head[1] != 0xE1:
             file.seek(-3 if head[1] == 0xFF else length, os.SEEK_CUR)  # FF is padding
         elif (segment := file.read(length)).startswith(b"Exif\0"):
             yield _exif(segment[6:])
@@ -133,11 +167,31 @@ def _in_png(file: BinaryIO) -> _Blocks:
         end = file.tell() + length + 4
         if kind == b"eXIf":
             yield _exif(file.read(min(length, LARGEST_PACKET)))
-        elif kind == b"iTXt" and file.read(18) == b"XML:com.adobe.xmp\0":
-            data = file.read(min(max(length - 18, 0), LARGEST_PACKET))
-            text = data[2:].split(b"\0", 2)[2]
-            yield zlib.decompressobj().decompress(text, LARGEST_PACKET + 1) if data[0] else text
+        elif kind in (b"tEXt", b"zTXt", b"iTXt"):
+            with suppress(zlib.error, ValueError, IndexError):
+                yield from _in_png_text(kind, file.read(min(length, LARGEST_PACKET + 100)))
         file.seek(end)
+
+
+def _in_png_text(kind: bytes, chunk: bytes) -> _Blocks:
+    keyword, _, data = chunk.partition(b"\0")
+    name = keyword.decode("latin-1")
+    profile = name.removeprefix("Raw profile type ").lower() if name.startswith("Raw ") else ""
+    if not (profile or name in ("XML:com.adobe.xmp", PNG_CREATED)):
+        return
+    is_packed = kind == b"zTXt" or (kind == b"iTXt" and data[0])
+    text = data[2:].split(b"\0", 2)[2] if kind == b"iTXt" else data[kind == b"zTXt" :]
+    text = zlib.decompressobj().decompress(text, LARGEST_PACKET + 1) if is_packed else text
+    if profile:  # ImageMagick's: a name, a length, and then lines of hexadecimal digits
+        text = bytes.fromhex(text.lstrip(b"\n").split(b"\n", 2)[2].decode())
+    if name == PNG_CREATED:
+        yield {name: text[:100].decode("latin-1").strip()}
+    elif profile in ("iptc", "8bim"):
+        yield _iptc_dates(text)
+    elif profile in ("", "xmp") or text.startswith(_JPEG_XMP):
+        yield text.removeprefix(_JPEG_XMP)
+    elif profile in ("exif", "app1"):
+        yield _exif(text)
 
 
 def _in_webp(file: BinaryIO) -> _Blocks:
@@ -205,6 +259,7 @@ def _near_start(file: BinaryIO) -> _Blocks:
         for match in re.finditer(re.escape(mark), head):
             if head[match.start() - 4 : match.start()] != b"CMT3":  # Canon's own tags, in CR3
                 yield io.BytesIO(head[match.start() : match.start() + 0x10000])
+    yield _iptc_dates(head)
     if start := _XMP_START.search(head):
         head += b"" if _XMP_END.search(head, start.end()) else file.read(LARGEST_PACKET)
         if end := _XMP_END.search(head, start.end()):

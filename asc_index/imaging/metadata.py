@@ -1,11 +1,11 @@
-"""When and where a photo was taken, by its own headers and its sidecars."""
+"""When and where a photo was taken, by its own headers, its sidecars and its name."""
 
 import math
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from itertools import starmap
 from typing import NamedTuple
 
@@ -13,20 +13,31 @@ from PIL.ExifTags import GPS
 from PIL.ExifTags import Base as Tag
 
 from asc_index.errors import AscIndexError
-from asc_index.imaging.embedded import Embedded, Tags, read_embedded
+from asc_index.imaging.dates import (
+    Dated,
+    believable,
+    date_in_name,
+    is_long_before,
+    local_date,
+    parse_date,
+    parse_png_date,
+)
+from asc_index.imaging.embedded import (
+    IPTC_CREATED,
+    IPTC_DIGITISED,
+    PNG_CREATED,
+    Embedded,
+    Tags,
+    read_embedded,
+)
 from asc_index.imaging.formats import RAW_SUFFIXES, suffix_of
 from asc_index.imaging.sidecars import read_sidecar, sidecar_paths
 from asc_index.imaging.source import opened
 from asc_index.imaging.takeout import parse_takeout
 from asc_index.imaging.xmp import Xmp
-from asc_index.places import time_zone_at
 
-_FIRST_YEAR = 1826  # of the oldest photograph
-_UNSET_CLOCKS = (datetime(1904, 1, 1), datetime(1970, 1, 1))
-_WIDEST_ZONE = timedelta(hours=14)
-_DATE = re.compile(
-    r"(\d{4})(?:[-:/.](\d\d?)(?:[-:/.](\d\d?)(?:[T ]+(\d\d?):(\d\d)(?::(\d\d))?)?)?)?(?!\d)"
-)
+BY_NAME = "the file's name"
+
 _NUMBER = r"(\d+(?:\.\d*)?)"
 _ANGLE = re.compile(rf"([-+]?){_NUMBER}(?:,{_NUMBER}(?:,{_NUMBER})?)? *([NSEW]?)")
 
@@ -37,37 +48,44 @@ class Metadata(NamedTuple):
     taken: datetime | None = None  # local time, without a zone
     location: tuple[float, float] | None = None  # latitude, longitude
     orientation: int | None = None
+    taken_end: datetime | None = None  # the last second, if only a year, month or day is known
+    date_source: str | None = None
+    is_trashed: bool = False
 
 
 class _Claims(NamedTuple):
-    """What one source says. A time with a zone is in UTC, and does not tell the local time."""
+    """What one source says."""
 
-    taken: datetime | None = None
-    digitised: datetime | None = None  # for a scan, long after it was taken
+    taken: Dated | None = None  # by the device, which may be a scanner
+    created: Dated | None = None  # by a person, of what the picture shows
+    digitised: Dated | None = None  # for a scan, long after it was taken
     location: tuple[float, float] | None = None
     orientation: int | None = None
+    is_trashed: bool = False
 
 
 def read_metadata(path: str, sidecars: Sequence[str] = ()) -> Metadata:
     """Sidecars, given best first, correct the file. A broken or absurd value is unknown."""
-    embedded = Embedded({}, [])
+    embedded = Embedded({}, [], {})
     with suppress(OSError, AscIndexError), opened(path, path) as file:
         embedded = read_embedded(file)
     own = [_from_exif(embedded.tags)]
     for packet in embedded.packets:
         if any(word in packet for word in (b"Date", b"GPS", b"Orientation")):
             with suppress(AscIndexError):
-                own.append(_from_xmp(Xmp(packet)))
+                own.append(_from_xmp(Xmp(packet), "XMP"))
+    own.append(_from_texts(embedded.texts))
     beside = [_from_sidecar(sidecar, path) for sidecar in sidecars]
     claims = beside + own
     location = next((claim.location for claim in claims if claim.location), None)
-    times = [*(claim.taken for claim in claims), *(claim.digitised for claim in claims)]
+    dates = [date for claim in beside for date in _dates_taken([claim])] + _dates_taken(own)
+    dates += filter(None, (claim.digitised for claim in claims))
+    date = local_date(dates, location) or date_in_name(os.path.basename(path), BY_NAME)
+    taken, source, end = date or (None, None, None)
     turned, stored = (next((c.orientation for c in cs if c.orientation), 0) for cs in (beside, own))
-    return Metadata(
-        _local_time([time for time in times if time], location),
-        location,
-        turned if turned and turned != (stored or 1) else None,
-    )
+    orientation = turned if turned and turned != (stored or 1) else None
+    is_trashed = any(claim.is_trashed for claim in beside)
+    return Metadata(taken, location, orientation, end, source, is_trashed)
 
 
 def sidecar_orientation(path: str) -> int | None:
@@ -76,15 +94,11 @@ def sidecar_orientation(path: str) -> int | None:
     return read_metadata(path, sidecars).orientation if sidecars else None
 
 
-def _local_time(times: Sequence[datetime], location: tuple[float, float] | None) -> datetime | None:
-    """The first time. If that is in UTC: the camera's clock where it agrees, else the place's."""
-    if not times or times[0].tzinfo is None:
-        return next(iter(times), None)
-    universal = times[0].replace(tzinfo=None)
-    for time in times:
-        if time.tzinfo is None and abs(time - universal) <= _WIDEST_ZONE:
-            return time
-    return times[0].astimezone(time_zone_at(*location) if location else UTC).replace(tzinfo=None)
+def _dates_taken(claims: Sequence[_Claims]) -> list[Dated]:
+    """Those of one file, best first. A picture that was created before it was "taken" is a scan."""
+    taken = [claim.taken for claim in claims if claim.taken]
+    created = [claim.created for claim in claims if claim.created]
+    return [each for each in created if taken and is_long_before(each, taken[0])] + taken + created
 
 
 def _from_exif(tags: Tags) -> _Claims:
@@ -98,9 +112,16 @@ def _from_exif(tags: Tags) -> _Claims:
 
     # Editors write DateTime when they save, so it counts only in a camera's file.
     saved = text(Tag.DateTime) if Tag.Make in tags else ""
+    offset, clock = text(Tag.OffsetTimeOriginal), numbers(GPS.GPSTimeStamp)
+    by_satellite = text(GPS.GPSDateStamp)
+    if len(clock) == 3 and all(0 <= each < 60 for each in clock):
+        by_satellite += " {:02}:{:02}:{:02}Z".format(*map(int, clock))
     return _Claims(
-        _date(text(Tag.DateTimeOriginal)),
-        _date(text(Tag.DateTimeDigitized)) or _date(saved),
+        parse_date(text(Tag.DateTimeOriginal), "EXIF", offset),
+        None,
+        parse_date(text(Tag.DateTimeDigitized), "EXIF's date of digitising", offset)
+        or parse_date(saved, "EXIF's date of saving", offset)
+        or parse_date(by_satellite, "GPS"),
         _location(
             _degrees(numbers(GPS.GPSLatitude), text(GPS.GPSLatitudeRef), "NS"),
             _degrees(numbers(GPS.GPSLongitude), text(GPS.GPSLongitudeRef), "EW"),
@@ -109,7 +130,7 @@ def _from_exif(tags: Tags) -> _Claims:
     )
 
 
-def _from_xmp(xmp: Xmp) -> _Claims:
+def _from_xmp(xmp: Xmp, source: str) -> _Claims:
     def angle(name: str, sides: str) -> float:
         if not (match := _ANGLE.fullmatch(xmp.text(name).upper())):
             return math.nan
@@ -118,17 +139,30 @@ def _from_xmp(xmp: Xmp) -> _Claims:
         return _degrees(map(float, parts), side, sides)
 
     return _Claims(
-        _date(xmp.text("exif:DateTimeOriginal")) or _date(xmp.text("photoshop:DateCreated")),
-        _date(xmp.text("xmp:CreateDate")) or _date(xmp.text("exif:DateTimeDigitized")),
+        parse_date(xmp.text("exif:DateTimeOriginal"), source),
+        parse_date(xmp.text("photoshop:DateCreated"), source),
+        parse_date(xmp.text("xmp:CreateDate"), f"{source}'s date of digitising")
+        or parse_date(xmp.text("exif:DateTimeDigitized"), f"{source}'s date of digitising")
+        or parse_date(xmp.text("exif:GPSTimeStamp"), "GPS", "Z"),
         _location(angle("exif:GPSLatitude", "NS"), angle("exif:GPSLongitude", "EW")),
         _orientation(xmp.text("tiff:Orientation")),
+    )
+
+
+def _from_texts(texts: Mapping[str, str]) -> _Claims:
+    created, digitised = (texts.get(name, "") for name in (IPTC_CREATED, IPTC_DIGITISED))
+    return _Claims(
+        created=parse_date(created, "IPTC"),
+        digitised=parse_date(digitised, "IPTC's date of digitising")
+        or parse_png_date(texts.get(PNG_CREATED, ""), "PNG's creation time"),
     )
 
 
 def _from_takeout(data: bytes) -> _Claims:
     takeout = parse_takeout(data)
     location = next(filter(None, starmap(_location, takeout.positions)), None)
-    return _Claims(takeout.taken and _believable(takeout.taken), None, location)
+    taken = believable(takeout.taken, "Takeout's JSON") if takeout.taken else None
+    return _Claims(taken, location=location, is_trashed=takeout.is_trashed)
 
 
 def _from_sidecar(sidecar: str, photo: str) -> _Claims:
@@ -138,7 +172,7 @@ def _from_sidecar(sidecar: str, photo: str) -> _Claims:
         xmp = Xmp(read_sidecar(sidecar))
     except (OSError, AscIndexError):
         return _Claims()
-    claims = _from_xmp(xmp)
+    claims = _from_xmp(xmp, "the XMP sidecar")
     if claims.orientation and _is_for_another_file(xmp, sidecar, photo):
         return claims._replace(orientation=None)
     return claims
@@ -153,25 +187,6 @@ def _is_for_another_file(xmp: Xmp, sidecar: str, photo: str) -> bool:
         return f".{xmp.extension.lower()}" != suffix.lower()
     spellings = (spelling for raw in RAW_SUFFIXES for spelling in (raw, raw.upper()))
     return suffix.lower() not in RAW_SUFFIXES and any(os.path.exists(stem + s) for s in spellings)
-
-
-def _date(text: str) -> datetime | None:
-    """As EXIF or XMP write it. A bare year or month stands for its first day."""
-    if not (match := _DATE.match(text)):
-        return None
-    year, month, day, hour, minute, second = map(int, match.groups("0"))
-    try:
-        # Some phones count the hour after midnight as 24.
-        time = datetime(year, month or 1, day or 1, 0 if hour == 24 else hour, minute, second)
-    except ValueError:
-        return None
-    if match[4] and day and time in _UNSET_CLOCKS:
-        return None
-    return _believable(time.replace(tzinfo=UTC) if match[4] and text.endswith("Z") else time)
-
-
-def _believable(time: datetime) -> datetime | None:
-    return time if _FIRST_YEAR <= time.year <= datetime.now().year + 1 else None
 
 
 def _degrees(parts: Iterable[float], side: str, sides: str) -> float:

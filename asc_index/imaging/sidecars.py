@@ -3,7 +3,9 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import PurePath
 
 from asc_index.imaging.formats import suffix_of
 from asc_index.imaging.source import opened
@@ -12,11 +14,9 @@ from asc_index.imaging.xmp import LARGEST_PACKET
 _SUPPLEMENT = "supplemental-metadata"
 _SHORTEST_CUT = 40  # bytes; Takeout cuts names at about 46
 _COPY = re.compile(r"(.*?)(\(\d+\))?", re.DOTALL)
-_EDITED = re.compile(
-    r"-(edit(ed?|ado|at)?|edi?|effects|smile|mix|bearbeitet|modifié|modificato|ha editado|bewerkt"
-    r"|edytowane|redigert|redigerad|redigeret|muokattu|upraveno|измененный|編集済み|已修改|수정됨)"
-    r"(?=(\(\d+\))?$)"
-)
+# Google Photos adds a word in the user's language to an edit's name, and may then cut it short.
+_EDITED = re.compile(r"(?<=.)-[^-(\d]*(?=(\(\d+\))?$)")
+_ARCHIVE_TOP = re.compile(r"takeout|google.(ph|f)oto", re.IGNORECASE)
 
 
 def is_sidecar_name(name: str) -> bool:
@@ -30,9 +30,15 @@ def read_sidecar(path: str) -> bytes:
 
 
 class Sidecars:
-    """The sidecars among the names of one folder's files. Letter case does not count."""
+    """The sidecars among the names of one folder's files. Letter case does not count.
 
-    def __init__(self, names: Iterable[str]) -> None:
+    `elsewhere` gives the names in the same folder of a Takeout archive's other parts, by its path.
+    """
+
+    def __init__(
+        self, names: Iterable[str], elsewhere: Mapping[str, Collection[str]] | None = None
+    ) -> None:
+        self._elsewhere = [(at, own, Sidecars(own)) for at, own in (elsewhere or {}).items()]
         self._xmp: dict[str, list[str]] = {}
         self._json: dict[tuple[str, str], str] = {}  # by what is left of the photo's name, and copy
         for name in sorted(filter(is_sidecar_name, names)):
@@ -50,14 +56,17 @@ class Sidecars:
         self._json_by_stem = {(os.path.splitext(t)[0], c): n for (t, c), n in self._json.items()}
 
     def of(self, photo: str) -> tuple[str, ...]:
-        """The names of a photo's sidecars, best first: `a.jpg.xmp`, `a.xmp`, Takeout's JSON."""
-        if not self._xmp and not self._json:
+        """The names of a photo's sidecars, best first: `a.jpg.xmp`, `a.xmp`, Takeout's JSON.
+
+        One in another part of the archive is given by its whole path.
+        """
+        if not (self._xmp or self._json or self._elsewhere):
             return ()
         stem, suffix = os.path.splitext(_folded(photo))
         found = (
             self._xmp_named(stem + suffix, photo),
             self._xmp_named(stem, os.path.splitext(photo)[0]),
-            self._takeout(stem, suffix) or self._takeout_of_original(stem, suffix),
+            next(self._takeouts(photo, stem, suffix), None),
         )
         return tuple(dict.fromkeys(filter(None, found)))
 
@@ -73,22 +82,58 @@ class Sidecars:
         ]
         return next(filter(None, map(self._json.get, keys)), None)
 
-    def _takeout_of_original(self, stem: str, suffix: str) -> str | None:
+    def _takeouts(self, photo: str, stem: str, suffix: str) -> Iterator[str]:
         """An edited version has no JSON of its own, and may be the JPEG of a HEIC file."""
-        original = _EDITED.sub("", stem)
-        if original == stem:
-            return None
-        return self._takeout(original, suffix) or self._json_by_stem.get(_split_copy(original))
+        # A part that has a photo of this name keeps its JSON for that one.
+        parts = [
+            ("", self),
+            *((at, own) for at, names, own in self._elsewhere if photo not in names),
+        ]
+        stems = [stem]
+        while (original := _EDITED.sub("", stems[-1], 1)) != stems[-1]:
+            stems.append(original)
+        for each in stems:
+            for folder, part in parts:
+                by_stem = part._json_by_stem.get(_split_copy(each)) if each != stem else None
+                if name := part._takeout(each, suffix) or by_stem:
+                    yield os.path.join(folder, name)
+
+
+def other_parts(folder: str) -> list[str]:
+    """The same folder in the other parts of a Takeout archive, which were unpacked side by side.
+
+    The names of the parts differ only in their numbers, as `takeout-001` and `Takeout 2` do.
+    """
+
+    def unnumbered(name: str) -> str:
+        return re.sub(r"[\W\d_]", "", name.lower())
+
+    steps, found = PurePath(os.path.abspath(folder)).parts, []
+    for level, step in enumerate(steps[1:], 1):
+        if any(map(_ARCHIVE_TOP.match, steps[level : level + 2])):
+            above = os.path.join(*steps[:level])
+            with suppress(OSError):
+                twins = (n for n in os.listdir(above) if unnumbered(n) == unnumbered(step))
+                found += [os.path.join(above, n, *steps[level + 1 :]) for n in twins if n != step]
+    return sorted(filter(os.path.isdir, found))
+
+
+def sidecars_in_reach(folder: str) -> Sidecars:
+    """Those of a folder's photos. A folder that cannot be listed has none."""
+
+    def names_in(path: str) -> set[str]:
+        try:
+            return set(os.listdir(path or "."))
+        except OSError:
+            return set()
+
+    return Sidecars(names_in(folder), {part: names_in(part) for part in other_parts(folder)})
 
 
 def sidecar_paths(photo: str) -> list[str]:
-    """The sidecars of one photo. For a folder's photos, `Sidecars` lists it only once."""
+    """The sidecars of one photo. For a folder's photos, `sidecars_in_reach` lists it only once."""
     folder, name = os.path.split(photo)
-    try:
-        names = os.listdir(folder or ".")
-    except OSError:
-        return []
-    return [os.path.join(folder, sidecar) for sidecar in Sidecars(names).of(name)]
+    return [os.path.join(folder, sidecar) for sidecar in sidecars_in_reach(folder).of(name)]
 
 
 def _folded(name: str) -> str:

@@ -14,6 +14,7 @@ class Takeout(NamedTuple):
     taken: datetime | None = None  # in UTC
     positions: tuple[tuple[float, float], ...] = ()  # the user's correction, then the camera's
     people: tuple[str, ...] = ()
+    is_trashed: bool = False
 
 
 def parse_takeout(data: bytes) -> Takeout:
@@ -32,4 +33,5 @@ def parse_takeout(data: bytes) -> Takeout:
     with suppress(*_MALFORMED):
         names = (each.get("name") for each in fields["people"] if isinstance(each, dict))
         people = [name for name in names if isinstance(name, str) and name.strip()]
-    return Takeout(taken, tuple(positions), tuple(people))
+    is_trashed = isinstance(fields, dict) and fields.get("trashed") is True
+    return Takeout(taken, tuple(positions), tuple(people), is_trashed)

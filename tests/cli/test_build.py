@@ -60,3 +60,14 @@ def test_upkeep_says_what_it_did_with_each_name(run, tmp_path, astronaut, hopper
     assert (
         run(f"forget --person Grace --expect {shown['token']}")[1] == "Erased 1 face in 1 photo.\n"
     )
+
+
+@pytest.mark.parametrize("date", ["1964", "1964-07", "1964-07-04", "1964-07-04T10:00:00"])
+def test_status_gives_a_date_as_exactly_as_it_is_known_and_its_source(studio, run, date):
+    studio.shoot("a.jpg", "a").with_suffix(".xmp").write_text(
+        '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description '
+        f'xmlns:p="http://ns.adobe.com/photoshop/1.0/" p:DateCreated="{date}"/></rdf:RDF>'
+    )
+    studio.build()
+    output = run("status photos/a.jpg --index 0.asc")[1]
+    assert f"  taken {date} (from the XMP sidecar)\n" in output

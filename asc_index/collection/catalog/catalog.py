@@ -138,7 +138,10 @@ class Catalog(Tables):
         """A photo's date, position and orientation. A copy with a sidecar knows best."""
         copies = sorted(self.copies.values(photo), key=lambda copy: not copy.has_sidecar)
         fields = zip(*copies, CopyEntry(), strict=True)
-        return CopyEntry._make(next((x for x in each if x is not None), None) for each in fields)
+        known = CopyEntry._make(next((x for x in each if x is not None), None) for each in fields)
+        dated = min(copies, key=lambda c: (not c.taken, c.is_dated_by_name), default=known)
+        names = ("taken", "taken_end", "date_source", "is_dated_by_name")
+        return known._replace(**{name: getattr(dated, name) for name in names})
 
     def latest_version(self, photo: bytes) -> bytes:
         """What a photo has become, by all the edits that builds have seen."""

@@ -2,9 +2,11 @@
 
 from datetime import datetime
 
-# PHOTO holds the first 48 bits of the photo's digest.
-TAKEN, LATITUDE, LONGITUDE, REGION, PHOTO = NUMBERS = (
+# PHOTO holds the first 48 bits of the photo's digest. TAKEN_END is known only for a bare year,
+# month or day, and is its last second.
+TAKEN, TAKEN_END, LATITUDE, LONGITUDE, REGION, PHOTO = NUMBERS = (
     "taken",
+    "taken_end",
     "latitude",
     "longitude",
     "region",

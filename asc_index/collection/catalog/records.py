@@ -131,7 +131,7 @@ class FileState(IntEnum):
     PRESENT = 0
     MISSING = 1
     UNREADABLE = 2
-    IGNORED = 3  # no photo, or one that belongs to another shard
+    IGNORED = 3  # no photo, one that belongs to another shard, or one in Google Photos' trash
     FORGOTTEN = 4
     PAIRED = 5  # a RAW file for which the JPEG beside it stands; its photo is that JPEG's
 
@@ -148,6 +148,11 @@ class FileEntry(NamedTuple):
     # A hash of the stamps of its sidecars and JPEG. None until its headers have been read or, in a
     # forgotten file, until a build has found it gone.
     companions: bytes | None = None
+
+    @property
+    def is_trashed(self) -> bool:
+        """Only the sidecars that keep a file out are noted for an ignored one."""
+        return self.state is FileState.IGNORED and bool(self.companions)
 
     def pack(self) -> bytes:
         tail = pack_json([self.reason, self.decoders]) if self.reason else self.companions
@@ -171,16 +176,23 @@ class CopyEntry(NamedTuple):
     region: int | None = None  # see `places.region_of`
     orientation: int | None = None  # only where a sidecar changes the file's own
     has_sidecar: bool = False
+    taken_end: datetime | None = None  # the last second, if only a year, month or day is known
+    date_source: str | None = None
+    is_dated_by_name: bool = False
 
     def pack(self) -> bytes:
-        return pack_json([self.taken and self.taken.isoformat(), *self[1:]]) if any(self) else b""
+        fields = [each.isoformat() if isinstance(each, datetime) else each for each in self]
+        return pack_json(fields) if any(self) else b""
 
     @classmethod
     def unpack(cls, data: bytes) -> Self:
         if not data:
             return cls()
-        taken, location, *rest = json.loads(data)
-        return cls(taken and datetime.fromisoformat(taken), location and tuple(location), *rest)
+        fields = dict(zip(cls._fields, json.loads(data), strict=False))
+        for name in filter(fields.get, ("taken", "taken_end")):
+            fields[name] = datetime.fromisoformat(fields[name])
+        fields["location"] = fields["location"] and tuple(fields["location"])
+        return cls(**fields)
 
 
 class Tombstone(NamedTuple):

@@ -33,10 +33,16 @@ from asc_index.collection.report import BuildReport, Failure
 from asc_index.engine import Engine, Reader
 from asc_index.imaging import installed_decoders
 from asc_index.imaging.formats import RAW_SUFFIXES, passed_over_kind, suffix_of
-from asc_index.imaging.sidecars import Sidecars, is_sidecar_name
+from asc_index.imaging.sidecars import Sidecars, is_sidecar_name, other_parts
 
 _DEVELOPED = (".jpg", ".jpeg", ".heic", ".heif", ".hif")  # what cameras write beside a RAW file
+# It starts every file's companions. Raise it when headers or sidecars are read in a new way: the
+# next build then reads them all again, and describes nothing.
+_READING = b"\2"
+_HASH_SIZE = 12
 _UNSETTLED = b"?"  # companions that may yet change unnoticed, and so never equal the next ones
+
+_Parts = dict[str, dict[str, bytes]]  # a folder in the other parts of an archive: its files' stamps
 
 
 class ChangedFile(NamedTuple):
@@ -65,7 +71,7 @@ class Discovery:
         self, engine: Engine, epoch: int, retry_failed: bool, roots: Iterable[Root]
     ) -> None:
         self._roots = {os.fsencode(root.path): root for root in roots}  # each is walked as itself
-        self._last_folder = _Folder("", {})
+        self._last_folder = _Folder("", {}, {})
         self._engine = engine
         self._epoch = epoch
         self._retry_failed = retry_failed
@@ -101,10 +107,12 @@ class Discovery:
             unlisted.update((link, "") for link in listing.links if not holds_photos(root, link))
             prefix = folder_key(root.number, listing.folder)
             visited.add(prefix)
-            whole = _hash_of(itertools.chain.from_iterable(listing.files)).hex()
+            elsewhere = {} if listing.is_one_file else self._parts(root.locate(listing.folder))
+            stamps = (stamp for part in elsewhere.values() for stamp in part.values())
+            whole = _hash_of(itertools.chain([_READING], *listing.files, stamps)).hex()
             with self._engine.read() as reader:
                 if listing.is_one_file or not self._pass_by(reader, prefix, whole):
-                    unmet |= self._compare(reader, root, listing, whole)
+                    unmet |= self._compare(reader, root, listing, whole, elsewhere)
             if listing.is_one_file:
                 return root
 
@@ -153,7 +161,7 @@ class Discovery:
         return True
 
     def _compare(
-        self, reader: Reader, root: Root, listing: Listing, whole: str
+        self, reader: Reader, root: Root, listing: Listing, whole: str, elsewhere: _Parts
     ) -> dict[bytes, bytes]:
         """Sort out one folder, and return the records of its files that are no longer there."""
         prefix = folder_key(root.number, listing.folder)
@@ -161,7 +169,7 @@ class Discovery:
         records = dict(reader.scan("files", prefix + only))
         changed, has_files = [], False
         passed_over = Counter[str]()
-        for name, stamp, file in self._files_of(root, listing):
+        for name, stamp, file in self._files_of(root, listing, elsewhere):
             has_files = True
             if passed_over_kind(text := os.fsdecode(name)):
                 passed_over[suffix_of(text)[1:]] += 1
@@ -171,13 +179,13 @@ class Discovery:
                 changed.append(file)
             elif entry.state is FileState.UNREADABLE:
                 self.report.failed.append(Failure(file.location, entry.reason))
-            elif entry.state in (FileState.PRESENT, FileState.PAIRED):
-                is_present = entry.state is FileState.PRESENT
-                if entry.companions != file.companions or file.companions == _UNSETTLED:
-                    changed.append(file._replace(known=entry) if is_present else file)
-                else:
-                    self.report.unchanged += is_present
-                    self.report.paired += not is_present
+            elif _has_new_companions(entry, file):
+                changed.append(
+                    file._replace(known=entry if entry.state is FileState.PRESENT else None)
+                )
+            else:
+                self.report.unchanged += entry.state is FileState.PRESENT
+                self.report.paired += entry.state is FileState.PAIRED
         self._passed_over.update(passed_over)
         if changed:
             pickle.dump(changed, self._spool)
@@ -187,19 +195,28 @@ class Discovery:
             self.compared[prefix] = whole, passed_over
         return records
 
-    def _files_of(self, root: Root, listing: Listing) -> Iterator[tuple[bytes, bytes, ChangedFile]]:
+    def _stamps_in(self, folder: str) -> dict[str, bytes]:
+        files = next(walk(Root(0, folder), b"", self._epoch)).files
+        return {os.fsdecode(name): stamp for name, stamp in files}
+
+    def _parts(self, folder: str) -> _Parts:
+        return {part: self._stamps_in(part) for part in other_parts(folder)}
+
+    def _files_of(
+        self, root: Root, listing: Listing, elsewhere: _Parts
+    ) -> Iterator[tuple[bytes, bytes, ChangedFile]]:
         """Each file's name and stamp, and the files beside it that speak of it."""
         names = [os.fsdecode(name) for name, _ in listing.files]
         if listing.is_one_file:
             path = root.locate(join(listing.folder, listing.files[0][0]))
             directory, names[0] = os.path.split(path)
             if self._last_folder.path != directory:
-                around = next(walk(Root(0, directory), b"", self._epoch)).files
-                self._last_folder = _Folder(directory, {os.fsdecode(n): s for n, s in around})
+                around = self._stamps_in(directory)
+                self._last_folder = _Folder(directory, around, self._parts(directory))
             folder = self._last_folder
         else:
-            stamps = (stamp for _, stamp in listing.files)
-            folder = _Folder(root.locate(listing.folder), dict(zip(names, stamps, strict=True)))
+            stamps = dict(zip(names, (stamp for _, stamp in listing.files), strict=True))
+            folder = _Folder(root.locate(listing.folder), stamps, elsewhere)
         for text, (name, stamp) in zip(names, listing.files, strict=True):
             if is_sidecar_name(text):
                 continue
@@ -233,21 +250,34 @@ class Discovery:
         return hiding
 
 
+def _has_new_companions(entry: FileEntry, file: ChangedFile) -> bool:
+    """Of the files that are not indexed, they count only for those which they keep out."""
+    if entry.state not in (FileState.PRESENT, FileState.PAIRED) and not entry.is_trashed:
+        return False
+    # Nothing of a paired file's headers is kept, so only the hash counts, not how they were read.
+    part = slice(-_HASH_SIZE if entry.state is FileState.PAIRED else 0, None)
+    return file.companions == _UNSETTLED or file.companions[part] != (entry.companions or b"")[part]
+
+
 def _is_unfinished(entry: FileEntry) -> bool:
     is_unsettled = entry.stamp == NO_STAMP or entry.companions == _UNSETTLED
     return is_unsettled and entry.state is not FileState.MISSING
 
 
 def _hash_of(parts: Iterable[bytes]) -> bytes:
-    return hashlib.sha256(b"\0".join(parts)).digest()[:12]
+    return hashlib.sha256(b"\0".join(parts)).digest()[:_HASH_SIZE]
 
 
 class _Folder:
     """Which files of a folder belong together, by their names."""
 
-    def __init__(self, path: str, stamps: dict[str, bytes]) -> None:
-        self.path, self._stamps = path, stamps
-        self._sidecars = Sidecars(stamps)
+    def __init__(self, path: str, stamps: dict[str, bytes], elsewhere: _Parts) -> None:
+        self.path, self._sidecars = path, Sidecars(stamps, elsewhere)
+        self._stamps = stamps | {
+            os.path.join(part, name): stamp
+            for part, own in elsewhere.items()
+            for name, stamp in own.items()
+        }
         developed = (name for name in stamps if name.lower().endswith(_DEVELOPED))
         self._jpegs = {name.lower().rpartition(".")[0]: name for name in developed}
 
@@ -257,8 +287,8 @@ class _Folder:
         sidecars = self._sidecars.of(name)
         jpeg = self._jpegs.get(stem, "") if dot + suffix in RAW_SUFFIXES else ""
         if not (others := (*sidecars, jpeg) if jpeg else sidecars):
-            return (), b"", b""
-        stamp = _hash_of(os.fsencode(other) + self._stamps[other] for other in others)
+            return (), b"", _READING
+        stamp = _READING + _hash_of(os.fsencode(other) + self._stamps[other] for other in others)
         if not all(is_settled(self._stamps[other]) for other in others):
             stamp = _UNSETTLED
         return tuple(os.path.join(self.path, each) for each in sidecars), os.fsencode(jpeg), stamp

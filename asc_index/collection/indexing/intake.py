@@ -96,7 +96,7 @@ class Intake:
         content = Content(known.stamp, known.photo) if known else content_of(path, epoch)
         if isinstance(content.photo, bytes):
             content = with_metadata(content, path, file.sidecars)
-        if not isinstance(photo := content.photo, bytes):
+        if not isinstance(photo := content.photo, bytes) or content.is_trashed:
             return _Job(file, content)
         if photo not in self._work:
             with reading(self._commits.engine) as catalog:

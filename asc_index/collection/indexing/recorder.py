@@ -86,9 +86,10 @@ class Recorder:
             failure = Unreadable("the file no longer holds a photo")
             self._record_failure(file, before, content.stamp, failure)
         elif content.photo is None or not self.catalog.takes(content.photo):
-            release(self.life, key, before)
-            ignored = FileEntry(FileState.IGNORED, NO_PHOTO, content.stamp, companions=b"")
-            self.catalog.files[key] = ignored
+            self._ignore(key, before, content.stamp, b"")
+        elif content.is_trashed:
+            self._ignore(key, before, content.stamp, file.companions)
+            self.report.trashed += 1
         else:
             found = FileEntry(FileState.PRESENT, content.photo, content.stamp, file.path)
             found = found._replace(companions=file.companions)
@@ -170,6 +171,14 @@ class Recorder:
     @cached_property
     def _erased(self) -> ErasedPhotos:
         return ErasedPhotos(self.catalog, self._vanished)
+
+    def _ignore(
+        self, key: bytes, before: FileEntry | None, stamp: bytes, companions: bytes
+    ) -> None:
+        release(self.life, key, before)
+        self.catalog.files[key] = FileEntry(
+            FileState.IGNORED, NO_PHOTO, stamp, companions=companions
+        )
 
     def _record_failure(
         self, file: ChangedFile, before: FileEntry | None, stamp: bytes, why: Unreadable

@@ -71,6 +71,8 @@ class FileStatus(AsDict):
     location: tuple[float, float] | None = None
     orientation: int | None = None  # a sidecar's, which the sizes and boxes allow for
     photo: str | None = None  # the id of the photo that it holds
+    taken_end: str | None = None  # the last second, if only a year, month or day is known
+    date_source: str | None = None  # such as "EXIF" or "the file's name"
 
 
 def index_status(catalog: Catalog, models_folder: Path | None) -> Status:
@@ -154,6 +156,8 @@ def _file_status(catalog: Catalog, name: str, found: tuple[Root, bytes] | None) 
         kind = passed_over_kind(name)
         reason = f"this kind of {kind} is not read" if kind else "it is not a photo"
         return FileStatus(name, "ignored", reason)
+    if entry and entry.is_trashed:
+        return FileStatus(name, "ignored", "Takeout's JSON says that it was in the trash")
     if entry and entry.state is FileState.IGNORED and "shard" in catalog.meta:
         return FileStatus(name, "ignored", "it belongs to another shard")
     return FileStatus(name, "new", "no build has reached it yet")
@@ -195,6 +199,8 @@ def _present_status(catalog: Catalog, name: str, root: Root, file: FileEntry) ->
         known.location,
         photo.orientation,
         file.photo.hex(),
+        known.taken_end.isoformat() if known.taken_end else None,
+        known.date_source,
     )
 
 

@@ -71,6 +71,7 @@ class FaceRows:
             known = self._catalog.metadata_of(photo)
             table[row] = (
                 local_seconds(known.taken) if known.taken else math.nan,
+                local_seconds(known.taken_end) if known.taken_end else math.nan,
                 *(known.location or (math.nan, math.nan)),
                 known.region or math.nan,
                 photo_number(photo),

@@ -32,6 +32,7 @@ class Content(NamedTuple):
     stamp: bytes
     photo: bytes | Unreadable | None  # its digest; None for a file that is no photo
     metadata: CopyEntry = CopyEntry()
+    is_trashed: bool = False  # by its sidecar
 
 
 def open_regular(path: str) -> BinaryIO:
@@ -88,7 +89,7 @@ def content_of(path: str, epoch: int) -> Content:
 
 def with_metadata(content: Content, path: str, sidecars: Sequence[str]) -> Content:
     """Add what a photo's headers and sidecars say."""
-    from asc_index.imaging.metadata import read_metadata  # slow to import
+    from asc_index.imaging.metadata import BY_NAME, read_metadata  # slow to import
     from asc_index.places import region_of
 
     try:
@@ -96,8 +97,8 @@ def with_metadata(content: Content, path: str, sidecars: Sequence[str]) -> Conte
             os.stat(each)
     except OSError as error:
         return Content(NO_STAMP, Unreadable(cause_of(error), lasting=False))
-    taken, location, orientation = read_metadata(path, sidecars)
+    taken, location, orientation, end, source, is_trashed = read_metadata(path, sidecars)
     region = location and region_of(*location)
-    return content._replace(
-        metadata=CopyEntry(taken, location, region, orientation, bool(sidecars))
-    )
+    dating = end, source, source == BY_NAME
+    metadata = CopyEntry(taken, location, region, orientation, bool(sidecars), *dating)
+    return content._replace(metadata=metadata, is_trashed=is_trashed)

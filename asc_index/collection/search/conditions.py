@@ -1,17 +1,24 @@
 """A query's filters as the engine takes them, in one snapshot of one index."""
 
 from collections.abc import Iterable
-from datetime import datetime
 from typing import Any
 
 import numpy as np
 
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.names import find_person, require_person
-from asc_index.collection.catalog.numbers import PHOTO, REGION, TAKEN, local_seconds, photo_number
+from asc_index.collection.catalog.numbers import (
+    LATITUDE,
+    PHOTO,
+    REGION,
+    TAKEN,
+    TAKEN_END,
+    local_seconds,
+    photo_number,
+)
 from asc_index.collection.search.hits import FaceLookup
 from asc_index.collection.search.query import Query
-from asc_index.engine import Between, Condition, Likely, Near
+from asc_index.engine import AnyOf, Between, Condition, Likely, Near, Unknown
 
 
 class Conditions:
@@ -86,9 +93,26 @@ def _conditions(query: Query) -> list[Condition]:
         for name, least in query.require.items()
         if type(least) is not bool
     ]
-    if query.from_ or query.to:
-        ends = (query.from_ or datetime.min, query.to or datetime.max)
-        conditions.append(Between(TAKEN, *map(local_seconds, ends)))
+    filters = {TAKEN: _dated(query), LATITUDE: _located(query)}
+    if not query.wants_unknowns:
+        return conditions + [each for own in filters.values() for each in own]
+    conditions += [AnyOf((each, Unknown(name))) for name, own in filters.items() for each in own]
+    return [*conditions, AnyOf(tuple(Unknown(name) for name, own in filters.items() if own))]
+
+
+def _dated(query: Query) -> list[Condition]:
+    """A photo of which only the year, month or day is known may be of any moment in that."""
+    conditions: list[Condition] = []
+    if query.from_:
+        start = local_seconds(query.from_)
+        conditions.append(AnyOf((Between(TAKEN, start), Between(TAKEN_END, start))))
+    if query.to:
+        conditions.append(Between(TAKEN, high=local_seconds(query.to)))
+    return conditions
+
+
+def _located(query: Query) -> list[Condition]:
+    conditions: list[Condition] = []
     if query.near:
         conditions.append(Near(*query.near))
     if place := query.place:

@@ -83,6 +83,7 @@ def run_search(
         search = _Search(profile, gather, requests)
         found, matches = search.rank(search.subjects, others)
         removed, remarks = (0, []) if matches else search.why_no_match()
+        remarks += notes.hidden_unknowns(search.subjects, lambda each: search.rank(each)[1])
     if removed and not query.is_top_given:
         found = found[found.reach(_POSSIBLE)]
 

@@ -1,6 +1,7 @@
 """What a search says beside its hits. These sentences reach the page, so they name no option."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from datetime import datetime, time
 from typing import Any
 
@@ -75,15 +76,32 @@ def coverage(share: float) -> list[str]:
 
 
 def lacking_metadata(query: Query, columns: Collection[str]) -> list[str]:
+    return [
+        f"No photo has a known {noun}; an index from an older release gets them at its next build."
+        for column, noun in _facts_needed(query).items()
+        if column not in columns
+    ]
+
+
+def hidden_unknowns(
+    subjects: Sequence[Subject], count_matches: Callable[[Sequence[Subject]], int]
+) -> list[str]:
+    """How many more would match, but for a filter that asks what is not known of them."""
+    subject, *companions = subjects
+    if not (nouns := _facts_needed(query := subject.query).values()):
+        return []
+    unknowns = subject._replace(query=replace(query, wants_unknowns=True, top=1))
+    count = count_matches([unknowns, *companions])
+    left_out = count_of(count, "face" if query.each_face else "photo")
+    return [f"Left out {left_out} with no known {' or '.join(nouns)}."] if count else []
+
+
+def _facts_needed(query: Query) -> dict[str, str]:
     asked = (
         (TAKEN, "date", query.from_ or query.to),
         (LATITUDE, "position", query.near or query.place),
     )
-    return [
-        f"No photo has a known {noun}; an index from an older release gets them at its next build."
-        for column, noun, is_asked in asked
-        if is_asked and column not in columns
-    ]
+    return {column: noun for column, noun, is_asked in asked if is_asked}
 
 
 def _attribute(name: str, wanted: bool | float) -> str:

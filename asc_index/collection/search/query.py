@@ -218,6 +218,9 @@ class Query:
     )
     plan: str | None = _field(None, TEXT, Form("--plan NAME", "Force scan, bitmap or probe."))
     is_top_given: bool = False
+    wants_unknowns: bool = (
+        False  # only the photos that a filter hides for want of a date or position
+    )
 
     @classmethod
     def of(cls, **keywords: Any) -> "Query":

@@ -14,7 +14,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from asc_index.engine.conditions import EARTH_RADIUS_KM, Between, Condition, Likely, Near
+from asc_index.engine.conditions import (
+    EARTH_RADIUS_KM,
+    AnyOf,
+    Between,
+    Condition,
+    Likely,
+    Near,
+    Unknown,
+)
 from asc_index.engine.storage.contents import Contents, column_number
 from asc_index.engine.storage.manifest import Manifest
 from asc_index.engine.storage.rows import EVEN_ODDS, UNKNOWN, checked_ids, has_value
@@ -137,6 +145,13 @@ class RowSpace:
                     self._positions = _on_sphere(*(self._number(contents, n) for n in names))
                 least = math.cos(min(km / EARTH_RADIUS_KM, math.pi)) - 1e-15  # for rounding
                 return _on_sphere(latitude, longitude) @ self._positions >= least
+            case Unknown(name):
+                return np.isnan(self._number(contents, name))
+            case AnyOf(conditions):
+                met = np.zeros(self.extent, bool)
+                for each in conditions:
+                    met |= self._meeting(contents, each)
+                return met
         raise InputError(f"{condition!r} is not a condition that a search can filter by")
 
     def select(

@@ -13,7 +13,9 @@ from PIL.ExifTags import IFD, Base
 
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.records import CopyEntry
+from asc_index.collection.indexing import discover
 from asc_index.collection.media import files as hashes
+from asc_index.imaging import metadata
 
 RIO = {1: "S", 2: (22, 54, 0), 3: "W", 4: (43, 10, 30)}
 
@@ -100,6 +102,79 @@ def test_an_older_index_gets_dates_from_the_headers_alone(index, build, photos, 
     monkeypatch.setattr(hashes, "digest_of", None)
     report = build()
     assert (report.unchanged, report.updated, taken_in(index, "1984")) == (2, 0, ["hopper.jpg"])
+
+
+def test_an_index_of_the_last_release_is_read_again_but_not_described(
+    index, build, photos, monkeypatch
+):
+    (photos / "hopper.jpg").rename(photos / "IMG-20180607-WA0012.jpg")
+    write_dng(photos / "collins.dng", photos / "collins.jpg")
+    age(photos)
+    with monkeypatch.context() as earlier:
+        earlier.setattr(discover, "_READING", b"")
+        earlier.setattr(metadata, "date_in_name", lambda name, source: None)
+        assert build(photos).paired == 1
+        assert (build().unchanged, taken_in(index, "2018")) == (2, [])
+    monkeypatch.setattr(hashes, "digest_of", None)
+    report = build()
+    assert (report.unchanged, report.redated, report.paired, build.described) == (2, 1, 1, [])
+    assert taken_in(index, "2018") == ["IMG-20180607-WA0012.jpg"]
+    monkeypatch.setattr(metadata, "read_metadata", None)
+    assert build().unchanged == 2
+
+
+def test_a_name_dates_a_photo_only_if_no_copy_knows_better(index, build, photos):
+    for name, field in (("2001-02-03", ""), ("z", 'exif:DateTimeOriginal="1984"')):
+        shutil.copy(photos / "hopper.jpg", photos / f"{name}.jpg")
+        write_xmp(photos / f"{name}.xmp", field)
+    shutil.copy(photos / "collins.jpg", photos / "2002-02-03.jpg")
+    build(photos)
+    grace, eileen = index.file_statuses([photos / "2001-02-03.jpg", photos / "collins.jpg"])
+    assert (grace.taken_end, grace.date_source) == ("1984-12-31T23:59:59", "the XMP sidecar")
+    assert (eileen.taken, eileen.date_source) == ("2002-02-03T00:00:00", "the file's name")
+
+
+def test_a_bare_year_is_in_every_range_that_meets_it(index, build, photos):
+    write_xmp(photos / "hopper.xmp", 'exif:DateTimeOriginal="1964"')
+    write_xmp(photos / "collins.xmp", 'exif:DateTimeOriginal="1964-01-01T10:00:00"')
+    build(photos)
+    for period in ("1964-06", "1964-12-31", "1964-01-01T11:00"):
+        assert taken_in(index, period) == ["hopper.jpg"]
+    assert (len(index.search(from_="1965")), len(index.search(to="1963"))) == (0, 0)
+    assert len(taken_in(index, "1964")) == 2
+
+
+def test_json_in_a_part_that_is_unpacked_later_is_found(index, build, photos):
+    one, two = (photos / f"takeout-00{n}" / "Takeout" / "Photos from 1984" for n in (1, 2))
+    one.mkdir(parents=True)
+    shutil.move(photos / "hopper.jpg", one)
+    age(photos)
+    assert (build(photos).added, build().unchanged) == (2, 2)
+    two.mkdir(parents=True)
+    fields = {"photoTakenTime": {"timestamp": "455000000"}, "people": [{"name": "Grace"}]}
+    (two / "hopper.jpg.supplemental-metadata.json").write_text(json.dumps(fields))
+    age(photos)
+    assert (build().redated, taken_in(index, "1984")) == (1, ["hopper.jpg"])
+    assert (build(one / "hopper.jpg").redated, index.people.import_xmp().faces) == (0, 1)
+
+
+def test_a_trashed_photo_is_left_out_and_its_name_is_kept(index, build, photos, found, face_in):
+    def trash(name):
+        (photos / f"{name}.json").write_text('{"trashed": true}')
+        age(photos)
+
+    trash("collins.jpg")
+    assert (build(photos).trashed, len(build.described)) == (1, 1)
+    assert "in the trash" in index.file_status(photos / "collins.jpg").reason
+    index.people.name_faces(face_in(photos / "hopper.jpg"), "Grace")
+    trash("hopper.jpg")
+    report = build()
+    assert (report.trashed, [each.person for each in report.unplaced]) == (1, ["Grace"])
+    assert (found(), build().trashed) == ([], 0)
+    for sidecar in photos.glob("*.json"):
+        sidecar.unlink()
+    assert (build().unplaced, len(found())) == ([], 2)
+    assert index.face(face_in(photos / "hopper.jpg")).person == "Grace"
 
 
 def test_a_sidecar_turns_a_photo_and_its_names(index, build, photos, face_in, edit):

@@ -148,6 +148,7 @@ def test_every_option_is_a_real_keyword():
         "together",
         "progress",
         "is_top_given",
+        "wants_unknowns",
     }
 
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from asc_index.engine import Between, Engine, Likely, Near
+from asc_index.engine import AnyOf, Between, Engine, Likely, Near, Unknown
 from asc_index.engine.search.rowspace import RowSpace
 from asc_index.errors import InputError, NotFoundError
 
@@ -52,6 +52,8 @@ def test_conditions_filter_inside_every_search(placed, kit):
         (Near(0, 0, 1e9),): ~np.isnan(placed.latitude),
         (Likely("half", 0.9),): placed.probabilities[:, 0] >= 0.9,
         (Between("absent"),): np.zeros(6000, bool),
+        (AnyOf((Unknown("latitude"), Between("taken", high))),): np.isnan(placed.latitude)
+        | (placed.taken >= high),
     }
     with placed.engine.read() as reader:
         for where, passes in cases.items():

@@ -36,7 +36,7 @@ from asc_index.collection.tracing.face_pairs import pair_boxes
 from asc_index.errors import ImageError, InputError
 from asc_index.imaging.embedded import xmp_packets
 from asc_index.imaging.formats import suffix_of
-from asc_index.imaging.sidecars import Sidecars, read_sidecar
+from asc_index.imaging.sidecars import read_sidecar, sidecars_in_reach
 from asc_index.imaging.takeout import parse_takeout
 from asc_index.progress import Progress
 
@@ -61,7 +61,7 @@ class XmpImport(NameImport):
                     photo = owners.photo_of(path, packet)
                     (with_regions if _named(packet) else with_people).add(photo)
                     self._read_packet(packet, photo, path)
-        beside = lru_cache(1)(lambda folder: Sidecars(os.listdir(folder)))
+        beside = lru_cache(1)(sidecars_in_reach)
         for done, (path, photo) in enumerate(photos, len(sidecars)):
             progress(done, total)
             folder, name = os.path.split(path)
