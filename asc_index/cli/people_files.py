@@ -77,6 +77,7 @@ def export(to: Path, folder: Path | None, as_json: bool, **options: bool) -> Non
     "source",
 )
 @option("--overwrite", "Let it overrule this index's annotations.")
+@option("--encoding NAME", "Of a text table that is not Unicode, such as cp1250.")
 @option(
     "--forget/--no-forget",
     "Erase for good what a JSON file says to forget.  [default: ask]",
@@ -86,6 +87,7 @@ def export(to: Path, folder: Path | None, as_json: bool, **options: bool) -> Non
 def import_(
     source: Path | None,
     overwrite: bool,
+    encoding: str | None,
     forget: bool | None,
     models: Path | None,
     folder: Path | None,
@@ -106,7 +108,9 @@ def import_(
     people = open_index(folder, models).people
     with progress_bar("Importing") as progress:
         if source and _suffix(source) in _TABLES:
-            result = people.import_table(source, overwrite=overwrite, progress=progress)
+            result = people.import_table(
+                source, overwrite=overwrite, encoding=encoding, progress=progress
+            )
         elif source and _suffix(source) == ".json":
             from asc_index.collection.people.exchange.json_format import LARGEST_FILE
 
@@ -139,9 +143,15 @@ def import_(
         result.suggested
     )
     _report(as_json, result, result.skipped, f"{', '.join(parts)}.{more}{erased}")
+    if result.passed_over:
+        rows = count_of(result.passed_over, "row")
+        say(f"Passed over {rows} with no name, or with no in the column 'confirmed'.")
+    say(*result.notes)
     if result.faces or result.suggested:
         say("See them with 'asc-index people list'. 'people group' sorts the other faces too.")
-    elif result.skipped and not (result.drawn or result.marks or result.forgotten):
+    elif (result.skipped or result.passed_over) and not (
+        result.drawn or result.marks or result.forgotten
+    ):
         sys.exit(1)
 
 

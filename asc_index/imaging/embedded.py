@@ -18,11 +18,13 @@ from PIL.ExifTags import GPS, IFD
 from PIL.ExifTags import Base as Tag
 
 from asc_index.imaging.formats import SIGNATURE_BYTES, identify
+from asc_index.imaging.heif import boxes, heif_orientation
 from asc_index.imaging.xmp import LARGEST_PACKET
 
 Tags: TypeAlias = dict[int, bytes | tuple[float, ...]]
 
 IPTC_CREATED, IPTC_DIGITISED, PNG_CREATED = "DateCreated", "DigitalCreationDate", "Creation Time"
+HEIF_ORIENTATION = "irot"
 
 _IPTC_TAGS = (Tag.IPTCNAA, Tag.ImageResources)
 # GPS tags have a numbering of their own, which meets none of the others here.
@@ -52,7 +54,7 @@ _IPTC_DATES = {
 class Embedded(NamedTuple):
     tags: Tags  # the few EXIF tags that we use
     packets: list[bytes]
-    texts: dict[str, str]  # the dates of IPTC and of PNG
+    texts: dict[str, str]  # the dates of IPTC and of PNG, and a HEIC's own orientation
 
 
 def read_embedded(file: BinaryIO) -> Embedded:
@@ -131,7 +133,7 @@ def _iptc_dates(data: bytes) -> dict[str, str]:
     return dates
 
 
-# Each reader yields XMP packets as bytes, EXIF data as files, and other dates by their names.
+# Each reader yields XMP packets as bytes, EXIF data as files, and other facts by their names.
 _Blocks: TypeAlias = Iterator[bytes | BinaryIO | dict[str, str]]
 
 
@@ -205,19 +207,6 @@ def _in_webp(file: BinaryIO) -> _Blocks:
         file.seek(end)
 
 
-def boxes(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
-    """The kind and length of each box of a JPEG XL container, with the file at its contents."""
-    file.seek(0)
-    while len(head := file.read(8)) == 8 and head[4:7].isalpha():
-        length, kind = struct.unpack(">I4s", head)
-        length = int.from_bytes(file.read(8)) - 16 if length == 1 else length - 8
-        end = file.tell() + length
-        yield kind, length
-        if length < 0:  # it runs to the file's end
-            return
-        file.seek(end)
-
-
 def _in_jpeg_xl(file: BinaryIO) -> _Blocks:
     for kind, length in boxes(file):
         if is_packed := kind == b"brob":
@@ -234,7 +223,8 @@ def _in_jpeg_xl(file: BinaryIO) -> _Blocks:
 def _in_heic(file: BinaryIO) -> _Blocks:
     from pillow_heif import open_heif
 
-    return _in_info(open_heif(file).info)
+    yield from _in_info(open_heif(file).info)
+    yield {HEIF_ORIENTATION: str(heif_orientation(file))}
 
 
 def _in_avif(file: BinaryIO) -> _Blocks:

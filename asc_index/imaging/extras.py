@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from asc_index.errors import ImageError, MissingExtraError
+from asc_index.imaging.heif import heif_orientation
 from asc_index.imaging.page import MAX_PAGES, StoredPicture
 from asc_index.imaging.raster import Raster
 from asc_index.imaging.source import Opener
@@ -36,11 +37,11 @@ def heic_picture(opener: Opener, name: str) -> StoredPicture:
     """The primary picture. libheif turns it upright by itself."""
     pillow_heif = _import_extra("pillow_heif", "reading HEIC", "heic", name)
     with opener() as file:
-        container = pillow_heif.open_heif(file)
+        container, orientation = pillow_heif.open_heif(file), heif_orientation(file)
     width, height = container.size
     return StoredPicture(
         (width, height),
-        pillow_heif.set_orientation(dict(container.info)),  # gives the old value; resets our copy
+        orientation,
         {1: 7 * width * height},
         lambda _: Raster(np.asarray(container)),
         is_upright=True,

@@ -1,6 +1,6 @@
 """JPEG XL. imagecodecs decodes it, but cannot tell its size before that."""
 
-from asc_index.imaging.embedded import boxes
+from asc_index.imaging.heif import boxes
 from asc_index.imaging.page import StoredPicture
 from asc_index.imaging.raster import Raster
 from asc_index.imaging.source import Opener

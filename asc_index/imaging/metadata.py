@@ -23,6 +23,7 @@ from asc_index.imaging.dates import (
     parse_png_date,
 )
 from asc_index.imaging.embedded import (
+    HEIF_ORIENTATION,
     IPTC_CREATED,
     IPTC_DIGITISED,
     PNG_CREATED,
@@ -83,7 +84,9 @@ def read_metadata(path: str, sidecars: Sequence[str] = ()) -> Metadata:
     date = local_date(dates, location) or date_in_name(os.path.basename(path), BY_NAME)
     taken, source, end = date or (None, None, None)
     turned, stored = (next((c.orientation for c in cs if c.orientation), 0) for cs in (beside, own))
-    orientation = turned if turned and turned != (stored or 1) else None
+    # A sidecar that repeats the file turns nothing, and a HEIC has two orientations to repeat.
+    repeated = stored or 1, _orientation(embedded.texts.get(HEIF_ORIENTATION, ""))
+    orientation = turned if turned and turned not in repeated else None
     is_trashed = any(claim.is_trashed for claim in beside)
     return Metadata(taken, location, orientation, end, source, is_trashed)
 

@@ -2,10 +2,7 @@
 
 import csv
 import io
-import locale
-import math
 import os
-import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -16,18 +13,12 @@ from typing import NamedTuple
 from asc_index.display import normalise_name
 from asc_index.errors import InputError
 from asc_index.tables.cells import FORMULA, parse_number, parse_pixels
+from asc_index.tables.encoding import decoded
 from asc_index.tables.workbook import WORKBOOK_STARTS, read_sheets
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 MAX_TABLE_BYTES = 1_000_000_000
 _HEAD_ROWS = 50
-_NOT_WESTERN = re.compile(  # how other code pages look when they are read as Western
-    r"[A-Za-z][³¹¿¾]|[³¹¾£¥¯ºª][a-z]|[œŒ](?![uU])|ñ[b-df-hj-np-tv-xz]"  # Polish, Romanian
-    r"|i[æè]\b|[øè][aiouáí]|[ìù][a-z]|õ(?!e)"  # Croatian, Czech, Hungarian
-    r"|[ýÝþÞðÐ]"  # Turkish
-    r"|[^\0-\x7f\xa0]{3}|ƒ"  # other scripts
-)
-_SAVE_AGAIN = "save it as .xlsx or 'CSV UTF-8'"
 _END = "\ud800"  # no decoded text holds it; it shows whether an open quote swallowed the last line
 
 Titles = Mapping[str, Sequence[str]]  # a column's name, and its other normalised titles
@@ -45,6 +36,7 @@ class Table:
     path: str
     columns: tuple[str, ...]
     rows: list[Row]
+    doubt: str = ""  # a sentence, if the text would read otherwise in another encoding
 
     def column(self, name: str) -> list[str]:
         if name not in self.columns:
@@ -84,7 +76,7 @@ class TableFile:
     Its `layouts` are the ways to get rows from it: a workbook's sheets, or a text's separators.
     """
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], encoding: str | None = None) -> None:
         self.path = os.fspath(path)
         try:
             if os.path.getsize(path) > MAX_TABLE_BYTES:
@@ -95,7 +87,7 @@ class TableFile:
             raise InputError(f"{self.path}: {(error.strerror or str(error)).lower()}") from error
         is_workbook = data.startswith(WORKBOOK_STARTS)
         self._sheets = read_sheets(data, self.path) if is_workbook else {}
-        self.text = "" if is_workbook else _decoded(data, self.path)
+        self.text, self._doubt = ("", "") if is_workbook else decoded(data, self.path, encoding)
         self.layouts = tuple(self._sheets) or _SEPARATORS
         if not self._sheets and not self.text.strip():
             raise InputError(f"{self.path}: the file is empty")
@@ -155,7 +147,7 @@ class TableFile:
         rows = [r for r in self.rows(layout) if r.line > header.line and r.cells != header.cells]
         if rows and header.cells[:1] == ["#"] and not rows[0].cells[0].isdigit():
             names = names[1:]  # a comment mark in a cell of its own, as in LFW's and PubFig's files
-        table = Table(self.path, tuple(names), rows)
+        table = Table(self.path, tuple(names), rows, self._doubt)
         seen = set()
         for name in filter(None, names):
             if name in seen:
@@ -169,24 +161,6 @@ class TableFile:
                 )
             row.cells.extend([""] * (len(names) - len(row.cells)))
         return table
-
-
-def _decoded(data: bytes, path: str) -> str:
-    """Excel's plain CSV is in the system's code page. A guess among all of them is often wrong."""
-    from charset_normalizer import from_bytes
-
-    code_page = locale.getencoding() if os.name == "nt" else "cp1252"
-    fitting = from_bytes(data, cp_isolation=["utf_8", "utf_16", code_page], threshold=math.inf)
-    # The library's own ranking puts Chinese in UTF-8 below its reading as Western letters.
-    match = min(fitting, key=lambda each: not each.encoding.startswith("utf"), default=None)
-    if match is None:
-        raise InputError(f"{path}: its encoding is unclear; {_SAVE_AGAIN}")
-    text = str(match)
-    if match.encoding == "cp1252" and (odd := _NOT_WESTERN.search(text)):
-        line = text.count("\n", 0, odd.start()) + 1
-        cause = f"{odd[0]!r} shows that its encoding is neither Unicode nor Western"
-        raise InputError(f"{path}, line {line}: {cause}; {_SAVE_AGAIN}")
-    return text
 
 
 def _cleaned(raw: list[str]) -> list[str]:

@@ -108,6 +108,12 @@ def test_names_by_file_and_by_table(ask, built):
     assert ask("people list Grace --csv").splitlines()[1].split(",")[1] == "Grace"
 
 
+def test_a_table_in_another_code_page(ask):
+    Path("in.csv").write_text("file,name\ncollins1.jpg,Kovač\nhopper0.jpg,\n", "cp1250")
+    assert "Passed over 1 row with no name" in ask("people import in.csv --encoding cp1250")
+    assert "Kovač" in ask("people list")
+
+
 def test_attributes(ask):
     ask("people group")
     yes, no = (",".join(map(str, faces_of(ask, person))) for person in (1, 2))

@@ -337,3 +337,14 @@ def test_a_given_orientation_replaces_that_of_the_file(read, tmp_path, name):
         page = next(open_pages(tmp_path / name, orientation=orientation))
         assert page.orientation == orientation
         assert np.array_equal(page.view(), np.rot90(plain, quarters))
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_heics_orientation_is_that_which_its_decoder_applies(tmp_path, orientation):
+    path, tags = tmp_path / "a.heic", exif(Orientation=orientation)
+    pillow_heif.encode("RGB", (24, 16), PIXELS.tobytes(), path, exif=tags, thumbnails=[8])
+    path.write_bytes(path.read_bytes().replace(tags[6:], exif(Orientation=1)[6:]))
+    assert next(open_pages(path)).orientation == orientation
+    for repeated in (1, orientation):
+        (tmp_path / "a.xmp").write_bytes(xmp(tiff_Orientation=repeated))
+        assert sidecar_orientation(str(path)) is None

@@ -148,3 +148,5 @@ class Imported:
     skipped: tuple[Failure, ...] = ()
     not_forgotten: int = 0  # faces that the source says to forget, and that were left alone
     suggested: int = 0  # further faces that are only suggested as the people whom it names
+    passed_over: int = 0  # a table's rows that name nobody, or are marked as not confirmed
+    notes: tuple[str, ...] = ()  # sentences on what was taken although it is in doubt

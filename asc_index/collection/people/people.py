@@ -344,18 +344,24 @@ class People:
             return export_table(catalog, profile, file, unconfirmed)
 
     def import_table(
-        self, path: PathLike, *, overwrite: bool = False, progress: Progress | None = None
+        self,
+        path: PathLike,
+        *,
+        overwrite: bool = False,
+        encoding: str | None = None,
+        progress: Progress | None = None,
     ) -> Imported:
         """Take names from a spreadsheet of photo and person, with optional box columns.
 
         A name without a box is placed by recognition. A row that is unclear, or whose name fits no
-        face, is listed in the result's `skipped`.
+        face, is listed in the result's `skipped`. `encoding` is that of a text file, such as
+        "cp1250", and is needed only if that is neither Unicode nor Western.
         """
         from asc_index.collection.people.exchange.name_import import NameImport
         from asc_index.collection.people.exchange.name_table import import_table
 
         job = NameImport(self._engine, self._profile(), overwrite)
-        return import_table(job, path, progress or no_progress)
+        return import_table(job, path, encoding, progress or no_progress)
 
     def export_typed(self) -> bytes:
         """All annotations, as JSON."""

@@ -64,11 +64,16 @@ def export_file(
 
 @router.post("/import/file", openapi_extra=FILES_BODY, **JOB)
 async def import_file(
-    request: Request, service: Served, overwrite: bool = False, forget: bool = False
+    request: Request,
+    service: Served,
+    overwrite: bool = False,
+    forget: bool = False,
+    encoding: str | None = None,
 ) -> Json:
     """Start to read a spreadsheet of names, or a JSON export, sent as a form's file.
 
-    With `forget`, what a JSON export says was forgotten is erased here too, for good.
+    With `forget`, what a JSON export says was forgotten is erased here too, for good. `encoding`
+    is that of a text table which is not Unicode, such as cp1250.
     """
     async with received(request, service) as upload:
         (file,) = upload.exactly(1)
@@ -83,10 +88,13 @@ async def import_file(
             table = Path(folder, "table" + (name.suffix if name.suffix[1:].isalnum() else ""))
             table.write_bytes(data)
             try:
-                imported = people.import_table(table, overwrite=overwrite, progress=progress)
+                imported = people.import_table(
+                    table, overwrite=overwrite, encoding=encoding, progress=progress
+                )
             except InputError as error:
                 raise InputError(str(error).replace(str(table), name.name)) from None
         skipped = (replace(f, path=f.path.replace(str(table), name.name)) for f in imported.skipped)
-        return replace(imported, skipped=tuple(skipped))
+        notes = (note.replace(str(table), name.name) for note in imported.notes)
+        return replace(imported, skipped=tuple(skipped), notes=tuple(notes))
 
     return await run_in_threadpool(so_far, service.start("import", work))

@@ -34,18 +34,23 @@ export function importDialog() {
     radio("source", "folder", "XMP sidecars in another folder"),
     radio("source", "file", "A spreadsheet of photos and names, or an export of asc-index"),
     field("File", h("input", { type: "file", name: "file", onchange })),
+    field(
+      "The encoding of a CSV file, if its accents come out wrong",
+      h("input", { type: "text", name: "encoding", placeholder: "cp1250" }),
+    ),
     checkbox("With an export of asc-index: erase here what was forgotten there", {
       name: "forget",
     }),
   ];
-  const submit = ({ source, file, forget }) => {
+  const submit = ({ source, file, encoding, forget }) => {
     if (source === "photos") return startJob("people/import");
     if (source === "folder")
       return chooseFolder("Where are the sidecars?", "Import", (folder) =>
         startJob("people/import", { folder }),
       );
     if (!file.name) throw new Error("Choose the file.");
-    return startJob(`people/import/file?forget=${Boolean(forget)}`, formWith(file));
+    const options = new URLSearchParams({ forget: Boolean(forget), encoding: encoding.trim() });
+    return startJob(`people/import/file?${options}`, formWith(file));
   };
   ask({ title: "Import names", content, label: "Import", submit });
 }

@@ -110,10 +110,12 @@ const OUTCOMES = {
       (unconfirmed ? ` Left out ${countOf(unconfirmed, "suggested name")}.` : ""),
     failed,
   ],
-  import: ({ faces, suggested, skipped }) => [
+  import: ({ faces, suggested, passed_over, notes, skipped }) => [
     `Imported the names of ${countOf(faces, "face")}.` +
-      (suggested ? ` Suggested them for ${countOf(suggested, "more face")}.` : ""),
+      (suggested ? ` Suggested them for ${countOf(suggested, "more face")}.` : "") +
+      (passed_over ? ` Passed over ${countOf(passed_over, "row")} with no confirmed name.` : ""),
     skipped,
+    notes,
   ],
 };
 
@@ -124,7 +126,8 @@ jobEnds.addEventListener("end", ({ detail: job }) => {
     const { text, isTroubled } = buildOutcome(job.result);
     return toast(text, isTroubled ? "bad" : "good");
   }
-  const [message, failures] = OUTCOMES[job.kind](job.result);
-  if (!failures?.length) return toast(message);
-  inform(message, [h("p", "These were left out:"), h("ul.rows", failures.map(failureRow))]);
+  const [message, failures = [], notes = []] = OUTCOMES[job.kind](job.result);
+  if (!failures.length && !notes.length) return toast(message);
+  const leftOut = [h("p", "These were left out:"), h("ul.rows", failures.map(failureRow))];
+  inform(message, [...notes.map((note) => h("p", note)), ...(failures.length ? leftOut : [])]);
 });

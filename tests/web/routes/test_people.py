@@ -61,6 +61,13 @@ def test_a_table_of_names_goes_out_and_comes_in(server, collection):
     assert f"{collection.photos / 'hopper.jpg'},Grace" in server.api.get("people/export").text
 
 
+def test_a_table_comes_in_with_its_encoding(server):
+    files = {"file": ("names.csv", "photo,person\nhopper.jpg,Kovač\n".encode("cp1250"))}
+    server.api.post("people/import/file", params={"encoding": "cp1250"}, files=files)
+    assert server.service.jobs.latest()["import"].wait(120)
+    assert server.index.people.get("Kovač").confirmed == 1
+
+
 def test_an_old_tab_cannot_undo_an_edit_that_it_has_not_seen(server, collection):
     face = server.face_in(collection.markup)
     server.index.people.name_faces([face], "Eileen")

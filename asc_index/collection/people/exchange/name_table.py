@@ -4,8 +4,10 @@ import io
 import math
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
@@ -28,6 +30,7 @@ from asc_index.modelstore.cache import replacing
 from asc_index.progress import Progress
 from asc_index.tables import Table, normalise_name, write_csv
 from asc_index.tables.cells import parse_number, parse_pixels
+from asc_index.tables.encoding import EncodingError
 from asc_index.tables.photos import read_photo_table
 
 _PERSON_TITLES = (
@@ -42,13 +45,20 @@ _BOX_TITLES = {
     "right": ("x2", "xmax", "x_max"),
     "bottom": ("y2", "ymax", "y_max"),
 }
-_NO_NAMES = {"", "unknown", "unidentified", "unnamed", "n_a", "nan", "none", "null", "tbd"}
+_NO_NAMES = {"unknown", "unidentified", "unnamed", "n_a", "nan", "none", "null", "tbd"}
 _SEVERAL_NAMES = re.compile(r" (?:and|[&+/]) |,.*,(?! ?[JS]r\b)|^\S+ [^,]+, \S+ \S")
 
 
-def import_table(job: NameImport, path: PathLike, progress: Progress) -> Imported:
-    table, rows = read_photo_table(path, {"person": _PERSON_TITLES}, blanks=True)
-    columns = _columns(table)
+def import_table(
+    job: NameImport, path: PathLike, encoding: str | None, progress: Progress
+) -> Imported:
+    try:
+        table, rows = read_photo_table(path, {"person": _PERSON_TITLES}, True, encoding)
+    except EncodingError as error:
+        raise InputError(
+            f"{error}, or give its encoding (--encoding), such as cp1250 or cp1252"
+        ) from None
+    columns, passed_over = _columns(table), 0
     with reading(job.engine) as catalog:
         files = {
             catalog.path_of(key): file.photo
@@ -62,6 +72,9 @@ def import_table(job: NameImport, path: PathLike, progress: Progress) -> Importe
             progress(done, len(table.rows))
             source = f"{table.path}, line {row.line}"
             cells = {name: row.cells[place] for name, place in columns.items()}
+            if not _names_somebody(cells):
+                passed_over += 1
+                continue
             try:
                 file = _file(rows.photos[done], [paths[place] for place in places], files)
                 refuse_if_changed(catalog, file, photo := files[file])
@@ -83,7 +96,9 @@ def import_table(job: NameImport, path: PathLike, progress: Progress) -> Importe
             _name_page(job, catalog, photo, page, list(said.values()))
         for (photo, page), boxes in boxed.items():
             job.add_boxes(catalog, photo, page, list(boxes.values()))
-    return job.finish(lambda: progress(len(table.rows), len(table.rows)))
+    imported = job.finish(lambda: progress(len(table.rows), len(table.rows)))
+    notes = (f"{table.doubt}. If that is wrong, undo it and give the encoding (--encoding).",)
+    return replace(imported, passed_over=passed_over, notes=notes if table.doubt else ())
 
 
 def export_table(
@@ -151,12 +166,17 @@ def _file(text: str, paths: list[str], files: dict[str, bytes]) -> str:
     return paths[0]
 
 
+def _names_somebody(cells: dict[str, str]) -> bool:
+    """A confirmed row means its name, whatever that is. So an exported table is read back whole."""
+    text, confirmed = cells["person"], parse_number(cells.get("confirmed", ""))
+    if confirmed in (0, 1):
+        return bool(text and confirmed)
+    is_placeholder = normalise_name(text) in _NO_NAMES and text != "Nan"  # a grandmother
+    return not is_placeholder and any(unicodedata.category(c)[0] not in "PZ" for c in text)
+
+
 def _names(cells: dict[str, str], has_box: bool) -> list[str]:
     text = cells["person"]
-    if normalise_name(text) in _NO_NAMES:
-        raise InputError("the row names nobody")
-    if parse_number(cells.get("confirmed", "")) == 0:
-        raise InputError(f"{text!r} is not confirmed: write yes in that column to take it")
     names = [text] if has_box else [name for name in re.split("[;|]", text) if name.strip()]
     if not has_box and any(_SEVERAL_NAMES.search(name.strip()) for name in names):
         raise InputError(f"{text!r} looks like several names: give each a row")

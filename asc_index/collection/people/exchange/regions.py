@@ -94,6 +94,22 @@ def place_microsoft_regions(
     return _placed(regions, displayed, turn)
 
 
+def named_boxes(
+    packet: Packet, displayed: Size, orientation: int, faces: Sequence[Box]
+) -> list[tuple[Region, Box]]:
+    """The faces that regions of either kind name. Programs that write both say everything twice."""
+    placed = [
+        each for each in place_regions(packet, displayed, orientation, faces)[0] if each[0].name
+    ]
+    names, boxes = {region.name for region, _ in placed}, [box for _, box in placed]
+    twins = place_microsoft_regions(packet, displayed, orientation, [*faces, *boxes])
+    return placed + [
+        (region, box)
+        for region, box in twins
+        if region.name and region.name not in names and not pair_boxes([box], boxes)
+    ]
+
+
 def _placed(regions: Sequence[Region], displayed: Size, turn: int) -> list[tuple[Region, Box]]:
     return [(region, box_of(region.area, displayed, turn)) for region in regions if region.area]
 

@@ -6,6 +6,7 @@ left as it is.
 
 import hashlib
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from asc_index.imaging.xmp import (
 )
 
 MOST_REGIONS = 5000
+PEOPLE, KEYWORDS = "Iptc4xmpExt:PersonInImage", "dc:subject"
 # A packet that has none of these names nobody, and need not be parsed.
 NAMING_MARKS = (
     NAMESPACES["mwg-rs"].encode(),
@@ -56,6 +58,11 @@ class Region:
     area: Area | None  # None if it is no rectangle on the picture
     item: Element
     name_field: str = "mwg-rs:Name"
+
+    @property
+    def kind(self) -> str:
+        """Such as Face, Pet or Focus."""
+        return text_of(self.item, "mwg-rs:Type") or "Face"
 
     @property
     def is_sideways(self) -> bool:
@@ -102,11 +109,12 @@ class Packet(Xmp):
         width, height = (number_of(dimensions, f"stDim:{side}") for side in "wh")
         return (width, height) if width > 0 and height > 0 else None
 
-    def faces(self) -> list[Region]:
+    def regions(self) -> list[Region]:
         items, size = _items(child_of(self._regions(), "mwg-rs:RegionList")), self.size
-        return [
-            _region(i, size) for i in items if text_of(i, "mwg-rs:Type").lower() in ("face", "")
-        ]
+        return [_region(item, size) for item in items]
+
+    def faces(self) -> list[Region]:
+        return [region for region in self.regions() if region.kind.lower() == "face"]
 
     def microsoft_faces(self) -> list[Region]:
         info = child_of(self.holder("MP:RegionInfo"), "MP:RegionInfo")
@@ -116,7 +124,7 @@ class Packet(Xmp):
         """Who is said to be in the photo, with no rectangle to say where."""
         regions = (*self.faces(), *self.microsoft_faces())
         names = [region.name for region in regions if not region.area]
-        names += self.texts("Iptc4xmpExt:PersonInImage")
+        names += self.texts(PEOPLE)
         described = self.items("Iptc4xmpExt:PersonInImageWDetails")
         names += [text_of(item, "Iptc4xmpExt:PersonName") for item in described]
         tags = [tag for tag in self.texts("digiKam:TagsList") if tag.startswith(_DIGIKAM_PEOPLE)]
@@ -125,7 +133,7 @@ class Packet(Xmp):
         names += [name for name in leaves if name not in _DIGIKAM_NOBODY]
         return list(dict.fromkeys(filter(None, names)))
 
-    def add(self, name: str, area: Area, size: tuple[int, int]) -> Region:
+    def add(self, name: str, area: Area, size: tuple[int, int], kind: str = "Face") -> Region:
         if (regions := self._regions()) is None:
             regions = _add_structure(self._describe("mwg-rs", "stArea", "stDim"), "mwg-rs:Regions")
         if child_of(regions, "mwg-rs:AppliedToDimensions") is None:
@@ -138,7 +146,7 @@ class Packet(Xmp):
             bag = _add(region_list, "rdf:Bag")
         item = _add_structure(bag, "rdf:li")
         _set_text(item, "mwg-rs:Name", name)
-        _set_text(item, "mwg-rs:Type", "Face")
+        _set_text(item, "mwg-rs:Type", kind)
         place = _add_structure(item, "mwg-rs:Area", "stArea")
         for field, fraction in area._asdict().items():
             _set_text(place, f"stArea:{field}", f"{fraction:.6f}")
@@ -157,12 +165,35 @@ class Packet(Xmp):
     def remove(self, region: Region) -> None:
         region.item.getparent().remove(region.item)
 
+    def put_named_first(self) -> bool:
+        """digiKam stops reading at the first region with no name. Returns whether any moved."""
+        regions = self.regions()
+        if has_moved := regions != sorted(regions, key=lambda region: not region.name):
+            for item in (region.item for region in regions if not region.name):
+                item.getparent().append(item)
+        return has_moved
+
+    def set_texts(self, name: str, texts: Sequence[str]) -> None:
+        """Replace a list. An empty one is left out."""
+        if (holder := self.holder(name)) is None:
+            holder = self._describe(name.split(":")[0])
+        holder.attrib.pop(full_name(name), None)
+        for field in holder.findall(full_name(name)):
+            holder.remove(field)
+        bag = _add(_add(holder, name), "rdf:Bag") if texts else None
+        for text in texts:
+            _add(bag, "rdf:li").text = text
+
     def sign(self, photo: str, seals: set[str]) -> None:
         """Note whose sidecar this is, and which regions a later export may change."""
-        holder = self.holder("ascIndex:Photo")
-        holder = self._describe("ascIndex") if holder is None else holder
-        _set_text(holder, "ascIndex:Photo", photo)
-        _set_text(holder, "ascIndex:Regions", " ".join(sorted(seals)))
+        self.note("ascIndex:Photo", photo)
+        self.note("ascIndex:Regions", " ".join(sorted(seals)))
+
+    def note(self, name: str, text: str) -> None:
+        """Set one of our own properties, which share a description."""
+        holders = (self.holder(each) for each in (name, "ascIndex:Photo"))
+        holder = next((each for each in holders if each is not None), None)
+        _set_text(self._describe("ascIndex") if holder is None else holder, name, text)
 
     def to_bytes(self) -> bytes:
         if self._is_new:

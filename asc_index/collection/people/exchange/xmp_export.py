@@ -32,7 +32,9 @@ from asc_index.collection.people.exchange.sidecars import (
     sidecars_in,
     stem_of,
 )
-from asc_index.collection.people.exchange.xmp import Packet, Region
+from asc_index.collection.people.exchange.xmp import KEYWORDS, PEOPLE, Packet, Region
+from asc_index.collection.people.exchange.xmp_inherit import embedded_packet, inherit_regions
+from asc_index.collection.people.exchange.xmp_lists import update_lists
 from asc_index.collection.report import Failure
 from asc_index.collection.tracing.face_pairs import pair_boxes
 from asc_index.engine import Engine
@@ -129,10 +131,16 @@ class XmpExport:
         try:
             data = read_sidecar(sidecar) if exists else b""
             packet, turn = Packet(data) if data else Packet(), orientation_of(path, entry)
-            has_changed, faces = self._update(packet, photo, spots, entry.sizes[0], turn, sidecar)
+            size, known = entry.sizes[0], packet.seals
+            regions = *packet.faces(), *packet.microsoft_faces()
+            theirs = {
+                each.name for each in regions if not {each.seal, each.seal + _ADOPTED} & known
+            }
+            has_changed, names = self._update(packet, photo, spots, size, turn, sidecar)
+            has_changed |= _complete(packet, path, spots, size, turn, names, theirs)
             if has_changed:
                 _save(Path(os.path.realpath(sidecar)), packet.to_bytes())
-            self._counts.update({"written" if has_changed else "unchanged": 1, "faces": faces})
+            self._counts.update({"written" if has_changed else "unchanged": 1, "faces": len(names)})
         except ImageError as error:
             cause = "" if error.name == sidecar else "its orientation cannot be read: "
             self._failed.append(Failure(error.name, cause + error.reason))
@@ -165,15 +173,15 @@ class XmpExport:
 
     def _update(
         self, packet: Packet, photo: bytes, spots: list[_Spot], size: Size, turn: int, sidecar: str
-    ) -> tuple[bool, int]:
-        """Bring a packet up to date. Returns whether that changed it, and our names in it."""
+    ) -> tuple[bool, list[str]]:
+        """Bring the regions up to date. Returns whether that changed them, and our names."""
         boxes = [spot.box for spot in spots]
         placed, measured_in = place_regions(packet, size, turn, boxes)
         twins = place_microsoft_regions(packet, size, turn, boxes + [box for _, box in placed])
         regions, microsoft = _by_spot(placed, boxes), _by_spot(twins, boxes)
         present = {region.seal for region, _ in (*placed, *twins)}
         seals = {seal for seal in packet.seals if seal.removesuffix(_ADOPTED) in present}
-        has_changed, faces = False, 0
+        has_changed, names = False, []
         for place, spot in enumerate(spots):
             region = regions.get(place)
             there = [each for each in (region, microsoft.get(place)) if each]
@@ -187,7 +195,7 @@ class XmpExport:
                 )
                 self._failed.append(Failure(sidecar, reason))
                 continue
-            faces += bool(spot.name)
+            names += [spot.name] if spot.name else []
             for each in due:
                 was_added = each.seal in seals and each.is_bare
                 seals -= {each.seal, each.seal + _ADOPTED}
@@ -203,7 +211,28 @@ class XmpExport:
             has_changed |= bool(due or is_added)
         if has_changed:
             packet.sign(photo.hex(), seals)
-        return has_changed, faces
+        return has_changed, names
+
+
+def _complete(
+    packet: Packet,
+    path: str,
+    spots: list[_Spot],
+    size: Size,
+    turn: int,
+    names: list[str],
+    theirs: set[str],
+) -> bool:
+    """Do what other programs need beside our regions. `theirs` are the names that theirs had."""
+    if not names:
+        return update_lists(packet, {}, [], theirs)
+    embedded, boxes = embedded_packet(path), [spot.box for spot in spots]
+    has_inherited, outdated = inherit_regions(
+        packet, embedded, size, turn, boxes, lambda at, name: spots[at].contradicts(name, False)
+    )
+    lists = {PEOPLE: embedded.people(), KEYWORDS: embedded.texts(KEYWORDS)}
+    inherited = {field: [e for e in own if e not in outdated] for field, own in lists.items()}
+    return has_inherited | packet.put_named_first() | update_lists(packet, inherited, names, theirs)
 
 
 def _by_spot(placed: list[tuple[Region, Box]], spots: list[Box]) -> dict[int, Region]:

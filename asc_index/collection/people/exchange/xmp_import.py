@@ -17,9 +17,8 @@ from asc_index.collection.media.walk import cause_of, relative_to
 from asc_index.collection.people.exchange.claims import faces_on
 from asc_index.collection.people.exchange.name_import import NamedBox, NameImport
 from asc_index.collection.people.exchange.regions import (
+    named_boxes,
     orientation_of,
-    place_microsoft_regions,
-    place_regions,
 )
 from asc_index.collection.people.exchange.sidecars import (
     SUFFIX,
@@ -32,7 +31,6 @@ from asc_index.collection.people.exchange.sidecars import (
     stem_of,
 )
 from asc_index.collection.people.exchange.xmp import NAMING_MARKS, Packet, Region
-from asc_index.collection.tracing.face_pairs import pair_boxes
 from asc_index.errors import ImageError, InputError
 from asc_index.imaging.embedded import xmp_packets
 from asc_index.imaging.formats import suffix_of
@@ -151,16 +149,8 @@ class XmpImport(NameImport):
                 return
             faces, size = [box for _, box in faces_on(catalog, photo, 0)], entry.sizes[0]
             turn = orientation_of(original, entry)
-            placed = [each for each in place_regions(packet, size, turn, faces)[0] if each[0].name]
-            # Programs that write both kinds say everything twice.
-            names, boxes = {region.name for region, _ in placed}, [box for _, box in placed]
-            placed += [
-                (region, box)
-                for region, box in place_microsoft_regions(packet, size, turn, faces + boxes)
-                if region.name and region.name not in names and not pair_boxes([box], boxes)
-            ]
             claimed = []
-            for region, box in placed:
+            for region, box in named_boxes(packet, size, turn, faces):
                 with self._blaming(source):
                     claimed.append(NamedBox(source, box, clean_name(region.name)))
             self.add_boxes(catalog, photo, 0, claimed)

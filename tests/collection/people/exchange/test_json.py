@@ -59,6 +59,8 @@ def test_everything_arrives_in_a_fresh_index_and_a_second_import_changes_nothing
         (),
         0,
         0,
+        0,
+        (),
     )
     once = fresh.people.export_typed()
     assert canonical(once) == canonical(data)
@@ -66,7 +68,7 @@ def test_everything_arrives_in_a_fresh_index_and_a_second_import_changes_nothing
         ("cap", True, 3, 3)
     ]
     assert annotated.faces("c0.jpg", fresh)[0].attributes["smiling"] == 1
-    assert astuple(fresh.people.import_typed(data)) == (11, 0, 7, 0, (), 0, 0)
+    assert astuple(fresh.people.import_typed(data)) == (11, 0, 7, 0, (), 0, 0, 0, ())
     assert fresh.people.export_typed() == once
 
 

@@ -1,4 +1,5 @@
 import shutil
+import sys
 from dataclasses import astuple, replace
 
 import pytest
@@ -71,9 +72,7 @@ def test_a_row_in_doubt_is_reported_with_its_line_and_cause(archive):
         "1.jpg,A": "could be",
         "lost.jpg,A": "not in the index",
         ",A": "names no photo",
-        "a0.jpg,?": "names nobody",
         "a0.jpg,Ann and Bob": "several names",
-        "a0.jpg,A,no": "not confirmed",
         'a0.jpg,A,,"0.1,0.1,0.4,0.5"': "in pixels",
         'a0.jpg,A,,"1,2,3"': "four numbers",
         "a0.jpg,A,,1.200 40 80 100": "thousands",
@@ -103,5 +102,56 @@ def test_an_exported_table_lists_every_copy_and_is_read_back(archive):
     suggested = archive.people.export_table(table, unconfirmed=True).faces - 2
     fresh = archive.rebuilt()
     result = fresh.people.import_table(table)
-    assert (result.faces, result.drawn, len(result.skipped)) == (2, 0, suggested)
+    assert (result.faces, result.drawn, result.skipped, result.passed_over) == (2, 0, (), suggested)
     assert archive.names("pair.jpg", fresh) == [None, "=Zoë; B"]
+
+
+def test_rows_that_name_nobody_are_counted_and_bury_no_error(archive):
+    blank = ["a0.jpg,", "lost.jpg,", "a0.jpg,?", "a0.jpg,—", "a0.jpg,NaN", "a0.jpg,A,no"]
+    rows = ["photo,person,confirmed", *blank, "lost.jpg,A", "a1.jpg,Nan", "1950/1.jpg,🐻"]
+    result = imported(archive, "\n".join(rows))
+    assert (result.passed_over, [each.path[-6:] for each in result.skipped]) == (6, ["line 8"])
+    assert [each.name for each in archive.people.list()] == ["Nan", "🐻"]
+
+
+def test_every_name_survives_our_own_table(studio):
+    names = [
+        "Nan",
+        "None",
+        "unknown",
+        "🐻",
+        "?",
+        "-",
+        "N/A",
+        "Total",
+        "007",
+        "A and B",
+        "'=x",
+        "no",
+    ]
+    paths = [studio.shoot(f"{number}.jpg", number) for number in range(len(names))]
+    studio.build()
+    for path, name in zip(paths, names, strict=True):
+        studio.people.name_faces(studio.face(path), name)
+    studio.people.export_table(table := studio.folder / "out.csv")
+    (fresh := studio.rebuilt()).people.import_table(table)
+    assert [studio.names(path, fresh) for path in paths] == [[name] for name in names]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the system names the code page")
+def test_an_encoding_that_is_in_doubt_is_never_chosen_silently(archive):
+    def read(name, saved_as, **options):
+        (table := archive.folder / "t.csv").write_text(f"photo;person\r\na0.jpg;{name}", saved_as)
+        notes = archive.people.import_table(table, overwrite=True, **options).notes
+        return *archive.names("a0.jpg"), " ".join(notes)
+
+    with pytest.raises(InputError, match=r"line 2: .*'Kovaè'.*--encoding"):
+        read("Kovač", "cp1250")
+    assert read("Kovač", "cp1250", encoding="cp1250") == ("Kovač", "")
+    assert read("Kovač", "utf-8-sig", encoding="utf8") == read("Kovač", "utf-8") == ("Kovač", "")
+    assert read("José Müller", "cp1252") == ("José Müller", "")
+    name, note = read("Irène Roy", "cp1252")
+    assert name == "Irène Roy" and "'Irène' was read as Western text, and would be 'Irčne'" in note
+    for encoding, cause in (("utf-8", "not in the encoding"), ("hex", "not an encoding")):
+        with pytest.raises(InputError, match=cause):
+            read("Kovač", "cp1250", encoding=encoding)

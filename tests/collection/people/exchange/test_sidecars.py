@@ -11,8 +11,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from asc_index.collection.people.exchange.xmp import Area, Packet
+from asc_index.collection.people.exchange import xmp_export
+from asc_index.collection.people.exchange.regions import area_of, stored_size
+from asc_index.collection.people.exchange.xmp import PEOPLE, Area, Packet
 from asc_index.errors import InputError
+from asc_index.geometry import Box
 
 NAME = 'Zoë "Z" <O\'Neil> & 李'
 FIRST = Area(70 / 600, 90 / 400, 80 / 600, 100 / 400)  # the leftmost face of every photo
@@ -92,7 +95,7 @@ def test_exiftools_regions_reach_the_face_in_every_orientation(studio, turned, s
         commands += [region_info(f"Zoë {path.stem}", *white_area(path)), *place, path, "-execute"]
     exiftool(*commands[:-1])
     studio.build()
-    assert astuple(studio.people.import_xmp()) == (8, 0, 0, 0, (), 0, 0)
+    assert astuple(studio.people.import_xmp()) == (8, 0, 0, 0, (), 0, 0, 0, ())
     assert [studio.names(path) for path in turned] == [[f"Zoë {n}"] for n in range(1, 9)]
 
 
@@ -103,7 +106,7 @@ def test_regions_inside_other_formats_and_long_packets_are_read(studio):
     long = region_info("Inside").replace("Type=", f"Description={'x' * 70_000},Type=")
     exiftool(long, "-overwrite_original", paths[-1])
     studio.build()
-    assert astuple(studio.people.import_xmp()) == (5, 0, 0, 0, (), 0, 0)
+    assert astuple(studio.people.import_xmp()) == (5, 0, 0, 0, (), 0, 0, 0, ())
 
 
 @needs_exiftool
@@ -116,7 +119,23 @@ def test_a_turned_heic_is_measured_as_stored_although_its_decoder_turns_it(studi
     exiftool(region_info("A", area, size), "-overwrite_original", heic)
     studio.records[str(heic)] = studio.records[str(jpeg)]
     studio.build()
-    assert astuple(studio.people.import_xmp(heic)) == (1, 0, 0, 0, (), 0, 1)  # and its JPEG
+    assert astuple(studio.people.import_xmp(heic)) == (1, 0, 0, 0, (), 0, 1, 0, ())  # and its JPEG
+
+
+@needs_exiftool
+def test_a_heic_is_measured_by_its_own_turn_whatever_exif_says(studio):
+    pillow_heif = pytest.importorskip("pillow_heif")
+    jpeg = studio.shoot("phone.jpg", "a", orientation=6)
+    heic, (area, size) = jpeg.with_suffix(".heic"), white_area(jpeg)
+    with Image.open(jpeg) as stored:
+        pillow_heif.encode("RGB", size, stored.tobytes(), heic, exif=stored.getexif().tobytes())
+    exiftool("-EXIF:Orientation#=1", "-overwrite_original", heic)
+    studio.records[str(heic)] = studio.records[str(jpeg)]
+    studio.build()
+    studio.people.name_faces(studio.face(heic), "A")
+    studio.people.export_xmp(studio.photos)
+    packet = Packet((studio.photos / "phone.heic.xmp").read_bytes())
+    assert (packet.size, packet.faces()[0].area) == (size, pytest.approx(area, abs=0.003))
 
 
 @needs_exiftool
@@ -128,7 +147,90 @@ def test_other_data_in_a_sidecar_survives(grouped):
     grouped.people.export_xmp(grouped.photos)
     (after,) = json.loads(exiftool("-json", "-xmp:all", sidecar))
     assert after["RegionName"] == ["Someone", "A"]
-    assert (after["Rating"], after["Description"], after["Subject"]) == (4, "two\nlines", "ship")
+    assert (after["Rating"], after["Description"], after["Subject"]) == (
+        4,
+        "two\nlines",
+        ["ship", "A"],
+    )
+
+
+def fields_in(sidecar):
+    (fields,) = json.loads(exiftool("-json", "-xmp:all", "-validate", sidecar))
+    assert fields["Validate"] == "OK" or "RegionName" not in fields  # it remarks on an empty list
+    return [fields.get(name) for name in ("RegionName", "PersonInImage", "Subject")]
+
+
+@needs_exiftool
+def test_people_and_keywords_follow_our_names_and_keep_those_of_others(studio):
+    photo, people = studio.shoot("a.jpg", "a", "b"), studio.people
+    exiftool("-Subject=sea", "-Subject=Ann", "-o", sidecar := photo.with_suffix(".xmp"))
+    studio.build()
+    people.name_faces(studio.face(photo), "Ann")
+    people.name_faces(studio.face(photo, 1), NAME)
+    assert [people.export_xmp(studio.photos).written for _ in range(2)] == [1, 0]
+    assert fields_in(sidecar) == [["Ann", NAME], ["Ann", NAME], ["sea", "Ann", NAME]]
+    people.name(NAME, "Bob")
+    people.reject(studio.face(photo))
+    people.export_xmp(studio.photos)
+    assert fields_in(sidecar) == ["Bob", "Bob", ["sea", "Ann", "Bob"]]
+    studio.index.forget(person="Bob")
+    people.export_xmp(studio.photos)
+    assert fields_in(sidecar) == [None, None, ["sea", "Ann"]]
+
+
+@needs_exiftool
+def test_a_name_that_is_overwritten_leaves_the_lists_too(grouped):
+    sidecar = grouped.photos / "a0.xmp"
+    exiftool(region_info("Theirs"), "-PersonInImage=Theirs", "-Subject=Theirs", "-o", sidecar)
+    grouped.people.name_faces(grouped.face("a0.jpg"), "Ours")
+    grouped.people.export_xmp(grouped.photos)
+    assert fields_in(sidecar) == ["Theirs"] * 3
+    grouped.people.export_xmp(grouped.photos, overwrite=True)
+    assert fields_in(sidecar) == ["Ours"] * 3
+
+
+@needs_exiftool
+@pytest.mark.parametrize("orientation", [1, 6])
+@pytest.mark.parametrize("is_from_last_release", [False, True])
+def test_a_sidecar_does_not_hide_the_names_in_its_photo(
+    studio, monkeypatch, orientation, is_from_last_release
+):
+    photo, people = studio.shoot("a.jpg", *"abcd", orientation=orientation), studio.people
+    inside = Packet()
+    for place, name in enumerate(("Old", "Kept", "Erased", "", "Rex")):
+        area = area_of(Box(30 + 120 * place, 40, 80, 100), (600, 400), orientation)
+        size = stored_size((600, 400), orientation)
+        inside.add(name, area, size, "Pet" if name == "Rex" else "Face")
+    inside.set_texts("dc:subject", ["sea", "Old", "Erased"])
+    inside.set_texts(PEOPLE, ["Behind", "Erased"])
+    (studio.folder / "inside.xmp").write_bytes(inside.to_bytes())
+    exiftool(
+        "-tagsfromfile", studio.folder / "inside.xmp", "-xmp:all", "-overwrite_original", photo
+    )
+    studio.build()
+    people.name_faces(studio.face(photo), "New")
+    people.name_faces(studio.face(photo, 3), "Dee")
+    studio.index.forget(face=studio.face(photo, 2))
+    with monkeypatch.context() as earlier:
+        earlier.setattr(xmp_export, "_complete", lambda *arguments: False)
+        assert not is_from_last_release or people.export_xmp(studio.photos).written
+    assert [people.export_xmp(studio.photos).written for _ in range(2)] == [1, 0]
+    assert fields_in(f"{photo}.xmp") == [
+        ["New", "Dee", "Kept", "Rex"],
+        ["Behind", "New", "Dee"],
+        ["sea", "New", "Dee"],
+    ]
+    fresh = studio.rebuilt()
+    assert fresh.people.import_xmp().drawn == 0
+    assert [studio.names(photo, fresh)[place] for place in (0, 1, 3)] == ["New", "Kept", "Dee"]
+
+
+def test_names_come_before_the_unnamed_region_at_which_digikam_stops(grouped):
+    sidecar = grouped.photos / "a0.xmp"
+    write_foreign(sidecar, ("", Area(0.8, 0.8, 0.1, 0.1)), ("Theirs", Area(0.6, 0.8, 0.1, 0.1)))
+    grouped.people.name_faces(grouped.face("a0.jpg"), "A")
+    grouped.people.export_xmp(grouped.photos)
+    assert names_in(sidecar) == ["Theirs", "A", ""]
 
 
 def test_names_travel_to_a_fresh_index_whatever_the_files_are_called(studio, turned, tmp_path):
@@ -140,7 +242,7 @@ def test_names_travel_to_a_fresh_index_whatever_the_files_are_called(studio, tur
     assert tree(studio.photos) == before
     assert tree(tmp_path / "out") == [f"{name}.xmp" for name in before]
     fresh = studio.rebuilt()
-    assert astuple(fresh.people.import_xmp(tmp_path / "out")) == (9, 0, 0, 0, (), 0, 0)
+    assert astuple(fresh.people.import_xmp(tmp_path / "out")) == (9, 0, 0, 0, (), 0, 0, 0, ())
     assert studio.names(odd, fresh) == [None, NAME]
 
 
