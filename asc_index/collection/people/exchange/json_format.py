@@ -76,7 +76,9 @@ def parse_annotations(data: bytes, name: str) -> Annotations:
     except (ValueError, RecursionError) as error:
         raise InputError(f"{name}: not JSON, or cut short ({error})") from None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
-        raise InputError(f"{name}: not a file that 'asc-index people export' wrote")
+        is_takeout = isinstance(content, dict) and "photoTakenTime" in content
+        advice = "; for Takeout's names, import the photo or its folder" * is_takeout
+        raise InputError(f"{name}: not a file that 'asc-index people export' wrote{advice}")
     if content.get("version") != VERSION:
         raise InputError(f"{name}: not of version {VERSION}; a newer asc-index may read it")
     try:

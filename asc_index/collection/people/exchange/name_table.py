@@ -46,7 +46,7 @@ _BOX_TITLES = {
     "bottom": ("y2", "ymax", "y_max"),
 }
 _NO_NAMES = {"unknown", "unidentified", "unnamed", "n_a", "nan", "none", "null", "tbd"}
-_SEVERAL_NAMES = re.compile(r" (?:and|[&+/]) |,.*,(?! ?[JS]r\b)|^\S+ [^,]+, \S+ \S")
+_SEVERAL_NAMES = re.compile(r"\n| (?:and|[&+/]) |,.*,(?! ?[JS]r\b)|^\S+ [^,]+, \S+ \S")
 
 
 def import_table(

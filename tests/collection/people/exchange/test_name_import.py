@@ -11,6 +11,7 @@ from asc_index import Index
 from asc_index.collection.people.exchange import name_import
 from asc_index.collection.people.exchange.xmp import Area, Packet
 from asc_index.collection.people.placing import Placement
+from asc_index.errors import InputError
 
 FIRST = Area(70 / 600, 90 / 400, 80 / 600, 100 / 400)  # the leftmost face of every photo
 needs_exiftool = pytest.mark.skipif(not shutil.which("exiftool"), reason="needs exiftool")
@@ -146,6 +147,8 @@ def test_json_that_is_broken_is_reported_and_that_of_other_programs_is_not(studi
     result = studio.people.import_xmp()
     assert (result.faces, reasons(result).keys()) == (1, {"0.jpg.json", "4.jpg.json"})
     assert "not valid JSON" in reasons(result)["0.jpg.json"]
+    with pytest.raises(InputError, match="import the photo or its folder"):
+        studio.people.import_typed(b'{"photoTakenTime": {}}')
 
 
 @needs_exiftool

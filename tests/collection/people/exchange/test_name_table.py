@@ -73,6 +73,7 @@ def test_a_row_in_doubt_is_reported_with_its_line_and_cause(archive):
         "lost.jpg,A": "not in the index",
         ",A": "names no photo",
         "a0.jpg,Ann and Bob": "several names",
+        'a0.jpg,"Ann, Bob, Cy"': "several names",
         'a0.jpg,A,,"0.1,0.1,0.4,0.5"': "in pixels",
         'a0.jpg,A,,"1,2,3"': "four numbers",
         "a0.jpg,A,,1.200 40 80 100": "thousands",
@@ -82,6 +83,7 @@ def test_a_row_in_doubt_is_reported_with_its_line_and_cause(archive):
     reasons = {int(each.path.split()[-1]): each.reason for each in result.skipped}
     assert [cause for n, cause in enumerate(rows.values(), 2) if cause not in reasons[n]] == []
     assert [each.name for each in archive.people.list()] == ["Fine"]
+    assert "several names" in imported(archive, 'photo,person\na1.jpg,"A\nB"').skipped[0].reason
     assert "was kept" in imported(archive, "photo,person\na2.jpg,Other").skipped[0].reason
     assert imported(archive, "photo,person\na2.jpg,Other", overwrite=True).faces == 1
     with pytest.raises(InputError, match="left, top, width and height"):
