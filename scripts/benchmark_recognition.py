@@ -10,6 +10,7 @@ import argparse
 import csv
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -22,11 +23,12 @@ from asc_index.evaluation import Rankings, order_by_score, read_dataset
 from asc_index.geometry import central_face
 from asc_index.imaging import encode_jpeg, read_picture
 from asc_index.ranking.calibration import MATCH
-from asc_index.ranking.expansion import refine_query, unit
-from asc_index.training.calibration import ArrayGallery
+from asc_index.ranking.gallery import ArrayGallery, Facts, unit
+from asc_index.ranking.refined import refine_query
 
 STRANGERS = 300  # in each altered set
 BURST = 100
+GROUPS = ("Male", "Female", "White", "Black", "Asian", "Indian")
 LABELS = Path(__file__).parent / "labels" / "everyday-attributes.csv"
 
 
@@ -37,7 +39,7 @@ class Faces:
         self.dataset = read_dataset(folder)
         with bench.index_of(folder) as index:
             files = index.file_statuses(self.dataset.paths)
-            self.calibration = index.pipeline.ranker.calibration
+            self.ranker = index.pipeline.ranker
             self.vectors = index.get_vectors([face.face for file in files for face in file.faces])
         self.photos = np.repeat(np.arange(len(files)), [len(file.faces) for file in files])
         self.people = np.unique(self.dataset.people, return_inverse=True)[1][self.photos]
@@ -52,16 +54,19 @@ class Faces:
 
     def matches(self, query, rows, vectors=None):
         """Which of `rows` the default search calls matches."""
-        vectors = self.vectors if vectors is None else vectors
-        gallery, example = ArrayGallery(vectors, rows), vectors[[query]]
-        refined = refine_query(gallery, example, example[:0], self.calibration)
-        nearest, _ = gallery.nearest(refined.vector, 200)
-        return nearest[refined.judge(vectors[nearest])[1] >= MATCH]
+        facts = Facts.of(self.vectors if vectors is None else vectors)
+        facts = replace(facts, pictures=self.photos) if vectors is None else facts
+        gallery, example = ArrayGallery(facts, rows), facts.vectors[[query]]
+        calibration, kinship = self.ranker.calibration, self.ranker.kinship
+        refined = refine_query(gallery, example, example[:0], calibration, kinship=kinship)
+        nearest = gallery.nearest(refined.vector, 200).ids
+        chances = refined.judge(facts.vectors[nearest], facts[nearest].__getitem__)[1]
+        return nearest[chances >= MATCH]
 
     def fooled(self, queries, extra=None):
         """The share of queries that get a match once their person's photos are taken out."""
-        vectors = self.vectors if extra is None else np.vstack([self.vectors, extra])
-        people = np.pad(self.people, (0, len(vectors) - len(self.people)), constant_values=-1)
+        vectors = None if extra is None else np.vstack([self.vectors, extra])
+        people = np.pad(self.people, (0, 0 if extra is None else len(extra)), constant_values=-1)
         others = (np.flatnonzero(people != people[query]) for query in queries)
         return np.mean(
             [self.matches(q, r, vectors).size > 0 for q, r in zip(queries, others, strict=True)]
@@ -172,6 +177,23 @@ def strangers(bench):
         print(f"albums of {count}: kept {np.mean(shares):.1%}")
 
 
+def groups(bench):
+    """By the model-labelled columns of LFW's table. A person has what half of their photos have."""
+    lfw = bench.lfw
+    with (bench.data / "lfw" / "attributes.csv").open() as table:
+        rows = {row["path"]: row for row in csv.DictReader(table)}
+    names = [f"dev/{lfw.dataset.names[photo]}" for photo in lfw.photos[lfw.central]]
+    people = lfw.people[lfw.central]
+    counts = np.bincount(people)
+    for group in GROUPS:
+        marks = np.bincount(people, [rows.get(name, {}).get(group) == "1" for name in names])
+        firsts = lfw.firsts[(2 * marks >= counts)[lfw.people[lfw.firsts]]]
+        # Each person counts once, or the few with many photos would decide the figure.
+        kept = [lfw.kept([face]) for face in firsts[counts[lfw.people[firsts]] > 1]]
+        print(f"{group}: strangers {lfw.fooled(firsts):.1%} of {len(firsts)} people; ", end="")
+        print(f"kept {np.mean(kept):.1%} of {len(kept)} people's photos")
+
+
 def burst(bench):
     """The vectors of many frames of one pose."""
     rng, first = np.random.default_rng(0), Image.open(bench.lfw.dataset.paths[0])
@@ -237,7 +259,7 @@ def peer_figures(dataset, name, photos, boxes, vectors):
 
 
 def main():
-    parts = {part.__name__: part for part in (accuracy, strangers)}
+    parts = {part.__name__: part for part in (accuracy, strangers, groups)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)

@@ -22,6 +22,8 @@ def _writable(out: str) -> Path:
 
 _PHOTOS = argument("PHOTOS", "A folder of photos.", PATH)
 _OUT = option("--out DIR", "The folder to write the model into.", _writable, required=True)
+_ALSO = option("--also PHOTOS", "A further folder of named people.", PATH, multiple=True)
+_STRANGERS = option("--strangers PHOTOS", "Faces of unnamed people, of all ages.", PATH)
 _TAUGHT = together(
     _PHOTOS,
     option(
@@ -119,8 +121,7 @@ def dictionaries(photos: Path, out: Path, chosen: Chosen, as_json: bool, **optio
 
 @app.command()
 @together(PEOPLE_PHOTOS, _OUT, settings_options("preset", "descriptor", "assignments"), LABELS)
-@option("--also PHOTOS", "A further folder of named people.", PATH, multiple=True)
-@option("--strangers PHOTOS", "Faces of unnamed people, of all ages.", PATH)
+@together(_ALSO, _STRANGERS)
 @option("--keep-projection", "Fit only the match probabilities again.")
 @together(MODELS, JSON)
 def identity(photos: Path, out: Path, chosen: Chosen, as_json: bool, **options: Any) -> None:
@@ -130,6 +131,20 @@ def identity(photos: Path, out: Path, chosen: Chosen, as_json: bool, **options: 
 
     settings = chosen_settings(Settings(), **chosen)
     _report(as_json, _trained(train_identity, photos, out, settings, **options))
+
+
+@app.command()
+@together(PEOPLE_PHOTOS, _OUT, settings_options("preset", "descriptor"))
+@option("--families DIR", "A folder a family, with a faces.csv.", PATH, required=True)
+@option("--ages PHOTOS", "People through life, a folder each.", PATH, required=True)
+@together(_ALSO, _STRANGERS, MODELS, JSON)
+def kinship(photos: Path, out: Path, chosen: Chosen, as_json: bool, **options: Any) -> None:
+    """How a preset tells relatives apart, and follows a person through life."""
+    from asc_index.pipeline import Settings
+    from asc_index.training.kinship import train_kinship
+
+    settings = chosen_settings(Settings(), **chosen)
+    _report(as_json, _trained(train_kinship, photos, out, settings, **options))
 
 
 def _trained(train: Callable[..., Result], *arguments: Any, **options: Any) -> Result:

@@ -172,5 +172,10 @@ def identity_file(preset: str) -> str:
     return f"identity-{preset}.npz"
 
 
+def kinship_file(preset: str) -> str:
+    """The file with what a preset has learned of relatives and of ageing."""
+    return f"kinship-{preset}.npz"
+
+
 def missing_model(name: str) -> ModelError:
     return ModelError(f"{name} is missing: reinstall asc-index, or make it with 'asc-index train'")

@@ -59,7 +59,7 @@ class Sample:
     companions: np.ndarray  # for each, another face of its photo, or zeros
 
 
-def size_logit(size: int) -> float:
+def size_logit(size: float) -> float:
     """What the size of an index adds to every logit."""
     return -math.log(size + _FEWEST_PEOPLE)
 

@@ -13,7 +13,7 @@ from asc_index.engine import CodewordQuery, Reader
 from asc_index.modelstore.archive import ModelArrays
 from asc_index.modelstore.arrays import misfit, numbers
 from asc_index.ranking.calibration import size_logit
-from asc_index.ranking.expansion import Gallery
+from asc_index.ranking.gallery import Gallery
 from asc_index.ranking.ranker import Example, Ranking, Scores
 
 _SHARED_WITH_NEGATIVE = 0.5  # the weight left to a codeword that a negative example has too

@@ -1,34 +1,21 @@
-"""Refine a query with the faces around it, and judge its hits.
+"""Query expansion, for the models that have learned no kinship.
 
 One photo is a noisy view of a person. So the query is averaged with its likely matches, each hit
 with its own, and the hit is judged on the cosines between the two faces and the two averages.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 
 from asc_index.attributes.logistic import sigmoid
-from asc_index.ranking.calibration import GROUP_COSINES, Calibration, GroupTerms, Sample, size_logit
+from asc_index.ranking.calibration import Calibration, GroupTerms, size_logit
+from asc_index.ranking.gallery import Gallery, originals, unit
 
 NEIGHBOURS = 100
 _DEEPEST_LOOK = 1600
 _LEAST_CHANCE = 0.1  # a less likely face adds nothing to an average
-
-
-class Gallery(Protocol):
-    """The faces being searched, in one index or in many."""
-
-    @property
-    def size(self) -> int: ...
-
-    def nearest(self, vector: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]: ...
-
-    def vectors(self, ids: np.ndarray) -> np.ndarray: ...
-
-    def sample(self) -> Sample: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,61 +137,6 @@ class Evidence:
         return faces @ self.expanded > self.calibration.far
 
 
-@dataclass(frozen=True, eq=False)
-class RefinedQuery:
-    """The vector to search with, and the judge of what it finds."""
-
-    evidence: Evidence
-    is_expanded: bool
-
-    @property
-    def vector(self) -> np.ndarray:
-        return self.evidence.expanded.astype(np.float32)
-
-    def judge(self, hit_vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """What to add to each hit's cosine with `vector`, and its chance of being the person.
-
-        The adjusted score rises with the chance. Only a copy of an example reaches 1.
-        """
-        hits = np.asarray(hit_vectors, np.float64).reshape(-1, len(self.vector))
-        scores, chances = self._judge(unit(hits))
-        return (scores - hits @ self.vector).astype(np.float32), chances.astype(np.float32)
-
-    def _judge(self, hits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        evidence, calibration = self.evidence, self.evidence.calibration
-        penalties = evidence.penalties(hits)
-        if self.is_expanded:
-            logits = np.column_stack(evidence.of(hits, penalties)) @ calibration.group
-            slope = calibration.group[GROUP_COSINES].sum()
-        else:
-            logits, slope = evidence.plain_logits(hits, penalties), calibration.pair[0]
-        logits = logits - evidence.rivalry(hits, penalties)
-
-        mode = int(self.is_expanded)
-        chances = sigmoid(logits + evidence.prior - calibration.offsets[mode])
-        scores = _under_one(calibration.anchors[mode] + logits / slope)
-        to_example = (hits @ evidence.examples.T).max(axis=1)
-        to_negative = (hits @ evidence.negatives.T).max(axis=1, initial=-1)
-        copies = to_example > np.maximum(to_negative, calibration.copy)
-        scores[copies], chances[copies] = np.maximum(scores, to_example)[copies], 1
-        refused = to_negative > np.maximum(to_example, calibration.copy)
-        scores[refused], chances[refused] = np.minimum(scores[refused], 0), 0
-        return scores, chances
-
-
-def refine_query(
-    gallery: Gallery,
-    examples: np.ndarray,
-    negatives: np.ndarray,
-    calibration: Calibration,
-    expand: bool = True,
-) -> RefinedQuery:
-    """Make one query of (n, dim) examples of a person and (m, dim) faces of other people."""
-    evidence = gather_evidence(gallery, examples, negatives, calibration, expand)
-    offset = calibration.collection_offset(gallery.sample(), evidence.query)
-    return RefinedQuery(replace(evidence, offset=offset), expand)
-
-
 def gather_evidence(
     gallery: Gallery,
     examples: np.ndarray,
@@ -220,27 +152,14 @@ def gather_evidence(
         return alone
     known, depth = np.concatenate([examples, negatives]), NEIGHBOURS
     while True:
-        ids, _ = gallery.nearest(alone.query, depth)
-        found = unit(gallery.vectors(ids).astype(np.float64).reshape(-1, examples.shape[1]))
+        ids = gallery.nearest(alone.query, depth).ids
+        found = unit(gallery.facts(ids).vectors.astype(np.float64))
         neighbours = _without_copies(found, known, calibration.copy)[:NEIGHBOURS]
         if len(neighbours) >= NEIGHBOURS // 2 or len(ids) < depth or depth >= _DEEPEST_LOOK:
             return Evidence(calibration, gallery.size, examples, negatives, neighbours)
         depth *= 4
 
 
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """Scale the last axis to length 1."""
-    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., np.newaxis]
-    return vectors / lengths.clip(min=1e-12)
-
-
 def _without_copies(faces: np.ndarray, known: np.ndarray, copy: float) -> np.ndarray:
     faces = faces[~(faces @ known.T > copy).any(axis=1)]
-    return faces[~np.tril(faces @ faces.T > copy, -1).any(axis=1)]
-
-
-def _under_one(scores: np.ndarray) -> np.ndarray:
-    """Leave low scores alone, and bend high ones so that they approach 1."""
-    room = 0.1
-    excess = (scores - (1 - room)).clip(min=0)
-    return scores - excess + room * excess / (excess + room)
+    return faces[originals(faces, copy)]

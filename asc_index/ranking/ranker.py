@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from asc_index.engine import CodewordQuery, Reader
-from asc_index.ranking.expansion import Gallery
+from asc_index.ranking.gallery import Facts, Gallery
 
 Scores = tuple[np.ndarray, np.ndarray]  # ids and scores, best first
+FactsOf = Callable[[np.ndarray], Facts]  # by ids
 
 
 class Example(NamedTuple):
@@ -39,7 +40,9 @@ class Ranking:
         """The engine's best. `rules` are its filters and weights, `effort` how hard it looks."""
         return reader.rank_by_attributes(depth, **rules)
 
-    def judge(self, reader: Reader, ids: np.ndarray, scores: np.ndarray) -> np.ndarray | None:
+    def judge(
+        self, reader: Reader, facts_of: FactsOf, ids: np.ndarray, scores: np.ndarray
+    ) -> np.ndarray | None:
         """Adjust `scores` in place, and return each face's chance of being the person."""
         return None
 

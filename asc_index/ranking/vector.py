@@ -10,8 +10,10 @@ import numpy as np
 from asc_index.attributes.logistic import sigmoid
 from asc_index.engine import Reader
 from asc_index.ranking.calibration import Calibration, size_logit
-from asc_index.ranking.expansion import Gallery, RefinedQuery, refine_query
-from asc_index.ranking.ranker import Example, Ranking, Scores
+from asc_index.ranking.gallery import Gallery
+from asc_index.ranking.kinship import Kinship
+from asc_index.ranking.ranker import Example, FactsOf, Ranking, Scores
+from asc_index.ranking.refined import RefinedQuery, refine_query
 
 _FACES_AT_ONCE = 4096
 
@@ -29,11 +31,16 @@ class VectorRanking(Ranking):
     ) -> Scores:
         return reader.search(self.refined.vector, depth, **rules, **effort)
 
-    def judge(self, reader: Reader, ids: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    def judge(
+        self, reader: Reader, facts_of: FactsOf, ids: np.ndarray, scores: np.ndarray
+    ) -> np.ndarray:
+        def judged(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return self.refined.judge(reader.vectors(some), lambda rows: facts_of(some[rows]))
+
         chances = np.empty_like(scores)
         for start in range(0, ids.size, _FACES_AT_ONCE):
             block = slice(start, start + _FACES_AT_ONCE)
-            adjustments, chances[block] = self.refined.judge(reader.vectors(ids[block]))
+            adjustments, chances[block] = judged(ids[block])
             scores[block] += adjustments
         return chances
 
@@ -45,13 +52,22 @@ class VectorRanker:
     the attribute. It should reorder one person's photos, and seldom lift a stranger above them.
     """
 
-    def __init__(self, calibration: Callable[[], Calibration], preference_step: float) -> None:
-        self._load_calibration = calibration
+    def __init__(
+        self,
+        calibration: Callable[[], Calibration],
+        preference_step: float,
+        kinship: Callable[[Calibration], Kinship | None] = lambda calibration: None,
+    ) -> None:
+        self._load_calibration, self._load_kinship = calibration, kinship
         self._step = preference_step
 
     @cached_property
     def calibration(self) -> Calibration:
         return self._load_calibration()
+
+    @cached_property
+    def kinship(self) -> Kinship | None:
+        return self._load_kinship(self.calibration)
 
     def by_attributes(self, prefer: Mapping[str, float]) -> Ranking:
         return Ranking({name: self._step * weight for name, weight in prefer.items()})
@@ -74,5 +90,5 @@ class VectorRanker:
     ) -> VectorRanking:
         wanted = np.stack([each.description for each in examples])
         others = np.array([each.description for each in negatives]).reshape(-1, wanted.shape[1])
-        refined = refine_query(gallery, wanted, others, self.calibration, expand)
+        refined = refine_query(gallery, wanted, others, self.calibration, expand, self.kinship)
         return VectorRanking(self.by_attributes(prefer).weights, refined=refined)

@@ -1,12 +1,8 @@
-"""Fit match probabilities, by searching for held-out people in collections of many kinds.
-
-Half of the queries are strangers to their collection. So a probability is calibrated for a user
-whose searches are as likely as not to be for someone who is in the index.
-"""
+"""Fit match probabilities, by searching for held-out people in collections of many kinds."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,34 +11,28 @@ from numpy.typing import ArrayLike
 
 from asc_index.attributes.logistic import fit_logistic
 from asc_index.descriptors.subspaces import person_means
-from asc_index.engine import Engine, tie_order
+from asc_index.engine import Engine
 from asc_index.errors import InputError
 from asc_index.evaluation.datasets import spread_sample
 from asc_index.pipeline import FaceRecord, Pipeline
 from asc_index.ranking.calibration import (
     FAR_SHARE,
     GROUP_COSINES,
-    SAMPLE,
     Calibration,
-    Sample,
     size_logit,
 )
 from asc_index.ranking.codeword import CodewordRanker, codeword_evidence, stranger_levels
-from asc_index.ranking.expansion import NEIGHBOURS, Evidence, gather_evidence, unit
-from asc_index.training.identity_faces import UNNAMED, TrainingFaces
+from asc_index.ranking.expansion import NEIGHBOURS, Evidence, gather_evidence
+from asc_index.ranking.gallery import ArrayGallery, Facts, unit
+from asc_index.training.identity_faces import TrainingFaces
+from asc_index.training.searches import PLAIN, queries_of, usual_searches
 
 # The most strangers that training lets match in photos as they are, which leaves room for other
 # collections; and in the hard ones that it makes up, whose offset every collection pays.
 STRANGERS_MATCHED, IN_HARD_COLLECTIONS = 0.025, 0.05
-_PLAIN = "set"
 _COPY_LIMITS = 0.88, 0.995  # one sitting's portraits are closer than any two of the training photos
 _COHORT = 1024
 _BLENDED = 4  # people in each face of the cohort
-_QUERIES = 1000  # of each fold's photos as they are; half are strangers
-_OTHER_QUERIES = 300  # of each other kind of collection
-_GALLERY_SHARES = (1, 1, 1, 1 / 8, 1 / 100)  # of the people
-_EXAMPLE_COUNTS = (1, 1, 1, 1, 2, 4)
-_LOOK_ALIKES = 80  # unnamed faces near a random one: children, say, or men in helmets
 _CODEWORD_QUERIES = 600
 _CODEWORD_RANKING = 200
 
@@ -55,30 +45,6 @@ class Fold(NamedTuple):
 
     held: TrainingFaces
     known: TrainingFaces
-
-
-@dataclass(frozen=True, eq=False)
-class ArrayGallery:
-    """Some rows of an array of vectors, searched exactly."""
-
-    faces: np.ndarray
-    rows: np.ndarray
-
-    @property
-    def size(self) -> int:
-        return len(self.rows)
-
-    def nearest(self, vector: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
-        cosines = (self.faces @ vector.astype(self.faces.dtype))[self.rows]
-        best = np.argsort(-cosines, kind="stable")[:top]
-        return self.rows[best], cosines[best]
-
-    def vectors(self, ids: np.ndarray) -> np.ndarray:
-        return self.faces[ids]
-
-    def sample(self) -> Sample:
-        faces = self.faces[self.rows[np.argsort(tie_order(self.rows))[:SAMPLE]]]
-        return Sample(faces, np.zeros_like(faces))
 
 
 class _Outcome(NamedTuple):
@@ -105,7 +71,7 @@ def calibrate(folds: Sequence[Fold], everyone: TrainingFaces, is_robust: bool) -
     drafts = [_draft(fold) for fold in folds]
     trials = [(t, n) for n, fold in enumerate(folds) for t in _trials(fold, drafts[n], rng)]
     outcomes = [trial.outcome for trial, _ in trials]
-    fitted = [place for place, each in enumerate(outcomes) if is_robust or _PLAIN in each.kind]
+    fitted = [place for place, each in enumerate(outcomes) if is_robust or PLAIN in each.kind]
 
     def fit(terms: Sequence[np.ndarray]) -> np.ndarray:
         return _fit([terms[n] for n in fitted], [outcomes[n] for n in fitted])
@@ -169,7 +135,9 @@ def calibrate_codewords(
     ):
         engine.write(lambda writer: writer.add(ids, None, codewords, probabilities))
         with engine.read() as reader:
-            for face, is_stranger in _queries(people, _CODEWORD_QUERIES, np.random.default_rng(0)):
+            for face, is_stranger in queries_of(
+                people, _CODEWORD_QUERIES, np.random.default_rng(0)
+            ):
                 rows = ids[people != people[face] if is_stranger else ids != face]
                 query, weights = ranker.weigh([codewords[face]], probabilities[face], {})
                 hits, scores = reader.search_codewords(
@@ -177,7 +145,7 @@ def calibrate_codewords(
                 )
                 searches.append((scores, len(rows)))
                 is_same = people[hits] == people[face]
-                outcomes.append(_Outcome(_PLAIN, size_logit(len(rows)), is_same, is_stranger))
+                outcomes.append(_Outcome(PLAIN, size_logit(len(rows)), is_same, is_stranger))
     levels = [stranger_levels(*search) for search in searches]
     usual = np.median([level for level in levels if level is not None], axis=0)
     terms = [codeword_evidence(scores, scores, size, usual) for scores, size in searches]
@@ -239,69 +207,13 @@ def _with_usual(draft: Calibration, faces: TrainingFaces) -> Calibration:
     return replace(draft, usual_penalty=float(usual))
 
 
-def _queries(
-    people: np.ndarray, count: int, rng: np.random.Generator
-) -> Iterator[tuple[int, bool]]:
-    """Faces to search for, by turns as a stranger and as someone with other photos there."""
-    _, person, photos = np.unique(people, return_inverse=True, return_counts=True)
-    photos = photos[person]
-    for is_stranger, odds in (
-        (True, 1 / photos),
-        (False, (photos > 1) / np.maximum(photos / 10, 1)),
-    ):
-        if odds.any():
-            for face in rng.choice(len(people), min(count // 2, len(people)), p=odds / odds.sum()):
-                yield int(face), is_stranger
-
-
 def _trials(fold: Fold, draft: Calibration, rng: np.random.Generator) -> Iterator[_Trial]:
-    faces = fold.held
-    named = faces.sources != UNNAMED
-    for source in np.unique(faces.sources[named]):
-        count = _QUERIES if source == 0 else _OTHER_QUERIES
-        own = faces[faces.are_plain & (faces.sources == source)]
-        yield from _searches(f"{_PLAIN} {source}", own, count, rng)
-    first = faces[faces.sources == 0]  # one person may be in two sets, under two names
-    for condition in range(1, faces.conditions.max() + 1):
-        own = first[first.conditions == condition]
-        yield from _searches(f"condition {condition}", own, _OTHER_QUERIES, rng)
-        # One lens or one scanner can spoil all of a collection's faces badly.
-        worse = np.argsort(draft.qualities(own.features))[: len(own.people) // 2]
-        yield from _searches(f"worse half of {condition}", own[worse], _OTHER_QUERIES, rng)
-    varied = first[np.isin(first.photos, first.photos[first.conditions > 0])]
-    chosen = rng.integers(faces.conditions.max() + 1, size=faces.photos.max() + 1)
-    yield from _searches(
-        "mixed", varied[varied.conditions == chosen[varied.photos]], _OTHER_QUERIES, rng
-    )
-
-    # Unnamed faces can show one person twice. Those as alike as a person's photos are left out.
-    plain, unnamed = first[first.are_plain], faces[~named]
-    is_same = np.triu(plain.people[:, np.newaxis] == plain.people, 1)
-    usual = np.quantile((plain.features @ plain.features.T)[is_same], 0.25)
-    cosines = unnamed.features @ unnamed.features.T
-    unnamed = unnamed[~np.tril(cosines > usual, -1).any(axis=1)]
-    yield from _searches("unnamed", unnamed, _OTHER_QUERIES, rng)
-    for seed in rng.permutation(unnamed.features)[: _OTHER_QUERIES // 20]:
-        centre = unnamed.features[np.argsort(-unnamed.features @ seed)[1:_LOOK_ALIKES]].mean(axis=0)
-        alike = unnamed[np.argsort(-unnamed.features @ centre)[:_LOOK_ALIKES]]
-        yield from _searches("look-alikes", alike, 20, rng)
-
-
-def _searches(
-    kind: str, faces: TrainingFaces, count: int, rng: np.random.Generator
-) -> Iterator[_Trial]:
-    people = np.unique(faces.people, return_inverse=True)[1]
-    for face, is_stranger in _queries(people, count, rng):
-        is_own = people == people[face]
-        spare = rng.permutation(np.setdiff1d(np.flatnonzero(is_own), face))[not is_stranger :]
-        examples = [face, *spare[: rng.choice(_EXAMPLE_COUNTS) - 1]]
-        kept = (rng.random(people.max() + 1) < rng.choice(_GALLERY_SHARES))[people]
-        kept[is_own], kept[examples] = not is_stranger, False
-        if kept.any():
-            gallery = ArrayGallery(faces.features, np.flatnonzero(kept))
-            hits, _ = gallery.nearest(faces.features[examples].sum(axis=0), NEIGHBOURS)
-            outcome = _Outcome(kind, size_logit(gallery.size), is_own[hits], is_stranger)
-            yield _Trial(gallery, faces.features[examples], faces.features[hits], outcome)
+    for kind, faces, rows, examples, is_stranger in usual_searches(fold.held, draft, rng):
+        gallery, vectors = ArrayGallery(Facts.of(faces.features), rows), faces.features[examples]
+        hits = gallery.nearest(vectors.sum(axis=0), NEIGHBOURS).ids
+        is_same = faces.people[hits] == faces.people[examples[0]]
+        outcome = _Outcome(kind, size_logit(gallery.size), is_same, is_stranger)
+        yield _Trial(gallery, vectors, faces.features[hits], outcome)
 
 
 def _evidence(trial: _Trial, draft: Calibration, expand: bool) -> Evidence:
@@ -354,5 +266,5 @@ def _offset(
         if outcome.is_stranger and len(rows):
             logit = float((rows @ weights).max()) + outcome.prior
             best.setdefault(outcome.kind, []).append(logit)
-    allowed = {kind: STRANGERS_MATCHED if kind.startswith(_PLAIN) else in_hard for kind in best}
+    allowed = {kind: STRANGERS_MATCHED if kind.startswith(PLAIN) else in_hard for kind in best}
     return max(0.0, *(float(np.quantile(best[kind], 1 - allowed[kind])) for kind in best))

@@ -18,9 +18,9 @@ from asc_index.pipeline.embedder import Linear, ProjectedEmbedder
 from asc_index.pipeline.models import ModelsDir
 from asc_index.pipeline.records import FoundFace
 from asc_index.progress import Progress
-from asc_index.ranking.expansion import unit
+from asc_index.ranking.gallery import unit
 from asc_index.training.calibration import Fold, calibrate, calibrate_codewords
-from asc_index.training.identity_faces import UNNAMED, TrainingFaces, measure_faces
+from asc_index.training.identity_faces import TrainingFaces, measure_faces
 from asc_index.training.sampling import folds_of, list_photos, measure_photos, write_model
 
 FEWEST_PEOPLE = 15  # with two photos or more
@@ -48,8 +48,8 @@ def train_identity(
     the probabilities are fitted again, so that indexes of the old model stay comparable.
     """
     datasets = [read_dataset(photos, labels), *map(read_dataset, also)]
-    named = [np.unique(each.people, return_inverse=True)[1] for each in datasets]
-    _check_enough(named[0], datasets[0].folder)
+    people = np.unique(datasets[0].people, return_inverse=True)[1]
+    _check_enough(people, datasets[0].folder)
     pipeline = Pipeline(settings, gather_models(settings, models, missing_ok=True), models)
     embedder, name = pipeline.embedder, pipeline.preset.identity_file
     if not isinstance(embedder, ProjectedEmbedder):
@@ -58,7 +58,7 @@ def train_identity(
                 f"the {settings.preset} preset has no projection or cohort to learn, "
                 "so it takes no --also, --strangers or --keep-projection"
             )
-        dataset, people = datasets[0], named[0]
+        dataset = datasets[0]
         places, records = measure_photos(pipeline, dataset.paths, pipeline.describe_face, progress)
         _check_enough(people[places], dataset.folder)
         arrays = calibrate_codewords(pipeline, records, people[places])
@@ -75,16 +75,7 @@ def train_identity(
         return measured.identity.reduced(patch_axes), measured.quality
 
     unnamed = list_photos(strangers) if strangers else []
-    groups = [*named, np.arange(len(unnamed))]
-    starts = np.cumsum([0, *(each.max() + 1 for each in named)])
-    faces = measure_faces(
-        pipeline,
-        [*(path for each in datasets for path in each.paths), *unnamed],
-        np.concatenate([each + start for each, start in zip(groups, starts, strict=True)]),
-        np.repeat([*range(len(named)), UNNAMED], list(map(len, groups))),
-        measure,
-        progress,
-    )
+    faces = measure_faces(pipeline, datasets, unnamed, measure, progress)
     _check_enough(faces.people[faces.are_plain], datasets[0].folder)
     return write_model(out, name, pack_arrays(learn_identity(faces, embedder, kept)))
 

@@ -15,7 +15,7 @@ from asc_index.pipeline import Pipeline, Settings, default_preset, gather_models
 from asc_index.presets.sface.graph import float_graph, quantised_graph
 from asc_index.presets.sface.recipe import RECIPE, SFACE, YUNET
 from asc_index.presets.sface.weights_file import read_weights
-from asc_index.ranking.expansion import unit
+from asc_index.ranking.gallery import unit
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,8 @@ import pytest
 from asc_index.imaging import open_pages
 from asc_index.pipeline import Pipeline, Settings, gather_models
 from asc_index.ranking.calibration import MATCH, SAMPLE, Sample
-from asc_index.ranking.expansion import refine_query, unit
-from asc_index.training.calibration import ArrayGallery
+from asc_index.ranking.gallery import ArrayGallery, Facts, unit
+from asc_index.ranking.refined import refine_query
 
 
 @pytest.fixture(scope="module")
@@ -38,11 +38,11 @@ def sample_of(faces):
 
 def judged(models, faces, examples, negatives=(), expand=True, size=None):
     """The score and chance of each of `faces`."""
-    gallery = real = ArrayGallery(faces, np.arange(len(faces)))
+    gallery = real = ArrayGallery(Facts.of(faces), np.arange(len(faces)))
     if size:  # an ordinary index of that size
         methods = {
             "nearest": real.nearest,
-            "vectors": real.vectors,
+            "facts": real.facts,
             "sample": lambda: sample_of(faces[:0]),
         }
         gallery = SimpleNamespace(size=size, **methods)
@@ -98,7 +98,7 @@ def test_a_crowd_of_one_look_alike_does_not_capture_the_query(models, orl):
         strangers = vectors[people != people[face]]
         crowd = near(strangers[(strangers @ vectors[face]).argmax()], 80, 0.3)
         faces, example = np.vstack([vectors[face + 1], strangers, crowd]), vectors[[face]]
-        gallery = ArrayGallery(faces, np.arange(len(faces)))
+        gallery = ArrayGallery(Facts.of(faces), np.arange(len(faces)))
         query = refine_query(gallery, example, example[:0], RESNET).vector
         assert query @ vectors[face] > 0.9 > (crowd @ vectors[face]).max() + 0.1
         plain_mean = unit(np.vstack([example, faces[[0]], crowd]).sum(axis=0))

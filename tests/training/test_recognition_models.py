@@ -8,7 +8,7 @@ from asc_index.cli import train
 from asc_index.descriptors.subspaces import identity_axes, principal_axes
 from asc_index.errors import InputError
 from asc_index.pipeline import Pipeline, Settings, gather_models
-from asc_index.ranking.expansion import unit
+from asc_index.ranking.gallery import unit
 from asc_index.training.identity import train_identity
 from asc_index.training.sampling import folds_of, list_photos
 

@@ -104,6 +104,8 @@ class Question:
     other: Person | None
     face: int  # the lone face, or one of the other's
     chance: float
+    years: tuple[int, int] | None = None  # of the person's first and last dated photo
+    other_years: tuple[int, int] | None = None  # the same of the other, or of the lone face
 
 
 @dataclass(frozen=True)

@@ -302,6 +302,11 @@ class Catalog(Tables):
         is_live = self.transaction.contains(faces)
         return people[is_live], faces[is_live]
 
+    def ungrouped_faces(self, grouped: np.ndarray | None = None) -> np.ndarray:
+        """The live faces that have no person. `grouped` saves reading those of `pairs` again."""
+        ids = self.transaction.ids()
+        return ids[~np.isin(ids, self.pairs()[1] if grouped is None else grouped)]
+
     def judged_people(self) -> set[int]:
         """Those whom the user has named or hidden, or for whom a face was confirmed or rejected."""
         others = {key_number(key[:8]) for key in self.rejections.keys()} | self.hidden_people()

@@ -3,7 +3,7 @@
 import io
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
@@ -34,6 +34,7 @@ from asc_index.imaging.sidecars import Sidecars
 from asc_index.pipeline import Pipeline
 from asc_index.pipeline.records import FaceRecord
 from asc_index.progress import Progress
+from asc_index.ranking.assignment import share_out
 from asc_index.ranking.calibration import MATCH
 
 Photo = PathLike | bytes | BinaryIO
@@ -42,6 +43,7 @@ CANDIDATES = 3
 _FACES_JUDGED = 64
 _FEWEST_FOR_WORKERS = 4  # fewer photos are read sooner than a worker starts
 _SURE = 1 - 1e-6
+_SEEN_TWICE = 0.05  # the share of its odds that a name keeps when another face of the page has it
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,7 @@ def identify(
     with reading(engine) as catalog:
         known, sample = _Known(catalog), draw_sample(catalog).sample
     profile.pipeline.check_ready()
-    faces, faceless = [], []
+    faces, faceless = list[Identified](), []
     failed: list[Failure] = []
     given = [photos] if isinstance(photos, io.IOBase) else one_or_many(photos)
     files = [file for photo in given for file in _files(photo, failed)]
@@ -128,7 +130,7 @@ def identify(
                 if catalog.epoch != profile.epoch:
                     raise InputError("the index's settings changed meanwhile: identify again")
                 search = PersonSearch(catalog, profile, sample)
-                faces += [known.identified(catalog, search, task, f) for f in outcome.record.faces]
+                faces += known.identified(catalog, search, task, outcome.record.faces)
         progress(done, len(files))
     return Identification(tuple(faces), tuple(faceless), tuple(failed))
 
@@ -150,11 +152,32 @@ class _Known:
             raise InputError("nobody in the index has a name yet: see 'asc-index people name'")
 
     def identified(
-        self, catalog: Catalog, search: PersonSearch, task: Task, face: FaceRecord
-    ) -> Identified:
-        ranking = search.ranking([face.example], expand=False)
-        refused = _rejections(catalog, task.photo, face)
-        best: dict[int, tuple[int, float]] = {}
+        self, catalog: Catalog, search: PersonSearch, task: Task, faces: Sequence[FaceRecord]
+    ) -> Iterator[Identified]:
+        """A face is one person at most, and the faces of one page compete for each."""
+        found = [self._likest(search, f, _rejections(catalog, task.photo, f)) for f in faces]
+        pairs = [(row, person) for row, likest in enumerate(found) for person in likest]
+        alone = np.array([found[row][person][1] for row, person in pairs])
+        rows, people = np.array(pairs, int).reshape(-1, 2).T
+        pages = np.array([face.page for face in faces])[rows]
+        names = np.unique(pages << 32 | people, return_inverse=True)[1]
+        shared = share_out(alone / (1 - alone), rows, names, _SEEN_TWICE)
+        chances = dict(zip(pairs, shared.tolist(), strict=True))
+        for row, (face, likest) in enumerate(zip(faces, found, strict=True)):
+            ranked = sorted((-chances[row, p], p, known) for p, (known, _) in likest.items())
+            candidates = tuple(
+                Candidate(self._names[person], -less, person, known, catalog.crop(known))
+                for less, person, known in ranked[:CANDIDATES]
+            )
+            chance = candidates[0].chance if candidates else 0.0
+            name = candidates[0].person if chance >= MATCH else None
+            yield Identified(task.path, face.page, face.box, name, chance, candidates, face.crop)
+
+    def _likest(
+        self, search: PersonSearch, face: FaceRecord, refused: Sequence[int]
+    ) -> dict[int, tuple[int, float]]:
+        """For the likeliest people, their likest face and its chance."""
+        ranking, best = search.ranking([face.example]), dict[int, tuple[int, float]]()
         while len(best) < CANDIDATES:  # one person's faces may fill a whole search
             done = [*best, *refused]
             among = self._faces[~np.isin(self._people, done)] if done else self._faces
@@ -162,16 +185,7 @@ class _Known:
                 break
             for known, chance in chances.items():
                 best.setdefault(self._owners[known], (known, min(chance, _SURE)))
-        # A face is at most one of them, so two likely people share the probability.
-        odds = {person: chance / (1 - chance) for person, (_, chance) in best.items()}
-        total = 1 + sum(odds.values())
-        candidates = tuple(
-            Candidate(self._names[p], odds[p] / total, p, best[p][0], catalog.crop(best[p][0]))
-            for p in sorted(odds, key=odds.__getitem__, reverse=True)[:CANDIDATES]
-        )
-        chance = candidates[0].chance if candidates else 0.0
-        name = candidates[0].person if chance >= MATCH else None
-        return Identified(task.path, face.page, face.box, name, chance, candidates, face.crop)
+        return best
 
 
 def _rejections(catalog: Catalog, photo: bytes, face: FaceRecord) -> tuple[int, ...]:

@@ -31,6 +31,7 @@ from asc_index.collection.lifecycle import drawn_boxes
 from asc_index.collection.lifecycle.faces import Lifecycle
 from asc_index.collection.people import review
 from asc_index.collection.people.cluster import groups
+from asc_index.collection.people.questions import questions
 from asc_index.collection.search.person_search import suggestion_chances
 from asc_index.engine import Engine
 from asc_index.errors import InputError, NotFoundError
@@ -118,7 +119,7 @@ class People:
         """People and lone faces that may be one person, the most useful first. See `answer`."""
         profile = self._profile()
         with reading(self._engine) as catalog:
-            return review.questions(catalog, profile, limit)
+            return questions(catalog, profile, limit)
 
     def answer(
         self, person: Who, same: bool, *, other: Who | None = None, face: int | None = None

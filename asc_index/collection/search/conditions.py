@@ -7,15 +7,7 @@ import numpy as np
 
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.names import find_person, require_person
-from asc_index.collection.catalog.numbers import (
-    LATITUDE,
-    PHOTO,
-    REGION,
-    TAKEN,
-    TAKEN_END,
-    local_seconds,
-    photo_number,
-)
+from asc_index.collection.catalog.numbers import LATITUDE, REGION, TAKEN, TAKEN_END, local_seconds
 from asc_index.collection.search.hits import FaceLookup
 from asc_index.collection.search.query import Query
 from asc_index.engine import AnyOf, Between, Condition, Likely, Near, Unknown
@@ -41,15 +33,6 @@ class Conditions:
         from asc_index.collection.media.roots import parts_under
 
         return bool(parts_under(self._catalog, folder))
-
-    def photos_of(self, faces: np.ndarray) -> np.ndarray:
-        """For each face, the start of its photo's digest, which old indexes keep in no column."""
-        catalog = self._catalog
-        photos = catalog.reader.numbers(PHOTO, faces)
-        if (lacking := np.isnan(photos)).any():
-            digests = (catalog.live_face(face).photo for face in faces[lacking].tolist())
-            photos[lacking] = list(map(photo_number, digests))
-        return photos.astype(np.int64)
 
     def _allowed(self, query: Query, has_example: bool) -> np.ndarray | None:
         """The faces that pass the filters by person and folder; None for all."""

@@ -21,6 +21,7 @@ from asc_index.collection.search.sample import merged_sample
 from asc_index.collection.search.shard import Gather, Survey, numbers_of, seconds_taken
 from asc_index.errors import DifferentPeopleError, InputError, NotFoundError, StoreError
 from asc_index.ranking.calibration import MATCH, Sample
+from asc_index.ranking.gallery import Facts, Nearest
 from asc_index.ranking.ranker import Example, Ranker
 
 if TYPE_CHECKING:
@@ -232,22 +233,21 @@ class _MergedGallery:
         self._samples = [survey.sample for survey in surveys]
         self._gather = gather
         self._query = query
-        self._vectors: dict[int, np.ndarray] = {}
 
-    def nearest(self, vector: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
+    def nearest(self, vector: np.ndarray, top: int) -> Nearest:
         answers = self._gather(methodcaller("nearest", vector, top, self._query))
-        ids, cosines, vectors = (np.concatenate(parts) for parts in zip(*answers, strict=True))
-        self._vectors.update(zip(ids.tolist(), vectors, strict=True))
+        ids, cosines, photos = (np.concatenate(parts) for parts in zip(*answers, strict=True))
         distinct = np.unique(ids, return_index=True)[1]
         best = distinct[best_first(ids[distinct], cosines[distinct])[:top]]
-        return ids[best], cosines[best]
+        return Nearest(ids[best], cosines[best], photos[best])
+
+    def facts(self, ids: np.ndarray) -> Facts:
+        found = Facts.joined(self._gather(methodcaller("facts", ids)))
+        order = np.lexsort((-found.people, found.ids))  # of two shards, the one that knows a name
+        return found[order[found.ids[order].searchsorted(ids)]]
 
     def sample(self) -> Sample:
         return merged_sample(self._samples)
-
-    def vectors(self, ids: np.ndarray) -> np.ndarray:
-        """The vectors of faces that `nearest` has returned."""
-        return np.array([self._vectors[face] for face in ids.tolist()], np.float32)
 
 
 def _refuse_different_people(ranker: Ranker, named: Sequence[tuple[str, Example]]) -> None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from asc_index.collection.catalog.catalog import Catalog
+from asc_index.collection.search.facts import facts_of
 from asc_index.collection.search.query import Query
 from asc_index.ranking.ranker import Example, Ranking
 
@@ -57,7 +58,7 @@ class Judge:
         self, subject: Subject, ranking: Ranking, ids: np.ndarray, scores: np.ndarray
     ) -> np.ndarray:
         """For faces with their scores by one of the subject's rankings. NaN with no example."""
-        chances = ranking.judge(self._reader, ids, scores)
+        chances = ranking.judge(self._reader, partial(facts_of, self._catalog), ids, scores)
         if subject.late_chances and ids.size:
             if ranking is not subject.plain:
                 same, scores = self.candidates(subject.plain, ids.size, {"within": ids})

@@ -6,13 +6,18 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from asc_index.collection.annotations.roster import sample_of
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.profile import Profile
+from asc_index.collection.search.facts import facts_of, photos_of
 from asc_index.collection.search.judge import Judge, Subject
 from asc_index.collection.search.query import Query
 from asc_index.collection.search.sample import draw_sample
 from asc_index.ranking.calibration import Sample
+from asc_index.ranking.gallery import ArrayGallery, Facts, Gallery, Nearest
+from asc_index.ranking.kinship import Kinship
 from asc_index.ranking.ranker import Example, Ranking
+from asc_index.ranking.vector import VectorRanker
 
 _EXAMPLES = 16  # faces that stand for a person
 
@@ -26,20 +31,21 @@ class PersonSearch:
         self._sample = sample or draw_sample(catalog).sample
         self.size = catalog.reader.size
 
-    def nearest(self, vector: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
-        return self._catalog.reader.search(vector, top)
+    def nearest(self, vector: np.ndarray, top: int) -> Nearest:
+        ids, cosines = self._catalog.reader.search(vector, top)
+        return Nearest(ids, cosines, photos_of(self._catalog, ids))
 
-    def vectors(self, ids: np.ndarray) -> np.ndarray:
-        return self._catalog.reader.vectors(ids)
+    def facts(self, ids: np.ndarray) -> Facts:
+        return facts_of(self._catalog, ids)
 
     def sample(self) -> Sample:
         return self._sample
 
-    def ranking(self, examples: Sequence[Example], expand: bool = True) -> Ranking:
-        return self._ranker.by_examples(examples, [], {}, self, expand)
+    def ranking(self, examples: Sequence[Example], gallery: Gallery | None = None) -> Ranking:
+        return self._ranker.by_examples(examples, [], {}, gallery or self, True)
 
-    def ranking_by(self, faces: Sequence[int], expand: bool = True) -> Ranking:
-        return self.ranking(self._judge.examples(faces), expand)
+    def ranking_by(self, faces: Sequence[int], gallery: Gallery | None = None) -> Ranking:
+        return self.ranking(self._judge.examples(faces), gallery)
 
     def chances(self, ranking: Ranking, among: np.ndarray, top: int = 0) -> dict[int, float]:
         """Of the faces `among`, or of the `top` likest of them; the likeliest first."""
@@ -64,7 +70,7 @@ class PersonSearch:
     def suggestions(self, person: int, faces: Sequence[int]) -> dict[int, float]:
         """The chances of a person's suggested faces. None of them vouches for itself.
 
-        Every listed hit needs this, so it does without expansion, and so without a search.
+        Every listed hit needs this, so it makes no search: only the person's own faces weigh in.
         """
         examples, ids = self.examples_of(person), self._catalog.searchable(faces)
         folds = [(examples, ids)]
@@ -72,9 +78,13 @@ class PersonSearch:
             is_even = np.isin(ids, examples[::2])
             folds = [(examples[1::2], ids[is_even]), (examples[::2], ids[~is_even])]
         chances: dict[int, float] = {}
+        own = None
+        if self._catalog.reader.spec.holds_vectors:
+            some = np.array(sample_of(self._catalog, person, 3 * _EXAMPLES), np.int64)
+            own = ArrayGallery(self.facts(some), np.arange(len(some)), self.size - len(some))
         for others, judged in folds:
             if others:
-                chances |= self.chances(self.ranking_by(others, expand=False), judged)
+                chances |= self.chances(self.ranking_by(others, own), judged)
         return chances
 
     def _some(self, person: int, confirmed: bool) -> list[int]:
@@ -99,3 +109,13 @@ def suggestion_chances(
         for person, own in people.items():
             chances |= search.suggestions(person, own)
     return chances
+
+
+def kinship_of(catalog: Catalog, profile: Profile) -> Kinship:
+    """The index's own model; or, if it has none, one that its calibration implies."""
+    ranker = profile.pipeline.ranker
+    assert isinstance(ranker, VectorRanker)
+    calibration = ranker.calibration
+    return ranker.kinship or Kinship.untrained(
+        calibration, calibration.collection_offset(draw_sample(catalog).sample)
+    )

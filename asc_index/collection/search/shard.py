@@ -11,11 +11,13 @@ from asc_index.collection.catalog.numbers import TAKEN
 from asc_index.collection.catalog.profile import stored_signature
 from asc_index.collection.search.candidates import Candidates
 from asc_index.collection.search.conditions import Conditions
+from asc_index.collection.search.facts import facts_of, photos_of
 from asc_index.collection.search.hits import Face, FaceLookup
 from asc_index.collection.search.judge import Judge, Subject
 from asc_index.collection.search.query import Query
 from asc_index.collection.search.sample import NO_SAMPLE, ShardSample
 from asc_index.collection.search.together import together
+from asc_index.ranking.gallery import Facts, Nearest
 from asc_index.ranking.ranker import Example, Ranking
 
 # Judging re-ranks the engine's candidates, so it is given more of them than are wanted.
@@ -62,10 +64,14 @@ class Shard:
             self._lookup.sample(catalog) if has_examples else NO_SAMPLE,
         )
 
-    def nearest(self, vector: np.ndarray, top: int, query: Query) -> tuple[np.ndarray, ...]:
-        """Ids, cosines and vectors of the nearest faces, with no filter."""
+    def nearest(self, vector: np.ndarray, top: int, query: Query) -> Nearest:
+        """With no filter."""
         ids, cosines = self._reader.search(vector, top, **query.engine_effort)
-        return ids, cosines, self._reader.vectors(ids)
+        return Nearest(ids, cosines, photos_of(self._catalog, ids))
+
+    def facts(self, ids: np.ndarray) -> Facts:
+        """Of those of the faces that are here."""
+        return facts_of(self._catalog, ids[self._reader.contains(ids)])
 
     def best_scores(self, ranking: Ranking) -> np.ndarray:
         return self._judge.best_scores(ranking)
@@ -147,7 +153,7 @@ class Shard:
     def _keys_of_all(self, query: Query, rules: dict[str, Any]) -> np.ndarray:
         ids = self._reader.passing(**rules)
         ids = ids[~np.isin(ids, query.not_face)]
-        return ids if query.each_face else np.sort(self._conditions.photos_of(ids))
+        return ids if query.each_face else np.sort(photos_of(self._catalog, ids))
 
     def _by_example(self, subject: Subject, top: int, others: int) -> Candidates:
         query = subject.query
@@ -199,7 +205,7 @@ class Shard:
         ids, scores = self._judge.candidates(ranking, depth, rules, subject.query)
         lowest = float(scores[-1]) if ids.size == depth else None
         chances = self._judge.chances(subject, ranking, ids, scores)
-        photos = self._conditions.photos_of(ids) if with_photos else ids
+        photos = photos_of(self._catalog, ids) if with_photos else ids
         return Candidates(ids, scores, chances, photos), lowest
 
 

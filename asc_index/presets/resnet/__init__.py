@@ -1,6 +1,8 @@
 """The `resnet` preset: dlib's face network."""
 
-from asc_index.pipeline.preset import Embedder, Preset, Setup, identity_file
+from functools import partial
+
+from asc_index.pipeline.preset import Embedder, Preset, Setup, identity_file, kinship_file
 from asc_index.presets.lop import (
     DETECTOR_FILE,
     LANDMARKS_FILE,
@@ -8,7 +10,7 @@ from asc_index.presets.lop import (
     hog_detector,
     regression_fitter,
 )
-from asc_index.presets.projected import trained_calibration
+from asc_index.presets.projected import trained_calibration, trained_kinship
 from asc_index.presets.resnet.recipe import FIRST_RECIPE, NETWORK
 from asc_index.ranking.vector import VectorRanker
 
@@ -25,9 +27,11 @@ PRESET = Preset(
     _embedder,
     "attributes-resnet.npz",
     lambda setup: VectorRanker(
-        lambda: trained_calibration(setup, format1_gain=0.5), preference_step=0.03
+        lambda: trained_calibration(setup, format1_gain=0.5),
+        preference_step=0.03,
+        kinship=partial(trained_kinship, setup),
     ),
-    (DETECTOR_FILE, LANDMARKS_FILE, identity_file("resnet"), NETWORK),
+    (DETECTOR_FILE, LANDMARKS_FILE, identity_file("resnet"), kinship_file("resnet"), NETWORK),
     fitter=regression_fitter,
     recipe=FIRST_RECIPE,
     format1_recipe=FIRST_RECIPE,

@@ -6,11 +6,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from asc_index.modelstore.sessions import open_session
-from asc_index.pipeline.preset import Detector, Embedder, Fitter, Preset, Setup, identity_file
-from asc_index.presets.projected import projection_arrays, trained_calibration
+from asc_index.pipeline.preset import (
+    Detector,
+    Embedder,
+    Fitter,
+    Preset,
+    Setup,
+    identity_file,
+    kinship_file,
+)
+from asc_index.presets.projected import projection_arrays, trained_calibration, trained_kinship
 from asc_index.presets.sface.recipe import RECIPE, SFACE, YUNET
 from asc_index.presets.sface.recognizer_file import pin_recognizer, pinned_file
 from asc_index.ranking.calibration import Calibration
+from asc_index.ranking.kinship import Kinship
 from asc_index.ranking.vector import VectorRanker
 
 if TYPE_CHECKING:
@@ -56,7 +65,10 @@ def _ranker(setup: Setup) -> VectorRanker:
         own = _recognizer(setup)
         return own.calibration if own else trained_calibration(setup, spare=1)
 
-    return VectorRanker(calibration, preference_step=0.06)
+    def kinship(calibration: Calibration) -> Kinship | None:
+        return None if setup.settings.recognizer else trained_kinship(setup, calibration)
+
+    return VectorRanker(calibration, preference_step=0.06, kinship=kinship)
 
 
 def _decisive(setup: Setup) -> Iterable[object]:
@@ -72,7 +84,7 @@ PRESET = Preset(
     _embedder,
     "attributes-sface.npz",
     _ranker,
-    (identity_file("sface"), YUNET, SFACE),
+    (identity_file("sface"), kinship_file("sface"), YUNET, SFACE),
     fitter=_fitter,
     learner=_recognizer,
     options=("recognizer",),

@@ -14,7 +14,7 @@ from asc_index.pipeline.embedder import Linear, Measurements, ProjectedEmbedder
 from asc_index.pipeline.face_views import framed
 from asc_index.pipeline.records import FoundFace
 from asc_index.presets.sface.recipe import SFACE, SIDE
-from asc_index.ranking.expansion import unit
+from asc_index.ranking.gallery import unit
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession

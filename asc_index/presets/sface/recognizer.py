@@ -19,7 +19,7 @@ from asc_index.pipeline.records import FoundFace
 from asc_index.presets.sface.embedder import CARRIED, SFaceEmbedder, carrying
 from asc_index.presets.sface.recognizer_file import Recognizer, pinned_file
 from asc_index.ranking.calibration import Calibration
-from asc_index.ranking.expansion import unit
+from asc_index.ranking.gallery import unit
 
 LEVELS_FILE = "recognizer.npz"
 _MOST_FACES = 200

@@ -19,7 +19,9 @@ addEventListener("keydown", (event) => {
   if (!isTaken) pressShortcut(event, document.querySelector(".answers"));
 });
 
-function side(person, face) {
+const span = (years) => years && [...new Set(years)].join(" to ");
+
+function side(person, face, years) {
   const opener = (kind, each) =>
     h(
       kind,
@@ -38,7 +40,7 @@ function side(person, face) {
         ? h("a", { href: address("person", { id: person.person }) }, personLabel(person))
         : "In no group",
     ),
-    muted(countOf(person?.faces ?? 1, "face")),
+    muted([countOf(person?.faces ?? 1, "face"), span(years)].filter(Boolean).join(", ")),
     h(
       "div.thumbs",
       others.map((each) => opener("button.thumb", each.face)),
@@ -76,7 +78,11 @@ export function questionsView() {
       { key: keyOf(question) },
       h("h1", "Is this the same person?"),
       muted(`${chance(question.chance)} likely`),
-      h("div.pair", side(person, person.cover), side(other, face)),
+      h(
+        "div.pair",
+        side(person, person.cover, question.years),
+        side(other, face, question.other_years),
+      ),
       h(
         "div.row.answers",
         key("Yes", "Y", answer(true), { class: "primary" }),

@@ -1,178 +1,185 @@
-"""Cluster faces, given their vectors and a way to find neighbours."""
+"""Cluster faces, given what is known of them and a way to find neighbours.
 
-from collections.abc import Callable
+`Kinship` judges all the pairs of some faces at once, which costs their square. So look-alikes are
+packed into blocks, and each block is clustered by average linkage on those chances. In the next
+pass a few faces stand for each cluster, and clusters that a block's edge kept apart meet.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.sparse import csr_array
 
-from asc_index.collection.people.cluster.linkage import Forest, link, link_copies
-from asc_index.collection.people.cluster.snapshot import MEAN_SCALE, NOBODY, Snapshot
+from asc_index.collection.people.cluster.blocks import pack_blocks
+from asc_index.engine import tie_order
+from asc_index.machine import in_threads
+from asc_index.ranking.calibration import MATCH
+from asc_index.ranking.gallery import UNNAMED, Facts, unit
+from asc_index.ranking.kinship import Kinship
 
-_LEVELS = np.linspace(1, 0, 201)[1:]
-_MOST_ROUNDS = 8
+BLOCK = 160  # faces
+_STANDING = 8  # faces that stand for a cluster
+_WORTH_A_LOOK = -4.0  # the first logit of two neighbours, below which they cause no block
+_MOST_PASSES = 12
 _QUERIES_AT_ONCE = 8192
+_SEEN_TWICE = 0.995  # the chance at which two faces of one picture pass for one person
+_NEVER = 1e9  # a distance that no average brings down
 
 # Given query vectors and the faces to look among (None: all), it returns each query's nearest
 # faces, -1 where there is none, and their cosines.
 NeighbourSearch = Callable[[np.ndarray, np.ndarray | None], tuple[np.ndarray, np.ndarray]]
 
 
-class Limits(NamedTuple):
-    # The least mean likeness of one person's faces, given how many people there seem to be.
-    threshold: Callable[[int], float]
-    lone_margin: float  # what two lone faces need above that
-    copy: float  # above this cosine, two faces are copies of one picture
+class Rules(NamedTuple):
+    kinship: Kinship
+    least: float  # the mean chance between two clusters at which they are one
+    elsewhere: int = 0  # the index's other faces, each of which might be a look-alike
 
 
 def cluster(
-    faces: Snapshot, neighbours: NeighbourSearch, limits: Limits, on_step: Callable[[], None]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each face's cluster, the person whom that is or NOBODY, and how many distinct faces it has.
+    faces: Facts,
+    rejections: Mapping[int, tuple[int, ...]],
+    neighbours: NeighbourSearch,
+    rules: Rules,
+    on_step: Callable[[], None],
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each face's cluster, and the person whom that is, or UNNAMED.
 
-    One person may have several clusters, such as a child's and an adult's. No cluster holds two
-    people, and none gives a person a face that was rejected or a second face in one picture.
+    `rejections` has, by row, the people that a face is not. One person may have several clusters,
+    such as a child's and an adult's. No cluster holds two people, or a face that is not its person.
     """
-    forest = _plant(faces)
-    clustering = _Clustering(forest, neighbours, limits, on_step)
-    is_held_back = _doubles(faces, forest.next_companion, limits.threshold(1))
-    is_held_back[list(faces.rejections)] = True
-    is_held_back &= faces.fixed == NOBODY
-
+    clustering = _Clustering(faces, rejections, neighbours, rules, on_step)
     # A face that cannot join its likes must not draw half of them away, so such faces come last.
-    pairs, scores, copies = clustering.find_links(np.arange(len(is_held_back)), None)
-    clustering.merge_copies(copies[~is_held_back[copies].any(axis=1)])
-    is_late = is_held_back[pairs].any(axis=1)
-    late = pairs[is_late], scores[is_late]
-    scores[is_late] = -np.inf
-    clustering.merge(pairs, scores)
-    del pairs, scores, is_late
-    clustering.bridge(~is_held_back, np.ones_like(forest.size))
-    sizes = forest.size.copy()
-    clustering.merge(*late)
-    clustering.bridge(np.ones_like(is_held_back), sizes)
-
-    roots = forest.parent
-    while ((above := roots[roots]) != roots).any():
-        roots = above
-    return roots, forest.person[roots], forest.weight[roots]
+    is_late = np.isin(np.arange(len(faces)), list(rejections)) & (faces.people == UNNAMED)
+    clustering.grow(np.flatnonzero(~is_late), ~is_late)
+    clustering.grow(np.flatnonzero(is_late), np.ones_like(is_late))
+    return clustering.roots, clustering.people[clustering.roots]
 
 
 class _Clustering:
+    """A cluster is known by its root, which is one of its faces."""
+
     def __init__(
         self,
-        forest: Forest,
+        faces: Facts,
+        rejections: Mapping[int, tuple[int, ...]],
         neighbours: NeighbourSearch,
-        limits: Limits,
+        rules: Rules,
         on_step: Callable[[], None],
     ) -> None:
-        self._forest = forest
-        self._neighbours = neighbours
-        self._threshold, self._lone_margin, self._copy = limits
-        self._on_step = on_step
-        self._count = len(forest.size)
+        self._faces, self._rejections = faces, rejections
+        self._neighbours, self._rules, self._on_step = neighbours, rules, on_step
+        self.roots: np.ndarray = np.arange(len(faces))
+        self.people: np.ndarray = faces.people.copy()
+        self._last_block = -1 - self.roots  # in which each cluster was judged
+        self._blocks = 0
+        # In this order, two clusters that share pictures pick the same ones to stand for them.
+        self._by_picture = np.argsort(tie_order(faces.pictures), kind="stable")
+        self._picture_keys = tie_order(faces.pictures)[self._by_picture]
 
-    def find_links(
-        self, roots: np.ndarray, among: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The pairs that may be one person with their likeness, and the pairs of near-copies."""
-        pairs, scores = [np.empty((0, 2), np.int32)], [np.empty(0, np.float32)]
-        copies = pairs.copy()
-        is_found = np.zeros(len(self._forest.size), bool)  # as a match, and need not search itself
-        for start in range(0, len(roots), _QUERIES_AT_ONCE):
-            batch = roots[start : start + _QUERIES_AT_ONCE]
-            if not len(batch := batch[~is_found[batch]]):
+    def grow(self, pending: np.ndarray, is_allowed: np.ndarray) -> None:
+        """Merge until no pending cluster has a likely neighbour that it was not judged beside."""
+        for _ in range(_MOST_PASSES):
+            if not len(pending):
+                break
+            standing = self._standing(is_allowed)
+            links, is_likely = self._links(pending, standing)
+            is_new = is_likely & (self._last_block[links[:, 0]] != self._last_block[links[:, 1]])
+            weights = np.bincount(self.roots[standing], minlength=len(self.roots))
+            blocks = pack_blocks(np.concatenate([links[is_new], links[~is_new]]), weights, BLOCK)
+            one, other = blocks[links[is_new]].T
+            due = standing[np.isin(blocks[self.roots[standing]], one[one == other])]
+            before = self.roots
+            self._merge(due, blocks[self.roots[due]], len(standing))
+            if not (grown := self.roots[self.roots != before]).size:
+                break
+            pending = np.union1d(grown, self.roots[links[is_new, 0][one != other]])
+
+    def _standing(self, is_allowed: np.ndarray) -> np.ndarray:
+        """The faces that stand for their clusters, by cluster."""
+        rows = self._by_picture[is_allowed[self._by_picture]]
+        rows = rows[np.argsort(self.roots[rows], kind="stable")]
+        places = np.arange(len(rows)) - self.roots[rows].searchsorted(self.roots[rows])
+        return np.asarray(rows[places < _STANDING])
+
+    def _links(self, pending: np.ndarray, standing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(n, 2) clusters and their neighbours, the likest first; and which pairs may be one."""
+        count, kinship = len(self.roots), self._rules.kinship
+        size = len(standing) + self._rules.elsewhere
+        members = csr_array((np.ones(len(standing), "f4"), (self.roots[standing], standing)))
+        among = None if len(standing) == count else np.sort(standing)
+        least, sure = (kinship.cosine_at(each, size) for each in (_WORTH_A_LOOK, -_WORTH_A_LOOK))
+        links, scores, is_found = [], [], np.zeros(count, bool)
+        for start in range(0, len(pending), _QUERIES_AT_ONCE):
+            batch = pending[start : start + _QUERIES_AT_ONCE]
+            if not len(batch := batch[~is_found[batch]]):  # those have a block to go to
                 continue
-            means = self._forest.mean[batch].astype(np.float32)
+            own = members[batch]
+            means = unit(own[:, own.indices] @ self._faces.vectors[own.indices].astype("f4"))
             means[~means.any(axis=1), 0] = 1  # any direction will do for opposites that cancel
             found, cosines = self._neighbours(means, among)
-            likeness = cosines - self._forest.penalty[batch, None] - self._forest.penalty[found]
-            ends = np.stack(np.broadcast_arrays(batch[:, None], found), axis=-1).astype(np.int32)
-            is_other = (found >= 0) & (found != batch[:, None])
-            is_link = is_other & (likeness >= self._threshold(1))
-            pairs.append(ends[is_link])
-            scores.append(likeness[is_link].astype(np.float32))
-            copies.append(ends[is_other & (cosines > self._copy)])
-            is_match = likeness >= self._threshold(self._count) + self._lone_margin
-            is_found[found[is_other & is_match]] = True
-        return np.concatenate(pairs), np.concatenate(scores), np.concatenate(copies)
+            ends = np.stack(np.broadcast_arrays(batch[:, None], self.roots[found]), axis=-1)
+            is_other = (found >= 0) & (ends[..., 0] != ends[..., 1])
+            links.append(ends[is_other].astype(np.int32))
+            scores.append(cosines[is_other])
+            is_found[ends[is_other & (cosines > sure), 1]] = True
+        order = np.argsort(-(cosines := np.concatenate(scores)), kind="stable")
+        return np.concatenate(links)[order], cosines[order] > least
 
-    def merge_copies(self, pairs: np.ndarray) -> None:
-        self._count -= link_copies(self._forest, pairs)
+    def _merge(self, rows: np.ndarray, blocks: np.ndarray, size: int) -> None:
+        """Cluster each block of these faces."""
+        order = np.argsort(blocks, kind="stable")
+        parts = np.split(rows[order], np.flatnonzero(np.diff(blocks[order])) + 1)
+        refusals: dict[int, set[int]] = defaultdict(set)
+        for row, refused in self._rejections.items():
+            refusals[int(self.roots[row])].update(refused)
 
-    def merge(self, pairs: np.ndarray, scores: np.ndarray) -> None:
-        """Merge the likest clusters first, in steps so fine that the order within one is moot."""
-        for step in _LEVELS:
-            least = self._threshold(self._count)
-            level = max(float(step), least)
-            if len(chosen := np.flatnonzero(scores >= level)):
-                chosen = chosen[np.argsort(-scores[chosen], kind="stable")]
-                self._count -= link(
-                    self._forest, pairs, scores, chosen, level, least, self._lone_margin, self._copy
-                )
-                self._on_step()
-            if level == least and self._threshold(self._count) > least - 0.001:
-                break
+        def settle(part: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            part = self._with_companions(part)
+            return self.roots[part], self._settle(part, refusals, size + self._rules.elsewhere)
 
-    def bridge(self, is_allowed: np.ndarray, sizes: np.ndarray) -> None:
-        """Link the clusters that have outgrown `sizes` to other clusters, until none grows.
+        moves, people = np.arange(len(self.roots)), self.people.copy()
+        for roots, labels in in_threads(settle, parts if len(rows) else []):
+            firsts, places = np.unique(labels, return_index=True, return_inverse=True)[1:]
+            moves[roots] = roots[firsts][places]
+            np.maximum.at(people, moves[roots], self.people[roots])
+            self._last_block[roots], self._blocks = self._blocks, self._blocks + 1
+            self._on_step()
+        self.roots, self.people = moves[self.roots], people
 
-        All the nearest neighbours of a face from a burst of shots are in that burst. A search
-        among one face of each cluster reaches past them.
-        """
-        forest = self._forest
-        for _ in range(_MOST_ROUNDS):
-            roots = np.flatnonzero((forest.parent == np.arange(len(sizes))) & is_allowed)
-            grown = roots[forest.size[roots] > sizes[roots]]
-            if not len(grown):
-                break
-            sizes = forest.size.copy()
-            self.merge(*self.find_links(grown, roots)[:2])
+    def _with_companions(self, rows: np.ndarray) -> np.ndarray:
+        """Add the faces of these clusters that share a picture with one that stands for another."""
+        pictures = self._faces.pictures[rows]
+        keys = np.unique(tie_order(pictures[pictures >= 0]))
+        starts, ends = (self._picture_keys.searchsorted(keys, side) for side in ("left", "right"))
+        counts = ends - starts
+        places = np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum())
+        others = self._by_picture[places]
+        others = others[np.isin(self.roots[others], self.roots[rows]) & ~np.isin(others, rows)]
+        return np.concatenate([rows, others[: BLOCK // 2]])
 
+    def _settle(self, rows: np.ndarray, refusals: Mapping[int, set[int]], size: int) -> np.ndarray:
+        """A label for each face of one block."""
+        roots, (kinship, least, _) = self.roots[rows], self._rules
+        people, vectors = self.people[roots], self._faces.vectors[rows].astype(np.float32)
+        faces = replace(self._faces[rows], vectors=vectors, people=people)
+        chances = kinship.chances(faces, size, roots + 1)
+        is_one, is_named = roots[:, None] == roots, people != UNNAMED
+        is_copy = vectors @ vectors.T > kinship.calibration.copy
 
-def _plant(faces: Snapshot) -> Forest:
-    count = len(faces.fixed)
-    counts = np.zeros(count + 1, np.int64)
-    for face, people in faces.rejections.items():
-        counts[face + 1] = len(people)
-    rejections = [person for _, people in sorted(faces.rejections.items()) for person in people]
-    return Forest(
-        parent=np.arange(count),
-        size=np.ones(count, np.int64),
-        weight=np.ones(count, np.int64),
-        mean=faces.vectors,
-        penalty=faces.penalties.copy(),
-        person=faces.fixed.astype(np.int64),
-        refused=np.full(count, -1),
-        next_member=np.arange(count),
-        next_companion=_rings(faces.pictures),
-        rejection_starts=counts.cumsum(),
-        rejections=np.array(rejections, np.int64),
-    )
-
-
-def _rings(values: np.ndarray) -> np.ndarray:
-    """For each position, the next with the same value; the last leads back to the first."""
-    order = np.argsort(values, kind="stable")
-    firsts = np.unique(values[order], return_index=True)[1]
-    following = np.roll(order, -1)
-    following[np.roll(firsts, -1) - 1] = order[firsts]
-    rings = np.empty_like(order)
-    rings[order] = following
-    return rings
-
-
-def _doubles(faces: Snapshot, next_companion: np.ndarray, least: float) -> np.ndarray:
-    """All but one of the faces that look the same in one picture: a mirror, a collage, twins."""
-    is_double = np.zeros(len(next_companion), bool)
-    accompanied = np.flatnonzero(next_companion != np.arange(len(next_companion)))
-    for start in range(0, len(accompanied), _QUERIES_AT_ONCE):
-        own = accompanied[start : start + _QUERIES_AT_ONCE]
-        others = next_companion[own]
-        while len(own):
-            products = np.einsum("ij,ij->i", faces.vectors[own], faces.vectors[others], dtype="f4")
-            likeness = products / MEAN_SCALE**2 - faces.penalties[own] - faces.penalties[others]
-            gives_way = (others < own) | (faces.fixed[others] != NOBODY)
-            is_double[own[gives_way & (likeness >= least)]] = True
-            others = next_companion[others]
-            own, others = own[others != own], others[others != own]
-    return is_double
+        # Weak pairs can add up to a person, but a face with no match at all joins nobody.
+        is_lone = np.where(is_copy, 0, chances).max(axis=1) < min(MATCH, 1.5 * least)
+        is_apart = is_lone[:, None] & ~is_copy
+        is_apart |= (people[:, None] != people) & is_named[:, None] & is_named
+        for place in np.flatnonzero(np.isin(roots, list(refusals)) & ~is_named):
+            is_apart[place] |= np.isin(people, list(refusals[int(roots[place])]))
+        if not kinship.rounds:  # nothing has weighed who is beside whom
+            is_apart |= faces.beside(faces) & (chances < _SEEN_TWICE)
+        distances = 1 - chances.astype(np.float64) + 1e-6
+        distances[is_apart | is_apart.T], distances[is_one] = _NEVER, 0
+        tree = linkage(distances[~np.tri(len(rows), dtype=bool)], "average")
+        return np.asarray(fcluster(tree, 1 - least, "distance"))

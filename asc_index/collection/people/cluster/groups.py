@@ -8,11 +8,12 @@ import itertools
 import numbers
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from asc_index.attributes.logistic import sigmoid
 from asc_index.collection.annotations.editing import Editing, in_turns
 from asc_index.collection.annotations.results import Grouping
 from asc_index.collection.annotations.roster import Roster, sample_of
@@ -21,15 +22,20 @@ from asc_index.collection.catalog.catalog import Catalog, reading, writing
 from asc_index.collection.catalog.profile import Profile
 from asc_index.collection.catalog.records import Tag
 from asc_index.collection.people.cluster.snapshot import NOBODY, Snapshot, take_snapshot
-from asc_index.collection.people.cluster.threshold import ClusterThreshold
+from asc_index.collection.search.person_search import kinship_of
 from asc_index.engine import Engine
 from asc_index.errors import InputError
 from asc_index.progress import Progress, no_progress
+from asc_index.ranking.gallery import UNNAMED, Facts
+from asc_index.ranking.kinship import Kinship
 
 _NEIGHBOURS = 12
 _EFFORT = 0.1  # the usual one is for ranking strangers too; only close neighbours are wanted here
 _SAMPLE = 32  # faces that stand for a person when new ones are sorted
 _SEARCH_SHARE = 0.8  # of the progress bar
+# The logit of the mean chance at which two clusters are one, and what a step of strictness adds.
+_USUAL_LOGIT, _LOGIT_A_STEP = -0.6, 2.0
+_NEAR_LOGIT = -5.0  # the first logit of a new face's neighbours that are worth looking at
 
 
 def group(engine: Engine, profile: Profile, strictness: float, progress: Progress) -> Grouping:
@@ -43,11 +49,11 @@ def group(engine: Engine, profile: Profile, strictness: float, progress: Progres
     editing = Editing(engine, "group")
     with reading(engine) as catalog:
         _require_epoch(catalog, profile)
-        threshold = ClusterThreshold(catalog, profile, strictness)
+        kinship = kinship_of(catalog, profile)
         unsorted = catalog.unsorted_faces()
-        snapshot = take_snapshot(catalog, threshold, None, lambda: progress(0, catalog.reader.size))
+        snapshot = take_snapshot(catalog, None, lambda: progress(0, catalog.reader.size))
     run = _Run(engine, profile, snapshot, progress, editing)
-    changed = run.apply(run.choose_people(threshold, 0, may_found=True))
+    changed = run.apply(run.choose_people(kinship, strictness, 0, may_found=True))
     _mark_sorted(engine, unsorted)
 
     def finish(catalog: Catalog) -> Grouping:
@@ -81,20 +87,27 @@ def sort_faces(
         with reading(engine) as catalog:
             _require_epoch(catalog, profile)
             grouped = catalog.grouping
-            threshold = ClusterThreshold(catalog, profile, grouped["strictness"] if grouped else 0)
-        near = _surroundings(engine, faces, threshold)
+            kinship, strictness = kinship_of(catalog, profile), (grouped or {}).get("strictness", 0)
+        near = _surroundings(engine, faces, kinship)
         with reading(engine) as catalog:
             _require_epoch(catalog, profile)
-            snapshot = take_snapshot(catalog, threshold, near, lambda: None)
+            snapshot = take_snapshot(catalog, near, lambda: None)
             people, grouped_faces = catalog.sorted_counts()
             everyone = people + max(catalog.reader.size - grouped_faces, 0)
         elsewhere = max(everyone - int((snapshot.before == NOBODY).sum()), 0)
         run = _Run(engine, profile, snapshot, no_progress, editing)
-        run.apply(run.choose_people(threshold, elsewhere, may_found=bool(grouped)))
+        run.apply(run.choose_people(kinship, strictness, elsewhere, may_found=bool(grouped)))
     _mark_sorted(engine, faces)
 
 
-def _surroundings(engine: Engine, faces: Sequence[int], threshold: ClusterThreshold) -> np.ndarray:
+def clusters_of(
+    engine: Engine, profile: Profile, snapshot: Snapshot, kinship: Kinship
+) -> np.ndarray:
+    """The cluster of each face of a snapshot, as grouping finds it. Nothing is stored."""
+    return _Run(engine, profile, snapshot, no_progress, None).clusters(kinship, 0, 0)[0]
+
+
+def _surroundings(engine: Engine, faces: Sequence[int], kinship: Kinship) -> np.ndarray:
     """The faces, their neighbours, a sample of those ones' people, and whoever shares a picture."""
     near: set[int] = set()
     for batch in in_turns(faces):
@@ -102,8 +115,7 @@ def _surroundings(engine: Engine, faces: Sequence[int], threshold: ClusterThresh
             if len(ids := catalog.searchable(batch)):
                 vectors = catalog.reader.vectors(ids)
                 found, cosines = catalog.reader.search_many(vectors, _NEIGHBOURS + 1)
-                # Faces that are alike have much the same penalty.
-                least = threshold.threshold(1) + 2 * threshold.penalties(vectors)[:, None]
+                least = kinship.cosine_at(_NEAR_LOGIT, catalog.reader.size)
                 near.update(ids.tolist(), found[cosines >= least].tolist())
     with reading(engine) as catalog:
         people = {face: catalog.tag(face).person for face in catalog.searchable(near).tolist()}
@@ -124,30 +136,35 @@ class _Run:
     searched: int = 0
 
     def choose_people(
-        self, threshold: ClusterThreshold, elsewhere: int, may_found: bool
+        self, kinship: Kinship, strictness: float, elsewhere: int, may_found: bool
     ) -> np.ndarray:
         """Each face's person: a known id, NOBODY, or a lower number for each new group.
 
-        `elsewhere` counts the index's other people and lone faces, for which the threshold allows.
+        `elsewhere` counts the index's other people and lone faces, any of whom may be a look-alike.
         """
         snapshot = self.snapshot
         if not len(snapshot.ids):
             return snapshot.before
-        from asc_index.collection.people.cluster import clusters as clustering  # loads numba
-
-        limits = clustering.Limits(
-            lambda count: threshold.threshold(count + elsewhere),
-            threshold.lone_margin(len(snapshot.ids) + elsewhere),
-            threshold.calibration.copy,
-        )
-        clusters, people, weights = clustering.cluster(
-            snapshot, self._neighbours, limits, self._report
-        )
+        clusters, people = self.clusters(kinship, strictness, elsewhere)
         if may_found:
             _scatter_dissolved(snapshot, clusters, people)
-            is_free = (people == NOBODY) & (weights > 1) & (np.bincount(clusters)[clusters] > 1)
+            is_free = (people == NOBODY) & _are_varied(snapshot.faces, clusters, kinship)
             people[is_free] = _group_ids(clusters[is_free], snapshot.inheritable()[is_free])
         return people
+
+    def clusters(
+        self, kinship: Kinship, strictness: float, elsewhere: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each face's cluster, and the person whom that is or NOBODY."""
+        from asc_index.collection.people.cluster.clusters import Rules, cluster  # loads numba
+
+        snapshot, least = self.snapshot, float(sigmoid(_USUAL_LOGIT + _LOGIT_A_STEP * strictness))
+        faces = replace(snapshot.faces, people=np.maximum(snapshot.fixed, UNNAMED))
+        rules = Rules(kinship, least, elsewhere)
+        clusters, people = cluster(
+            faces, snapshot.rejections, self._neighbours, rules, self._report
+        )
+        return clusters, np.where(people == UNNAMED, NOBODY, people)
 
     def apply(self, people: np.ndarray) -> int:
         """Commit the changes, a person at a time, and count them."""
@@ -175,13 +192,11 @@ class _Run:
         founded = set()
         moves = moves[catalog.writer.contains(moves[:, 0])]
         for person, own in itertools.groupby(moves.tolist(), key=lambda move: move[2]):
-            entry = (
-                catalog.person(person) if person != NOBODY and catalog.has_person(person) else None
-            )
-            if entry is None and NOBODY < person < first_new:
+            is_there = person != NOBODY and catalog.has_person(person)
+            if not is_there and NOBODY < person < first_new:
                 continue  # merged away or forgotten meanwhile
-            tags.update(_unchallenged(catalog, own, person, bool(entry and entry.confirmed)))
-            if entry is None:
+            tags.update(_unchallenged(catalog, own, person))
+            if not is_there:
                 founded.add(person)
         suggest(catalog, tags, founded, is_edit=self.editing is not None)
         return len(tags)
@@ -210,18 +225,24 @@ class _Run:
 
 
 def _unchallenged(
-    catalog: Catalog, moves: Iterable[list[int]], person: int, is_vouched_for: bool
+    catalog: Catalog, moves: Iterable[list[int]], person: int
 ) -> Iterable[tuple[int, Tag]]:
     """The new tags of the faces about which the user has said nothing since the snapshot."""
     for face, before, _ in moves:
         tag = catalog.tag(face)
         now = NOBODY if tag.person is None else tag.person
-        if now != before or tag.confirmed or tag.pinned or person in tag.rejected:
-            continue
-        if not is_vouched_for or all(
-            catalog.tag(other)[:2] != (person, True) for other in catalog.companions(face)
-        ):
+        if now == before and not (tag.confirmed or tag.pinned or person in tag.rejected):
             yield face, Tag(None if person == NOBODY else person, False, tag.rejected)
+
+
+def _are_varied(faces: Facts, clusters: np.ndarray, kinship: Kinship) -> np.ndarray:
+    """Whether each face's cluster holds more than copies of one picture.
+
+    The portraits of one sitting can each pass for a copy of the next, so the bar is higher here.
+    """
+    _, firsts, places = np.unique(clusters, return_index=True, return_inverse=True)
+    cosines = np.einsum("ij,ij->i", faces.vectors, faces.vectors[firsts[places]], dtype="f4")
+    return np.asarray(np.bincount(places, cosines < (1 + kinship.calibration.copy) / 2)[places] > 0)
 
 
 def _scatter_dissolved(snapshot: Snapshot, clusters: np.ndarray, people: np.ndarray) -> None:

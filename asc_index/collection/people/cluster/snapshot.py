@@ -7,10 +7,10 @@ import numpy as np
 
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.records import PersonEntry
-from asc_index.collection.people.cluster.threshold import ClusterThreshold
+from asc_index.collection.search.facts import unnamed_facts_of
+from asc_index.ranking.gallery import Facts
 
 NOBODY = -1
-MEAN_SCALE = 32767  # vectors are held as int16, which halves the largest array
 _FACES_AT_ONCE = 16_384
 
 
@@ -18,10 +18,7 @@ _FACES_AT_ONCE = 16_384
 class Snapshot:
     """Each array has a row a face."""
 
-    ids: np.ndarray  # ascending
-    vectors: np.ndarray  # from `quantise`; clustering overwrites them
-    penalties: np.ndarray  # see `ClusterThreshold.penalties`
-    pictures: np.ndarray  # equal for faces on one page of one photo
+    faces: Facts  # by ascending id, with no people
     before: np.ndarray  # the person that each has now, or NOBODY
     fixed: np.ndarray  # the person that each must keep, or NOBODY
     rejections: dict[int, tuple[int, ...]]  # by row: the people that a face is not
@@ -29,13 +26,13 @@ class Snapshot:
     dissolved: frozenset[int] = frozenset()  # unnamed groups of which every face was rejected
     is_whole: bool = True  # whether these are all the faces that a search can find
 
+    @property
+    def ids(self) -> np.ndarray:
+        return self.faces.ids
+
     def inheritable(self) -> np.ndarray:
         """`before`, for groups whose id may pass to whichever cluster has most of their faces."""
         return np.where(np.isin(self.before, list(self.judged)), NOBODY, self.before)
-
-
-def quantise(vectors: np.ndarray) -> np.ndarray:
-    return np.rint(vectors * MEAN_SCALE).astype(np.int16)
 
 
 def is_dissolved(catalog: Catalog, person: int) -> bool:
@@ -45,7 +42,6 @@ def is_dissolved(catalog: Catalog, person: int) -> bool:
 
 def take_snapshot(
     catalog: Catalog,
-    threshold: ClusterThreshold,
     some: np.ndarray | None,
     on_step: Callable[[], None],
 ) -> Snapshot:
@@ -53,13 +49,10 @@ def take_snapshot(
     reader = catalog.transaction
     is_whole = some is None
     ids = reader.ids() if some is None else some[reader.contains(some)]
-    vectors = np.empty((len(ids), reader.spec.dim), np.int16)
-    penalties, pictures = np.empty(len(ids), np.float32), np.empty(len(ids), np.int64)
-    for start in range(0, len(ids), _FACES_AT_ONCE):
-        part = slice(start, start + _FACES_AT_ONCE)
-        exact = reader.vectors(ids[part])
-        vectors[part], penalties[part] = quantise(exact), threshold.penalties(exact)
-        pictures[part] = catalog.pictures_of(ids[part].tolist())
+    parts = []
+    for part in np.array_split(ids, len(ids) // _FACES_AT_ONCE + 1):
+        read = unnamed_facts_of(catalog, part)
+        parts.append(replace(read, vectors=read.vectors.astype(np.float16)))  # the largest array
         on_step()
     before, is_confirmed = np.full(len(ids), NOBODY), np.zeros(len(ids), bool)
     is_pinned, rejections = np.zeros(len(ids), bool), {}
@@ -72,9 +65,7 @@ def take_snapshot(
             rejections[row] = tag.rejected
     refused = set().union(*rejections.values())
     dissolved = frozenset(each for each in refused if is_dissolved(catalog, each))
-    facts = Snapshot(
-        ids, vectors, penalties, pictures, before, before, rejections, dissolved=dissolved
-    )
+    facts = Snapshot(Facts.joined(parts), before, before, rejections, dissolved=dissolved)
     if not is_whole:
         return replace(facts, is_whole=False)
 

@@ -1,44 +1,54 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from asc_index.collection.people.cluster.clusters import Limits, cluster
-from asc_index.collection.people.cluster.snapshot import NOBODY, Snapshot, quantise
+from asc_index.collection.people.cluster import clusters as clustering
+from asc_index.collection.people.cluster.blocks import pack_blocks
+from asc_index.pipeline import Pipeline, Settings, gather_models
+from asc_index.ranking.gallery import UNNAMED, Facts, unit
+from asc_index.ranking.kinship import Kinship
+
+RANKER = Pipeline(Settings("sface"), gather_models(Settings("sface"))).ranker
 
 
-def unit(vectors):
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-
-
-def crowd(rng, people, spread=0.6):
-    return unit(
-        rng.normal(size=(people.max() + 1, 64))[people] + rng.normal(0, spread, (len(people), 64))
+@pytest.fixture(params=["trained", "untrained"])
+def run(request):
+    """Cluster by the bundled model, and as an index does that is older than it."""
+    kinship = (
+        RANKER.kinship if request.param == "trained" else Kinship.untrained(RANKER.calibration)
     )
 
+    def cluster(vectors, rejections=None, elsewhere=0, **known):
+        ids = np.arange(len(vectors))
 
-def run(
-    vectors,
-    pictures=None,
-    fixed=None,
-    rejections=None,
-    threshold=lambda count: 0.5,
-    penalties=0,
-    lone_margin=0.0,
-    copy=1.1,
-):
-    ids = np.arange(len(vectors))
-    penalties = np.zeros(len(ids), np.float32) + np.float32(penalties)
-    fixed = np.full(len(ids), NOBODY) if fixed is None else fixed
+        def neighbours(queries, among):
+            among = ids if among is None else among
+            cosines = queries @ vectors[among].T
+            nearest = np.argsort(-cosines, axis=1)[:, :13]
+            return among[nearest], np.take_along_axis(cosines, nearest, 1)
 
-    def neighbours(queries, among):
-        among = ids if among is None else among
-        cosines = unit(queries) @ vectors[among].T
-        nearest = np.argsort(-cosines, axis=1)[:, :13]
-        return among[nearest], np.take_along_axis(cosines, nearest, 1)
+        faces = replace(Facts.of(vectors.astype(np.float32)), **known)
+        rules = clustering.Rules(kinship, 0.35, elsewhere)
+        return clustering.cluster(faces, rejections or {}, neighbours, rules, lambda: None)
 
-    pictures = ids if pictures is None else pictures
-    faces = Snapshot(ids, quantise(vectors), penalties, pictures, fixed, fixed, rejections or {})
-    return cluster(faces, neighbours, Limits(threshold, lone_margin, copy), lambda: None)[:2]
+    return cluster
+
+
+def noise(rng, count):
+    """Directions of faces. The last number of a vector is its lack of quality."""
+    return np.pad(unit(rng.normal(size=(count, 127))), ((0, 0), (0, 1)))
+
+
+def crowd(rng, people, spread=0.7):
+    return unit(noise(rng, people.max() + 1)[people] + spread * noise(rng, len(people)))
+
+
+def alike(cosine, rng):
+    one, other = noise(rng, 2)
+    other = unit(other - (other @ one) * one)
+    return np.array([one, cosine * one + np.sqrt(1 - cosine**2) * other])
 
 
 def together(labels):
@@ -46,79 +56,93 @@ def together(labels):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_it_agrees_with_exact_average_linkage(seed):
+def test_blocks_find_what_exact_average_linkage_finds(run, seed):
     rng = np.random.default_rng(seed)
-    vectors = crowd(rng, rng.zipf(1.5, 400) % 60, spread=0.85)
+    vectors = crowd(rng, rng.zipf(1.5, 900) % 120)
     ours = together(run(vectors)[0])
-    exact = together(fcluster(linkage(vectors, "average", "cosine"), 0.5, "distance"))
+    exact = together(fcluster(linkage(vectors, "average", "cosine"), 0.6, "distance"))
     assert (ours & exact).sum() / (ours | exact).sum() > 0.97
 
 
-def test_a_penalty_asks_for_a_closer_match():
-    people = np.repeat([0, 1], 10)
-    clusters, _ = run(crowd(np.random.default_rng(0), people), penalties=0.25 * people)
-    assert (len(set(clusters[:10])), len(set(clusters[10:]))) == (1, 10)
+@pytest.mark.parametrize("seed", range(5))
+def test_no_block_is_too_heavy_and_none_could_take_a_linked_one(seed):
+    rng = np.random.default_rng(seed)
+    links, weights = rng.integers(300, size=(500, 2)), rng.integers(1, 9, 300)
+    blocks = pack_blocks(links, weights, 40)
+    loads = np.bincount(blocks, weights)
+    one, other = blocks[links].T
+    assert loads.max() <= 40 < (loads[one] + loads[other])[one != other].min()
 
 
-def test_two_lone_faces_need_more_than_two_crowds():
-    one, other = [1.0, 0.0], [0.6, 0.8]
-    assert len(set(run(np.array([one, other]), lone_margin=0.3)[0])) == 2
-    assert len(set(run(np.array([one, other] * 4), lone_margin=0.3)[0])) == 1
+def test_a_poor_face_needs_a_closer_match(run):
+    good = alike(0.5, np.random.default_rng(0))
+    poor = good + np.eye(128)[-1] * 0.05
+    assert [len(set(run(each, elsewhere=300)[0])) for each in (good, poor)] == [1, 2]
 
 
-def test_bursts_longer_than_the_neighbour_list_are_joined():
+def test_more_faces_elsewhere_need_a_closer_match(run):
+    pair = alike(0.5, np.random.default_rng(0))
+    assert [len(set(run(pair, elsewhere=n)[0])) for n in (100, 1_000_000)] == [1, 2]
+
+
+def test_bursts_longer_than_the_neighbour_list_are_joined(run):
     rng = np.random.default_rng(0)
     people = np.repeat([0, 1], 20)
-    shots = unit(np.repeat(crowd(rng, people), 30, axis=0) + rng.normal(0, 0.01, (1200, 64)))
+    shots = unit(np.repeat(crowd(rng, people), 30, axis=0) + 0.08 * noise(rng, 1200))
     assert (together(run(shots)[0]) == together(np.repeat(people, 30))).all()
 
 
-def test_a_burst_is_no_more_evidence_than_one_of_its_shots():
-    shots = np.array([[1.0, 0.0], [0.6, 0.8]] * 20)
-    assert len(set(run(shots, lone_margin=0.3, copy=0.98)[0])) == 2
-    # Nor does it outvote the others of its cluster, to draw in one who is like it alone.
-    angles = np.radians([0] * 30 + [25, 40, -52])
-    clusters, _ = run(np.column_stack([np.cos(angles), np.sin(angles)]), copy=0.98)
-    assert (len(set(clusters[:-1])), clusters[-1] in clusters[:-1]) == (1, False)
-
-
-def test_a_person_seen_twice_in_one_picture_stays_one_person():
+def test_a_burst_is_no_more_evidence_than_one_of_its_shots(run):
     rng = np.random.default_rng(0)
-    ages = np.linspace(-0.5, 0.5, 60)[:, None] * unit(rng.normal(size=(1, 64)))
-    vectors = unit(crowd(rng, np.zeros(60, int), 0.3) + ages)
-    pictures = np.arange(60)
-    pictures[-1] = 0
-    clusters, _ = run(vectors, pictures)
-    assert sorted(np.unique(clusters, return_counts=True)[1]) == [1, 59]
+    for cosine in (0.2, 0.3, 0.6):
+        pair = alike(cosine, rng)
+        bursts = run(np.tile(pair, (20, 1)), elsewhere=1000)[0]
+        assert len(set(bursts)) == len(set(run(pair, elsewhere=1000)[0])) == 1 + (cosine < 0.5)
 
 
-def test_a_rejected_face_takes_no_others_with_it():
+def test_people_on_album_pages_are_one_cluster_each(run):
+    rng = np.random.default_rng(0)
+    people = np.repeat(np.arange(5), 12)
+    for order in (np.arange(60), rng.permutation(60)):
+        clusters, _ = run(crowd(rng, people, 0.6), pictures=order // 6)
+        assert (together(clusters) == together(people)).all()
+
+
+def test_look_alikes_who_are_seen_side_by_side_are_two_people(run):
+    rng = np.random.default_rng(0)
+    people = np.tile([0, 1], 10)
+    vectors = unit(alike(0.7, rng)[people] + 0.7 * noise(rng, 20))
+    assert len(set(run(vectors)[0])) == 1
+    assert (together(run(vectors, pictures=np.arange(20) // 2)[0]) == together(people)).all()
+
+
+def test_confirming_more_of_a_persons_faces_pushes_none_out(run):
+    vectors, pictures = crowd(np.random.default_rng(0), np.zeros(24, int), 0.6), np.arange(24) // 6
+    for count in (1, 4, 12):
+        people = np.where(np.arange(24) % (24 // count) == 0, 7, UNNAMED)
+        assert (run(vectors, pictures=pictures, people=people)[1] == 7).all()
+
+
+def test_a_rejected_face_takes_no_others_with_it(run):
     vectors = crowd(np.random.default_rng(0), np.zeros(40, int))
-    fixed = np.full(40, NOBODY)
-    fixed[np.argmin(vectors @ vectors.sum(axis=0))] = 7
+    people = np.full(40, UNNAMED)
+    people[np.argmin(vectors @ vectors.sum(axis=0))] = 7
     typical = int(np.argmax(vectors @ vectors.sum(axis=0)))
-    _, people = run(vectors, fixed=fixed, rejections={typical: (7,)})
-    assert np.flatnonzero(people != 7).tolist() == [typical]
-
-
-def test_the_threshold_follows_the_number_of_people():
-    people = np.repeat(np.arange(10), 10)
-    vectors = crowd(np.random.default_rng(0), people, 0.4)
-    assert len(set(run(vectors, threshold=lambda count: 0.5 + count / 300)[0])) == 10
-    assert len(set(run(vectors, threshold=lambda count: 0.99 if count > 50 else 0.5)[0])) == 100
+    found = run(vectors, {typical: (7,)}, people=people)[1]
+    assert np.flatnonzero(found != 7).tolist() == [typical]
 
 
 @pytest.mark.parametrize("seed", range(25))
-def test_no_constraint_is_ever_broken(seed):
+def test_nothing_that_the_user_said_is_ever_overruled(run, seed, monkeypatch):
+    monkeypatch.setattr(clustering, "BLOCK", 20 + seed % 2 * 140)
     rng = np.random.default_rng(seed)
     count = int(rng.integers(1, 120))
-    vectors = crowd(rng, rng.integers(4, size=count), 0.9)
-    pictures = rng.integers(count, size=count)
-    fixed = np.where(rng.random(count) < 0.15, rng.integers(1, 5, count), NOBODY)
-    free = np.flatnonzero(fixed == NOBODY)
+    vectors = crowd(rng, rng.integers(4, size=count), rng.uniform(0, 1.2))
+    fixed = np.where(rng.random(count) < 0.15, rng.integers(1, 5, count), UNNAMED)
+    free = np.flatnonzero(fixed == UNNAMED)
     rejections = {int(face): (int(rng.integers(1, 5)),) for face in free[::4]}
-    clusters, people = run(vectors, pictures, fixed, rejections)
-    assert (people == fixed)[fixed != NOBODY].all()
+    pictures = rng.integers(count, size=count)
+    clusters, people = run(vectors, rejections, pictures=pictures, people=fixed)
+    assert (people == fixed)[fixed != UNNAMED].all()
     assert all(people[face] not in rejected for face, rejected in rejections.items())
-    same = together(np.where(people == NOBODY, -2 - clusters, people)) & together(pictures)
-    assert (same[free].sum(axis=1) == 1).all()
+    assert together(people)[together(clusters)].all()
