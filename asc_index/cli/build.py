@@ -199,6 +199,10 @@ def _summary(report: "BuildReport", dry_run: bool) -> str:
         line += f" Made {count_of(report.described, 'face')} searchable in words."
     if report.redated:
         line += f" A new date or place for {count_of(report.redated, 'photo')}."
+    if report.upgraded:
+        line += f" {'Would move' if dry_run else 'Moved'} the index to this release's models."
+    if report.regrouped:
+        line += f" Grouping it again moved {count_of(report.regrouped, 'face')}."
     if report.paired:
         line += f" Took the JPEG for {count_of(report.paired, 'RAW file')}."
     return line + _passed_over(report.passed_over)

@@ -24,6 +24,7 @@ class ShardInfo(NamedTuple):
     share: tuple[int, int] | None  # (number, count) if it was made as a shard
     identity: tuple[str, int, int]  # equal for workers that see the very same folder
     signature: str
+    revision: str
 
 
 def list_shards(folders: Sequence[str]) -> tuple[list[ShardInfo], list[str]]:
@@ -74,9 +75,9 @@ def _opened(folder: str) -> AbstractContextManager[Index]:
 
 def _info_of(folder: str, index: Index) -> ShardInfo:
     with index.catalog() as catalog:
-        share, signature = catalog.share(), stored_signature(catalog)
+        share, signature, revision = catalog.share(), stored_signature(catalog), catalog.revision
     if signature is None:
         raise StoreError(f"{folder} holds vectors, not photos")
     status = index.folder.stat()
     identity = (socket.gethostname(), status.st_dev, status.st_ino)
-    return ShardInfo(folder, share if share[1] > 1 else None, identity, signature)
+    return ShardInfo(folder, share if share[1] > 1 else None, identity, signature, revision)

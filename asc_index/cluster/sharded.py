@@ -20,6 +20,7 @@ from asc_index.cluster.connection import (
     check_cluster,
 )
 from asc_index.cluster.placement import Placement, ShardServer, list_missing, place
+from asc_index.cluster.shard_server import ShardInfo
 from asc_index.collection.arguments import PathLike
 from asc_index.collection.catalog.profile import Profile, new_profile
 from asc_index.collection.index import Index
@@ -106,7 +107,7 @@ class ShardedIndex:
         self._folders = list(dict.fromkeys(map(_for_workers, named)))
         self._models = models_folder(models)
         self._device = check_device(device)
-        self._profile: Profile | None = None
+        self._profile: tuple[ShardInfo, Profile] | None = None  # with the shard that gave it
         self._whole: tuple[set[str], Placement] | None = None  # and the workers that it is for
         self._searched: _Servers = {}
         self._connection = Connection(address, timeout, security)
@@ -158,12 +159,13 @@ class ShardedIndex:
 
     def _search(self, servers: _Servers, image: "Images", options: Mapping[str, Any]) -> Hits:
         name, first = next(iter(servers.items()))
-        profile = self._profile
-        if profile is None or profile.signature != first.shard.signature:
+        known = self._profile
+        if known is None or known[0] != first.shard:
             [(settings, models)] = self._on_each({name: first}, shard_server.settings_and_models)
-            profile = self._profile = new_profile(settings, models, self._models, 0, self._device)
+            profile = new_profile(settings, models, self._models, 0, self._device)
+            known = self._profile = first.shard, profile
         shards = _RemoteShards(partial(self._on_each, servers))
-        return run_search(shards, profile, image, options).hits()
+        return run_search(shards, known[1], image, options).hits()
 
     def _on_each(self, servers: _Servers, call: Callable[[Index], Any]) -> list[Any]:
         calls = [

@@ -187,7 +187,8 @@ class Index(AttributeAccess, VectorAccess):
 
         `exclude` replaces the globs that those folders were last built with. Other `settings`
         than the index's have every photo described again, keeping all annotations.
-        So does `upgrade`, if this release has newer models than the index.
+        `upgrade` adopts this release's models, reads photos again only if those would describe
+        faces differently, and groups an index again that was grouped.
         `progress(done, total)` is called a few times a second; an exception from it stops the
         build, and what is finished stays. With `words`, which the index remembers, a second pass
         makes every face searchable in words; it reports to `words_progress`, else to `progress`.

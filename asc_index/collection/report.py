@@ -56,6 +56,8 @@ class BuildReport(AsDict):
     faces: int = 0  # described in this run
     described: int = 0  # faces made searchable in words in this run
     undescribed: int = 0  # faces that wait for that, as their photos could not be read
+    upgraded: bool = False  # the index was moved to newer models
+    regrouped: int = 0  # faces whose suggested person changed with that
     passed_over: dict[str, int] = field(default_factory=dict)  # videos and pictures, by suffix
     failed: list[Failure] = field(default_factory=list)
     gone: list[str] = field(default_factory=list)  # the paths of the missing

@@ -8,7 +8,7 @@ from asc_index.cluster.shard_server import ShardInfo
 
 
 def held(folder, share, machine="here"):
-    return ShardInfo(folder, share, (machine, 0, hash(folder)), "signature")
+    return ShardInfo(folder, share, (machine, 0, hash(folder)), "signature", "revision")
 
 
 def test_workers_that_see_the_same_folders_share_them_evenly():

@@ -10,6 +10,7 @@ from asc_index import ClusterError, Index, NotFoundError, UnknownAttributeError
 from asc_index.cli.main import app
 from asc_index.cluster import ShardedIndex
 from asc_index.collection.search.access import search_indexes
+from asc_index.modelstore.archive import bundled_models_folder, pack_arrays, unpack_arrays
 
 
 @pytest.fixture(scope="module")
@@ -171,3 +172,20 @@ def test_the_command_marks_a_partial_result(cluster, shards):
     printed = json.loads(CliRunner().invoke(app, [*command, "--partial"]).stdout)
     assert printed["hits"] and printed["partial"]
     assert [each["shard"] for each in printed["missing"]] == ["shard 3/4"]
+
+
+def test_an_upgrade_that_keeps_the_vectors_reaches_an_open_search(
+    cluster, shards, photos, tmp_path
+):
+    folders = [shutil.copytree(each, tmp_path / each.name) for each in shards]
+    name, query = "identity-lop.npz", photos / "a0.png"
+    arrays = unpack_arrays((bundled_models_folder() / name).read_bytes(), name)
+    (tmp_path / name).write_bytes(pack_arrays({**arrays, "pair": 1.2 * arrays["pair"]}))
+    with ShardedIndex(cluster.address, folders) as opened:
+        before = opened.search(query, expand=False).hits
+        for folder in folders:
+            with Index.open(folder, models=tmp_path) as index:
+                assert index.add(upgrade=True).updated == 0
+        after = opened.search(query, expand=False).hits
+    assert_same_hits(after, search_locally(folders, query, expand=False))
+    assert [hit.chance for hit in after] != [hit.chance for hit in before]

@@ -52,6 +52,11 @@ class Catalog(Tables):
         return int(self.meta.get("epoch") or 0)
 
     @property
+    def revision(self) -> str:
+        """It changes with the settings or with any model, even one that decides no vector."""
+        return f"{self.epoch} {self.meta.get('models')}"
+
+    @property
     def grouping(self) -> dict[str, Any] | None:
         """The options of the last grouping, if one has ever finished."""
         return self.meta.get("grouped")

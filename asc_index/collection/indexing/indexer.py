@@ -19,7 +19,7 @@ from asc_index.collection.indexing.discover import Discovery
 from asc_index.collection.indexing.intake import COMMIT_FILES, Intake, Tally
 from asc_index.collection.indexing.recorder import Recorder
 from asc_index.collection.indexing.seeking import seek_orphans
-from asc_index.collection.indexing.settings import change_profile
+from asc_index.collection.indexing.settings import change_profile, regroup_if_due
 from asc_index.collection.indexing.subtrees import (
     ALL_UNFINISHED,
     Subtree,
@@ -83,24 +83,28 @@ class Indexer:
         if options.words is not None and not options.dry_run:
             words_pass.choose_words(engine, profile, options.words)
         settings = options.settings or profile.settings
-        is_change = settings != profile.settings or (options.upgrade and is_outdated(profile))
+        is_upgrade = options.upgrade and is_outdated(profile)
+        is_change = settings != profile.settings or is_upgrade
         with reading(engine) as catalog:
             subtrees = plan_subtrees(catalog, paths, options.exclude, is_change or not paths)
             wants_words = words_pass.wants_words(catalog)
         if not subtrees:
             raise InputError("no folder was given, and the index has none yet")
         if is_change or needs_fitting(settings, profile.models):
+            self._workers.close()  # they hold the old models
             profile = change_profile(
-                engine, profile, settings, subtrees, options.upgrade, options.dry_run
+                engine, profile, settings, subtrees, is_upgrade, options.dry_run
             )
         try:
             report = self._take_in(profile, subtrees, options)
         except BaseException:
             self._workers.close()
             raise
+        report.upgraded = is_upgrade
         if options.dry_run:
             return report
         refit_outdated(engine)
+        report.regrouped = regroup_if_due(engine, profile, options.progress)
         join_new_faces(engine, profile)
         if wants_words:
             self._workers.close()  # its network needs their memory

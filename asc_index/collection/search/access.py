@@ -37,7 +37,7 @@ class SearchAccess:
         self.engine = engine
         self._device = device
         self._models = models_folder(models)
-        self._profile: Profile | None = None
+        self._profile: tuple[str, Profile] | None = None  # with its revision
         self._lookup = FaceLookup()
 
     @property
@@ -51,9 +51,10 @@ class SearchAccess:
             return self._profile_in(catalog)
 
     def _profile_in(self, catalog: Catalog) -> Profile:
-        if self._profile is None or self._profile.epoch != catalog.epoch:
-            self._profile = stored_profile(catalog, self._models, self._device)
-        return self._profile
+        known, revision = self._profile, catalog.revision
+        if known is None or known[0] != revision:
+            known = self._profile = revision, stored_profile(catalog, self._models, self._device)
+        return known[1]
 
     @property
     def pipeline(self) -> Pipeline:

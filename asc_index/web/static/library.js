@@ -101,7 +101,7 @@ function upgradeOffer(status) {
   const move = () =>
     ask({
       title: "Move to the better models?",
-      text: "Every photo is read again, which takes as long as the first build. All that you entered stays.",
+      text: `${options.upgrade ? "If they describe faces differently, every" : "Every"} photo is read again, which takes as long as the first build. All that you entered stays.`,
       label: "Start",
       submit: () => startJob("build", options),
     });
