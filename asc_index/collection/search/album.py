@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 import shutil
 import uuid
 import zipfile
@@ -22,6 +23,8 @@ from asc_index.errors import ImageError, InputError
 _HITS = arguments.each(arguments.instance(Face, "a search's hits"))
 _CHUNK = 1 << 20
 _LONGEST_NAME = 255  # bytes
+_LONGEST_SUFFIX = 16  # characters; what follows an earlier dot is part of the stem
+_UNPORTABLE = re.compile(r'[\0-\x1f\\:*?"<>|]')  # Windows refuses these, or takes them for a path
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,8 @@ def zip_photos(hits: Iterable[Face]) -> Iterator[bytes]:
     failed: list[Failure] = []
 
     def new_name(path: str) -> str:
-        printable = os.fsencode(path).decode(errors="replace")
+        printable = os.fsencode(os.path.basename(path)).decode(errors="replace")
+        printable = _UNPORTABLE.sub("_", printable)
         name = next(each for each in _names(printable) if each.casefold() not in used)
         used.add(name.casefold())
         return name
@@ -157,12 +161,15 @@ def _claim(path: str, folder: Path, create: Callable[[Path], None]) -> Path:
 
 
 def _names(path: str) -> Iterator[str]:
-    yield os.path.basename(path)
+    """The file's name, then numbered ones. Even the first may be too long for another disk."""
     stem, suffix = os.path.splitext(os.path.basename(path))
-    for number in count(2):
-        while stem and len(os.fsencode(f"{stem} ({number}){suffix}")) > _LONGEST_NAME:
+    if len(suffix) > _LONGEST_SUFFIX:
+        stem, suffix = stem + suffix, ""
+    for number in count(1):
+        ending = f" ({number})" * (number > 1) + suffix
+        while len(os.fsencode(stem + ending)) > _LONGEST_NAME:
             stem = stem[:-1]
-        yield f"{stem} ({number}){suffix}"
+        yield stem + ending
 
 
 def _digest(path: str | Path) -> bytes:

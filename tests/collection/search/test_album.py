@@ -71,3 +71,29 @@ def test_a_file_that_is_no_longer_the_hit_is_left_out_and_named(hits, tmp_path):
         ]
     archive = zipfile.ZipFile(io.BytesIO(b"".join(zip_photos(hits[:1]))))
     assert archive.namelist() == ["missing photos.txt"]
+
+
+def twins(folder, name):
+    paths = [folder / each / name for each in "ab"]
+    for path in paths:
+        path.parent.mkdir()
+        path.write_text(path.parent.name)
+    photos = (digest_of(io.BytesIO(path.read_bytes())).hex() for path in paths)
+    return [
+        Face(0, str(path), (str(path),), 0, Box(0, 0, 1, 1), None, {}, photo=photo)
+        for path, photo in zip(paths, photos, strict=True)
+    ]
+
+
+@pytest.mark.parametrize("name", ["x" * 251 + ".jpg", "é" * 125 + ".jpg", "Dr. " + "x" * 251])
+def test_two_equal_names_of_the_greatest_length_are_both_copied(name, tmp_path):
+    copy_photos(twins(tmp_path, name), tmp_path / "album")
+    copies = contents(tmp_path / "album")
+    assert copies.pop(name) == "a" and list(copies.values()) == ["b"]
+    assert next(iter(copies)).endswith(" (2).jpg" if name.endswith(".jpg") else "x (2)")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX file names")
+def test_a_name_in_a_zip_is_no_path_on_any_system(tmp_path):
+    data = b"".join(zip_photos(twins(tmp_path, "..\\..\\C:a?.jpg")))
+    assert zipfile.ZipFile(io.BytesIO(data)).namelist() == [".._.._C_a_.jpg", ".._.._C_a_ (2).jpg"]
