@@ -90,6 +90,11 @@ def main():
     hit = command("search", "photos/hopper.jpg")["hits"][0]
     assert hit["path"].endswith("hopper.jpg")
     command("people", "name", "--face", str(hit["face"]), "Grace Hopper")
+    edited = scratch / "photos" / "collins é.png"
+    before, content = edited.stat(), edited.read_bytes()
+    edited.write_bytes(content[:-1] + b"\0")  # the last checksum, which no reader needs
+    os.utime(edited, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert command("build", "--workers", "1")["updated"] == 1
     command("backup", "copy.asc")
     with open(next(scratch.glob("faces.asc/*/data.mdb")), "r+b") as file:
         file.write(bytes(4096))

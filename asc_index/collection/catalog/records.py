@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from asc_index.collection.catalog.change_time import change_time
 from asc_index.geometry import Box, Locator
 
 DIGEST_SIZE = 16
@@ -74,16 +75,16 @@ def key_root(key: bytes) -> int:
     return int.from_bytes(key[:4], "big")
 
 
-def file_stamp(stat: os.stat_result, epoch: int) -> bytes:
+def file_stamp(file: str | bytes, stat: os.stat_result, epoch: int) -> bytes:
     """What must be the same for a file to be left alone.
 
     The change time is there because metadata editors can put the modification time back.
     """
-    return _STAMP.pack(stat.st_size, stat.st_mtime, stat.st_ctime, epoch)
+    return _STAMP.pack(stat.st_size, stat.st_mtime, change_time(file, stat), epoch)
 
 
-def is_unchanged(stat: os.stat_result, stamp: bytes) -> bool:
-    return file_stamp(stat, _STAMP.unpack(stamp)[3]) == stamp
+def is_unchanged(file: str | bytes, stat: os.stat_result, stamp: bytes) -> bool:
+    return file_stamp(file, stat, _STAMP.unpack(stamp)[3]) == stamp
 
 
 def is_settled(stamp: bytes) -> bool:

@@ -69,7 +69,7 @@ def content_of(path: str, epoch: int) -> Content:
     """Hash a file, and stamp it so that a later change cannot go unnoticed."""
     try:
         before = os.stat(path)
-        stamp = file_stamp(before, epoch)
+        stamp = file_stamp(path, before, epoch)
         is_lasting = is_settled(stamp)
         photo: bytes | Unreadable | None
         if not could_be_photo(path):
@@ -79,7 +79,7 @@ def content_of(path: str, epoch: int) -> Content:
         else:
             with open_regular(path) as file:
                 photo = digest_of(file)
-            if file_stamp(os.stat(path), epoch) != stamp:
+            if file_stamp(path, os.stat(path), epoch) != stamp:
                 return Content(NO_STAMP, CHANGED_WHILE_READ)
     except OSError as error:
         return Content(NO_STAMP, Unreadable(cause_of(error), lasting=False))

@@ -47,7 +47,7 @@ class Original(NamedTuple):
                 with ExitStack() as unless_it_matches:
                     file = unless_it_matches.enter_context(open_regular(path))
                     if (
-                        is_unchanged(os.fstat(file.fileno()), stamp)
+                        is_unchanged(path, os.fstat(file.fileno()), stamp)
                         or digest_of(file) == self.photo
                     ):
                         unless_it_matches.pop_all()
@@ -79,17 +79,17 @@ def photo_at(catalog: Catalog, path: PathLike) -> bytes:
     for a file that cannot be read does the catalogue say what it held.
     """
     _, entry = file_at(catalog, path)
-    known = entry.photo if entry else NO_PHOTO
+    name, known = os.fspath(path), entry.photo if entry else NO_PHOTO
     with suppress(OSError):
-        if entry and known != NO_PHOTO and is_unchanged(os.stat(path), entry.stamp):
+        if entry and known != NO_PHOTO and is_unchanged(name, os.stat(name), entry.stamp):
             return known
-    found = content_of(os.fspath(path), 0).photo
+    found = content_of(name, 0).photo
     if isinstance(found, bytes) and catalog.has_photo(found):
         return found
     if not catalog.has_photo(known):
         raise NotFoundError(f"{path}: that photo is not in the index; 'status' says why")
     if isinstance(found, bytes) and entry and entry.state is not FileState.PAIRED:
-        raise ImageError(os.fspath(path), _CHANGED)
+        raise ImageError(name, _CHANGED)
     return known
 
 

@@ -134,7 +134,7 @@ def _list(path: bytes, listing: Listing, epoch: int) -> Iterator[os.DirEntry[byt
                     listing.errors.append((join(listing.folder, entry.name), cause_of(error)))
                 continue
             if stat.S_ISREG(facts.st_mode):
-                listing.files.append((entry.name, file_stamp(facts, epoch)))
+                listing.files.append((entry.name, file_stamp(entry.path, facts, epoch)))
             elif stat.S_ISDIR(facts.st_mode):
                 yield entry
 
@@ -148,7 +148,9 @@ def walk(root: Root, start: bytes, epoch: int, others: Collection[bytes] = ()) -
     top = root.locate(start)
     if os.path.isfile(top):
         folder, _, name = start.rpartition(b"/")
-        yield Listing(folder, [(name, file_stamp(os.stat(top), epoch))], [], [], is_one_file=True)
+        yield Listing(
+            folder, [(name, file_stamp(top, os.stat(top), epoch))], [], [], is_one_file=True
+        )
         return
 
     skipping = Skipping(root)
