@@ -61,13 +61,13 @@ def describe(
     device: str | None = None,
 ) -> list[DescribedFace]:
     """Every face of a picture, page by page and largest first. See `Index.create` for the rest."""
-    from asc_index.imaging import open_pages
+    from asc_index.imaging import tried_pages
     from asc_index.imaging.metadata import sidecar_orientation
 
     pipeline = _pipeline(preset, models, settings, device)
     orientation = sidecar_orientation(str(image)) if isinstance(image, str | Path) else None
     faces = []
-    for page in open_pages(image, orientation=orientation):
+    for page in tried_pages(image, orientation=orientation):
         found = pipeline.finder.find(page)
         records = pipeline.describe_faces(found, page.number)
         faces += [_described(pipeline, *each) for each in zip(found, records, strict=True)]

@@ -11,6 +11,7 @@ from asc_index.imaging.reading import (
     open_pages,
     read_picture,
 )
+from asc_index.imaging.trial import tried_pages
 
 __all__ = [
     "MAX_PIXELS",
@@ -26,4 +27,5 @@ __all__ = [
     "open_pages",
     "read_picture",
     "to_grey",
+    "tried_pages",
 ]

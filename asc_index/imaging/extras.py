@@ -1,4 +1,4 @@
-"""HEIC, camera RAW and PDF, whose decoders are optional dependencies."""
+"""HEIC and PDF, whose decoders are optional dependencies."""
 
 import importlib
 import math
@@ -19,13 +19,12 @@ from asc_index.imaging.source import Opener
 if TYPE_CHECKING:
     from pypdfium2 import PdfDocument, PdfPage
 
-_ORIENTATION_OF_FLIP = {0: 1, 1: 2, 2: 4, 3: 3, 4: 5, 5: 8, 6: 6, 7: 7}  # LibRaw's code to EXIF's
 _PDFIUM = threading.Lock()  # it is not thread-safe, even across documents
 _SMALLEST_PDF_IMAGE = 48  # pixels a side; smaller ones are rules and icons
 _USUAL_PDF_PIXELS = 9_000_000  # A4 at 300 dpi
 
 
-def _import_extra(module: str, feature: str, extra: str, name: str) -> ModuleType:
+def import_extra(module: str, feature: str, extra: str, name: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
@@ -34,7 +33,7 @@ def _import_extra(module: str, feature: str, extra: str, name: str) -> ModuleTyp
 
 def heic_picture(opener: Opener, name: str) -> StoredPicture:
     """The primary picture. libheif turns it upright by itself."""
-    pillow_heif = _import_extra("pillow_heif", "reading HEIC", "heic", name)
+    pillow_heif = import_extra("pillow_heif", "reading HEIC", "heic", name)
     with opener() as file:
         container = pillow_heif.open_heif(file)
     width, height = container.size
@@ -47,38 +46,9 @@ def heic_picture(opener: Opener, name: str) -> StoredPicture:
     )
 
 
-def raw_picture(opener: Opener, name: str) -> StoredPicture:
-    """The sensor's picture, developed with the camera's white balance."""
-    rawpy = _import_extra("rawpy", "reading camera RAW", "raw", name)
-
-    def develop(reduction: int) -> Raster:
-        with opener() as file, rawpy.imread(file) as raw:
-            return Raster(
-                raw.postprocess(
-                    half_size=reduction == 2,
-                    demosaic_algorithm=rawpy.DemosaicAlgorithm.PPG,
-                    use_camera_wb=True,
-                    user_flip=0,
-                )
-            )
-
-    try:
-        with opener() as file, rawpy.imread(file) as raw:
-            sizes = raw.sizes
-    except rawpy.LibRawFileUnsupportedError as error:
-        raise ImageError(name, "LibRaw does not know this kind of RAW file") from error
-    pixels = sizes.width * sizes.height
-    return StoredPicture(
-        (sizes.width, sizes.height),
-        _ORIENTATION_OF_FLIP.get(sizes.flip),
-        {1: 19 * pixels, 2: 8 * pixels},
-        develop,
-    )
-
-
 def pdf_pictures(opener: Opener, name: str) -> list[StoredPicture | None]:
     """Each page as it is printed, at the resolution of its finest image; None if it has none."""
-    pdfium = _import_extra("pypdfium2", "reading PDF", "pdf", name)
+    pdfium = import_extra("pypdfium2", "reading PDF", "pdf", name)
 
     @contextmanager
     def opened() -> Iterator["PdfDocument"]:

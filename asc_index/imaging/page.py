@@ -55,8 +55,14 @@ def blaming(name: str) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, OSError) and error.strerror:
             raise ImageError(name, error.strerror.lower()) from error
-        detail = " ".join(str(error).split()) or type(error).__name__
-        raise ImageError(name, f"the file is damaged or cut short ({detail})") from error
+        raise ImageError(name, f"the file is damaged or cut short ({detail_of(error)})") from error
+
+
+def detail_of(error: Exception) -> str:
+    """A library's message as one line. Some give theirs as bytes."""
+    first = error.args[0] if len(error.args) == 1 else None
+    text = first.decode(errors="replace") if isinstance(first, bytes) else str(error)
+    return " ".join(text.split()) or type(error).__name__
 
 
 class Page:

@@ -12,12 +12,13 @@ from PIL import Image
 
 from asc_index.errors import ImageError, InputError, NotFoundError
 from asc_index.imaging.decoders import orientation_of, single_picture
-from asc_index.imaging.extras import heic_picture, pdf_pictures, raw_picture
+from asc_index.imaging.extras import heic_picture, pdf_pictures
 from asc_index.imaging.formats import SIGNATURE_BYTES, identify, is_packed_name
 from asc_index.imaging.jpeg_xl import jpeg_xl_picture
 from asc_index.imaging.page import Page, StoredPicture, blaming
 from asc_index.imaging.psd import psd_picture
 from asc_index.imaging.raster import Raster
+from asc_index.imaging.raw import raw_picture
 from asc_index.imaging.source import FileSource, Opener, opened
 
 ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
@@ -46,7 +47,7 @@ def open_pages(
     long as its pages are used. Both steps raise `ImageError`, which calls the source `name`.
     `orientation`, as a sidecar may give it, takes the place of the file's own.
     """
-    name = name or _name_of(source)
+    name = name or name_of(source)
     with blaming(name):
         for number, stored in enumerate(_pictures(source, name)):
             if stored is not None:  # a page of text keeps its number
@@ -63,7 +64,7 @@ def open_page(
     for page in open_pages(source, name, orientation):
         if page.number == number:
             return page
-    name = name or _name_of(source)
+    name = name or name_of(source)
     raise NotFoundError(f"{name} has no page {number}; pages are counted from 0")
 
 
@@ -96,7 +97,7 @@ def installed_decoders() -> str:
     return " ".join(versions.values())
 
 
-def _name_of(source: object) -> str:
+def name_of(source: object) -> str:
     if isinstance(source, str | os.PathLike):
         return os.fsdecode(source)
     name = getattr(source, "filename", None) or getattr(source, "name", None)

@@ -13,10 +13,10 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TIFF, TiffFile, TiffPage
 
 from asc_index.errors import ImageError
 from asc_index.imaging.deep import Levels, alpha_levels, black_and_white, to_bytes
-from asc_index.imaging.extras import raw_picture
 from asc_index.imaging.formats import RAW_SUFFIXES, suffix_of
 from asc_index.imaging.page import MAX_PAGES, StoredPicture
 from asc_index.imaging.raster import Raster
+from asc_index.imaging.raw import raw_picture
 from asc_index.imaging.source import Opener
 
 _BAND_PIXELS = 250_000

@@ -42,10 +42,10 @@ def fit_models(
 def _faces_with_attributes(
     pipeline: Pipeline, photos: Sequence[str | os.PathLike[str]]
 ) -> Iterator[tuple["FoundFace", np.ndarray]]:
-    from asc_index.imaging import open_pages
+    from asc_index.imaging import tried_pages
 
     for photo in photos:
         with contextlib.suppress(ImageError):  # the build that follows reports it
-            for found in pipeline.finder.find(next(open_pages(photo))):
+            for found in pipeline.finder.find(next(tried_pages(photo))):
                 face = pipeline.prepare(found)
                 yield face, pipeline.attribute_probabilities(face)

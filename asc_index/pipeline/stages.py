@@ -111,14 +111,14 @@ class Pipeline:
         self, source: "ImageSource | BinaryIO", at: tuple[float, float] | None = None
     ) -> tuple[FoundFace, int]:
         """The largest face, or that nearest `at`, on the first page with any; and its page."""
-        from asc_index.imaging import open_pages
+        from asc_index.imaging import tried_pages
         from asc_index.imaging.metadata import sidecar_orientation
 
         if at is not None and not (len(at) == 2 and all(map(math.isfinite, at))):
             raise InputError(f"a place in a picture is two numbers, x and y, not {at!r}")
         is_path = isinstance(source, str | os.PathLike)
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the query picture"
-        for page in open_pages(source, orientation=sidecar_orientation(name) if is_path else None):
+        for page in tried_pages(source, orientation=sidecar_orientation(name) if is_path else None):
             if faces := self.finder.find(page):
                 if at is None:
                     return max(faces, key=lambda face: face.box.area), page.number

@@ -1,14 +1,35 @@
 """The cells of a spreadsheet's own file (.xlsx, .xls, .ods), as text."""
 
 import io
+from functools import partial
 
 from asc_index.errors import InputError
+from asc_index.isolation import MEGABYTE, PAGE_SECONDS, ChildLostError, Sandbox
 
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_SPARE_MEMORY = 600 * MEGABYTE
+_MEMORY_PER_BYTE = 100  # of the file, which is compressed
+_SECONDS_PER_BYTE = 5 / MEGABYTE
 
 
 def read_sheets(data: bytes, path: str) -> dict[str, list[list[str]]]:
-    """The rows of each visible sheet that holds something, by its name."""
+    """The rows of each visible sheet that holds something, by its name.
+
+    calamine fills the whole rectangle up to the last cell, and aborts its process if memory runs
+    out. So it has a process of its own.
+    """
+    memory = _SPARE_MEMORY + _MEMORY_PER_BYTE * len(data)
+    seconds = PAGE_SECONDS + _SECONDS_PER_BYTE * len(data)
+    try:
+        with Sandbox() as sandbox:
+            return sandbox.call(partial(_read, data, path), memory, seconds)
+    except ChildLostError as error:
+        raise InputError(
+            f"{path}: {error}; delete any stray cell far from the table (Ctrl+End goes there)"
+        ) from None
+
+
+def _read(data: bytes, path: str) -> dict[str, list[list[str]]]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     is_ods = b"opendocument" in data[:100]

@@ -9,7 +9,7 @@ import numpy as np
 from asc_index.collection.catalog.profile import Profile
 from asc_index.errors import InputError, NoFaceError
 from asc_index.geometry import Box
-from asc_index.imaging import ImageSource, Page, encode_jpeg, open_pages
+from asc_index.imaging import ImageSource, Page, encode_jpeg, tried_pages
 from asc_index.ranking.ranker import Example
 
 PREVIEW_SIDE = 1024
@@ -32,7 +32,7 @@ class QueryPhoto:
 def read_query(profile: Profile, image: ImageSource | BinaryIO) -> QueryPhoto:
     """Describe every face of a query picture, so that the user can choose one and refine."""
     pipeline = profile.pipeline
-    for page in open_pages(image):
+    for page in tried_pages(image):
         records = pipeline.describe_faces(pipeline.finder.find(page), page.number)
         faces = tuple(
             QueryFace(record.box, record.crop, _pack_example(profile, record.example))
@@ -45,7 +45,7 @@ def read_query(profile: Profile, image: ImageSource | BinaryIO) -> QueryPhoto:
 
 def first_page(image: ImageSource | BinaryIO) -> dict[str, Any]:
     """The size of a picture's first page, and a JPEG of it."""
-    page = next(open_pages(image))
+    page = next(tried_pages(image))
     return {"size": page.size, "preview": shrunk(page, PREVIEW_SIDE)}
 
 

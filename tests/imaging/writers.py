@@ -99,3 +99,23 @@ def by_opencv(pixels, suffix):
 def difference(a, b):
     assert a.shape == b.shape
     return np.abs(a.astype(int) - b).mean()
+
+
+def nested_pdf(depth=8, calls=10):
+    """Two kilobytes, whose forms call each other until there are 100 million of them."""
+
+    def form(number, content):
+        uses = f"/Resources<</XObject<</F {number + 1} 0 R>>>>" if content else ""
+        head = f"<</Subtype/Form/BBox[0 0 9 9]{uses}/Length {len(content)}>>"
+        return f"{head}stream\n{content}\nendstream"
+
+    page = "/MediaBox[0 0 99 99]/Resources<</XObject<</F 5 0 R>>>>/Contents 4 0 R"
+    objects = [
+        "<</Type/Catalog/Pages 2 0 R>>",
+        "<</Type/Pages/Kids[3 0 R]/Count 1>>",
+        f"<</Type/Page/Parent 2 0 R{page}>>",
+        "<</Length 5>>stream\n/F Do\nendstream",
+        *(form(5 + level, "/F Do " * calls * (level < depth)) for level in range(depth + 1)),
+    ]
+    body = "".join(f"{n} 0 obj\n{each}\nendobj\n" for n, each in enumerate(objects, 1))
+    return f"%PDF-1.4\n{body}trailer<</Root 1 0 R>>\n%%EOF".encode()

@@ -15,7 +15,7 @@ from asc_index.collection.tracing.face_pairs import EarlierFace, pair_by_place
 from asc_index.collection.tracing.fingerprints import PICTURE_SIDE, picture_hash, turn_between
 from asc_index.errors import ImageError, MissingExtraError, ModelError
 from asc_index.geometry import Box, Locator
-from asc_index.imaging import Page, open_pages
+from asc_index.imaging import Page, tried_pages
 from asc_index.pipeline import Pipeline
 from asc_index.pipeline.preset import Detection
 from asc_index.pipeline.records import FaceRecord, FoundFace, PhotoRecord
@@ -86,7 +86,7 @@ def _outcome(
 ) -> Outcome:
     try:
         described = Described(PhotoRecord((), ()), task.orientation)
-        for page in open_pages(file, task.path, task.orientation):
+        for page in tried_pages(file, task.path, task.orientation):
             if described.record.sizes:
                 on_step()
             _PageWork(pipeline, task, page, described, on_step).run()

@@ -2,13 +2,9 @@
 
 import gc
 import os
-import pickle
-import signal
-import threading
 import warnings
 from contextlib import suppress
-from queue import SimpleQueue
-from typing import Any, BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +12,7 @@ from asc_index.collection.describing.task import Task, run_task
 from asc_index.errors import AscIndexError
 from asc_index.geometry import Box
 from asc_index.imaging import decoding_memory
+from asc_index.isolation import become_child, send
 from asc_index.pipeline import Pipeline
 
 STILL_WORKING = "still working"
@@ -26,11 +23,6 @@ class NeedsMemory(NamedTuple):
     """The answer to a task whose photo would take more memory than the worker was allowed."""
 
     size: int
-
-
-def send(stream: Any, message: object) -> None:
-    pickle.dump(message, stream, pickle.HIGHEST_PROTOCOL)
-    stream.flush()
 
 
 def warm_up(pipeline: Pipeline) -> None:
@@ -46,25 +38,9 @@ def _memory_for(task: Task) -> int:
     return 0
 
 
-def _listen(requests: BinaryIO, inbox: SimpleQueue[Any]) -> None:
-    """Pass requests on. The pipe closes however the parent ends, and then so does this process."""
-    with suppress(EOFError, OSError, pickle.UnpicklingError):
-        while True:
-            inbox.put(pickle.load(requests))
-    os._exit(0)
-
-
 def main() -> None:
     gc.disable()  # until the libraries are loaded: their objects need no sweeping
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # Decoders print to standard output from C, which must not reach the pipe.
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
-    # On Windows, loading some libraries waits for ever while a thread reads descriptor 0.
-    requests = os.fdopen(os.dup(0), "rb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    inbox: SimpleQueue[Any] = SimpleQueue()
-    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
+    inbox, replies = become_child()
 
     warnings.filterwarnings("ignore", module="PIL")
     import cv2

@@ -5,9 +5,7 @@ one process through one task at a time, so the file to blame is known.
 """
 
 import math
-import os
 import pickle
-import subprocess
 import sys
 import tempfile
 import threading
@@ -18,42 +16,28 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from asc_index.collection.describing.task import Outcome, Task
-from asc_index.collection.describing.worker import READY, STILL_WORKING, NeedsMemory, send
+from asc_index.collection.describing.worker import READY, STILL_WORKING, NeedsMemory
 from asc_index.collection.media.files import Unreadable
 from asc_index.errors import AscIndexError, InputError
+from asc_index.isolation import (
+    CRASHED,
+    MEGABYTE,
+    PAGE_SECONDS,
+    SECONDS_PER_MEGABYTE,
+    ChildLostError,
+    send,
+    start_child,
+)
 from asc_index.machine import usable_cores
 from asc_index.pipeline import Pipeline
 
-MEGABYTE = 1 << 20
 # Measured: a worker's libraries and models, and the most that any photo may take unasked.
 WORKER_MEMORY = 300 * MEGABYTE
 ORDINARY_PHOTO = 150 * MEGABYTE
 MEMORY_BUDGET = 3400 * MEGABYTE
 
-PAGE_SECONDS = 45.0
-SECONDS_PER_MEGABYTE = 0.25
 START_SECONDS = 900.0  # the first start compiles kernels
 _WATCH_SECONDS = 0.25
-
-_SINGLE_THREADED = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
-# Or glibc maps large arrays afresh: a twentieth more CPU a photo, and with Dask's values a quarter.
-_REUSING_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "33000000", "MALLOC_TRIM_THRESHOLD_": "128000000"}
-# Ctrl-C is the parent's to handle.
-if sys.platform == "win32":
-    _OWN_GROUP: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-else:
-    _OWN_GROUP: dict[str, Any] = {"process_group": 0}
-
-
-def _worker_environment() -> dict[str, str]:
-    path = os.pathsep.join(filter(None, sys.path))
-    return os.environ | _SINGLE_THREADED | _REUSING_MEMORY | {"PYTHONPATH": path}
-
-
-class _WorkerLostError(Exception):
-    pass
 
 
 class _Worker:
@@ -66,14 +50,7 @@ class _Worker:
 
     def __init__(self) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._process: Any = subprocess.Popen(
-            self.command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._log,
-            env=_worker_environment(),
-            **_OWN_GROUP,
-        )
+        self._process = start_child(self.command, self._log)
         self.is_ready = False
         self._deadline = math.inf
         self._has_hung = False
@@ -88,10 +65,8 @@ class _Worker:
             while (reply := pickle.load(self._process.stdout)) == STILL_WORKING:
                 self._deadline = time.monotonic() + seconds
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-            raise _WorkerLostError(
-                f"reading it took more than {seconds:.0f} seconds"
-                if self._has_hung
-                else "it crashed the process that was reading it"
+            raise ChildLostError(
+                f"reading it took more than {seconds:.0f} seconds" if self._has_hung else CRASHED
             ) from None
         finally:
             self._deadline = math.inf
@@ -102,7 +77,7 @@ class _Worker:
     def load(self, pipeline: Pipeline) -> None:
         try:
             self.is_ready = self.ask(pipeline, START_SECONDS) == READY
-        except _WorkerLostError:
+        except ChildLostError:
             self._log.seek(0)
             lines = self._log.read().decode(errors="replace").splitlines() or ["it was killed"]
             raise AscIndexError(f"a worker process could not start: {lines[-1]}") from None
@@ -169,7 +144,7 @@ class LocalRunner:
                 with self._worker(allowance) as worker:
                     seconds = PAGE_SECONDS + SECONDS_PER_MEGABYTE * allowance / MEGABYTE
                     reply: Outcome | NeedsMemory = worker.ask((task, allowance), seconds)
-            except _WorkerLostError as error:
+            except ChildLostError as error:
                 if lost_before:
                     return Unreadable(str(error))
                 lost_before = True
