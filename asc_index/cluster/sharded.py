@@ -25,6 +25,7 @@ from asc_index.collection.arguments import PathLike
 from asc_index.collection.catalog.profile import Profile, new_profile
 from asc_index.collection.index import Index
 from asc_index.collection.search.access import describe_in_words
+from asc_index.collection.search.by_place import with_place
 from asc_index.collection.search.coordinator import run_search
 from asc_index.collection.search.results import Hits
 from asc_index.collection.search.shard import Gather
@@ -165,7 +166,7 @@ class ShardedIndex:
             profile = new_profile(settings, models, self._models, 0, self._device)
             known = self._profile = first.shard, profile
         shards = _RemoteShards(partial(self._on_each, servers))
-        return run_search(shards, known[1], image, options).hits()
+        return run_search(shards, known[1], image, with_place(options, shards.on_each)).hits()
 
     def _on_each(self, servers: _Servers, call: Callable[[Index], Any]) -> list[Any]:
         calls = [

@@ -189,3 +189,7 @@ def test_an_upgrade_that_keeps_the_vectors_reaches_an_open_search(
         after = opened.search(query, expand=False).hits
     assert_same_hits(after, search_locally(folders, query, expand=False))
     assert [hit.chance for hit in after] != [hit.chance for hit in before]
+
+
+def test_the_workers_are_asked_which_place_is_meant(sharded):
+    assert "The place is Paris, France, within 16 km." in sharded.search(place="Paris").hits.notes

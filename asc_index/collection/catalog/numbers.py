@@ -3,11 +3,10 @@
 from datetime import datetime
 
 # PHOTO holds the first 48 bits of the photo's digest.
-TAKEN, LATITUDE, LONGITUDE, REGION, PHOTO = NUMBERS = (
+TAKEN, LATITUDE, LONGITUDE, PHOTO = NUMBERS = (
     "taken",
     "latitude",
     "longitude",
-    "region",
     "photo",
 )
 

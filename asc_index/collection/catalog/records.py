@@ -169,7 +169,7 @@ class CopyEntry(NamedTuple):
 
     taken: datetime | None = None  # local time, without a zone
     location: tuple[float, float] | None = None  # latitude, longitude
-    region: int | None = None  # see `places.region_of`
+    region: int | None = None  # only format 2 wrote it, and nothing reads it
     orientation: int | None = None  # only where a sidecar changes the file's own
     has_sidecar: bool = False
 

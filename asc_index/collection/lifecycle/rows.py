@@ -72,7 +72,6 @@ class FaceRows:
             table[row] = (
                 local_seconds(known.taken) if known.taken else math.nan,
                 *(known.location or (math.nan, math.nan)),
-                known.region or math.nan,
                 photo_number(photo),
             )
         return {

@@ -89,7 +89,6 @@ def content_of(path: str, epoch: int) -> Content:
 def with_metadata(content: Content, path: str, sidecars: Sequence[str]) -> Content:
     """Add what a photo's headers and sidecars say."""
     from asc_index.imaging.metadata import read_metadata  # slow to import
-    from asc_index.places import region_of
 
     try:
         for each in (path, *sidecars):  # a share that falters must not wipe a date
@@ -97,7 +96,4 @@ def with_metadata(content: Content, path: str, sidecars: Sequence[str]) -> Conte
     except OSError as error:
         return Content(NO_STAMP, Unreadable(cause_of(error), lasting=False))
     taken, location, orientation = read_metadata(path, sidecars)
-    region = location and region_of(*location)
-    return content._replace(
-        metadata=CopyEntry(taken, location, region, orientation, bool(sidecars))
-    )
+    return content._replace(metadata=CopyEntry(taken, location, None, orientation, bool(sidecars)))

@@ -12,6 +12,7 @@ import numpy as np
 from asc_index.collection.arguments import COUNT, FACE, FLAG, PathLike, each, instance
 from asc_index.collection.catalog.catalog import Catalog, reading
 from asc_index.collection.catalog.profile import Profile, stored_profile
+from asc_index.collection.search.by_place import with_place
 from asc_index.collection.search.candidates import Candidates
 from asc_index.collection.search.coordinator import rank_faces, run_search
 from asc_index.collection.search.held import HeldSearch
@@ -68,9 +69,10 @@ class SearchAccess:
     def shard(self) -> Iterator[Shard]:
         """A snapshot that can take part in a search, for code inside this package."""
         with self.catalog() as catalog:
-            yield Shard(catalog, self._lookup_for(catalog))
+            yield Shard(catalog, self.lookup_for(catalog))
 
-    def _lookup_for(self, catalog: Catalog) -> FaceLookup:
+    def lookup_for(self, catalog: Catalog) -> FaceLookup:
+        """What is remembered of a snapshot, for code inside this package."""
         lookup = self._lookup
         if lookup.version != catalog.reader.version:
             lookup = self._lookup = FaceLookup(catalog.reader.version, self._profile_in)
@@ -102,7 +104,9 @@ class SearchAccess:
 
         It looks nothing up about the hits, which makes a deep ranking far cheaper.
         """
-        return rank_faces(_LocalShards([self]), self.profile, image, {"top": "all"} | options)
+        shards = _LocalShards([self])
+        keywords = with_place({"top": "all"} | options, shards.on_each)
+        return rank_faces(shards, self.profile, image, keywords)
 
     def explain(
         self, hits: Sequence[Hit], image: "Images" = None, **options: Any
@@ -117,7 +121,7 @@ class SearchAccess:
             catalog.face(face := FACE(face, "face"))
             if not catalog.searchable([face]).size:
                 raise NotFoundError(f"the photo of face {face} is gone, or waits for a build")
-            return self._lookup_for(catalog).look_up(catalog, [face])[0]
+            return self.lookup_for(catalog).look_up(catalog, [face])[0]
 
     def faces(self, vectors: bool = False) -> "FaceList":
         """Every face that a search can find. With `vectors`, each has its `vector` too."""
@@ -161,7 +165,9 @@ def hold_search(
     )
     if not (is_list and indexes):
         raise InputError("a search needs a list of one or more open indexes")
-    return run_search(_LocalShards(indexes), indexes[0].profile, image, options, others)
+    shards = _LocalShards(indexes)
+    keywords = with_place(options, shards.on_each)
+    return run_search(shards, indexes[0].profile, image, keywords, others)
 
 
 @dataclass(frozen=True)
@@ -171,6 +177,9 @@ class _LocalShards:
     @property
     def folders(self) -> list[Path]:
         return [index.folder for index in self.indexes]
+
+    def on_each(self, call: Callable[[SearchAccess], Any]) -> list[Any]:
+        return list(map(call, self.indexes))
 
     @contextmanager
     def snapshot(self) -> Iterator[Gather]:

@@ -8,7 +8,8 @@ import numpy as np
 
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.names import find_person, require_person
-from asc_index.collection.catalog.numbers import PHOTO, REGION, TAKEN, local_seconds, photo_number
+from asc_index.collection.catalog.numbers import LATITUDE, PHOTO, TAKEN, local_seconds, photo_number
+from asc_index.collection.search.by_place import faces_not_outside
 from asc_index.collection.search.hits import FaceLookup
 from asc_index.collection.search.query import Query
 from asc_index.engine import Between, Condition, Likely, Near
@@ -45,8 +46,13 @@ class Conditions:
         return photos.astype(np.int64)
 
     def _allowed(self, query: Query, has_example: bool) -> np.ndarray | None:
-        """The faces that pass the filters by person and folder; None for all."""
+        """The faces that pass the filters by person, area and folder; None for all."""
         allowed = self._faces_with(query.person, has_example) if query.person else None
+        if (area := query.place) and area.area is not None:
+            there = self._lookup.remembered(
+                f"area {area.area}", lambda: faces_not_outside(self._catalog, self._lookup, area)
+            )
+            allowed = there if allowed is None else np.intersect1d(allowed, there)
         if not query.under:
             return allowed
         from asc_index.collection.media.roots import parts_under, photos_under
@@ -92,9 +98,7 @@ def _conditions(query: Query) -> list[Condition]:
     if query.near:
         conditions.append(Near(*query.near))
     if place := query.place:
-        conditions.append(
-            Near(*place.centre, place.km)
-            if place.regions is None
-            else Between(REGION, *place.regions)
-        )
+        # An area leaves out the positions elsewhere by `within`.
+        is_town = place.area is None
+        conditions.append(Near(*place.centre, place.km) if is_town else Between(LATITUDE))
     return conditions

@@ -64,8 +64,11 @@ def place_meant(query: Query) -> list[str]:
     """Many places share a name, so a search says which it took."""
     if (place := query.place) is None:
         return []
-    radius = "" if place.regions else f", within {place.km:.0f} km"
-    return [f"The place is {place.name}{radius}."]
+    radius = f", within {place.km:.0f} km" if place.area is None else ""
+    others = " and ".join(map(repr, place.namesakes))
+    return [
+        f"The place is {place.name}{radius}." + f" There are photos of {others} too." * bool(others)
+    ]
 
 
 def coverage(share: float) -> list[str]:

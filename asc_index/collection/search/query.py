@@ -86,9 +86,9 @@ def _by_attribute(check_one: Check) -> Check:
 
 
 def _place(value: object, name: str) -> "Place":
-    from asc_index.places import find_place
+    from asc_index.places import Place, find_place
 
-    return find_place(TEXT(value, name))
+    return value if isinstance(value, Place) else find_place(TEXT(value, name))
 
 
 def parse_person(value: str | int) -> str | int:
@@ -176,7 +176,7 @@ class Query:
         _filter("--near LAT,LON[,KM]", "Taken within KM of it, or within 10."),
     )
     place: "Place | None" = _field(
-        None, _place, _filter("--place NAME", "Taken in this town or country.")
+        None, _place, _filter("--place NAME", "Taken in this town, region, island or country.")
     )
     min_chance: float | None = _field(
         None, _CHANCE, Form("--min-chance P", "Only hits this likely.", float, bounds=(0, 1))

@@ -178,7 +178,7 @@ function whenAndWhere(params) {
   return section(
     "When and where",
     h("div.pair", date("from", "From", "1984"), date("to", "To", "1990-06")),
-    textField("place", "Place", { value, placeholder: "A town or country", onchange }),
+    textField("place", "Place", { value, placeholder: "A town, region or country", onchange }),
   );
 }
 
