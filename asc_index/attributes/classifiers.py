@@ -16,6 +16,16 @@ WORDS_WIDTH = 768  # of SigLIP's vectors
 _WILDEST_FEATURE = 30  # standard deviations
 
 
+def words_adjustment(arrays: ModelArrays, names: Sequence[str], name: str) -> Adjustment:
+    """How a face's SigLIP vector improves an attribute; not at all if it had no teacher."""
+    if not {"words_weights", "words_terms"} & arrays.keys():
+        return Adjustment()
+    weights = numbers(arrays, "words_weights", len(names), WORDS_WIDTH)
+    terms = numbers(arrays, "words_terms", len(names), 2)
+    row = names.index(name)
+    return Adjustment(weights[row], *terms[row].tolist())
+
+
 class AttributeModel:
     """Two linear classifiers an attribute: one for colour photos, one for monochrome."""
 
@@ -53,13 +63,7 @@ class AttributeModel:
         return probabilities, appearance.ravel().astype(np.float16)
 
     def with_words(self, name: str) -> Adjustment:
-        """How a face's SigLIP vector improves an attribute; not at all if it had no teacher."""
-        if not {"words_weights", "words_terms"} & self._arrays.keys():
-            return Adjustment()
-        weights = numbers(self._arrays, "words_weights", len(self.names), WORDS_WIDTH)
-        terms = numbers(self._arrays, "words_terms", len(self.names), 2)
-        row = self.names.index(name)
-        return Adjustment(weights[row], *terms[row].tolist())
+        return words_adjustment(self._arrays, self.names, name)
 
     @cached_property
     def _hidden_below(self) -> dict[str, np.ndarray]:

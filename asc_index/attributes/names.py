@@ -46,6 +46,8 @@ OPTIONAL_ATTRIBUTES = (
     "face_mask",
     "profile",
 )
+# The face is no living person's. See `attributes.nonhuman`.
+NONHUMAN_ATTRIBUTES = ("animal", "artwork")
 # Unknown on a monochrome photo.
 COLOUR_ATTRIBUTES = frozenset(
     {"black_hair", "blond_hair", "gray_hair", "brown_hair", "brown_eyes", "wearing_lipstick"}
@@ -91,6 +93,8 @@ _MEANINGS = (
     ("wearing_earrings earrings", ""),
     ("wearing_necktie necktie tie", ""),
     ("blurry blurred", "sharp"),
+    ("animal animals", ""),
+    ("artwork artworks art", ""),
 )
 _NEGATION = re.compile("(?:no|not|non|without)_(.+)")
 

@@ -51,11 +51,14 @@ def group(strictness: float, folder: Path | None, as_json: bool) -> None:
       asc-index people group
       asc-index people group --strictness 0.5
     """
+    index = open_index(folder)
     with progress_bar("Grouping") as progress:
-        result = open_index(folder).people.group(strictness=strictness, progress=progress)
+        result = index.people.group(strictness=strictness, progress=progress)
     people = count_of(result.people, "person", "people")
     faces = f"{result.grouped:,} of {count_of(result.faces, 'face')}"
     show(as_json, result, f"{people} with {faces}; {result.changed:,} changed.")
+    if not as_json and (hidden := index.people.list(0, 0, hidden=True).total):
+        say(f"Hidden as strangers, artworks or animals: {hidden:,}. See 'people list --hidden'.")
 
 
 @app.command()

@@ -103,6 +103,30 @@ def attributes(
 
 
 @app.command()
+@argument("TABLE", "Which photos show an animal or an artwork.", PATH, "marks")
+@argument("PHOTOS...", "Folders of those, and of people.", PATH, "folders")
+@together(_OUT, settings_options("preset"))
+@option("--words", "Also learn what SigLIP adds, for faces that are described in words.")
+@together(MODELS, JSON)
+def nonhuman(
+    marks: Path, folders: tuple[Path, ...], out: Path, chosen: Chosen, as_json: bool, **options: Any
+) -> None:
+    """A preset's classifiers of animal and artwork; by default, those of lop."""
+    from asc_index.pipeline import Settings
+    from asc_index.training.nonhuman import train_nonhuman
+
+    settings = chosen_settings(Settings(), **chosen)
+    path, scores = _trained(train_nonhuman, marks, folders, out, settings, **options)
+    header = ["attribute", "faces", "held-out recall", "with words"]
+    rows = (
+        [each.name, str(each.faces), f"{each.recall:.2f}", "" if words is None else f"{words:.2f}"]
+        for each in scores
+        for words in [each.recall_with_words]
+    )
+    _report(as_json, path, *table(header, rows), attributes=scores)
+
+
+@app.command()
 @together(_PHOTOS, _OUT, settings_options("descriptor", "assignments"))
 @option("--learner NAME", "own, or spams with the extra of that name.", default="own")
 @option("--seed N", "Picks the first atoms.", NATURAL, default=0)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from asc_index import display
+from asc_index.attributes.names import NONHUMAN_ATTRIBUTES
 from asc_index.collection.arguments import PATH, POINT, TEXT, PathLike, instance, optional
 from asc_index.collection.report import AsDict
 from asc_index.geometry import Box
@@ -122,6 +123,12 @@ def _described(pipeline: Pipeline, found: FoundFace, record: FaceRecord) -> Desc
     from asc_index.faces import transform_points
 
     chances = (None if np.isnan(each) else each for each in record.attributes.tolist())
+    attributes = dict(zip(pipeline.attribute_names, chances, strict=True))
+    if model := pipeline.nonhuman_model:
+        more = zip(
+            NONHUMAN_ATTRIBUTES, model.probabilities(record.appearance).tolist(), strict=True
+        )
+        attributes |= {name: chance for name, chance in more if name not in attributes}
     return DescribedFace(
         record.page,
         record.box,
@@ -131,6 +138,6 @@ def _described(pipeline: Pipeline, found: FoundFace, record: FaceRecord) -> Desc
         pipeline.embedder.aligned(pipeline.prepare(found)),
         record.vector,
         record.codewords,
-        dict(zip(pipeline.attribute_names, chances, strict=True)),
+        attributes,
         record.crop,
     )

@@ -3,17 +3,21 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from asc_index.errors import ModelError
 from asc_index.modelstore.archive import bundled_models_folder, unpack_arrays
 from asc_index.modelstore.fetched import FetchedFile
-from asc_index.pipeline.preset import Setup, find_preset, missing_model, require_option
+from asc_index.pipeline.preset import Preset, Setup, find_preset, missing_model, require_option
 from asc_index.pipeline.registry import BEST_FIRST, preset_names
 from asc_index.pipeline.settings import Settings
+
+if TYPE_CHECKING:
+    from asc_index.attributes.nonhuman import NonhumanModel
 
 ModelsDir = str | os.PathLike[str] | None
 
@@ -88,6 +92,16 @@ def setup_of(
 ) -> Setup:
     pinned = models.get(RECIPE_FILE) or json.dumps(find_preset(settings.preset).format1_recipe)
     return Setup(settings, models, json.loads(pinned), models_folder(models_dir), device)
+
+
+def nonhuman_model(preset: Preset, file: Callable[[str], bytes | None]) -> "NonhumanModel | None":
+    """None for an index from before it, and beside an attribute model of the user's own."""
+    from asc_index.attributes.nonhuman import NonhumanModel
+
+    if not (preset.nonhuman and preset.attributes and (data := file(preset.nonhuman))):
+        return None
+    model = NonhumanModel(unpack_arrays(data, preset.nonhuman))
+    return model if model.reads(file(preset.attributes) or b"") else None
 
 
 def signature_of(setup: Setup) -> str:

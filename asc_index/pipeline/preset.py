@@ -138,11 +138,12 @@ class Preset:
     pinned_files: Callable[[Setup], tuple[FetchedFile, ...]] = lambda setup: ()  # the user's own
     # What else decides its vectors: bytes, arrays and JSON values. Equal in comparable indexes.
     decisive: Callable[[Setup], Iterable[object]] = lambda setup: ()
+    nonhuman: str | None = None  # the file of its classifiers of animals and artworks
 
     @property
     def model_names(self) -> tuple[str, ...]:
         """The project's own files, of which an index keeps a copy."""
-        named = (*self.files, self.attributes)
+        named = (*self.files, self.attributes, self.nonhuman)
         return tuple(name for name in named if isinstance(name, str))
 
     @property

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
-from asc_index.attributes.names import STABLE_ATTRIBUTES
+from asc_index.attributes.names import NONHUMAN_ATTRIBUTES, STABLE_ATTRIBUTES
 from asc_index.engine import EngineSpec
 from asc_index.errors import InputError, NoFaceError
 from asc_index.geometry import Box
 from asc_index.modelstore.fetched import FetchedFile
-from asc_index.pipeline.models import ModelsDir, setup_of, signature_of
+from asc_index.pipeline.models import ModelsDir, nonhuman_model, setup_of, signature_of
 from asc_index.pipeline.preset import Coder, Embedder, Learner, Preset, find_preset
 from asc_index.pipeline.records import FaceRecord, FoundFace, PhotoRecord
 from asc_index.pipeline.registry import module_of, register_preset
@@ -22,6 +22,7 @@ from asc_index.ranking.ranker import Ranker
 
 if TYPE_CHECKING:
     from asc_index.attributes.classifiers import AttributeModel
+    from asc_index.attributes.nonhuman import NonhumanModel
     from asc_index.imaging import ImageSource
     from asc_index.pipeline.finding import FaceFinder
 
@@ -55,6 +56,7 @@ class Pipeline:
 
     @property
     def attribute_names(self) -> tuple[str, ...]:
+        """Those of a `FaceRecord`. The `nonhuman_model`'s follow from its appearance."""
         return self.attribute_model.names if self.attribute_model else ()
 
     @property
@@ -65,7 +67,8 @@ class Pipeline:
     @cached_property
     def spec(self) -> EngineSpec:
         """What the engine holds for each face."""
-        names = self.attribute_names
+        later = NONHUMAN_ATTRIBUTES if self.nonhuman_model else ()
+        names = tuple(dict.fromkeys((*self.attribute_names, *later)))
         if self.coder:
             return EngineSpec(codeword_count=self.coder.codeword_count, attributes=names)
         stable = tuple(name for name in STABLE_ATTRIBUTES if name in names)
@@ -202,6 +205,10 @@ class Pipeline:
 
         name = self.preset.attributes
         return AttributeModel(self.setup.arrays(name)) if name else None
+
+    @cached_property
+    def nonhuman_model(self) -> "NonhumanModel | None":
+        return nonhuman_model(self.preset, self.models.get)
 
     @cached_property
     def coder(self) -> Coder | None:

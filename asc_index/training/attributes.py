@@ -18,7 +18,7 @@ from asc_index.pipeline.records import FoundFace
 from asc_index.progress import Progress
 from asc_index.tables import read_attribute_table
 from asc_index.training.attribute_learning import AttributeScore, Marks, learn_attributes
-from asc_index.training.sampling import folds_of, list_photos, measure_photos, write_model
+from asc_index.training.sampling import list_photos, measure_photos, photo_folds, write_model
 from asc_index.training.teacher import describe_heads, fit_teacher
 from asc_index.words.model import WordModel
 
@@ -71,7 +71,7 @@ def train_attributes(
         teacher = fit_teacher(siglip, vectors, marks.names, marks.labels)
         marks = replace(marks, labels=teacher.labels(vectors, marks.labels))
     marks = replace(marks, typical=is_typical).select(places, keep_all=bool(columns))
-    folds = _folds([paths[place] for place in places])
+    folds = photo_folds([paths[place] for place in places], _FOLDS)
     arrays, scores = learn_attributes(regions, marks, folds, bool(columns), precision)
     if teacher:
         arrays |= teacher.arrays([score.name for score in scores if score.is_kept])
@@ -116,14 +116,3 @@ def _read_marks(
     listed = np.array(spread_sample(listed, MOST_PHOTOS), int)
     marks = Marks(tuple(names), labels[listed], opposites[listed], share)
     return [paths[place] for place in listed], marks
-
-
-def _folds(paths: Sequence[Path]) -> np.ndarray:
-    """A small folder usually holds one person, who must not be on both sides of a split.
-
-    A large one is cut into runs, since like photos have like names.
-    """
-    folders = np.array([str(path.parent) for path in paths])
-    _, firsts, folder = np.unique(folders, return_index=True, return_inverse=True)
-    runs = (np.arange(len(paths)) - firsts[folder]) // max(len(paths) // (4 * _FOLDS), 1)
-    return folds_of(folder * len(paths) + runs, _FOLDS)

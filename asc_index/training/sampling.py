@@ -74,3 +74,14 @@ def folds_of(people: np.ndarray, count: int) -> np.ndarray:
     """A fold for each face, which keeps a person's faces together and the folds' sizes close."""
     _, person, photos = np.unique(people, return_inverse=True, return_counts=True)
     return np.argsort(np.argsort(-photos, kind="stable"))[person] % count
+
+
+def photo_folds(paths: Sequence[Path], count: int) -> np.ndarray:
+    """A small folder usually holds one person, who must not be on both sides of a split.
+
+    A large one is cut into runs, since like photos have like names.
+    """
+    folders = np.array([str(path.parent) for path in paths])
+    _, firsts, folder = np.unique(folders, return_index=True, return_inverse=True)
+    runs = (np.arange(len(paths)) - firsts[folder]) // max(len(paths) // (4 * count), 1)
+    return folds_of(folder * len(paths) + runs, count)

@@ -3,6 +3,9 @@
 _PERSON = ("a person", "a face")
 _AGES = ("a teenager", "a young adult", "a middle-aged person")
 _SHAVEN = ("a clean-shaven man", "a man", "a person")
+_SCULPTED = ("a statue", "a sculpture of a head", "a doll")
+_DRAWN = ("a drawing of a face", "a cartoon")
+_MISTAKEN_FOR_ART = ("a person with face paint", "an old photograph of a person")
 
 PHRASES: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "male": (("a man", "a boy"), ("a woman", "a girl")),
@@ -70,4 +73,9 @@ PHRASES: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
         ("a face from the front", "a person looking at the camera"),
     ),
     "blurry": (("a blurry face", "a person out of focus"), ("a sharp face", "a person")),
+    "animal": (("an animal", "a dog", "a cat", "a monkey", "a horse"), (*_PERSON, "a blurry face")),
+    "artwork": (
+        (*_SCULPTED, "an oil painting of a face", "a painted portrait", *_DRAWN),
+        ("a person", "a man", "a woman", "a baby", "a blurry face", *_MISTAKEN_FOR_ART),
+    ),
 }

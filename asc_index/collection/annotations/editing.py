@@ -89,7 +89,7 @@ def recording(catalog: Catalog, retracts: bool = True) -> Iterator[Diff]:
     now = lessons_of(catalog)
     diff.lessons = _changed((name, lessons.get(name), now.get(name)) for name in lessons | now)
     diff.options = _changed([("grouped", grouping, catalog.grouping)])
-    diff.hidden = _changed((p, old is not None, p in catalog.hidden) for p, old in hidden.items())
+    diff.hidden = _changed((p, old, catalog.hidden.get(p)) for p, old in hidden.items())
     involved = {*people, *diff.hidden}
     for before, after in diff.tags.values():
         if before.rejected or after.rejected:

@@ -7,6 +7,7 @@ import numpy as np
 from asc_index.attributes import teaching
 from asc_index.attributes.adjustments import Adjustment
 from asc_index.attributes.logistic import logit
+from asc_index.attributes.names import NONHUMAN_ATTRIBUTES
 from asc_index.collection.annotations.taught import adopt_marks, lessons_of, marks_by_name
 from asc_index.collection.catalog.catalog import Catalog, reading, writing
 from asc_index.collection.catalog.columns import Columns
@@ -51,6 +52,13 @@ def refit_all(catalog: Catalog) -> None:
     catalog.adjustments.clear()
     refit(catalog, {*adjusted, *adopt_marks(catalog), *lessons_of(catalog)})
     catalog.meta["marks_epoch"] = catalog.epoch
+
+
+def refit_derived(catalog: Catalog) -> None:
+    """Add, renew or drop the columns of the bundled classifiers that read stored features."""
+    names = [name for name in NONHUMAN_ATTRIBUTES if attribute_key(name) not in catalog.taught]
+    adopt_marks(catalog)
+    refit(catalog, names)
 
 
 def refit_outdated(engine: Engine, has_new_vectors: bool = False) -> None:

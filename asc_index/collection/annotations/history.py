@@ -28,7 +28,7 @@ class Diff:
     shown: dict[int, tuple[bool, bool]] = field(default_factory=dict)  # faces drawn or removed
     # None for nobody, and empty text for an unnamed group.
     names: dict[int, tuple[str | None, str | None]] = field(default_factory=dict)
-    hidden: dict[int, tuple[bool, bool]] = field(default_factory=dict)  # people
+    hidden: dict[int, tuple[bool | None, bool | None]] = field(default_factory=dict)  # people
     lessons: dict[str, tuple[Lesson | None, Lesson | None]] = field(default_factory=dict)
     options: dict[str, tuple[Any, Any]] = field(default_factory=dict)  # records of `meta`
 

@@ -31,7 +31,7 @@ def mend_people(catalog: Catalog, lost: list[str]) -> None:
     for person in people | names.keys():
         set_person(catalog, person, PersonEntry(names.get(person)))
     set_tags(catalog, tags)
-    set_hidden(catalog, catalog.hidden_people() - {*catalog.people.keys()}, False)
+    set_hidden(catalog, {*catalog.hidden.keys()} - {*catalog.people.keys()}, None)
     if (last := max([0, *people, *names])) > (catalog.meta.get("people") or 0):
         catalog.meta["people"] = last
     for by_face in catalog.annotation_tables:

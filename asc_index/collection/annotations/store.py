@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Mapping
 
 from asc_index.collection.annotations.value import Annotation, Policy
 from asc_index.collection.catalog.catalog import Catalog
+from asc_index.collection.catalog.nonhuman_groups import nonhuman_groups
 from asc_index.collection.catalog.records import PersonEntry, Tag, group_key, number_key
 from asc_index.geometry import Box
 
@@ -144,6 +145,15 @@ def without_people(tag: Tag, people: Container[int]) -> Tag:
     return Tag(rejected=rejected) if tag.person in people else tag._replace(rejected=rejected)
 
 
-def set_hidden(catalog: Catalog, people: Iterable[int], is_hidden: bool) -> None:
+def set_hidden(catalog: Catalog, people: Iterable[int], is_hidden: bool | None) -> None:
+    """None withdraws the user's choice."""
     for person in people:
-        catalog.hidden[person] = b"" if is_hidden else None
+        catalog.hidden[person] = is_hidden
+
+
+def bring_back(catalog: Catalog, people: Iterable[int]) -> None:
+    """Show people. Only of those who would start hidden need that be remembered."""
+    starting_hidden = nonhuman_groups(catalog)
+    for person in people:
+        is_chosen = person in starting_hidden or catalog.hidden.get(person) is False
+        catalog.hidden[person] = False if is_chosen else None

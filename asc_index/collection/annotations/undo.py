@@ -131,7 +131,7 @@ def _restore_people(catalog: Catalog, diff: Diff, number: int, is_grouping: bool
             set_person(catalog, person, entry._replace(name=before or None))
     set_tags(catalog, tags)
     for person, (was_hidden, _) in diff.hidden.items():
-        set_hidden(catalog, [person], was_hidden and catalog.has_person(person))
+        set_hidden(catalog, [person], was_hidden if catalog.has_person(person) else None)
     drop_if_empty(catalog, diff.names)
     return released
 

@@ -7,6 +7,7 @@ from asc_index.collection.annotations import history
 from asc_index.collection.annotations.store import (
     annotation_of,
     await_sorting,
+    bring_back,
     new_person,
     set_annotations,
     set_hidden,
@@ -119,7 +120,7 @@ def rename(catalog: Catalog, person: int, name: str | None) -> int:
     if name is not None:
         _vouch_for_group(catalog, person)
         if person not in catalog.named:  # who gets a name is no stranger
-            set_hidden(catalog, [person], False)
+            bring_back(catalog, [person])
     elif person in catalog.named:
         set_tags(catalog, _before_naming(catalog, person))
     set_person(catalog, person, catalog.people[person]._replace(name=name))
@@ -161,7 +162,7 @@ def merge(catalog: Catalog, people: Sequence[int]) -> int:
     for person in people:
         _vouch_for_group(catalog, person)
     gone = set(people) - {target}
-    set_hidden(catalog, [target], catalog.hidden_people().issuperset(people))
+    stays_hidden = catalog.hidden_people().issuperset(people)
     touched = {face for person in gone for face in catalog.faces_of(person)}
     touched.update(face for person in people for face in catalog.faces_rejected_as(person))
     tags = {face: catalog.tags[face] for face in touched}
@@ -172,6 +173,10 @@ def merge(catalog: Catalog, people: Sequence[int]) -> int:
     set_tags(catalog, {face: _merged(tag, gone, target, was_split) for face, tag in tags.items()})
     for person in gone:
         set_person(catalog, person, None)
+    if stays_hidden:
+        set_hidden(catalog, [target], True)
+    else:
+        bring_back(catalog, [target])
     return target
 
 

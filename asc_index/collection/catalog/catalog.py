@@ -10,6 +10,7 @@ import numpy as np
 
 from asc_index.collection.catalog import census
 from asc_index.collection.catalog.migration import migrate
+from asc_index.collection.catalog.nonhuman_groups import nonhuman_groups
 from asc_index.collection.catalog.records import (
     DIGEST_SIZE,
     FACE_ID_LIMIT,
@@ -282,7 +283,13 @@ class Catalog(Tables):
         return self.named.get(person)
 
     def hidden_people(self) -> set[int]:
-        return set(self.hidden.keys())
+        """The user's strangers, and the groups of statues and animals that nobody brought back."""
+        chosen = dict.fromkeys(nonhuman_groups(self), True) | self.hiding_choices()
+        return {person for person, is_hidden in chosen.items() if is_hidden}
+
+    def hiding_choices(self) -> dict[int, bool]:
+        """The people whom the user has hidden, or has brought back although they start hidden."""
+        return dict(self.hidden.items())
 
     def names(self) -> dict[int, str]:
         return dict(self.named.items())
@@ -305,8 +312,8 @@ class Catalog(Tables):
         return people[is_live], faces[is_live]
 
     def judged_people(self) -> set[int]:
-        """Those whom the user has named or hidden, or for whom a face was confirmed or rejected."""
-        others = {key_number(key[:8]) for key in self.rejections.keys()} | self.hidden_people()
+        """Those whom the user named, hid or showed, or for whom a face was judged."""
+        others = {key_number(key[:8]) for key in self.rejections.keys()} | {*self.hidden.keys()}
         people = self.people.items()
         return {n for n, entry in people if entry.name or entry.confirmed or n in others}
 

@@ -8,11 +8,14 @@ import numpy as np
 from asc_index.attributes.adjustments import Adjustment, FaceFeatures
 from asc_index.attributes.classifiers import AttributeModel
 from asc_index.attributes.logistic import logit, sigmoid
+from asc_index.attributes.names import NONHUMAN_ATTRIBUTES
+from asc_index.attributes.nonhuman import NonhumanModel
 from asc_index.attributes.teaching import TaughtClassifier
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.records import FaceEntry, attribute_key, number_key
 from asc_index.modelstore.archive import unpack_arrays
-from asc_index.pipeline.preset import find_preset
+from asc_index.pipeline.models import nonhuman_model
+from asc_index.pipeline.preset import Preset, find_preset
 
 _FACES_AT_ONCE = 4096
 
@@ -26,7 +29,13 @@ class Columns:
 
     @cached_property
     def bundled(self) -> tuple[str, ...]:
-        return self._model.names if self._model else ()
+        return (*(self._model.names if self._model else ()), *self.derived)
+
+    @cached_property
+    def derived(self) -> tuple[str, ...]:
+        """The bundled ones that follow from a face's appearance, and are in no record."""
+        stored = self._model.names if self._model and self._nonhuman else NONHUMAN_ATTRIBUTES
+        return tuple(name for name in NONHUMAN_ATTRIBUTES if name not in stored)
 
     def probabilities(self, faces: Sequence[int], names: Sequence[str] = ()) -> np.ndarray:
         """One row a face, one column a name: by default, each of the engine's attributes."""
@@ -41,21 +50,30 @@ class Columns:
         return table
 
     def bundled_probabilities(self, faces: Sequence[int]) -> np.ndarray:
-        """What the bundled classifiers said, with a column for each of `bundled`."""
-        return FaceEntry.probabilities_in(self._catalog.faces.packed(faces))
+        """What the bundled classifiers say, with a column for each of `bundled`."""
+        stored = FaceEntry.probabilities_in(self._catalog.faces.packed(faces))
+        if self._nonhuman is None:
+            return stored
+        columns = list(map(NONHUMAN_ATTRIBUTES.index, self.derived))
+        return np.hstack(
+            [stored, self._nonhuman.probabilities(self._appearance(faces))[:, columns]]
+        )
 
     def evidence(self, faces: Sequence[int]) -> FaceFeatures:
         catalog, ids = self._catalog, np.array(faces, np.int64)
-        halves = np.frombuffer(b"".join(catalog.appearance.packed(faces)), "<f2")
-        appearance = halves.reshape(len(faces), -1).astype(np.float32)
-        described = catalog.transaction.has_side_vector(ids)
+        appearance, described = self._appearance(faces), catalog.transaction.has_side_vector(ids)
         return FaceFeatures(appearance, described, catalog.transaction.side_vectors(ids[described]))
 
     def adjustment_key(self, name: str) -> bytes:
         return attribute_key(name) + number_key(self._epoch)
 
     def bundled_adjustment(self, name: str) -> Adjustment:
-        return self._model.with_words(name) if self._model else Adjustment()
+        model = self._nonhuman if name in self.derived else self._model
+        return model.with_words(name) if model else Adjustment()
+
+    def _appearance(self, faces: Sequence[int]) -> np.ndarray:
+        halves = np.frombuffer(b"".join(self._catalog.appearance.packed(faces)), "<f2")
+        return halves.reshape(len(faces), -1).astype(np.float32)
 
     def _adjusted(self, faces: Sequence[int], names: Sequence[str]) -> np.ndarray:
         """A taught classifier knows nothing until it reads today's features."""
@@ -65,7 +83,7 @@ class Columns:
         has_vectors = catalog.transaction.has_side_vector(np.array(faces, np.int64)).any()
         for column, name in enumerate(names):
             if (taught := catalog.taught.get(attribute_key(name))) is None:
-                table[:, column] = bundled()[:, catalog.transaction.attribute_names.index(name)]
+                table[:, column] = bundled()[:, self.bundled.index(name)]
             elif taught.classifier and taught.epoch == self._epoch:
                 classifier = TaughtClassifier.from_bytes(taught.classifier)
                 table[:, column] = classifier.probabilities(evidence().appearance)
@@ -80,5 +98,13 @@ class Columns:
 
     @cached_property
     def _model(self) -> AttributeModel | None:
-        name = find_preset(self._catalog.meta["settings"]["preset"]).attributes
+        name = self._preset.attributes
         return AttributeModel(unpack_arrays(self._catalog.models[name], name)) if name else None
+
+    @cached_property
+    def _nonhuman(self) -> NonhumanModel | None:
+        return nonhuman_model(self._preset, self._catalog.models.get)
+
+    @property
+    def _preset(self) -> Preset:
+        return find_preset(self._catalog.meta["settings"]["preset"])

@@ -90,7 +90,8 @@ class Tables:
         self.people: StoredTable[int, PersonEntry] = table("people", _NUMBER, _record(PersonEntry))
         self.named: StoredTable[int, str] = table("named", _NUMBER, _TEXT)  # the people with a name
         self.groups: StoredTable[bytes, bytes] = table("groups", _RAW, _RAW)  # the others, by size
-        self.hidden: StoredTable[int, bytes] = table("hidden", _NUMBER, _RAW)  # strangers
+        # True for a stranger; False for a group of statues or animals that the user brought back.
+        self.hidden: StoredTable[int, bool] = table("hidden", _NUMBER, _JSON)
         self.tags: StoredTable[int, Tag] = table("tags", _NUMBER, _record(Tag))
         # Its keys are person + face, and its values say whether the face is confirmed.
         self.members: StoredTable[bytes, bool] = table("members", _RAW, _FLAG)

@@ -106,7 +106,7 @@ def _people_problems(catalog: Catalog) -> Iterator[str]:
     for person, entry in people.items():
         if entry[1:] != (counts[person, False] + counts[person, True], counts[person, True]):
             yield f"person {person} has the wrong count of faces"
-    for person in catalog.hidden_people() - people.keys():
+    for person in catalog.hiding_choices().keys() - people.keys():
         yield f"person {person} is hidden, but does not exist"
     names = {(person, entry.name) for person, entry in people.items() if entry.name}
     for person, _ in names.symmetric_difference(catalog.named.items()):

@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Sequence
 from dataclasses import replace
 
+from asc_index.collection.annotations.fitting import refit_derived
 from asc_index.collection.catalog.catalog import Catalog, reading, rewriting, writing
 from asc_index.collection.catalog.profile import Profile, new_profile, newest_models
 from asc_index.collection.catalog.records import key_root, name_key
@@ -107,6 +108,8 @@ def _adopt(engine: Engine, old: Profile, new: Profile, upgrade: bool) -> None:
             catalog.meta[_REGROUP] = True
         if not is_comparable:
             drop_descriptions(catalog)
+        elif _nonhuman(new) != _nonhuman(old):
+            refit_derived(catalog)
 
     if is_comparable:
         writing(engine, switch)
@@ -119,6 +122,10 @@ def _adopt(engine: Engine, old: Profile, new: Profile, upgrade: bool) -> None:
 
 def _is_comparable(old: Profile, new: Profile) -> bool:
     return new.signature == old.signature and _classifiers(new) == _classifiers(old)
+
+
+def _nonhuman(profile: Profile) -> bytes | None:
+    return profile.models.get(profile.pipeline.preset.nonhuman or "")
 
 
 def _classifiers(profile: Profile) -> bytes | None:

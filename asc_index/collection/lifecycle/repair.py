@@ -19,6 +19,7 @@ from asc_index.engine.upkeep.repair import Losses, repair_folder, unrepairable
 from asc_index.errors import DamagedIndexError
 from asc_index.pipeline import Settings, gather_models
 from asc_index.pipeline.models import RECIPE_FILE
+from asc_index.pipeline.preset import find_preset
 
 # The tables whose records nothing can replace, and what a record of each is.
 _ANNOTATIONS = {
@@ -103,8 +104,8 @@ def _mend_models(
         folder = Path(known)
     models = dict(catalog.models.items())
     newest = gather_models(settings, folder)
-    if RECIPE_FILE not in (checksums or models):
-        del newest[RECIPE_FILE]  # format 1 pins none
+    for later in {RECIPE_FILE, find_preset(settings.preset).nonhuman} - set(checksums or models):
+        newest.pop(later or "", None)  # an index from an older release has none
     profile = new_profile(settings, newest | models, folder, meta["epoch"])
     are_same = checksums == json.loads(profile.tables()["meta"][b"models"])
     if checksums and not are_same:

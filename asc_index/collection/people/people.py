@@ -21,7 +21,7 @@ from asc_index.collection.annotations.results import (
     RejectedList,
 )
 from asc_index.collection.annotations.roster import Roster, member_page, membership
-from asc_index.collection.annotations.store import set_hidden
+from asc_index.collection.annotations.store import bring_back, set_hidden
 from asc_index.collection.annotations.verdicts import clean_name
 from asc_index.collection.arguments import FACE, PathLike, each, one_or_many
 from asc_index.collection.catalog.catalog import Catalog, Result, reading, writing
@@ -219,7 +219,7 @@ class People:
 
     def unhide(self, whos: Who | Iterable[Who]) -> None:
         chosen = [*one_or_many(whos)]
-        self._edit("unhide", lambda c: set_hidden(c, _people(c, chosen), False))
+        self._edit("unhide", lambda c: bring_back(c, _people(c, chosen)))
 
     def history(self, offset: int = 0, limit: int | None = None) -> History:
         """The edits of people and of attribute marks, the latest first."""

@@ -11,6 +11,8 @@ from asc_index.display import count_of
 
 # What a face is, and does not have.
 _STATES = {name: name for name in ("male", "bald", "blurry", "senior")} | {
+    "animal": "an animal",
+    "artwork": "an artwork",
     "baby": "a baby",
     "child": "a child",
     "youth": "young",

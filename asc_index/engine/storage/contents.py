@@ -11,7 +11,12 @@ from numpy.typing import ArrayLike
 from asc_index.engine.spec import EngineSpec
 from asc_index.engine.storage.manifest import Manifest, count_key, table_key
 from asc_index.engine.storage.records import MAX_KEY_BYTES, Records, mirror_key
-from asc_index.engine.storage.rows import checked_ids, decode_probabilities, decode_vectors
+from asc_index.engine.storage.rows import (
+    checked_ids,
+    decode_probabilities,
+    decode_vectors,
+    has_value,
+)
 from asc_index.engine.storage.segment import Segment, group_by
 from asc_index.errors import DamagedIndexError, InputError, NotFoundError, UnknownAttributeError
 
@@ -126,6 +131,12 @@ class Contents:
         for segment, places, rows in self.find(ids):
             codes[places] = segment.columns(self.manifest.columns.values(), rows)
         return decode_probabilities(codes)
+
+    def ids_with(self, name: str) -> np.ndarray:
+        """The ids, in no order, of the rows that more likely have an attribute than not."""
+        column = column_number(self.manifest, name)
+        parts = [s.ids()[s.live() & has_value(s.column(column), True)] for s in self.segments()]
+        return np.concatenate([np.empty(0, np.int64), *parts])
 
     def numbers(self, name: str, ids: ArrayLike) -> np.ndarray:
         """A float64 an id, with NaN where unknown or if no row has such a number."""

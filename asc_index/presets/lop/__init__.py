@@ -90,4 +90,5 @@ PRESET = Preset(
     options=("descriptor",),
     pin=_check_descriptor,
     decisive=lambda setup: (setup.settings.descriptor, *finder_and_projection(setup)),
+    nonhuman="nonhuman-lop.npz",
 )

@@ -32,4 +32,5 @@ PRESET = Preset(
     recipe=FIRST_RECIPE,
     format1_recipe=FIRST_RECIPE,
     decisive=finder_and_projection,
+    nonhuman="nonhuman-resnet.npz",
 )

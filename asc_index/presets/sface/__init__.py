@@ -80,4 +80,5 @@ PRESET = Preset(
     pin=pin_recognizer,
     pinned_files=pinned_file,
     decisive=_decisive,
+    nonhuman="nonhuman-sface.npz",
 )

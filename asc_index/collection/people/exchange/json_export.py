@@ -33,9 +33,14 @@ def export_annotations(catalog: Catalog) -> bytes:
         for photo, aside in catalog.faces_aside().items()
         if (unplaced := [face for face in aside if face in faces])
     ]
-    hidden = catalog.hidden_people()
+    hidden = catalog.hiding_choices()
     named = (
-        _filled(id=person, name=catalog.person_name(person), hidden=person in hidden)
+        _filled(
+            id=person,
+            name=catalog.person_name(person),
+            hidden=hidden.get(person),
+            shown=hidden.get(person) is False,
+        )
         for person in sorted(people)
     )
     phrases = {name: lesson for name, lesson in lessons.items() if lesson}

@@ -29,6 +29,7 @@ class SavedPerson(_Record):
     id: int  # means something only inside the file
     name: Annotated[str, AfterValidator(clean_name)] | None = None
     hidden: bool = False
+    shown: bool = False  # although such a group starts hidden
 
 
 class SavedPlace(_Record):

@@ -191,6 +191,8 @@ class JsonImport(Import[SavedFace]):
         named = {people[p.id] for p in self.saved.people if p.name and p.id in people}
         there = filter(catalog.has_person, strangers)
         set_hidden(catalog, [p for p in there if p in named or not catalog.person_name(p)], True)
+        shown = (people[p.id] for p in self.saved.people if p.shown and p.id in people)
+        set_hidden(catalog, filter(catalog.has_person, shown), False)
         drop_if_empty(catalog, people.values())
         taken = (f for f, each in said.items() if each.tag.person is not None and not conflicts[f])
         return people, sum(catalog.tag(face).person == said[face].tag.person for face in taken)

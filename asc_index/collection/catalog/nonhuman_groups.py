@@ -1,0 +1,34 @@
+"""The groups of statues, paintings and animals, which start hidden.
+
+Nothing is stored of that. So it follows every regrouping, undo, correction and upgrade by itself.
+"""
+
+from collections import Counter
+
+import numpy as np
+
+from asc_index.attributes.names import NONHUMAN_ATTRIBUTES
+from asc_index.collection.catalog.records import attribute_key, key_number, number_key
+from asc_index.collection.catalog.tables import Tables
+
+
+def nonhuman_groups(tables: Tables) -> set[int]:
+    """The unnamed groups whose live faces are mostly no living person's, by count and by chance."""
+    rows = tables.transaction
+    # What the user taught under such a name may mean something else.
+    names = [name for name in NONHUMAN_ATTRIBUTES if attribute_key(name) not in tables.taught]
+    if not (names := [name for name in names if name in rows.attribute_names]):
+        return set()
+    flagged = np.unique(np.concatenate([rows.ids_with(name) for name in names]))
+    counts = Counter(tag.person for _, tag in tables.tags.among(flagged.tolist()))
+    columns, not_live = list(map(rows.attribute_names.index, names)), len(tables.shelved)
+
+    def is_nonhuman(person: int, count: int) -> bool:
+        entry = tables.people[person]
+        if entry.name or 2 * count < entry.faces - not_live:
+            return False
+        faces = np.array([key_number(key) for key in tables.members.keys(number_key(person))])
+        chances = rows.probabilities(faces[rows.contains(faces)])[:, columns].max(axis=1)
+        return 2 * count >= len(chances) and bool(chances.mean() > 0.5)
+
+    return {n for n, count in counts.items() if n is not None and is_nonhuman(n, count)}
