@@ -205,6 +205,8 @@ def _summary(report: "BuildReport", dry_run: bool) -> str:
         line += f" Grouping it again moved {count_of(report.regrouped, 'face')}."
     if report.paired:
         line += f" Took the JPEG for {count_of(report.paired, 'RAW file')}."
+    if report.trashed:
+        line += f" Left out {count_of(report.trashed, 'photo')} from the trash of Google Photos."
     return line + _passed_over(report.passed_over)
 
 

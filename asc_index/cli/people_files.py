@@ -77,6 +77,7 @@ def export(to: Path, folder: Path | None, as_json: bool, **options: bool) -> Non
     "source",
 )
 @option("--overwrite", "Let it overrule this index's annotations.")
+@option("--encoding NAME", "Of a text table that is not Unicode, such as cp1250.")
 @option(
     "--forget/--no-forget",
     "Erase for good what a JSON file says to forget.  [default: ask]",
@@ -86,13 +87,15 @@ def export(to: Path, folder: Path | None, as_json: bool, **options: bool) -> Non
 def import_(
     source: Path | None,
     overwrite: bool,
+    encoding: str | None,
     forget: bool | None,
     models: Path | None,
     folder: Path | None,
     as_json: bool,
 ) -> None:
-    """Read names from XMP face regions, from a spreadsheet, or from a JSON file of export.
+    """Read names from XMP, Google Takeout, a spreadsheet, or a JSON file of export.
 
+    A name without a box is placed by recognition: confirmed if that is sure, else suggested.
     A spreadsheet has the columns photo and person, and may add left, top, width and height.
 
     \b
@@ -105,7 +108,9 @@ def import_(
     people = open_index(folder, models).people
     with progress_bar("Importing") as progress:
         if source and _suffix(source) in _TABLES:
-            result = people.import_table(source, overwrite=overwrite, progress=progress)
+            result = people.import_table(
+                source, overwrite=overwrite, encoding=encoding, progress=progress
+            )
         elif source and _suffix(source) == ".json":
             from asc_index.collection.people.exchange.json_format import LARGEST_FILE
 
@@ -134,10 +139,19 @@ def import_(
     parts += [f"{count_of(result.drawn, 'face')} that the detector had missed"] * bool(result.drawn)
     parts += [count_of(result.marks, "attribute mark")] * bool(result.marks)
     erased = f" Erased {count_of(result.forgotten, 'forgotten face')}." if result.forgotten else ""
-    _report(as_json, result, result.skipped, f"{', '.join(parts)}.{erased}")
-    if result.faces:
-        say("Run 'asc-index people group' to find those people in other photos.")
-    elif result.skipped and not (result.drawn or result.marks or result.forgotten):
+    more = f" Suggested them for {count_of(result.suggested, 'more face')}." * bool(
+        result.suggested
+    )
+    _report(as_json, result, result.skipped, f"{', '.join(parts)}.{more}{erased}")
+    if result.passed_over:
+        rows = count_of(result.passed_over, "row")
+        say(f"Passed over {rows} with no name, or with no in the column 'confirmed'.")
+    say(*result.notes)
+    if result.faces or result.suggested:
+        say("See them with 'asc-index people list'. 'people group' sorts the other faces too.")
+    elif (result.skipped or result.passed_over) and not (
+        result.drawn or result.marks or result.forgotten
+    ):
         sys.exit(1)
 
 

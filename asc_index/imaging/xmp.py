@@ -12,6 +12,7 @@ LARGEST_PACKET = 32 << 20
 NAMESPACES = {
     "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
     "xmp": "http://ns.adobe.com/xap/1.0/",
+    "dc": "http://purl.org/dc/elements/1.1/",
     "exif": "http://ns.adobe.com/exif/1.0/",
     "tiff": "http://ns.adobe.com/tiff/1.0/",
     "photoshop": "http://ns.adobe.com/photoshop/1.0/",
@@ -21,6 +22,8 @@ NAMESPACES = {
     "MP": "http://ns.microsoft.com/photo/1.2/",
     "MPRI": "http://ns.microsoft.com/photo/1.2/t/RegionInfo#",
     "MPReg": "http://ns.microsoft.com/photo/1.2/t/Region#",
+    "Iptc4xmpExt": "http://iptc.org/std/Iptc4xmpExt/2008-02-29/",
+    "digiKam": "http://www.digikam.org/ns/1.0/",
     "ascIndex": "urn:asc-index:xmp:1/",
 }
 
@@ -59,6 +62,16 @@ class Xmp:
 
     def text(self, name: str) -> str:
         return text_of(self.holder(name), name)
+
+    def items(self, name: str) -> list[Element]:
+        """The members of a list."""
+        array = child_of(self.holder(name), name)
+        return [] if array is None else list(array.findall(f"*/{full_name('rdf:li')}"))
+
+    def texts(self, name: str) -> list[str]:
+        """Those of a list. Some programs write a list of one as plain text."""
+        texts = ["".join(item.itertext()).strip() for item in self.items(name)]
+        return list(filter(None, texts or [self.text(name)]))
 
 
 def full_name(name: str) -> str:

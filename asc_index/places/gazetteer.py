@@ -28,7 +28,7 @@ class Towns(NamedTuple):
     area: np.ndarray  # the one that follows its name, as in "Paris, Texas"
 
 
-class Area(NamedTuple):
+class Territory(NamedTuple):
     """A country, region or island, which is a set of towns."""
 
     name: str  # which no other place has
@@ -79,8 +79,8 @@ def towns() -> Towns:
 
 
 @cache
-def areas() -> list[Area]:
-    return [Area(*fields) for fields in json.loads(_text("areas"))]
+def areas() -> list[Territory]:
+    return [Territory(*fields) for fields in json.loads(_text("areas"))]
 
 
 @cache
