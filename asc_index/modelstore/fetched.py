@@ -1,23 +1,15 @@
-"""The models that are not ours to ship: where they are, and how to get them from their maker."""
+"""The models that are not ours to ship: where they are, and where their maker serves them."""
 
-import bz2
 import hashlib
-import time
-from collections.abc import Callable, Generator, Iterable
-from contextlib import closing, suppress
+import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 from asc_index.errors import ModelError
-from asc_index.modelstore.cache import cache_folder, remembered, replacing
+from asc_index.modelstore.cache import cache_folder, remembered
 
-_TIMEOUT_SECONDS = 30
-_CHUNK_BYTES = 1 << 16
 _LARGE_BYTES = 100_000_000
-_ABANDONED_SECONDS = 600
-_CUT_SHORT = "the download was cut short"
-_WRONG = "what came is not the pinned file"
+_HUB = "https://huggingface.co/"
 
 
 @dataclass(frozen=True)
@@ -34,6 +26,25 @@ class FetchedFile:
     @property
     def is_packed(self) -> bool:
         return self.url.endswith(".bz2")
+
+    def address(self, mirror: str | None = None) -> str:
+        """A `mirror` is one folder of files. `$HF_ENDPOINT` is a mirror of the whole hub."""
+        if mirror:
+            return f"{mirror.rstrip('/')}/{self.url.rpartition('/')[2]}"
+        if (hub := os.environ.get("HF_ENDPOINT")) and self.url.startswith(_HUB):
+            return f"{hub.rstrip('/')}/{self.url.removeprefix(_HUB)}"
+        return self.url
+
+    def unfinished_in(self, folder: Path) -> Path:
+        """Where its download gathers, as the server sends it."""
+        return folder / self.subfolder / f".{self.name}.download"
+
+    def bytes_begun(self, folder: Path) -> int:
+        """How much of it an unfinished download holds."""
+        try:
+            return min(self.unfinished_in(folder).stat().st_size, self.size - 1)
+        except OSError:
+            return 0
 
     def locate(self, models_dir: Path | None) -> Path | None:
         """The copy in `models_dir`, else the one in the cache. Its bytes are not checked."""
@@ -75,121 +86,4 @@ class FetchedFile:
 
     def by_hand(self) -> str:
         verb = "unpack" if self.is_packed else "download"
-        return f"{verb} {self.url} into a folder and name it with --models"
-
-
-class _DownloadError(Exception):
-    pass
-
-
-def fetch_files(
-    files: Iterable[FetchedFile],
-    folder: Path | None = None,
-    *,
-    url: str | None = None,
-    progress: Callable[[int, int], None] | None = None,
-) -> list[Path]:
-    """Download the files that `folder` (by default the cache) lacks, and return their paths.
-
-    A file appears only once it is whole and its hash is right, and one that fails does not stop
-    the others. `url` names a mirror: one folder with the makers' file names. `progress` counts
-    unpacked bytes.
-    """
-    folder = cache_folder() if folder is None else Path(folder)
-    wanted = [file for file in files if not file.is_at(file.within(folder))]
-    done, total = 0, sum(file.size for file in wanted)
-
-    def advance(count: int) -> None:
-        nonlocal done
-        done += count
-        if progress:
-            progress(done, total)
-
-    fetched, faults = [], {}
-    for file in wanted:
-        address = f"{url.rstrip('/')}/{file.url.rpartition('/')[2]}" if url else file.url
-        path, end = folder / file.subfolder / file.name, done + file.size
-        try:
-            _clear_abandoned(path)
-            with replacing(path) as output, closing(_chunks(address)) as chunks:
-                _unpack(file, chunks, output, advance)
-            fetched.append(path)
-        except _DownloadError as fault:
-            faults[file] = f"{address} ({fault})"
-            done = end
-        except OSError as error:
-            raise ModelError(f"cannot write {path}: {error.strerror or error}") from error
-    if faults:
-        by_hand = "put the files into a folder and name it with --models"
-        advice = next(iter(faults)).by_hand() if len(faults) == 1 else by_hand
-        kept = f"; fetched {', '.join(path.name for path in fetched)}" if fetched else ""
-        raise ModelError(f"cannot fetch {', '.join(faults.values())}: try again, or {advice}{kept}")
-    return fetched
-
-
-def _clear_abandoned(path: Path) -> None:
-    """Delete what killed downloads left."""
-    for partial in path.parent.glob(f".{path.name}.*.partial"):
-        with suppress(OSError):
-            if time.time() - partial.stat().st_mtime > _ABANDONED_SECONDS:
-                partial.unlink()
-
-
-def _chunks(address: str) -> Generator[bytes, None, None]:
-    """What the server sends. A broken connection is taken up again while that brings more."""
-    import requests
-
-    received = 0
-    while True:
-        start = received
-        headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
-        try:
-            with requests.get(
-                address, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS
-            ) as response:
-                if start and response.status_code != 206:
-                    raise _DownloadError(_CUT_SHORT)
-                response.raise_for_status()
-                for chunk in response.iter_content(_CHUNK_BYTES):
-                    received += len(chunk)
-                    yield chunk
-                return
-        except requests.HTTPError:
-            fault = f"the server answered {response.status_code}"
-        except requests.Timeout:
-            fault = "the server did not answer in time"
-        except requests.exceptions.SSLError:
-            fault = "the server's certificate is not trusted"
-        except requests.exceptions.ChunkedEncodingError:
-            fault = _CUT_SHORT
-        except requests.ConnectionError:
-            fault = _CUT_SHORT if start else "no connection"
-        except (requests.exceptions.MissingSchema, requests.exceptions.InvalidSchema):
-            fault = "an address starts with https:// or http://"
-        except requests.RequestException as error:
-            fault = str(error)
-        if received == start:
-            raise _DownloadError(fault)
-
-
-def _unpack(
-    file: FetchedFile, chunks: Iterable[bytes], output: BinaryIO, advance: Callable[[int], None]
-) -> None:
-    """Write the unpacked chunks, never more than the file's size."""
-    unpacker, digest, room = bz2.BZ2Decompressor(), hashlib.sha256(), file.size
-    for chunk in chunks:
-        try:
-            data = unpacker.decompress(chunk, max_length=room + 1) if file.is_packed else chunk
-        except OSError:
-            raise _DownloadError("what came is not a sound bzip2 file") from None
-        if len(data) > room:
-            raise _DownloadError(_WRONG)
-        room -= len(data)
-        digest.update(data)
-        output.write(data)
-        advance(len(data))
-        if unpacker.eof if file.is_packed else not room:
-            if digest.hexdigest() != file.sha256:
-                raise _DownloadError(_WRONG)
-            return
-    raise _DownloadError(_CUT_SHORT if file.is_packed else f"{_CUT_SHORT}, or is another file")
+        return f"{verb} {self.address()} into a folder and name it with --models"

@@ -1,5 +1,8 @@
 """ONNX Runtime sessions, on the processor or on an accelerator."""
 
+import contextlib
+import functools
+import io
 import os
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -12,6 +15,7 @@ if TYPE_CHECKING:
 CPU = "cpu"
 _SUFFIX = "ExecutionProvider"
 _REMOTE = {"azure"}  # it would send pictures to a service
+_NVIDIA = {"cuda", "tensorrt"}
 
 
 def _runtime() -> ModuleType:
@@ -53,9 +57,33 @@ def open_session(graph: bytes | str, device: str = CPU) -> "InferenceSession":
     options = runtime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4  # faults are raised, and need not be printed too
-    provider, number = provider_of(device), device.partition(":")[2]
-    chosen = (provider, {"device_id": int(number)}) if number else provider
-    session = runtime.InferenceSession(graph, options, [chosen], enable_fallback=False)
+    provider = provider_of(device)
+    name, number = provider.removesuffix(_SUFFIX).lower(), device.partition(":")[2]
+    if name in _NVIDIA:
+        _load_cuda()
+    chosen = provider, _provider_options(name, number)
+    try:
+        session = runtime.InferenceSession(graph, options, [chosen], enable_fallback=False)
+    except Exception as error:  # the runtime's errors have no common class
+        if name == CPU:
+            raise
+        cause = " ".join(str(error).split())
+        raise ModelError(f"the device {device} did not start: {cause}") from error
     if provider not in session.get_providers():  # the runtime would go on with the processor
         raise ModelError(f"the device {device} did not start: check its driver and libraries")
     return session
+
+
+def _provider_options(name: str, number: str) -> dict[str, str]:
+    if name == "coreml":
+        return {"ModelFormat": "MLProgram"}  # its default is the older, slower format
+    if not number:
+        return {}
+    return {"device_type": f"GPU.{number}"} if name == "openvino" else {"device_id": number}
+
+
+@functools.cache
+def _load_cuda() -> None:
+    """CUDA's libraries from pip are on no search path."""
+    with contextlib.redirect_stdout(io.StringIO()):  # its remarks would spoil `--json`
+        _runtime().preload_dlls()

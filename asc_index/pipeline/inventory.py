@@ -6,7 +6,8 @@ from pathlib import Path
 
 from asc_index.errors import ModelError
 from asc_index.modelstore.archive import unpack_arrays
-from asc_index.modelstore.fetched import FetchedFile, fetch_files
+from asc_index.modelstore.cache import cache_folder
+from asc_index.modelstore.fetched import FetchedFile
 from asc_index.pipeline.models import (
     ModelsDir,
     existing_models_folder,
@@ -44,7 +45,7 @@ def list_downloads(models_dir: ModelsDir = None) -> list[Download]:
     needs = {name: fetched_files(name) for name in preset_names()} | {WORDS: [*word_files.FILES]}
     for name, files in needs.items():
         left = sum(
-            file.size
+            file.size - file.bytes_begun(folder or cache_folder())
             for file in files
             if not (path := file.locate(folder)) or path.stat().st_size != file.size
         )
@@ -61,6 +62,8 @@ def fetch_models(
     progress: Callable[[int, int], None] | None = None,
 ) -> list[Path]:
     """Fetch a preset's files, the model for `words`, or with neither, every preset's files."""
+    from asc_index.modelstore.fetching import fetch_files  # slow to import
+
     files = fetched_files(preset and preset.lower()) if preset or not words else []
     files += word_files.FILES if words else ()
     return fetch_files(files, models_folder(models_dir), url=url, progress=progress)

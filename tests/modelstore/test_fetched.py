@@ -2,6 +2,7 @@ import bz2
 import hashlib
 import json
 import os
+import re
 import socket
 import threading
 from dataclasses import replace
@@ -15,9 +16,11 @@ from asc_index.cli.models import app
 from asc_index.errors import ModelError
 from asc_index.modelstore import fetched
 from asc_index.modelstore.cache import cache_folder, remembered
-from asc_index.modelstore.fetched import FetchedFile, fetch_files
+from asc_index.modelstore.fetched import FetchedFile
+from asc_index.modelstore.fetching import fetch_files
 from asc_index.pipeline import default_preset
 from asc_index.pipeline.inventory import Download, list_downloads, list_model_files
+from asc_index.pipeline.models import fetched_files
 from asc_index.presets.resnet.recipe import NETWORK
 from asc_index.words import files as word_files
 
@@ -49,7 +52,7 @@ def mirror():
             if server.breaks_after and (span := self.headers["Range"]):
                 body, status = body[int(span[6:-1]) :], 206
             self.send_response(status)
-            self.send_header("Content-Length", str(server.promised or len(body)))
+            self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body[: server.breaks_after])
 
@@ -57,7 +60,7 @@ def mirror():
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.status, server.body, server.promised, server.requests = 200, PACKED, None, []
+        server.status, server.body, server.requests = 200, PACKED, []
         server.breaks_after = None
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -81,7 +84,6 @@ def test_a_file_is_fetched_once_with_progress(mirror):
     [
         ({"status": 404}, "answered 404"),
         ({"body": PACKED[:-99]}, "cut short"),
-        ({"body": PACKED[:-99], "promised": len(PACKED)}, "cut short"),
         ({"body": b"<html>Sign in to this network</html>"}, "not a sound bzip2"),
         ({"body": bz2.compress(CONTENT[::-1])}, "not the pinned file"),
         ({"body": bz2.compress(bytes(5_000_000))}, "not the pinned file"),
@@ -125,6 +127,11 @@ def test_a_killed_download_is_cleared_and_a_running_one_is_not(mirror, tmp_path)
     killed.touch(), running.touch(), os.utime(killed, (0, 0))
     fetch_files([FILE], tmp_path, url=mirror.url)
     assert (killed.exists(), running.exists()) == (False, True)
+
+
+def test_every_address_names_a_commit():
+    for file in (*fetched_files(None), *word_files.FILES):
+        assert re.search("/[0-9a-f]{40}/", file.url)
 
 
 def test_a_folder_that_cannot_be_written_is_named(mirror, tmp_path):

@@ -6,7 +6,7 @@ NETWORK = FetchedFile(
     "dlib_face_recognition_resnet_model_v1.dat",
     22_466_066,
     "55533b28a95800a551ba546ba62fe69625c7e95a7061c338adffead08719da30",
-    "https://github.com/davisking/dlib-models/raw/master/"
+    "https://github.com/davisking/dlib-models/raw/2a61575dd45d818271c085ff8cd747613a48f20d/"
     "dlib_face_recognition_resnet_model_v1.dat.bz2",
 )
 

@@ -17,6 +17,7 @@ from asc_index import Index
 from asc_index.modelstore.fetched import FetchedFile
 from asc_index.presets import lop
 from asc_index.web import FirstRun
+from tests.modelstore.poor_line import poor_line
 from tests.web.page.driving import button, expect, press
 
 
@@ -194,3 +195,22 @@ def test_drawing_and_offline_on_a_phone(page, server, collection, offline):
         expect(page.locator("dialog.viewer header h2")).to_have_text(collection.markup.name)
     press(page, "Close")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_download_that_gave_up_goes_on_at_the_next_press(page, running, tmp_path, monkeypatch):
+    data, cut = bytes(3_000_000), 30 << 16
+    monkeypatch.setattr("asc_index.modelstore.download.WAITS", ())
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    first_run = FirstRun(tmp_path / "faces.asc", models=tmp_path)
+    with poor_line(data) as line:
+        file = FetchedFile("model.bin", len(data), hashlib.sha256(data).hexdigest(), line.url)
+        monkeypatch.setattr("asc_index.words.files.FILES", (file,))
+        line.faults = [{"cut": cut}, {"status": 503}]
+        with running(first_run) as server:
+            page.goto(server.address)
+            words = page.locator(".rows li", has_text="Search in words")
+            press(words, "Download 3 MB")
+            expect(page.get_by_text("answered 503; 65% is kept").first).to_be_visible()
+            press(words, "Download 1 MB")
+            expect(words).to_contain_text("Ready")
+    assert [start for _, start in line.requests] == [0, cut, cut]
