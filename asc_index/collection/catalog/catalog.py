@@ -10,6 +10,7 @@ import numpy as np
 
 from asc_index.collection.catalog import census
 from asc_index.collection.catalog.migration import migrate
+from asc_index.collection.catalog.nonhuman_groups import nonhuman_groups
 from asc_index.collection.catalog.records import (
     DIGEST_SIZE,
     FACE_ID_LIMIT,
@@ -50,6 +51,11 @@ class Catalog(Tables):
     def epoch(self) -> int:
         """It counts the changes of settings; 0 in an index of vectors."""
         return int(self.meta.get("epoch") or 0)
+
+    @property
+    def revision(self) -> str:
+        """It changes with the settings or with any model, even one that decides no vector."""
+        return f"{self.epoch} {self.meta.get('models')}"
 
     @property
     def grouping(self) -> dict[str, Any] | None:
@@ -280,7 +286,13 @@ class Catalog(Tables):
         return self.named.get(person)
 
     def hidden_people(self) -> set[int]:
-        return set(self.hidden.keys())
+        """The user's strangers, and the groups of statues and animals that nobody brought back."""
+        chosen = dict.fromkeys(nonhuman_groups(self), True) | self.hiding_choices()
+        return {person for person, is_hidden in chosen.items() if is_hidden}
+
+    def hiding_choices(self) -> dict[int, bool]:
+        """The people whom the user has hidden, or has brought back although they start hidden."""
+        return dict(self.hidden.items())
 
     def names(self) -> dict[int, str]:
         return dict(self.named.items())
@@ -308,8 +320,8 @@ class Catalog(Tables):
         return ids[~np.isin(ids, self.pairs()[1] if grouped is None else grouped)]
 
     def judged_people(self) -> set[int]:
-        """Those whom the user has named or hidden, or for whom a face was confirmed or rejected."""
-        others = {key_number(key[:8]) for key in self.rejections.keys()} | self.hidden_people()
+        """Those whom the user named, hid or showed, or for whom a face was judged."""
+        others = {key_number(key[:8]) for key in self.rejections.keys()} | {*self.hidden.keys()}
         people = self.people.items()
         return {n for n, entry in people if entry.name or entry.confirmed or n in others}
 

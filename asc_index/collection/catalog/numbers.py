@@ -6,12 +6,11 @@ import numpy as np
 
 # PHOTO holds the first 48 bits of the photo's digest. TAKEN_END is known only for a bare year,
 # month or day, and is its last second.
-TAKEN, TAKEN_END, LATITUDE, LONGITUDE, REGION, PHOTO = NUMBERS = (
+TAKEN, TAKEN_END, LATITUDE, LONGITUDE, PHOTO = NUMBERS = (
     "taken",
     "taken_end",
     "latitude",
     "longitude",
-    "region",
     "photo",
 )
 

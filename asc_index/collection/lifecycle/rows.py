@@ -73,7 +73,6 @@ class FaceRows:
                 local_seconds(known.taken) if known.taken else math.nan,
                 local_seconds(known.taken_end) if known.taken_end else math.nan,
                 *(known.location or (math.nan, math.nan)),
-                known.region or math.nan,
                 photo_number(photo),
             )
         return {

@@ -70,7 +70,7 @@ def content_of(path: str, epoch: int) -> Content:
     """Hash a file, and stamp it so that a later change cannot go unnoticed."""
     try:
         before = os.stat(path)
-        stamp = file_stamp(before, epoch)
+        stamp = file_stamp(path, before, epoch)
         is_lasting = is_settled(stamp)
         photo: bytes | Unreadable | None
         if not could_be_photo(path):
@@ -80,7 +80,7 @@ def content_of(path: str, epoch: int) -> Content:
         else:
             with open_regular(path) as file:
                 photo = digest_of(file)
-            if file_stamp(os.stat(path), epoch) != stamp:
+            if file_stamp(path, os.stat(path), epoch) != stamp:
                 return Content(NO_STAMP, CHANGED_WHILE_READ)
     except OSError as error:
         return Content(NO_STAMP, Unreadable(cause_of(error), lasting=False))
@@ -90,7 +90,6 @@ def content_of(path: str, epoch: int) -> Content:
 def with_metadata(content: Content, path: str, sidecars: Sequence[str]) -> Content:
     """Add what a photo's headers and sidecars say."""
     from asc_index.imaging.metadata import BY_NAME, read_metadata  # slow to import
-    from asc_index.places import region_of
 
     try:
         for each in (path, *sidecars):  # a share that falters must not wipe a date
@@ -98,7 +97,6 @@ def with_metadata(content: Content, path: str, sidecars: Sequence[str]) -> Conte
     except OSError as error:
         return Content(NO_STAMP, Unreadable(cause_of(error), lasting=False))
     taken, location, orientation, end, source, is_trashed = read_metadata(path, sidecars)
-    region = location and region_of(*location)
     dating = end, source, source == BY_NAME
-    metadata = CopyEntry(taken, location, region, orientation, bool(sidecars), *dating)
+    metadata = CopyEntry(taken, location, None, orientation, bool(sidecars), *dating)
     return content._replace(metadata=metadata, is_trashed=is_trashed)
