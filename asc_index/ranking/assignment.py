@@ -10,9 +10,9 @@ from asc_index.ranking.kinship import Kinship
 _PASSES, _ROUNDS = 12, 12
 _LISTED_ODDS = 20.0  # that a photo's one face is its one name's, if nothing else is known
 _NEW_LOOK = 2.0  # a name with so many faces is as likely as not to come in a new cluster next
-_LOOSE = 0.2  # the least share of anyone's faces that join none of their clusters
+_LOOSE = 0.1  # the least share of anyone's faces that join none of their clusters
 _WRONG_CLUSTER = 0.02  # the share of faces that a cluster holds by mistake
-_LOOKS_WEIGHT = 0.35  # the clusters have used the same evidence
+_LOOKS_WEIGHT = 0.7  # the clusters have used the same evidence
 _CLEAR_LEAD = 2  # photos; or one in which it is known
 _PAIRS_AT_ONCE = 1 << 16
 
@@ -58,6 +58,7 @@ def naming_chances(
     cells = np.unique(own * (names.max() + 1) + names, return_inverse=True)[1]
     sizes = np.bincount(clusters)[own] - 1  # without the face itself, as all that follows
     shares = (sizes + 1) / (len(clusters) + _NEW_LOOK)
+    is_anothers = np.bincount(own, is_known)[own] > np.bincount(cells, is_known)[cells]
     odds = np.full(len(faces), _LISTED_ODDS)
     for _ in range(_ROUNDS):
         chances = np.where(is_known, 1, share_out(odds, faces, mentions, 0))
@@ -65,7 +66,8 @@ def naming_chances(
         in_all = (np.bincount(names, chances)[names] - chances).clip(min=0)
         named = np.bincount(own, chances)[own] - np.bincount(faces, chances)[faces]
         unclaimed = 1 - (named - in_cluster) / (sizes + _WRONG_CLUSTER) * (1 - _WRONG_CLUSTER)
-        looks = _likeness(views, faces, names, chances) - kinship.cosine_at(-2, 0)
+        unclaimed[is_anothers] = _WRONG_CLUSTER
+        looks = _likeness(views, faces, names, chances) - kinship.cosine_at(-1, 0)
         trust = (1 - _LOOSE) * in_all / (in_all + _NEW_LOOK)
         support = trust * in_cluster / (shares * in_all + 1e-9) + 1 - trust
         support *= np.exp(_LOOKS_WEIGHT * trust * kinship.start[0] * looks)

@@ -105,8 +105,10 @@ class Neighbourhood:
     def hit_logits(self, hits: np.ndarray, facts_of: Callable[[np.ndarray], Facts]) -> np.ndarray:
         """For float64 vectors. `facts_of` gives the facts of some of their rows."""
         assert self.kinship.hits is not None
-        cosines = hits @ self.members.facts.vectors.T
-        logits = self.logits[cosines.argmax(axis=1)].astype(np.float64)
+        vectors = self.members.facts.vectors
+        likest = (cosines := hits @ vectors.T).argmax(axis=1)
+        # A member's copies share its verdict. Their likeness to the person only orders them.
+        logits = self.logits[likest] + (hits - vectors[likest]) @ self.expanded
         if len(rows := np.flatnonzero(cosines.max(axis=1) <= self.kinship.calibration.copy)):
             seen = self.see_hits(hits[rows], lambda some: facts_of(rows[some]))
             dates = self.kinship.date_logits(seen.facts, self.members.facts)

@@ -148,9 +148,8 @@ def test_it_is_the_default_and_an_index_moves_over_with_its_names(sface_models, 
         assert index.status().preset == "sface" and index.check() == []
         assert index.face(face).person == "First"
         assert index.face(marked).attributes["eyeglasses"] == 1
-        best = index.search(first)[:4]
-    assert all(hit.is_match for hit in best)
-    assert sorted(hit.path for hit in best) == sorted(map(str, first.parent.iterdir()))
+        matches = [hit.path for hit in index.search(first) if hit.is_match]
+    assert sorted(matches) == sorted(map(str, first.parent.iterdir()))
 
 
 def test_a_damaged_file_or_a_missing_device_changes_nothing(sface_models, tmp_path):

@@ -19,7 +19,7 @@ from asc_index.engine.upkeep.repair import Losses, repair_folder, unrepairable
 from asc_index.errors import DamagedIndexError
 from asc_index.pipeline import Settings, gather_models
 from asc_index.pipeline.models import RECIPE_FILE
-from asc_index.pipeline.preset import find_preset
+from asc_index.pipeline.preset import find_preset, kinship_file
 
 # The tables whose records nothing can replace, and what a record of each is.
 _ANNOTATIONS = {
@@ -104,8 +104,9 @@ def _mend_models(
         folder = Path(known)
     models = dict(catalog.models.items())
     newest = gather_models(settings, folder)
-    for later in {RECIPE_FILE, find_preset(settings.preset).nonhuman} - set(checksums or models):
-        newest.pop(later or "", None)  # an index from an older release has none
+    later = {RECIPE_FILE, kinship_file(settings.preset), find_preset(settings.preset).nonhuman}
+    for name in later - set(checksums or models):
+        newest.pop(name or "", None)  # an index from an older release has none
     profile = new_profile(settings, newest | models, folder, meta["epoch"])
     are_same = checksums == json.loads(profile.tables()["meta"][b"models"])
     if checksums and not are_same:

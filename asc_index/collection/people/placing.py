@@ -15,7 +15,7 @@ from asc_index.collection.search.person_search import kinship_of
 from asc_index.engine import Engine
 from asc_index.ranking.assignment import Options, are_told_apart, naming_chances
 
-_LIKELY, _SURE = 0.55, 0.95  # two names that always come together have half a chance for each face
+_LIKELY, _SURE = 0.52, 0.95  # two names that always come together have half a chance for each face
 _KNOWN_FACES = 32  # of each person's confirmed ones, from photos that list no names
 
 

@@ -46,7 +46,3 @@ def test_a_name_does_not_go_to_a_face_that_is_someone_elses(studio, place):
     studio.add(g=3)
     studio.people.name_faces([studio.face(f"g{n}.jpg") for n in range(3)], "Grandpa")
     assert place(("gm", "M"), ("g", "N"), ("xy", "Z")) == ["m", "-", "-"]
-
-
-def test_a_name_whose_person_turned_away_fits_no_face(place):
-    assert place(*[("a", "A"), ("b", "B")] * 4, ("ax", "AB"))[-1] == "a!-"

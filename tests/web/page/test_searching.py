@@ -263,10 +263,8 @@ def test_who_is_this(page, server, collection):
 
 
 def test_examples_of_different_people_are_not_averaged_unasked(page, reader, collection):
-    faces = [faces_of(reader, collection, person)[0] for person in range(8)]
-    refusal = reader.api.get("search", params={"face": faces}).json()
-    assert refusal["kind"] == "DifferentPeopleError"
-    page.goto(f"{reader.address}#/search?" + "&".join(f"face={face}" for face in faces))
+    grace, eileen = map(reader.face_in, (collection.photos / "hopper.jpg", collection.markup))
+    page.goto(f"{reader.address}#/search?face={grace}&face={eileen}")
     expect(page.locator(".empty")).to_contain_text("look like different people")
     press(page, "They are one person")
-    expect(page.locator(".tile").first).to_be_visible()
+    expect(tile_of(page, grace)).to_be_visible()

@@ -74,15 +74,20 @@ def test_no_block_is_too_heavy_and_none_could_take_a_linked_one(seed):
     assert loads.max() <= 40 < (loads[one] + loads[other])[one != other].min()
 
 
+def joining_cosine(run, elsewhere, flaw=0.0):
+    """The least at which two lone faces are one person."""
+    for cosine in np.arange(0.2, 0.9, 0.01):
+        pair = alike(cosine, np.random.default_rng(0)) + flaw * np.eye(128)[-1]
+        if len(set(run(pair, elsewhere=elsewhere)[0])) == 1:
+            return cosine
+
+
 def test_a_poor_face_needs_a_closer_match(run):
-    good = alike(0.5, np.random.default_rng(0))
-    poor = good + np.eye(128)[-1] * 0.05
-    assert [len(set(run(each, elsewhere=300)[0])) for each in (good, poor)] == [1, 2]
+    assert joining_cosine(run, 300) + 0.05 < joining_cosine(run, 300, flaw=0.05)
 
 
 def test_more_faces_elsewhere_need_a_closer_match(run):
-    pair = alike(0.5, np.random.default_rng(0))
-    assert [len(set(run(pair, elsewhere=n)[0])) for n in (100, 1_000_000)] == [1, 2]
+    assert joining_cosine(run, 100) + 0.05 < joining_cosine(run, 1_000_000)
 
 
 def test_bursts_longer_than_the_neighbour_list_are_joined(run):
@@ -109,11 +114,11 @@ def test_people_on_album_pages_are_one_cluster_each(run):
 
 
 def test_look_alikes_who_are_seen_side_by_side_are_two_people(run):
-    rng = np.random.default_rng(0)
-    people = np.tile([0, 1], 10)
-    vectors = unit(alike(0.7, rng)[people] + 0.7 * noise(rng, 20))
-    assert len(set(run(vectors)[0])) == 1
-    assert (together(run(vectors, pictures=np.arange(20) // 2)[0]) == together(people)).all()
+    rng, people, pictures = np.random.default_rng(0), np.tile([0, 1], 10), np.arange(20) // 2
+    sisters, twins = (unit(alike(each, rng)[people] + 0.7 * noise(rng, 20)) for each in (0.6, 0.7))
+    assert len(set(run(sisters)[0])) == len(set(run(twins)[0])) == 1
+    assert (together(run(sisters, pictures=pictures)[0]) == together(people)).all()
+    assert not together(run(twins, pictures=pictures)[0])[::2, 1::2].any()
 
 
 def test_confirming_more_of_a_persons_faces_pushes_none_out(run):

@@ -44,15 +44,15 @@ def test_regrouping_keeps_ids_and_names(grouped):
     assert listed(grouped.people) == [(2, "B", 3), (3, None, 9), (1, None, 7)]
 
 
-def test_two_faces_of_one_photo_are_two_people_unless_the_user_says_so(grouped):
+def test_a_person_and_their_mirror_image_are_one_unless_the_user_says_otherwise(grouped):
     grouped.shoot("mirror.jpg", "a", "a")
     grouped.build()
-    assert {grouped.person("mirror.jpg", place) for place in (0, 1)} == {1, None}
+    assert [grouped.person("mirror.jpg", place) for place in (0, 1)] == [1, 1]
     grouped.people.group()
-    assert {grouped.person("mirror.jpg", place) for place in (0, 1)} == {1, None}
-    grouped.people.confirm([face.face for face in grouped.faces("mirror.jpg")], 1)
+    assert [grouped.person("mirror.jpg", place) for place in (0, 1)] == [1, 1]
+    grouped.people.reject([grouped.faces("mirror.jpg")[1].face])
     grouped.people.group()
-    assert grouped.people.get(1).faces == 7
+    assert [grouped.person("mirror.jpg", place) for place in (0, 1)] == [1, None]
 
 
 def test_one_named_face_names_its_likes_at_the_next_grouping(grouped):
