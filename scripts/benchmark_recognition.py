@@ -64,13 +64,16 @@ class Faces:
         return nearest[chances >= MATCH]
 
     def fooled(self, queries, extra=None):
-        """The share of queries that get a match once their person's photos are taken out."""
+        """The share of queries that get a match once their person's photos are taken out.
+
+        Only a face with a label counts: LFW's people often stand behind each other.
+        """
         vectors = None if extra is None else np.vstack([self.vectors, extra])
         people = np.pad(self.people, (0, 0 if extra is None else len(extra)), constant_values=-1)
         others = (np.flatnonzero(people != people[query]) for query in queries)
-        return np.mean(
-            [self.matches(q, r, vectors).size > 0 for q, r in zip(queries, others, strict=True)]
-        )
+        found = (self.matches(q, rows, vectors) for q, rows in zip(queries, others, strict=True))
+        labelled = np.r_[self.central, len(self.people) : len(people)]
+        return np.mean([np.isin(each, labelled).any() for each in found])
 
     def kept(self, queries, among=None):
         """The share of the queries' other photos, of those with a face, that are matches."""

@@ -84,6 +84,8 @@ class Calibration:
     # The cosine needed for each unit of `likeness`: strangers who rise also spread.
     likeness_gain: float = 2.0
     rounds: int = 1  # of estimating it; more for an embedder whose strangers can pass for matches
+    # For such an embedder: how far below a face's likest other face most of its person's lie.
+    reach: float = 2.0
 
     @classmethod
     def untrained(cls, dim: int) -> "Calibration":
@@ -236,9 +238,12 @@ def _people_in(sample: Sample, calibration: Calibration) -> _People:
     own, cosines = calibration.excess_penalties(faces).clip(min=0), faces @ faces.T
     penalised = cosines - own[:, np.newaxis] - own
     is_copy, among_all = cosines > calibration.copy, 0.0
+    # Where most faces have a close double, those that are far less alike are other people.
+    least = np.median(np.where(is_copy, -1, cosines).max(axis=1, initial=-1)) if len(faces) else 0
+    least -= calibration.reach
     # Strangers who reach the bar pass for one person, so each estimate raises it for the next.
     for _ in range(calibration.rounds):
-        bar = calibration.even + calibration.likeness_gain * among_all
+        bar = max(calibration.even + calibration.likeness_gain * among_all, float(least))
         links = (penalised > bar) | is_copy
         matches = links / links.sum(axis=1, keepdims=True)
         # A chain of matches would not do: one look-alike in poor light would join two people.

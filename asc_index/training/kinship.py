@@ -73,8 +73,10 @@ def train_kinship(
     `evaluate` reads them. `ages` has a folder a person, with names such as `002A05` for age five.
     """
     pipeline = Pipeline(settings, gather_models(settings, models, missing_ok=True), models)
-    if not isinstance(ranker := pipeline.ranker, VectorRanker):
-        raise InputError(f"the {settings.preset} preset has no vectors to learn kinship from")
+    if kinship_file(settings.preset) not in pipeline.preset.model_names:
+        raise InputError(f"the {settings.preset} preset takes no kinship model: see --preset")
+    ranker = pipeline.ranker
+    assert isinstance(ranker, VectorRanker)
     faces = measure_kinship_faces(pipeline, [photos, *also], families, ages, strangers, progress)
     return write_kinship(pipeline, learn_kinship(faces, ranker.calibration), out)
 

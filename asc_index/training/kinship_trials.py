@@ -29,12 +29,12 @@ class Kind(NamedTuple):
     shots: tuple[int, ...] = (1,) * 8 + (3, 10)  # into which each photo is multiplied
 
 
-FAMILY = Kind(2400, 0.15, 60, 2, 3, 0.25)
+FAMILY = Kind(2400, 0.15, 60, 1.8, 3, 0.25)
 LIVES = Kind(1400, 0.3, 80, 3, 80, 0.7)
 PAGES = Kind(400, 0.3, 60, 1, 8, 0.2)  # of an album, which show one person many times
-LAMPS = Kind(900, 0.5, 70, 4, 30, 0.3, (1, 3, 5))  # everyone in the same poor conditions
-SITTINGS = Kind(500, 0.3, 70, 4, 60, 0.3, (3, 6, 10))  # one visit each to one photographer
-USUAL = Kind(0, 0.5, 40, 1.5, 0, 0)  # see `usual_searches`
+LAMPS = Kind(1100, 0.5, 70, 10, 30, 0.8, (1, 3, 5))  # everyone in the same poor conditions
+SITTINGS = Kind(500, 0.4, 70, 6, 60, 0.6, (3, 6, 10))  # one visit each to one photographer
+USUAL = Kind(0, 0.5, 40, 6, 0, 0)  # see `usual_searches`
 
 
 class Trial(NamedTuple):

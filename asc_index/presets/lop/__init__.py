@@ -2,22 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from asc_index.errors import ModelError
 from asc_index.modelstore.arrays import texts
 from asc_index.modelstore.cache import remembered
-from asc_index.pipeline.preset import (
-    Detector,
-    Embedder,
-    Fitter,
-    Preset,
-    Setup,
-    identity_file,
-    kinship_file,
-)
-from asc_index.presets.projected import projection_arrays, trained_calibration, trained_kinship
+from asc_index.pipeline.preset import Detector, Embedder, Fitter, Preset, Setup, identity_file
+from asc_index.presets.projected import projection_arrays, trained_calibration
 from asc_index.ranking.vector import VectorRanker
 
 if TYPE_CHECKING:
@@ -90,11 +82,10 @@ PRESET = Preset(
     _embedder,
     ATTRIBUTES_FILE,
     lambda setup: VectorRanker(
-        lambda: replace(trained_calibration(setup, format1_gain=2.2), rounds=3),
+        lambda: replace(trained_calibration(setup, format1_gain=2.2), rounds=3, reach=0.35),
         preference_step=0.06,
-        kinship=partial(trained_kinship, setup),
     ),
-    (DETECTOR_FILE, LANDMARKS_FILE, _IDENTITY_FILE, kinship_file("lop")),
+    (DETECTOR_FILE, LANDMARKS_FILE, _IDENTITY_FILE),
     fitter=regression_fitter,
     options=("descriptor",),
     pin=_check_descriptor,
