@@ -26,11 +26,12 @@ from asc_index.collection.catalog.records import FaceEntry, PhotoEntry
 from asc_index.collection.people.cluster.groups import join_new_faces
 from asc_index.evaluation import read_dataset
 from asc_index.evaluation.retrieval import IndexedDataset
-from asc_index.geometry import Box
+from asc_index.geometry import Box, Locator
 
 FACES_A_PHOTO = 2
 NEW_FACES = 1000
 _BATCH = 100_000
+_SPOT = Locator(0, Box(0, 0, 9, 9))
 
 
 def pairwise(truth, groups):
@@ -100,7 +101,7 @@ def add_faces(index, ids, vectors, is_new):
             photo = faces[0].to_bytes(8, "little") * 2
             catalog.photos[photo] = PhotoEntry(((100, 100),), tuple(faces), 1)
             for face in faces:
-                catalog.faces[face] = FaceEntry(photo, 0, Box(0, 0, 9, 9), False, np.empty(0))
+                catalog.faces[face] = FaceEntry(photo, _SPOT, False, np.empty(0))
                 if is_new:
                     catalog.unsorted[face] = b""
 

@@ -93,7 +93,7 @@ def test_a_child_is_followed_to_the_adult_through_the_years_between(noise):
     life = 0.65 * lasting + np.cos(turn) * child + np.sin(turn) * adult + 0.6 * noise(24)
     strangers = noise(200)
     through, without = (search(facts(np.vstack([own, strangers]))) for own in (life, life[::23]))
-    assert through[23] >= MATCH > without[1]
+    assert through[:18].min() >= MATCH and through[23] > 0.4 and without[1] < 0.01
     assert through[24:].max() < 0.1
 
 

@@ -24,6 +24,7 @@ from asc_index.ranking.kinship import Kinship
 BLOCK = 160  # faces
 _STANDING = 8  # faces that stand for a cluster
 _WORTH_A_LOOK = -4.0  # the first logit of two neighbours, below which they cause no block
+_FEW_STRANGERS = 1000  # among more faces that bar rises, or every face's nearest would pass it
 _MOST_PASSES = 12
 _QUERIES_AT_ONCE = 8192
 _SEEN_TWICE = 0.995  # the chance at which two faces of one picture pass for one person
@@ -112,7 +113,8 @@ class _Clustering:
         size = len(standing) + self._rules.elsewhere
         members = csr_array((np.ones(len(standing), "f4"), (self.roots[standing], standing)))
         among = None if len(standing) == count else np.sort(standing)
-        least, sure = (kinship.cosine_at(each, size) for each in (_WORTH_A_LOOK, -_WORTH_A_LOOK))
+        least = kinship.cosine_at(_WORTH_A_LOOK + max(np.log(size / _FEW_STRANGERS), 0), size)
+        sure = kinship.cosine_at(-_WORTH_A_LOOK, size)
         links, scores, is_found = [], [], np.zeros(count, bool)
         for start in range(0, len(pending), _QUERIES_AT_ONCE):
             batch = pending[start : start + _QUERIES_AT_ONCE]
