@@ -7,13 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from asc_index.engine import tie_order
-from asc_index.ranking.calibration import size_logit
+from asc_index.ranking.calibration import Calibration, size_logit
 from asc_index.ranking.gallery import UNNAMED, Facts, Gallery, originals, unit
 from asc_index.ranking.kinship import LARGEST_TRAINED, SHARPNESS, SURE, Kinship, Seen, chances_of
 
 NEIGHBOURS = 96
 _CLOSEST = 24  # are kept, however many faces the person has; and as many examples
 _STILL_LIKELY = 0.2  # with such a chance for the last neighbour, the person has more faces
+_HOPELESS = 0.02
 _PEOPLES_COSINE = 2  # its row among a hit's terms
 _EXAMPLES = -1  # their group, if they have no name
 
@@ -55,6 +56,7 @@ def gather_members(gallery: Gallery, examples: Facts, kinship: Kinship) -> Membe
     # The query's first copy tells where the query is from. A burst would crowd out the rest.
     rows = np.flatnonzero(found.cosines <= calibration.copy)
     closest, others = rows[:_CLOSEST], rows[_CLOSEST:]
+    others = others[found.cosines[others] > _hopeless(calibration, gallery.size)]
     chosen = np.argsort(tie_order(found.photos[others]), kind="stable")[: NEIGHBOURS - _CLOSEST]
     first = [0] if found.cosines[0] > calibration.copy else []
     near = gallery.facts(found.ids[np.r_[first, closest, others[np.sort(chosen)]].astype(int)])
@@ -62,6 +64,11 @@ def gather_members(gallery: Gallery, examples: Facts, kinship: Kinship) -> Membe
     copies = len(found.ids) - len(rows) - len(first)
     size = (gallery.size - copies) * (len(chosen) + 1) / (len(others) + 1)
     return Members(faces[originals(faces.vectors, calibration.copy)], len(examples), size)
+
+
+def _hopeless(calibration: Calibration, size: float) -> float:
+    """In a large index, the cosine below which faces are not worth the time to look them up."""
+    return calibration.cosine_at(_HOPELESS, int(size)) if size > LARGEST_TRAINED else -1
 
 
 def _with_origins(examples: Facts, near: Facts, copy: float) -> Facts:
@@ -124,8 +131,9 @@ class Neighbourhood:
 
     def see_hits(self, hits: np.ndarray, facts_of: Callable[[np.ndarray], Facts]) -> Seen:
         """Those that are far from the person are not worth looking up."""
-        calibration = self.kinship.calibration
-        is_near = hits @ self.expanded > calibration.far
+        calibration, is_named = self.kinship.calibration, self.members.facts.people[0] != UNNAMED
+        least = -1 if is_named else _hopeless(calibration, self.size)
+        is_near = hits @ self.expanded > max(calibration.far, least)
         near, far = np.flatnonzero(is_near), np.flatnonzero(~is_near)
         facts = Facts.joined([facts_of(near), Facts.of(hits[far])])[np.argsort(np.r_[near, far])]
         penalties = np.zeros(len(hits))

@@ -294,6 +294,9 @@ class Catalog(Tables):
         """The people whom the user has hidden, or has brought back although they start hidden."""
         return dict(self.hidden.items())
 
+    def has_names(self) -> bool:
+        return bool(len(self.named))
+
     def names(self) -> dict[int, str]:
         return dict(self.named.items())
 

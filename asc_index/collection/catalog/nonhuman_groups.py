@@ -21,14 +21,14 @@ def nonhuman_groups(tables: Tables) -> set[int]:
         return set()
     flagged = np.unique(np.concatenate([rows.ids_with(name) for name in names]))
     counts = Counter(tag.person for _, tag in tables.tags.among(flagged.tolist()))
-    columns, not_live = list(map(rows.attribute_names.index, names)), len(tables.shelved)
+    not_live = len(tables.shelved)
 
     def is_nonhuman(person: int, count: int) -> bool:
         entry = tables.people[person]
         if entry.name or 2 * count < entry.faces - not_live:
             return False
         faces = np.array([key_number(key) for key in tables.members.keys(number_key(person))])
-        chances = rows.probabilities(faces[rows.contains(faces)])[:, columns].max(axis=1)
+        chances = rows.probabilities(faces[rows.contains(faces)], names).max(axis=1)
         return 2 * count >= len(chances) and bool(chances.mean() > 0.5)
 
     return {n for n, count in counts.items() if n is not None and is_nonhuman(n, count)}

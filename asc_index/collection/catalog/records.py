@@ -327,6 +327,7 @@ class Tag(NamedTuple):
         return pack_json(self.fields())
 
     @classmethod
+    @lru_cache(maxsize=4096)  # a person's faces have the same few tags
     def unpack(cls, data: bytes) -> Self:
         return cls.of(json.loads(data))
 

@@ -1,5 +1,6 @@
 """What an index knows of its faces that bears on who they are."""
 
+from functools import cache
 from zlib import crc32
 
 import numpy as np
@@ -13,10 +14,16 @@ from asc_index.ranking.gallery import UNNAMED, YOUTH, Facts
 def facts_of(catalog: Catalog, ids: np.ndarray) -> Facts:
     """Of live faces. A person's number comes from the name, so that all shards agree on it."""
     facts = unnamed_facts_of(catalog, ids)
-    if len(catalog.named):
+
+    @cache
+    def number(person: int) -> int:
+        name = catalog.person_name(person)
+        return crc32(comparable_name(name).encode()) + 1 if name else UNNAMED
+
+    if catalog.has_names():
         for row, tag in catalog.tags_among(ids.tolist()):
-            if tag.confirmed and (name := catalog.person_name(tag.person or 0)):
-                facts.people[row] = crc32(comparable_name(name).encode()) + 1
+            if tag.confirmed:
+                facts.people[row] = number(tag.person)
     return facts
 
 
@@ -25,9 +32,7 @@ def unnamed_facts_of(catalog: Catalog, ids: np.ndarray) -> Facts:
     rows = catalog.transaction
     years, youth = year_of(rows.numbers(TAKEN, ids)), np.zeros((len(ids), len(YOUTH)), np.float32)
     if (is_dated := ~np.isnan(years)).any():
-        known = dict(zip(rows.attribute_names, rows.probabilities(ids[is_dated]).T, strict=True))
-        for column, name in enumerate(YOUTH):
-            youth[is_dated, column] = np.nan_to_num(known.get(name, 0))
+        youth[is_dated] = np.nan_to_num(rows.probabilities(ids[is_dated], YOUTH))
     pictures = np.array(catalog.pictures_of(ids.tolist()), np.int64)
     return Facts(ids, rows.vectors(ids), pictures, np.full(len(ids), UNNAMED), years, youth)
 

@@ -3,7 +3,7 @@
 import contextlib
 import difflib
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -124,12 +124,13 @@ class Contents:
             found.update(zip(places.tolist(), segment.codewords(rows), strict=True))
         return [found[place] for place in range(len(found))]
 
-    def probabilities(self, ids: ArrayLike) -> np.ndarray:
-        """A row an id and a column an attribute, with NaN where unknown."""
-        ids = checked_ids(ids)
-        codes = np.empty((len(ids), len(self.manifest.columns)), np.uint16)
+    def probabilities(self, ids: ArrayLike, names: Sequence[str] | None = None) -> np.ndarray:
+        """A row an id and a column an attribute, or one of `names`, with NaN where unknown."""
+        ids, columns = checked_ids(ids), self.manifest.columns
+        wanted = list(map(columns.get, columns if names is None else names))
+        codes = np.empty((len(ids), len(wanted)), np.uint16)
         for segment, places, rows in self.find(ids):
-            codes[places] = segment.columns(self.manifest.columns.values(), rows)
+            codes[places] = segment.columns(wanted, rows)
         return decode_probabilities(codes)
 
     def ids_with(self, name: str) -> np.ndarray:

@@ -246,7 +246,9 @@ def slices(count: int, step: int) -> Iterator[slice]:
 
 def group_by(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Each distinct label, with the places where it stands."""
-    if len(labels):
+    if len(labels) and (labels == labels[0]).all():  # as in an index of one segment
+        yield int(labels[0]), np.arange(len(labels))
+    elif len(labels):
         order = np.argsort(labels, kind="stable")
         for places in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
             yield int(labels[places[0]]), places
