@@ -1,6 +1,6 @@
 """Vectors, codewords and attributes in; ids and scores out. docs/engine.md has the design."""
 
-from asc_index.engine.conditions import AnyOf, Between, Condition, Likely, Near, Unknown
+from asc_index.engine.conditions import AnyOf, Between, Condition, Likely, Near, Unknown, Unrated
 from asc_index.engine.engine import Engine
 from asc_index.engine.search.reader import Reader
 from asc_index.engine.spec import CodewordQuery, EngineSpec
@@ -22,6 +22,7 @@ __all__ = [
     "Near",
     "Reader",
     "Unknown",
+    "Unrated",
     "Writer",
     "is_index",
     "tie_order",

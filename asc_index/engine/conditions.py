@@ -1,4 +1,4 @@
-"""Filters for a search's `where`. A row whose value is unknown passes only `Unknown`."""
+"""Filters for a search's `where`. An unknown value passes only `Unknown` or `Unrated`."""
 
 import math
 from dataclasses import dataclass
@@ -62,10 +62,17 @@ class Unknown:
 
 
 @dataclass(frozen=True)
+class Unrated:
+    """The probability of the attribute `name` is not known."""
+
+    name: str
+
+
+@dataclass(frozen=True)
 class AnyOf:
     """At least one of the conditions is met."""
 
     conditions: tuple["Condition", ...]
 
 
-Condition = Between | Likely | Near | Unknown | AnyOf
+Condition = Between | Likely | Near | Unknown | Unrated | AnyOf

@@ -36,6 +36,9 @@ class Commit:
         self.epoch = epoch
         self._searcher: Searcher | None = None
         self._plain: RowSpace | None = None
+        self.annex: Commit | None = None
+        if manifest.annex:
+            self.annex = Commit(manifest.annex, version, epoch)
 
     @property
     def has_searcher(self) -> bool:
@@ -73,6 +76,10 @@ class Reader(Contents):
     def version(self) -> tuple[int, int]:
         """The generation, and the commit within it."""
         return self._commit.version
+
+    @property
+    def annex(self) -> "Reader | None":
+        return Reader(self.records, self._commit.annex) if self._commit.annex else None
 
     def _live_commit(self) -> Commit:
         try:

@@ -22,6 +22,7 @@ from asc_index.engine.conditions import (
     Likely,
     Near,
     Unknown,
+    Unrated,
 )
 from asc_index.engine.storage.contents import Contents, column_number
 from asc_index.engine.storage.manifest import Manifest
@@ -147,6 +148,8 @@ class RowSpace:
                 return _on_sphere(latitude, longitude) @ self._positions >= least
             case Unknown(name):
                 return np.isnan(self._number(contents, name))
+            case Unrated(name):
+                return np.asarray(self._codes(contents, name) == UNKNOWN)
             case AnyOf(conditions):
                 met = np.zeros(self.extent, bool)
                 for each in conditions:

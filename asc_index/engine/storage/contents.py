@@ -142,6 +142,11 @@ class Contents:
         return Contents(self.records, self.manifest.side) if self.manifest.side else None
 
     @property
+    def annex(self) -> "Contents | None":
+        """The rows of the second kind, as those of an index of their own."""
+        return Contents(self.records, self.manifest.annex) if self.manifest.annex else None
+
+    @property
     def side_count(self) -> int:
         return self.side.size if self.side else 0
 

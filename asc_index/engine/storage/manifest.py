@@ -17,7 +17,8 @@ MAX_PARTITION = 3  # attributes; with more, a part would have too few atoms
 CALIBRATED_TOP = 10
 MAX_SEGMENT_BYTES = 160 << 20  # of vectors or codewords: this bounds the memory of a merge
 
-FIRST_SIDE_NUMBER = 1 << 40  # the segments of side vectors are numbered apart from all others
+# The segments of the annex and of side vectors are numbered apart from all others.
+_FIRST_ANNEX_NUMBER, _FIRST_SIDE_NUMBER = 1 << 31, 1 << 40
 
 MANIFEST_KEY = b"m"
 ARRAYS = b"a"
@@ -127,11 +128,24 @@ class Manifest:
     side: "Manifest | None" = None  # side vectors are rows of their own, with the same ids
     mirrored: list[str] = field(default_factory=list)  # tables
     format: int = 1
+    annex: "Manifest | None" = None  # rows of a second kind, with only numbers and side vectors
 
     @classmethod
     def empty(cls, spec: EngineSpec) -> "Manifest":
         columns = {name: number for number, name in enumerate(spec.attributes, 1)}
         return cls(spec, columns, next_number=len(columns) + 1)
+
+    @classmethod
+    def empty_annex(cls) -> "Manifest":
+        return cls(EngineSpec(codeword_count=1), {}, _FIRST_ANNEX_NUMBER)
+
+    def empty_side(self, spec: EngineSpec) -> "Manifest":
+        is_annex = self.next_number >= _FIRST_ANNEX_NUMBER
+        return Manifest(spec, {}, _FIRST_SIDE_NUMBER * (1 + is_annex))
+
+    def parts(self) -> list["Manifest"]:
+        """Itself, and all that are nested in it."""
+        return [self, *(part for each in (self.side, self.annex) if each for part in each.parts())]
 
     @classmethod
     def load(cls, records: Records) -> "Manifest":
@@ -151,8 +165,8 @@ class Manifest:
             if dictionary["calibration"] is not None:
                 dictionary["calibration"] = EffortCurve(**dictionary["calibration"])
             fields["dictionary"] = DictionaryInfo(**dictionary)
-        if fields.get("side") is not None:
-            fields["side"] = cls._parse(fields["side"])
+        for nested in filter(fields.get, ("side", "annex")):
+            fields[nested] = cls._parse(fields[nested])
         return cls(**fields)
 
     def _is_sound(self) -> bool:
@@ -180,7 +194,11 @@ class Manifest:
         sound &= 1 <= self.format <= FORMAT
         if side := self.side:
             sound &= side._is_sound() and side.spec.holds_vectors
-            sound &= not (side.side or side.dictionary or side.columns or side.number_columns)
+            sound &= not (
+                side.parts()[1:] or side.dictionary or side.columns or side.number_columns
+            )
+        if annex := self.annex:
+            sound &= annex._is_sound() and not (annex.annex or annex.dictionary or annex.columns)
         distinct = len(set(numbers)) == len(numbers)
         return sound and distinct and _well_typed(self) and max([0, *numbers]) < self.next_number
 

@@ -62,10 +62,12 @@ class Segment:
 
     def _put_codewords(self, codewords: list[np.ndarray]) -> None:
         """In whichever form is smaller."""
-        from asc_index.engine.storage.codewords import fill_tile, invert_codewords
-
         starts = np.cumsum([0, *map(len, codewords)])
         self.put("word_starts", starts.astype(np.uint32))
+        if not starts[-1]:  # as in the annex, which should not cost the import of numba
+            return self.put("buckets", np.zeros(self.bucket_count + 1, np.uint32))
+        from asc_index.engine.storage.codewords import fill_tile, invert_codewords
+
         self.info.postings, count = int(starts[-1]), self.spec.codeword_count
         self.info.bitmaps = count * -(-len(codewords) // 64) < self.info.postings
         if self.info.bitmaps:
@@ -219,6 +221,8 @@ class Segment:
         if self.info.bitmaps:
             return self._codewords_in_bitmaps(rows)
         starts = self.word_starts()
+        if not self.info.postings:
+            return [np.empty(0, np.uint32)] * len(rows)
         pieces: dict[int, np.ndarray] = {}
         codewords = []
         for start, stop in zip(starts[rows].tolist(), starts[rows + 1].tolist(), strict=True):

@@ -9,13 +9,7 @@ from numpy.typing import ArrayLike
 
 from asc_index.engine.spec import EngineSpec, check_attribute_names
 from asc_index.engine.storage.contents import Contents, column_number
-from asc_index.engine.storage.manifest import (
-    FIRST_SIDE_NUMBER,
-    Manifest,
-    array_prefix,
-    count_key,
-    table_key,
-)
+from asc_index.engine.storage.manifest import Manifest, array_prefix, count_key, table_key
 from asc_index.engine.storage.postings import delete_postings
 from asc_index.engine.storage.records import Records, mirror_key
 from asc_index.engine.storage.rows import (
@@ -175,9 +169,8 @@ class Writer(Contents):
         if len(strangers := ids[~self.contains(ids)]):
             raise NotFoundError(f"the id {strangers[0]} is not in the index")
         _refuse_repeats(ids)
-        manifest = self.manifest.side or Manifest(
-            EngineSpec(np.atleast_1d(vectors).shape[-1]), {}, FIRST_SIDE_NUMBER
-        )
+        spec = EngineSpec(np.atleast_1d(vectors).shape[-1]) if not self.side else self.side.spec
+        manifest = self.manifest.side or self.manifest.empty_side(spec)
         rows = make_rows(manifest.spec, (), ids, vectors, None, None)
         self.manifest.side, side = manifest, Writer(self.records, manifest)
         side.remove(ids)
@@ -188,6 +181,18 @@ class Writer(Contents):
         for segment in self.side.segments() if self.side else ():
             segment.delete()
         self.manifest.side = None
+
+    @property
+    def annex(self) -> "Writer | None":
+        return Writer(self.records, self.manifest.annex) if self.manifest.annex else None
+
+    def add_to_annex(self, ids: ArrayLike, numbers: Mapping[str, ArrayLike]) -> None:
+        """Add rows of the second kind. The first call starts the annex, even with no rows."""
+        manifest = self.manifest.annex or Manifest.empty_annex()
+        annex, ids = Writer(self.records, manifest), checked_ids(ids)
+        annex.add(ids, codewords=[()] * len(ids), numbers=numbers)
+        annex._store_waiting()
+        self.manifest.annex = manifest
 
     def segments(self) -> list[Segment]:
         self._store_waiting()
@@ -208,7 +213,7 @@ class Writer(Contents):
             self.manifest.dictionary = None
 
     def reset(self, spec: EngineSpec) -> None:
-        """Drop all rows and columns, and go on with another spec. Tables stay."""
+        """Drop all rows and columns, and go on with another spec. Tables and the annex stay."""
         self.remove(self.ids())
         self.drop_dictionary()
         manifest = self.manifest
@@ -240,8 +245,9 @@ class Writer(Contents):
         self._count_changes.clear()
         if not self.manifest.segments:
             self.drop_dictionary()
-        if not self.side_count:
-            self.manifest.side = None
+        for part in self.manifest.parts():
+            if part.side and not part.side.size:
+                part.side = None
         self.manifest.save(self.records)
 
 

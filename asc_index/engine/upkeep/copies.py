@@ -3,7 +3,8 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Iterable, Iterator, Mapping
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from asc_index.engine.spec import EngineSpec
@@ -12,7 +13,6 @@ from asc_index.engine.storage.environment import Environment, Transaction, new_e
 from asc_index.engine.storage.manifest import (
     ARRAYS,
     COUNTS,
-    FIRST_SIDE_NUMBER,
     MANIFEST_KEY,
     Manifest,
     array_prefix,
@@ -56,7 +56,10 @@ def fill_backup(source: Contents, path: Path) -> list[str]:
 
 
 def fill_rewritten(source: Writer, spec: EngineSpec | None, path: Path) -> None:
-    """Copy the tables and, unless `spec` is new, the live rows in as few segments as hold them."""
+    """Copy the tables and, unless `spec` is new, the live rows in as few segments as hold them.
+
+    The annex is copied either way.
+    """
     source.finish()
     with new_environment(path) as target:
         store_all(target, _tables(source, [], mirrors=True))
@@ -65,6 +68,8 @@ def fill_rewritten(source: Writer, spec: EngineSpec | None, path: Path) -> None:
         else:
             mirrored = source.manifest.mirrored
             _start(target, dataclasses.replace(Manifest.empty(spec), mirrored=mirrored))
+        if annex := source.annex:
+            _copy_annex(annex, target)
         store_all(target, [*_verified(source, mirror_key(COUNTS)), *_verified(source, COUNTS)])
         store_all(target, _tables(source, []))
 
@@ -77,21 +82,38 @@ def _copy_rows(source: Writer, target: Environment) -> None:
     info = source.manifest.dictionary
     if info and info.saw_removed_rows:  # an atom may be little more than one removed vector
         info = None
-    _start(target, dataclasses.replace(source.manifest, segments=[], dictionary=info, side=None))
+    _start(target, dataclasses.replace(_without_rows(source.manifest), dictionary=info))
     if info:
         store_all(target, _verified(source, array_prefix(info.number)))
-    for group in fewest_groups(source.segments()):
-        write_to(target, functools.partial(merge_segments, group))
-    for group in fewest_groups(source.side.segments() if source.side else []):
-        write_to(target, functools.partial(_copy_side_vectors, group))
+    _copy_segments(source, target, lambda manifest: manifest)
     while write_to(target, take_step):
         pass
 
 
-def _copy_side_vectors(sources: list[Segment], writer: Writer) -> None:
-    side = writer.manifest.side or Manifest(sources[0].spec, {}, FIRST_SIDE_NUMBER)
-    writer.manifest.side = side
-    merge_segments(sources, Writer(writer.records, side))
+def _copy_annex(source: Writer, target: Environment) -> None:
+    write_to(target, lambda to: setattr(to.manifest, "annex", _without_rows(source.manifest)))
+    _copy_segments(source, target, operator.attrgetter("annex"))
+
+
+def _without_rows(manifest: Manifest) -> Manifest:
+    return dataclasses.replace(manifest, segments=[], side=None, annex=None)
+
+
+def _copy_segments(
+    source: Writer, target: Environment, home: Callable[[Manifest], Manifest]
+) -> None:
+    """The rows of `source` and their side vectors, into one part of the target's manifest."""
+
+    def copy(group: list[Segment], is_side: bool, writer: Writer) -> None:
+        part = home(writer.manifest)
+        if is_side:
+            part.side = part.side or part.empty_side(group[0].spec)
+            part = part.side
+        merge_segments(group, Writer(writer.records, part))
+
+    for rows in filter(None, (source, source.side)):
+        for group in fewest_groups(rows.segments()):
+            write_to(target, functools.partial(copy, group, rows is not source))
 
 
 def _verified(source: Contents, prefix: bytes) -> Iterator[Record]:

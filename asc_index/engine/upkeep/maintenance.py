@@ -36,7 +36,7 @@ def write_to(environment: Environment, change: Callable[[Writer], Any], commit: 
 def due_step(manifest: Manifest) -> Step | None:
     if _needs_dictionary(manifest):
         return Step.LEARN
-    if next_merge(manifest) or (manifest.side and next_merge(manifest.side)):
+    if any(map(next_merge, manifest.parts())):
         return Step.MERGE
     if manifest.dictionary is None:
         return None
@@ -73,7 +73,7 @@ def take_step(writer: Writer) -> bool:
     manifest = writer.manifest
     step = due_step(manifest)
     if step is Step.MERGE:
-        owner = writer if next_merge(manifest) or not writer.side else writer.side
+        owner = Writer(writer.records, next(filter(next_merge, manifest.parts())))
         due = next_merge(owner.manifest)
         sources = [segment for segment in owner.segments() if segment.info in due]
         merge_segments(sources, owner)

@@ -152,15 +152,18 @@ def _mend_rows(writer: Writer, losses: Losses) -> None:
         writer.drop_dictionary()
     for segment in writer.segments():
         _mend_segment(writer, segment, losses)
-    owners = [each.number for each in manifest.segments]
+    if annex := writer.annex:  # the mender makes its rows and numbers again
+        for segment in annex.segments():
+            _mend_segment(annex, segment, Losses())
+    for rows in filter(None, (writer, annex)):
+        if side := rows.side:
+            before = side.size
+            for segment in side.segments():
+                _mend_segment(side, segment, Losses())
+            side.remove(side.ids()[~rows.contains(side.ids())])
+            losses.side_vectors += before - side.size
+    owners = [each.number for part in manifest.parts() for each in part.segments]
     owners += [manifest.dictionary.number] if manifest.dictionary else []
-    if side := writer.side:
-        before = side.size
-        for segment in side.segments():
-            _mend_segment(side, segment, Losses())
-        side.remove(side.ids()[~writer.contains(side.ids())])
-        losses.side_vectors = before - side.size
-        owners += [each.number for each in side.manifest.segments]
     listed = set(map(array_prefix, owners))
     for key in records.keys(ARRAYS):
         if key[: len(array_prefix(0))] not in listed:

@@ -65,16 +65,16 @@ def _broken_references(
             a[1] != b[1] or a[0][1:] != b[0][1:] for a, b in zip_longest(*copies, fillvalue=_END)
         ):
             yield f"the table '{table}' differs from its mirror"
-    parts = [contents, contents.side] if contents.side else [contents]
+    parts = [Contents(contents.records, each) for each in manifest.parts()]
     listed = [each.number for part in parts for each in part.manifest.segments]
     if manifest.dictionary:
         listed.append(manifest.dictionary.number)
         StoredDictionary.load(contents.records, manifest.dictionary, manifest.spec.dim)
     if owners != {array_prefix(number) for number in listed}:
         yield "its manifest does not list the segments and dictionaries that it holds"
-    if not np.isin(contents.side_ids(), contents.ids()).all():
-        yield "a side vector belongs to no row"
     for part in parts:
+        if not np.isin(part.side_ids(), part.ids()).all():
+            yield "a side vector belongs to no row"
         if (np.diff(part.ids()) == 0).any():
             yield "an id is in two segments"
         for segment in part.segments():
@@ -106,6 +106,8 @@ def _segment_faults(contents: Contents, segment: Segment) -> Iterator[str]:
 
 
 def _postings_match_codewords(segment: Segment) -> bool:
+    if not segment.info.postings:
+        return not (segment.word_starts().any() or segment.buckets().any())
     from asc_index.engine.storage.codewords import invert_codewords
 
     def whole(part: str) -> np.ndarray:
