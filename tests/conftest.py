@@ -11,7 +11,7 @@ from asc_index.modelstore.cache import cache_folder
 from asc_index.pipeline.models import models_folder
 from asc_index.presets.sface.recipe import SFACE, YUNET
 
-pytest_plugins = ["tests.studio", "tests.completeness"]
+pytest_plugins = ["tests.studio", "tests.colours", "tests.completeness"]
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 

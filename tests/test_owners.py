@@ -11,7 +11,7 @@ from asc_index.collection.catalog.typed_table import StoredTable
 
 SOURCE = Path(asc_index.__file__).parent
 WRITERS = {
-    "lifecycle": "photos faces crops appearance shelved shelved_words unplaced removed",
+    "lifecycle": "photos faces crops appearance shelved shelved_words overviews unplaced removed",
     "annotations": "people named groups hidden tags members rejections unsorted joined marks "
     "taught phrases adjustments history undone diffs heirs retracted",
     "indexing": "models",

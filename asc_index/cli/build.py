@@ -42,7 +42,9 @@ def _parse_shard(text: str) -> tuple[int, int]:
 @option("--dry-run", "Count what would change, and change nothing.")
 @option("--retry-failed", "Read the unreadable files again.")
 @option("--upgrade", "Move the index to this release's models.")
-@option("--words/--no-words", "Make every face searchable in words, now and later.", default=None)
+@option(
+    "--words/--no-words", "Make all photos and faces searchable in words from now on.", default=None
+)
 @option("--shard I/N", "Make a new index that takes share I (from 0) of N.", _parse_shard)
 @settings_options()
 @together(CLUSTER, WORKERS, DEVICE, MODELS, INDEX_AND_JSON)
@@ -91,7 +93,9 @@ def build(
             dry_run=dry_run,
             settings=chosen_settings(index.profile.settings, **chosen),
             progress=partial(bar, "Indexing"),
-            words_progress=partial(bar, "Faces are searchable. Describing them for words"),
+            words_progress=partial(
+                bar, "Faces are searchable. Describing photos, then faces, for words"
+            ),
             **options,
         )
     if report.excluded and not exclude:
@@ -169,6 +173,9 @@ def _say_troubles(as_json: bool, report: "BuildReport", dry_run: bool) -> None:
         say(f"Skipped {failure.path}: {failure.reason}")
     for path in report.offline:
         say(f"Offline: {path} is missing or empty. Its photos stay in the index.")
+    if report.undescribed_photos:
+        photos = count_of(report.undescribed_photos, "photo")
+        say(f"Not searchable by scene until their files are back: {photos}.")
     if report.undescribed:
         faces = count_of(report.undescribed, "face")
         say(f"Not searchable in words until their photos are back: {faces}.")
@@ -195,6 +202,8 @@ def _summary(report: "BuildReport", dry_run: bool) -> str:
         line += f" Found {count_of(report.faces, 'face')}."
     if report.faceless:
         line += f" No face in {count_of(report.faceless, 'photo')}."
+    if report.described_photos:
+        line += f" Made {count_of(report.described_photos, 'photo')} searchable by scene."
     if report.described:
         line += f" Made {count_of(report.described, 'face')} searchable in words."
     if report.redated:

@@ -32,6 +32,19 @@ _ONE_PERSON = together(
     query_options(name for name, form in FORMS.items() if form.is_personal),
 )
 
+# The help's sections, each with its options in order.
+_SECTIONS = {
+    "Who": "--person --face --at --and --not --without-person --only --faces --min-chance",
+    "What the face shows": "--with --without --prefer --text --not-text",
+    "What the photo shows": "--scene --not-scene --caption",
+    "When and where": "--from --to --place --near --under",
+    "Which hits, in what order": "--top --all --best --sort --each-face",
+    "Where they go": "--sheet --whole-photos --copy-to --link-to --numbered --paths --csv --json",
+    "General": "--index --models --help",
+    "For experts": "--explain --same-person --no-expand --exact --effort --plan --device "
+    "--scheduler --timeout --partial",
+}
+
 
 @click.command()
 @_ONE_PERSON
@@ -41,6 +54,13 @@ def _companion() -> None:
 
 class _Search(click.Command):
     """Each `--and` starts another person, who takes the images and own options that follow it."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        by_flag = {flag: each for each in self.get_params(ctx) for flag in each.opts}
+        for title, flags in _SECTIONS.items():
+            records = (by_flag[flag].get_help_record(ctx) for flag in flags.split())
+            with formatter.section(title):
+                formatter.write_dl(list(filter(None, records)))
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = (each for each in self.params if not getattr(each, "is_flag", True))
@@ -70,7 +90,7 @@ class _Search(click.Command):
 @_ONE_PERSON
 @option(
     "--and ...",
-    "Another person in the same photo, given by the images and the options above that follow it.",
+    "Another person in the same photo: their images, --person, --face, --at, --with or --without.",
     name="together",
 )
 @query_options(name for name, form in FORMS.items() if not form.is_personal)
@@ -80,6 +100,7 @@ class _Search(click.Command):
 @option("--whole-photos", "On the sheet, show photos and not faces.")
 @option("--copy-to DIR", "Copy the photos there.", PATH)
 @option("--link-to DIR", "Link to them there.", PATH)
+@option("--numbered", "Start the copies' or links' names with their place among the hits.")
 @together(option("--paths", "Print only the photos' paths.", name="as_paths"), CSV, JSON)
 @option(
     "--index DIR",
@@ -105,7 +126,7 @@ def search(
     models: Path | None,
     **asked: Any,
 ) -> None:
-    """Find faces by example, name, attributes, words, date or place.
+    """Find faces and photos by example, name, attributes, words, scene, date or place.
 
     \b
     Examples:
@@ -114,9 +135,12 @@ def search(
       asc-index search her.jpg --with smiling --and him.jpg --with hat
       asc-index search --person "Grace Hopper" --from 1983 --to 1984 --copy-to album
       asc-index search --text "a red scarf" --place Lisbon
+      asc-index search --person Ada --text laughing --scene "a picnic" --without-person Bob
+      asc-index search --person Ada --best 50 --sort date --copy-to slides --numbered
     """
     output = Output(**{name: asked.pop(name) for name in Output._fields})
-    images, has_words = asked.pop("image"), asked["text"] or asked["not_text"]
+    images = asked.pop("image")
+    has_words = any(asked[name] for name in ("text", "not_text", "scene", "not_scene"))
     for is_wrong, message in (
         (
             output.as_csv + output.as_json + output.as_paths > 1,
@@ -124,19 +148,25 @@ def search(
         ),
         (output.copy_to and output.link_to, "choose one of --copy-to and --link-to"),
         (asked["top"] and wants_all, "choose one of --top and --all"),
+        (asked["best"] and wants_all, "choose one of --best and --all"),
+        (asked["best"] and asked["top"], "choose one of --best and --top"),
+        (
+            output.numbered and not (output.copy_to or output.link_to),
+            "--numbered needs --copy-to or --link-to",
+        ),
         (whole_photos and not sheet, "--whole-photos needs --sheet"),
         (whole_photos and explain, "choose one of --whole-photos and --explain"),
         (explain and scheduler, "--explain works on local indexes only"),
         (explain and has_words, "--explain cannot split the score of words"),
         (
             not (images or any(asked[name] for name, form in FORMS.items() if form.selects)),
-            "give an image, --face, --person, --text or a filter to search by",
+            "give an image, --face, --person, --text, --scene or a filter to search by",
         ),
     ):
         refuse_if(is_wrong, message)
     options = _keywords(wants_all or output.is_export, **asked)
     missing, explanations = None, []
-    with progress_bar("Describing faces") if has_words else nullcontext() as options["progress"]:
+    with progress_bar("Describing") if has_words else nullcontext() as options["progress"]:
         if scheduler is None:
             from asc_index.collection.search.access import hold_search
 

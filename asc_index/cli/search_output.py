@@ -24,6 +24,7 @@ class Output(NamedTuple):
     as_paths: bool
     copy_to: Path | None
     link_to: Path | None
+    numbered: bool
 
     @property
     def is_export(self) -> bool:
@@ -72,7 +73,10 @@ def show_hits(
     sys.stdout.flush()
     say(*(f"Partial result: {shard}: {why}" for shard, why in (missing or {}).items()), *hits.notes)
     if hits.coverage == 1 and hits:
-        say("The words covered 100% of the faces searched.")
+        say(f"The words covered 100% of the {'faces' if hits[0].box else 'photos'} searched.")
+    if hits.coverage is not None and 0 < hits.matches_end < len(hits):
+        first = count_of(hits.matches_end, "hit matches", "hits match")
+        say(f"The first {first}; the others are only the nearest.")
     if hits.remaining:
         more = count_of(hits.remaining, "more match remains", "more matches remain")
         say(f"{more}: raise --top, or use --all.")
@@ -86,7 +90,7 @@ def _fill_album(hits: "Hits", output: Output) -> "tuple[Album | None, list[str]]
         return None, []
     from asc_index.collection.search.album import copy_photos, link_photos
 
-    album = (link_photos if output.link_to else copy_photos)(hits, folder)
+    album = (link_photos if output.link_to else copy_photos)(hits, folder, output.numbered)
     added = count_of(len(album.added), "photo")
     line = f"Linked {added} in {folder}" if output.link_to else f"Copied {added} to {folder}"
     return album, [line + f"; it held {album.present:,} already" * bool(album.present) + "."]
@@ -119,7 +123,7 @@ def _row(hits: "Hits", hit: "Hit") -> dict[str, object]:
         "person": hit.label,
         "and": ", ".join(each.label or str(each.face) for each in hit.together),
         "taken": hit.taken and hit.taken[:10],
-        "box": ",".join(map(str, hit.box)),
+        "box": hit.box and ",".join(map(str, hit.box)),
         "page": hit.page or None,
         "path": hit.path + f" (+{copies} more)" * bool(copies),
     }

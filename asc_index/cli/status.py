@@ -42,6 +42,8 @@ def _lines(whole: "Status") -> list[str]:
         lines.append("A build is running, or was cut short: 'asc-index build' finishes it.")
     if whole.newer_models:
         lines.append("Newer models are there: 'asc-index build --upgrade' keeps all annotations.")
+    if whole.words or whole.described_photos:
+        lines.append(f"Photos searchable by scene: {whole.described_photos:,} of {whole.photos:,}")
     if whole.words or whole.described:
         advice = "; 'asc-index build --words' does the rest" * (whole.described < whole.faces)
         lines.append(f"Faces searchable in words: {whole.described:,} of {whole.faces:,}{advice}")

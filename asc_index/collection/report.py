@@ -57,6 +57,8 @@ class BuildReport(AsDict):
     faces: int = 0  # described in this run
     described: int = 0  # faces made searchable in words in this run
     undescribed: int = 0  # faces that wait for that, as their photos could not be read
+    described_photos: int = 0  # the same two for whole photos, which are searched by their scenes
+    undescribed_photos: int = 0
     passed_over: dict[str, int] = field(default_factory=dict)  # videos and pictures, by suffix
     failed: list[Failure] = field(default_factory=list)
     gone: list[str] = field(default_factory=list)  # the paths of the missing

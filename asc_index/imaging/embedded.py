@@ -1,4 +1,4 @@
-"""Find the EXIF data, XMP packets and other dates in a photo's file, without reading its pixels.
+"""Find the EXIF data, XMP packets, dates and captions in a photo's file, without its pixels.
 
 Pillow does not open RAW files, decodes a PNG to reach what follows its pixels, and takes longer
 over a camera's EXIF than all of this does.
@@ -25,6 +25,8 @@ Tags: TypeAlias = dict[int, bytes | tuple[float, ...]]
 
 IPTC_CREATED, IPTC_DIGITISED, PNG_CREATED = "DateCreated", "DigitalCreationDate", "Creation Time"
 HEIF_ORIENTATION = "irot"
+CAPTIONS = ("IPTC", "Title", "Description")  # the last two are PNG's
+WINDOWS_CAPTIONS = (Tag.XPTitle, Tag.XPSubject, Tag.XPComment, Tag.XPKeywords)
 
 _IPTC_TAGS = (Tag.IPTCNAA, Tag.ImageResources)
 # GPS tags have a numbering of their own, which meets none of the others here.
@@ -32,6 +34,7 @@ _WANTED = frozenset(
     {Tag.Make, Tag.Orientation, Tag.DateTime, Tag.DateTimeOriginal, Tag.DateTimeDigitized}
     | {GPS.GPSLatitudeRef, GPS.GPSLatitude, GPS.GPSLongitudeRef, GPS.GPSLongitude}
     | {Tag.OffsetTimeOriginal, GPS.GPSDateStamp, GPS.GPSTimeStamp}
+    | {Tag.ImageDescription, Tag.UserComment, *WINDOWS_CAPTIONS}
     | {Tag.XMLPacket, IFD.Exif, IFD.GPSInfo, *_IPTC_TAGS}
 )
 _TYPES = {1: "s", 2: "s", 3: "H", 4: "I", 5: "II", 7: "s", 10: "ii", 12: "d", 13: "I"}
@@ -49,12 +52,15 @@ _IPTC_DATES = {
     )
     for name, date, time in ((IPTC_CREATED, 55, 60), (IPTC_DIGITISED, 62, 63))
 }
+_IPTC_CAPTIONS = (b"\2\x05", b"\2\x69", b"\2\x78", b"\2\x19")  # title, headline, caption, keyword
+# The first dataset: of bare data, in Photoshop's block, or the one that gives the version.
+_IPTC_START = re.compile(b"(?s)(?:^|8BIM\4\4.{6,262}?)(?=\x1c[\1\2])|(?=\x1c\2\0\0\2)")
 
 
 class Embedded(NamedTuple):
     tags: Tags  # the few EXIF tags that we use
     packets: list[bytes]
-    texts: dict[str, str]  # the dates of IPTC and of PNG, and a HEIC's own orientation
+    texts: dict[str, str]  # the dates and captions of IPTC and PNG, and a HEIC's own orientation
 
 
 def read_embedded(file: BinaryIO) -> Embedded:
@@ -75,7 +81,7 @@ def read_embedded(file: BinaryIO) -> Embedded:
                 with suppress(struct.error, OverflowError, ValueError, OSError):
                     _read_exif(block, found.tags)
     for data in map(found.tags.get, _IPTC_TAGS):
-        found.texts.update(_iptc_dates(data) if isinstance(data, bytes) else {})
+        found.texts.update(_iptc_texts(data) if isinstance(data, bytes) else {})
     if isinstance(packet := found.tags.get(Tag.XMLPacket), bytes):
         found.packets.append(packet)
     return found
@@ -120,6 +126,24 @@ def _read_exif(file: BinaryIO, tags: Tags) -> None:
                 tags[tag] = values[0] if code == "s" else values
 
 
+def decoded_text(data: bytes) -> str:
+    """Programs seldom declare an encoding: what is not UTF-8 is most often Windows' Latin."""
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.decode("cp1252", "replace")
+
+
+def _iptc_texts(data: bytes) -> dict[str, str]:
+    captions, at = [], start.end() if (start := _IPTC_START.search(data)) else len(data)
+    while data[at : at + 1] == b"\x1c":
+        end = at + 5 + int.from_bytes(data[at + 3 : at + 5])
+        if data[at + 1 : at + 3] in _IPTC_CAPTIONS:
+            captions.append(decoded_text(data[at + 5 : end]))
+        at = end
+    return _iptc_dates(data) | ({CAPTIONS[0]: "\n".join(captions)} if captions else {})
+
+
 def _iptc_dates(data: bytes) -> dict[str, str]:
     """Those in IPTC data or in any block that wraps it, written as EXIF would.
 
@@ -148,7 +172,7 @@ def _in_jpeg(file: BinaryIO) -> _Blocks:
     while len(head := file.read(4)) == 4 and head[0] == 0xFF and head[1] != 0xDA:
         length = max(int.from_bytes(head[2:]) - 2, 0)
         if head[1] == 0xED:
-            yield _iptc_dates(file.read(length))
+            yield _iptc_texts(file.read(length))
         elif head[1] != 0xE1:
             file.seek(-3 if head[1] == 0xFF else length, os.SEEK_CUR)  # FF is padding
         elif (segment := file.read(length)).startswith(b"Exif\0"):
@@ -179,7 +203,7 @@ def _in_png_text(kind: bytes, chunk: bytes) -> _Blocks:
     keyword, _, data = chunk.partition(b"\0")
     name = keyword.decode("latin-1")
     profile = name.removeprefix("Raw profile type ").lower() if name.startswith("Raw ") else ""
-    if not (profile or name in ("XML:com.adobe.xmp", PNG_CREATED)):
+    if not (profile or name in ("XML:com.adobe.xmp", PNG_CREATED, *CAPTIONS)):
         return
     is_packed = kind == b"zTXt" or (kind == b"iTXt" and data[0])
     text = data[2:].split(b"\0", 2)[2] if kind == b"iTXt" else data[kind == b"zTXt" :]
@@ -188,8 +212,10 @@ def _in_png_text(kind: bytes, chunk: bytes) -> _Blocks:
         text = bytes.fromhex(text.lstrip(b"\n").split(b"\n", 2)[2].decode())
     if name == PNG_CREATED:
         yield {name: text[:100].decode("latin-1").strip()}
+    elif name in CAPTIONS:
+        yield {name: decoded_text(text)}
     elif profile in ("iptc", "8bim"):
-        yield _iptc_dates(text)
+        yield _iptc_texts(text)
     elif profile in ("", "xmp") or text.startswith(_JPEG_XMP):
         yield text.removeprefix(_JPEG_XMP)
     elif profile in ("exif", "app1"):
@@ -249,7 +275,7 @@ def _near_start(file: BinaryIO) -> _Blocks:
         for match in re.finditer(re.escape(mark), head):
             if head[match.start() - 4 : match.start()] != b"CMT3":  # Canon's own tags, in CR3
                 yield io.BytesIO(head[match.start() : match.start() + 0x10000])
-    yield _iptc_dates(head)
+    yield _iptc_texts(head)
     if start := _XMP_START.search(head):
         head += b"" if _XMP_END.search(head, start.end()) else file.read(LARGEST_PACKET)
         if end := _XMP_END.search(head, start.end()):

@@ -1,4 +1,4 @@
-"""When and where a photo was taken, by its own headers, its sidecars and its name."""
+"""When and where a photo was taken, and its caption, by its headers, sidecars and name."""
 
 import math
 import os
@@ -23,12 +23,15 @@ from asc_index.imaging.dates import (
     parse_png_date,
 )
 from asc_index.imaging.embedded import (
+    CAPTIONS,
     HEIF_ORIENTATION,
     IPTC_CREATED,
     IPTC_DIGITISED,
     PNG_CREATED,
+    WINDOWS_CAPTIONS,
     Embedded,
     Tags,
+    decoded_text,
     read_embedded,
 )
 from asc_index.imaging.formats import RAW_SUFFIXES, suffix_of
@@ -38,7 +41,14 @@ from asc_index.imaging.takeout import parse_takeout
 from asc_index.imaging.xmp import Xmp
 
 BY_NAME = "the file's name"
+LONGEST_CAPTION = 8000  # characters
 
+_XMP_CAPTIONS = ("dc:title", "photoshop:Headline", "dc:description", "dc:subject")
+_XMP_WORDS = (b"Date", b"GPS", b"Orientation", b"title", b"Headline", b"description", b"subject")
+# What cameras and scientific programs leave where a caption would be.
+_NO_CAPTION = re.compile(
+    r'\s*(\{"|<\?xml|ImageJ=|DCIM[\\/]|([A-Z]+ )*(DIGITAL CAMERA|DSC)\W*$|default\W*$)'
+)
 _NUMBER = r"(\d+(?:\.\d*)?)"
 _ANGLE = re.compile(rf"([-+]?){_NUMBER}(?:,{_NUMBER}(?:,{_NUMBER})?)? *([NSEW]?)")
 
@@ -52,6 +62,7 @@ class Metadata(NamedTuple):
     taken_end: datetime | None = None  # the last second, if only a year, month or day is known
     date_source: str | None = None
     is_trashed: bool = False
+    caption: str | None = None  # its titles, captions and keywords, a line each
 
 
 class _Claims(NamedTuple):
@@ -63,6 +74,7 @@ class _Claims(NamedTuple):
     location: tuple[float, float] | None = None
     orientation: int | None = None
     is_trashed: bool = False
+    captions: Sequence[str] = ()
 
 
 def read_metadata(path: str, sidecars: Sequence[str] = ()) -> Metadata:
@@ -72,7 +84,7 @@ def read_metadata(path: str, sidecars: Sequence[str] = ()) -> Metadata:
         embedded = read_embedded(file)
     own = [_from_exif(embedded.tags)]
     for packet in embedded.packets:
-        if any(word in packet for word in (b"Date", b"GPS", b"Orientation")):
+        if any(word in packet for word in _XMP_WORDS):
             with suppress(AscIndexError):
                 own.append(_from_xmp(Xmp(packet), "XMP"))
     own.append(_from_texts(embedded.texts))
@@ -88,7 +100,7 @@ def read_metadata(path: str, sidecars: Sequence[str] = ()) -> Metadata:
     repeated = stored or 1, _orientation(embedded.texts.get(HEIF_ORIENTATION, ""))
     orientation = turned if turned and turned not in repeated else None
     is_trashed = any(claim.is_trashed for claim in beside)
-    return Metadata(taken, location, orientation, end, source, is_trashed)
+    return Metadata(taken, location, orientation, end, source, is_trashed, _caption(claims))
 
 
 def sidecar_orientation(path: str) -> int | None:
@@ -102,6 +114,29 @@ def _dates_taken(claims: Sequence[_Claims]) -> list[Dated]:
     taken = [claim.taken for claim in claims if claim.taken]
     created = [claim.created for claim in claims if claim.created]
     return [each for each in created if taken and is_long_before(each, taken[0])] + taken + created
+
+
+def _caption(claims: Iterable[_Claims]) -> str | None:
+    """Each line once, as programs write one text in several places."""
+    texts = (text for claim in claims for text in claim.captions if not _NO_CAPTION.match(text))
+    lines = (line for text in texts for line in text.splitlines())
+    spaced = (re.sub(r"[\s\0-\x1f\x7f\ud800-\udfff\ufeff]+", " ", line).strip() for line in lines)
+    return "\n".join(dict.fromkeys(filter(None, spaced)))[:LONGEST_CAPTION] or None
+
+
+def _exif_captions(tags: Tags) -> list[str]:
+    def data(tag: int) -> bytes:
+        return value if isinstance(value := tags.get(tag), bytes) else b""
+
+    texts = [decoded_text(data(Tag.ImageDescription))]
+    texts += [data(tag).decode("utf-16-le", "ignore") for tag in WINDOWS_CAPTIONS]
+    code, comment = data(Tag.UserComment)[:8], data(Tag.UserComment)[8:]
+    if code == b"UNICODE\0":  # in either byte order; a text's high bytes vary the less
+        is_big = len(set(comment[::2])) < len(set(comment[1::2]))
+        texts.append(comment.decode("utf-16-be" if is_big else "utf-16-le", "ignore"))
+    elif code == b"ASCII\0\0\0":  # under no code, cameras keep binary data there
+        texts.append(decoded_text(comment))
+    return texts
 
 
 def _from_exif(tags: Tags) -> _Claims:
@@ -130,6 +165,7 @@ def _from_exif(tags: Tags) -> _Claims:
             _degrees(numbers(GPS.GPSLongitude), text(GPS.GPSLongitudeRef), "EW"),
         ),
         _orientation(str(numbers(Tag.Orientation)[0])),
+        captions=_exif_captions(tags),
     )
 
 
@@ -149,6 +185,7 @@ def _from_xmp(xmp: Xmp, source: str) -> _Claims:
         or parse_date(xmp.text("exif:GPSTimeStamp"), "GPS", "Z"),
         _location(angle("exif:GPSLatitude", "NS"), angle("exif:GPSLongitude", "EW")),
         _orientation(xmp.text("tiff:Orientation")),
+        captions=[text for name in _XMP_CAPTIONS for text in xmp.texts(name)],
     )
 
 
@@ -158,6 +195,7 @@ def _from_texts(texts: Mapping[str, str]) -> _Claims:
         created=parse_date(created, "IPTC"),
         digitised=parse_date(digitised, "IPTC's date of digitising")
         or parse_png_date(texts.get(PNG_CREATED, ""), "PNG's creation time"),
+        captions=[texts.get(name, "") for name in CAPTIONS],
     )
 
 
@@ -165,7 +203,8 @@ def _from_takeout(data: bytes) -> _Claims:
     takeout = parse_takeout(data)
     location = next(filter(None, starmap(_location, takeout.positions)), None)
     taken = believable(takeout.taken, "Takeout's JSON") if takeout.taken else None
-    return _Claims(taken, location=location, is_trashed=takeout.is_trashed)
+    captions = [takeout.description]
+    return _Claims(taken, location=location, is_trashed=takeout.is_trashed, captions=captions)
 
 
 def _from_sidecar(sidecar: str, photo: str) -> _Claims:

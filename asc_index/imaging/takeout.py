@@ -15,6 +15,7 @@ class Takeout(NamedTuple):
     positions: tuple[tuple[float, float], ...] = ()  # the user's correction, then the camera's
     people: tuple[str, ...] = ()
     is_trashed: bool = False
+    description: str = ""  # its "title" is only the file's name
 
 
 def parse_takeout(data: bytes) -> Takeout:
@@ -34,4 +35,6 @@ def parse_takeout(data: bytes) -> Takeout:
         names = (each.get("name") for each in fields["people"] if isinstance(each, dict))
         people = [name for name in names if isinstance(name, str) and name.strip()]
     is_trashed = isinstance(fields, dict) and fields.get("trashed") is True
-    return Takeout(taken, tuple(positions), tuple(people), is_trashed)
+    written = fields.get("description") if isinstance(fields, dict) else None
+    description = written if isinstance(written, str) else ""
+    return Takeout(taken, tuple(positions), tuple(people), is_trashed, description)

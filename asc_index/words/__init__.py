@@ -1,1 +1,1 @@
-"""SigLIP, a model of pictures and texts, for finding faces by a description."""
+"""SigLIP, a model of pictures and texts, for finding faces and photos by a description."""

@@ -30,6 +30,7 @@ TOKENIZER = _file(
 )
 FILES = (WEIGHTS, TOKENIZER)
 STATISTICS_FILE = "words-statistics.npz"  # ours, made by scripts/calibrate_words.py
+SCENES_FILE = "words-scenes.npz"  # and by scripts/calibrate_scenes.py
 TOKEN_EMBEDDINGS = "text_model.embeddings.token_embedding.weight"
 
 

@@ -1,4 +1,4 @@
-"""SigLIP on ONNX Runtime: vectors of heads and of texts, whose products tell how well they fit."""
+"""SigLIP on ONNX Runtime: vectors of pictures and texts, whose products tell how well they fit."""
 
 import functools
 import threading
@@ -15,9 +15,10 @@ from asc_index.machine import usable_cores
 from asc_index.modelstore.archive import ModelArrays, bundled_models_folder, unpack_arrays
 from asc_index.modelstore.cache import remembered_graph
 from asc_index.modelstore.sessions import CPU, open_session
-from asc_index.words import files
+from asc_index.words import files, scenes
 from asc_index.words.files import DIM, STATISTICS_FILE, TOKENS
 from asc_index.words.phrase import TEMPLATES, Phrase
+from asc_index.words.scenes import ScenePhrase
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
@@ -60,15 +61,20 @@ class WordModel:
         with ThreadPoolExecutor(usable_cores()) as pool:
             return np.concatenate(list(pool.map(self._text, texts)))
 
-    def phrases(self, phrases: Sequence[str]) -> np.ndarray:
+    def phrases(self, phrases: Sequence[str], templates: Sequence[str] = TEMPLATES) -> np.ndarray:
         """(n, 768): each phrase's mean vector over the templates."""
-        vectors = self.texts([form.format(phrase) for phrase in phrases for form in TEMPLATES])
+        vectors = self.texts([form.format(phrase) for phrase in phrases for form in templates])
         return vectors.reshape(len(phrases), -1, DIM).mean(axis=1)
 
     def classifier(self, wanted: Sequence[str], unwanted: Sequence[str] = ()) -> Phrase:
         """What fits all of the first phrases, and none of the others."""
         usual = _statistics()["usual_phrase"]
         return Phrase.of(self.phrases([*wanted, *unwanted]), len(wanted), usual)
+
+    def scene_phrase(self, wanted: Sequence[str], unwanted: Sequence[str] = ()) -> ScenePhrase:
+        """The same for whole photos."""
+        vectors = self.phrases([*wanted, *unwanted], scenes.TEMPLATES)
+        return ScenePhrase(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), len(wanted))
 
     def embed(self, text: str) -> np.ndarray:
         """The text side's input, (1, 64, 768)."""

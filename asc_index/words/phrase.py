@@ -1,6 +1,5 @@
 """A description in words, as linear classifiers of heads' vectors."""
 
-import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ _SLOPE, _BIAS = 142, -4.5  # at 0.5, precision and recall are about equal
 
 @dataclass(frozen=True, eq=False)
 class Phrase:
-    """A head fits if it fits every row. A row for `not_text` has its signs turned."""
+    """A head fits as well as it fits its worst row. A row for `not_text` has its signs turned."""
 
     weights: np.ndarray  # (rows, 768) float32
     biases: np.ndarray  # (rows,)
@@ -43,7 +42,7 @@ class Phrase:
     def from_products(self, products: np.ndarray) -> np.ndarray:
         """The same, from the vectors' (n, rows) products with the weights."""
         logits = np.maximum(products + self.biases, -80)  # the exponential must fit 32 bits
-        return (1 / (1 + np.exp(-logits))).prod(axis=1, dtype=np.float32)
+        return np.asarray(1 / (1 + np.exp(-logits.min(axis=1))), np.float32)
 
 
 def checked_texts(texts: str | Iterable[str] | None) -> list[str]:
@@ -63,9 +62,10 @@ def _plain_words(text: object) -> str:
     if len(text) > LONGEST_PHRASE:
         raise InputError(f"the phrase is too long: the limit is {LONGEST_PHRASE} characters")
     # The tokenizer drops punctuation, which would join the words on either side of a hyphen.
-    words = re.findall(r"[^\W_]+(?:'[^\W_]+)*", unicodedata.normalize("NFC", text))
-    if not words:
+    # Marks stay: in many scripts they are the vowels.
+    letters = unicodedata.normalize("NFC", text)
+    kept = (c if c == "'" or unicodedata.category(c)[0] in "LMN" else " " for c in letters)
+    words = [word for each in "".join(kept).split() if (word := each.strip("'"))]
+    if not any(char.isalnum() for word in words for char in word):
         raise InputError("the phrase is empty: describe what to look for, as in 'a red scarf'")
-    if not any(char.isascii() for word in words for char in word):
-        raise InputError("the model reads only English: translate the phrase")
     return " ".join(words)

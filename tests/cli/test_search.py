@@ -112,3 +112,33 @@ def test_a_search_with_no_example_imports_only_what_it_needs(home, line):
     assert {name for name in packages if name[0] != "_"} <= {"asc_index", "click", "lmdb", "numpy"}
     unneeded = ("tables", "imaging", "faces", "places", "collection.indexing", "collection.people")
     assert not loaded & {"asyncio", "logging", *(f"asc_index.{name}" for name in unneeded)}
+
+
+def test_the_help_has_every_option_in_one_section_and_the_experts_last(command):
+    from asc_index.cli.search import search
+
+    text = command("search --help").out
+    listed = [line.split()[0] for line in text.splitlines() if line.startswith("  --")]
+    assert sorted(listed) == sorted(each.opts[0] for each in search.params if each.name != "image")
+    assert "--effort" in text.partition("For experts:")[2].partition("\n\n")[0]
+
+
+def test_a_slide_show_of_one_person(command):
+    command("search --person 'Grace Hopper' --numbered", status=2)
+    line = "search --person 'Grace Hopper' --without-person 'Eileen Collins' --only"
+    assert sorted(names(command(f"{line} --paths").out)) == ["1983/IMG_1.jpg", "1984/IMG_1.jpg"]
+    printed = command(f"{line} --best 1 --copy-to slides --numbered")
+    assert [path.name for path in Path("slides").iterdir()] == ["001_IMG_1.jpg"]
+    assert "Chose 1 of 2 matches" in printed.err
+
+
+def test_a_whole_photo_has_no_face_and_its_caption_is_no_formula(command, colours):
+    exif = Image.Exif()
+    exif[0x010E] = "=1+1 sunset"
+    Image.new("RGB", (300, 200), "red").save("photos/view.jpg", exif=exif)
+    assert "Made 8 photos searchable by scene" in command("build --words --workers 1").out
+    first, *_ = json.loads(command("search --scene red --json").out)["hits"]
+    assert (first["face"], first["box"], first["caption"]) == (None, None, "=1+1 sunset")
+    assert "view.jpg" in command("search --scene red --faces 0 --sheet hits.png").out
+    [row] = csv.DictReader(io.StringIO(command("search --caption SUNSET --csv").out))
+    assert (row["face"], row["caption"]) == ("", "'=1+1 sunset")

@@ -171,3 +171,10 @@ def test_the_command_marks_a_partial_result(cluster, shards):
     printed = json.loads(CliRunner().invoke(app, [*command, "--partial"]).stdout)
     assert printed["hits"] and printed["partial"]
     assert [each["shard"] for each in printed["missing"]] == ["shard 3/4"]
+
+
+@pytest.mark.parametrize("options", [{"best": 4}, {"faces": "0-1", "sort": "quality"}])
+def test_whole_photos_are_chosen_as_in_one_index(sharded, whole, options):
+    hits, expected = sharded.search(**options).hits, whole.search(**options)
+    assert [(h.photo, h.quality) for h in hits] == [(h.photo, h.quality) for h in expected] != []
+    assert (hits.matches, hits.notes) == (expected.matches, expected.notes)

@@ -10,32 +10,12 @@ from PIL import Image
 
 from asc_index import Index, InputError, ModelError
 from asc_index.collection.search.access import search_indexes
-from asc_index.collection.words import describe, phrases, stored
+from asc_index.collection.words import describe, stored
 from asc_index.words.files import DIM
-from asc_index.words.phrase import Phrase
-
-
-class Colours:
-    batch, described = 1, 0
-
-    def describe(self, heads):
-        self.described += len(heads)
-        means = np.float32([head.mean(axis=(0, 1)) for head in heads])
-        return np.pad(means / np.linalg.norm(means, axis=1, keepdims=True), ((0, 0), (0, DIM - 3)))
-
-    def classifier(self, wanted, unwanted):
-        weights = np.zeros((1, DIM), np.float32)
-        weights[0, :3] = {"red": (9, 0, -9), "blue": (-9, 0, 9)}[wanted[0]]
-        return Phrase(weights, np.zeros(1))
 
 
 @pytest.fixture
-def model(monkeypatch):
-    colours = Colours()
-    for module in (describe, phrases):
-        monkeypatch.setattr(module, "shared_model", lambda *_: colours)
-    monkeypatch.setattr("asc_index.words.files.verified_paths", lambda folder: ())
-    monkeypatch.setattr(stored, "_held", type(stored._held)())
+def model(colours):
     return colours
 
 
@@ -98,12 +78,13 @@ def test_offline_photos_are_judged_by_their_crops_which_are_not_kept(named, mode
 
 def test_a_stopped_pass_is_taken_up_by_any_later_build(named, model, build):
     def stop(done, total):
-        if done:
+        if done > 3:  # the photos come first
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         build(words=True, words_progress=stop)
-    assert (named.status().described, named.status().unfinished) == (1, True)
+    status = named.status()
+    assert (status.described_photos, status.described, status.unfinished) == (3, 1, True)
     assert build(words=False).described == 0
     assert build(words=True, dry_run=True).described == 0
     assert [build(words=True).described, build().described] == [2, 0]
@@ -128,7 +109,8 @@ def test_vectors_follow_moves_and_are_remade_after_edits(named, model, build, ph
     build()
     (tmp_path / "away.jpg").rename(photos / "back.jpg")
     build()
-    assert model.described == named.status().described == 3
+    assert named.status().described == named.status().described_photos == 3
+    assert model.described == 3 + 3 + 1  # only the scene of the photo that was away is made again
     pixels = np.asarray(Image.open(photos / "hopper.jpg")) * (0.6, 0.9, 1)
     Image.fromarray(pixels.astype(np.uint8)).save(photos / "moved.png")
     assert build().described == 1
@@ -139,7 +121,7 @@ def test_a_vector_is_not_given_to_a_face_that_changed_meanwhile(named, photos, f
     face = face_in(photos / "red.png")
     with named.catalog() as catalog:
         before = stored.origin_of(catalog, face)._replace(photo=bytes(16))
-    assert stored.store(named.engine, [stored.WordVector(face, before, np.ones(DIM))]) == 0
+    assert stored.store(named.engine, [stored.WordVector(face, before, np.ones(DIM))]) == []
 
 
 def test_another_models_vectors_are_made_again(named, model, build, monkeypatch):

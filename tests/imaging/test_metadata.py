@@ -348,3 +348,45 @@ def test_a_heics_orientation_is_that_which_its_decoder_applies(tmp_path, orienta
     for repeated in (1, orientation):
         (tmp_path / "a.xmp").write_bytes(xmp(tiff_Orientation=repeated))
         assert sidecar_orientation(str(path)) is None
+
+
+def iptc(*datasets):
+    return b"".join(b"\x1c\2%c%b%b" % (n, len(text).to_bytes(2), text) for n, text in datasets)
+
+
+def test_captions_come_from_exif_xmp_iptc_and_takeout_each_once(read_all, tmp_path):
+    tags = Image.Exif()
+    tags.update({Tag.ImageDescription: "Picnic", Tag.XPKeywords: "été;лес\0".encode("utf-16-le")})
+    tags[IFD.Exif] = {Tag.UserComment: b"UNICODE\0" + "By the lake".encode("utf-16-be")}
+    items = "<rdf:Bag><rdf:li>Picnic</rdf:li><rdf:li>&lt;b&gt;</rdf:li></rdf:Bag>"
+    subject = f'><dc:subject xmlns:dc="http://purl.org/dc/elements/1.1/">{items}</dc:subject>'
+    packet = xmp().replace(b"/></rdf:RDF", f"{subject}</rdf:Description></rdf:RDF".encode())
+    beside = {
+        "a.jpg.json": json.dumps({"title": "a.jpg", "description": "Day\tone\ud800"}).encode()
+    }
+    lines = ["Day one", "Picnic", "été;лес", "By the lake", "<b>"]
+    assert read_all(exif=tags, xmp=packet, beside=beside).caption.splitlines() == lines
+
+    data = iptc((5, b"Caf\xe9"), (80, b"The photographer"), (25, "森".encode()), (25, b"dog"))
+    block = b"Photoshop 3.0\08BIM\4\4\0\0" + len(data).to_bytes(4) + data
+    segment = b"\xff\xed" + (len(block) + 2).to_bytes(2) + block
+    assert read_all("b.jpg", extra=segment).caption == "Café\n森\ndog"
+    assert read_all("b.tif", tiffinfo={Tag.IPTCNAA: data}).caption == "Café\n森\ndog"
+
+
+def test_a_png_s_title_is_a_caption_and_a_camera_s_binary_comment_is_none(read_all):
+    texts = PngImagePlugin.PngInfo()
+    texts.add_itxt("Title", "Jubilé")
+    assert read_all("a.png", pnginfo=texts).caption == "Jubilé"
+    tags = Image.Exif()
+    tags.update({Tag.ImageDescription: "    ", IFD.Exif: {Tag.UserComment: bytes(8) + b"\x93x"}})
+    assert read_all(exif=tags).caption is None
+
+
+@pytest.mark.parametrize(
+    "text", ["OLYMPUS DIGITAL CAMERA   ", "SONY DSC", "DCIM\\100GOPRO", "ImageJ=1.53\nunit=um"]
+)
+def test_what_a_camera_writes_by_itself_is_no_caption(read_all, text):
+    tags = Image.Exif()
+    tags.update({Tag.ImageDescription: text, Tag.XPTitle: "My first DSC".encode("utf-16-le")})
+    assert read_all(exif=tags).caption == "My first DSC"

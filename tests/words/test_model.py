@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,12 +11,14 @@ from PIL import Image
 from asc_index.cli.main import app
 from asc_index.errors import InputError
 from asc_index.geometry import Box
-from asc_index.imaging import open_pages
+from asc_index.imaging import open_pages, read_picture
+from asc_index.imaging.overview import overview
 from asc_index.words.files import WEIGHTS
 from asc_index.words.graph import quantise
 from asc_index.words.heads import cut_head
 from asc_index.words.model import WordModel, shared_model
 from asc_index.words.phrase import Phrase, checked_texts
+from asc_index.words.scenes import scene_levels
 
 # By transformers' SiglipTokenizer, without the padding.
 TOKEN_IDS = {
@@ -131,6 +134,27 @@ def test_phrases_become_plain_words():
     assert checked_texts(typed) == ["middle aged tired s", "a café's door"]
 
 
+def test_phrases_of_any_script_keep_their_letters_and_marks():
+    typed = ["красный шарф", "红围巾", "लाल दुपट्टा", "ผ้าพันคอสีแดง"]
+    assert checked_texts(typed) == typed
+
+
+def test_a_scene_fits_its_photo_in_any_script(siglip, astronaut, hopper):
+    model = shared_model(siglip)
+    paths = (astronaut, hopper, Path(astronaut).with_name("coffee.png"))
+    vectors = model.describe([read_picture(overview(next(open_pages(path)))) for path in paths])
+
+    def chances(wanted, unwanted=()):
+        scene = model.scene_phrase(wanted, unwanted)
+        return scene.from_products(vectors @ scene.vectors.T, scene_levels(vectors))
+
+    assert (chances(["an astronaut"]) >= 0.5).tolist() == [True, False, False]
+    assert (chances([], ["an astronaut"]) >= 0.5).tolist() == [False, True, True]
+    for phrase in ("космонавт", "宇航员"):  # these also let the other uniform before a flag through
+        collins, admiral, coffee = chances([phrase])
+        assert collins > max(admiral, 0.5) and coffee < 0.5
+
+
 @pytest.mark.parametrize(
     ("texts", "cause"),
     [
@@ -138,7 +162,7 @@ def test_phrases_become_plain_words():
         (" ?! ", "empty"),
         ("a" * 201, "too long"),
         (3, "text"),
-        ("红围巾", "English"),
+        ("\u0301", "empty"),
         (["a"] * 9, "limit"),
     ],
 )

@@ -10,6 +10,7 @@ import numpy as np
 
 from asc_index.collection.catalog import census
 from asc_index.collection.catalog.migration import migrate
+from asc_index.collection.catalog.numbers import FIRST_PHOTO_ROW, digest_start
 from asc_index.collection.catalog.records import (
     DIGEST_SIZE,
     FACE_ID_LIMIT,
@@ -21,6 +22,7 @@ from asc_index.collection.catalog.records import (
     PhotoEntry,
     Root,
     Tag,
+    attribute_key,
     key_number,
     key_root,
     number_key,
@@ -60,6 +62,16 @@ class Catalog(Tables):
     def words_recipe(self) -> dict[str, Any] | None:
         """What made the faces' vectors for search in words."""
         return self.meta.get("words_recipe")
+
+    @property
+    def scenes_recipe(self) -> dict[str, Any] | None:
+        """What made the photos' vectors."""
+        return self.meta.get("scenes_recipe")
+
+    @property
+    def wants_words(self) -> bool:
+        """Whether every build describes all photos and faces."""
+        return bool(self.meta.get("words"))
 
     def share(self) -> tuple[int, int]:
         number, count = self.meta.get("shard") or (0, 1)
@@ -107,6 +119,48 @@ class Catalog(Tables):
         if not (is_id and self.has_copies(digest := bytes.fromhex(text))):
             raise NotFoundError(f"the index has no photo {text}")
         return digest
+
+    def photo_in_row(self, row: int) -> bytes | None:
+        """The digest of the photo with this `photo_row`, if a file holds it."""
+        return next((key[:DIGEST_SIZE] for key in self.copies.keys(digest_start(row))), None)
+
+    def held_photos(self) -> set[bytes]:
+        return {key[:DIGEST_SIZE] for key in self.transaction.keys(self.copies.name)}
+
+    def has_rows(self, ids: np.ndarray) -> np.ndarray:
+        """Which of these ids of faces and of photos' rows a search can find."""
+        found, annex = self.transaction.contains(ids), self.transaction.annex
+        rows = ids[is_photo := ids >= FIRST_PHOTO_ROW]
+        if rows.size and annex:
+            found[is_photo] = annex.contains(rows)
+        elif rows.size:  # an older release's index, until it is next changed
+            found[is_photo] = [bool(self.photo_in_row(row)) for row in rows.tolist()]
+        return found
+
+    def numbers(self, name: str, ids: np.ndarray) -> np.ndarray:
+        """A number column's values, for faces and photos' rows alike."""
+        values, is_photo = np.full(len(ids), np.nan), ids >= FIRST_PHOTO_ROW
+        values[~is_photo] = self.transaction.numbers(name, ids[~is_photo])
+        if is_photo.any() and (annex := self.transaction.annex):
+            values[is_photo] = annex.numbers(name, ids[is_photo])
+        return values
+
+    def captions(self) -> Iterator[tuple[bytes, str]]:
+        """Each photo that has one, once for each such copy."""
+        copies = self.copies.items()
+        return ((key[:DIGEST_SIZE], copy.caption) for key, copy in copies if copy.caption)
+
+    def caption_of(self, photo: bytes) -> str | None:
+        """The lines of all its copies, each once."""
+        captions = filter(None, (copy.caption for copy in self.copies.values(photo)))
+        return "\n".join(dict.fromkeys("\n".join(captions).splitlines())) or None
+
+    def overview(self, photo: bytes) -> bytes | None:
+        """The small picture that a build left for the pass for words, if it is sound."""
+        try:
+            return self.overviews.get(photo)
+        except DamagedIndexError:
+            return None
 
     def orphans(self) -> list[bytes]:
         """The photos that have faces, but that no file holds."""
@@ -257,6 +311,9 @@ class Catalog(Tables):
     def marked(self, name: str) -> dict[int, bool]:
         """The faces for which the user has set an attribute."""
         return {face: marks[name] for face, marks in self.marks.items() if name in marks}
+
+    def is_saved_phrase(self, attribute: str) -> bool:
+        return attribute_key(attribute) in self.phrases
 
     def marked_or_drawn(self) -> set[int]:
         drawn = (face for face, entry in self.faces.items() if entry.drawn)

@@ -12,6 +12,12 @@ TAKEN, TAKEN_END, LATITUDE, LONGITUDE, REGION, PHOTO = NUMBERS = (
     "region",
     "photo",
 )
+# Of a face's box or a photo's first page: the root of its area, and see `imaging.overview`.
+SIZE, SHARPNESS = "size", "sharpness"
+SCENE_LEVEL = "scene_level"  # of a photo that has a scene vector: see `words.scenes`
+
+# A photo has a row of its own in the engine's annex. Its id is this plus its PHOTO, so no face's.
+FIRST_PHOTO_ROW = 2**53
 
 
 def local_seconds(time: datetime) -> float:
@@ -21,3 +27,12 @@ def local_seconds(time: datetime) -> float:
 
 def photo_number(photo: bytes) -> int:
     return int.from_bytes(photo[:6], "big")
+
+
+def photo_row(photo: bytes) -> int:
+    return FIRST_PHOTO_ROW + photo_number(photo)
+
+
+def digest_start(row: int) -> bytes:
+    """The first bytes of the digest of the photo that has this row."""
+    return (row - FIRST_PHOTO_ROW).to_bytes(6, "big")

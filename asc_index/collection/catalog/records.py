@@ -179,6 +179,7 @@ class CopyEntry(NamedTuple):
     taken_end: datetime | None = None  # the last second, if only a year, month or day is known
     date_source: str | None = None
     is_dated_by_name: bool = False
+    caption: str | None = None  # its titles, captions and keywords, a line each
 
     def pack(self) -> bytes:
         fields = [each.isoformat() if isinstance(each, datetime) else each for each in self]
@@ -226,6 +227,16 @@ class PhotoEntry:
     successor: bytes = b""  # if no file holds it: the content that took its place
     searched: tuple[bytes, ...] = ()  # if no file holds it: where its faces have been sought
     was_edited: bool = False  # a face was found again in its successor, so that is no stranger
+    sharpness: float | None = None  # of its first page; see `imaging.overview`
+
+    @property
+    def first_page(self) -> int:
+        """The first that is a picture: a document's page of text has no size."""
+        return next((number for number, size in enumerate(self.sizes) if all(size)), 0)
+
+    @property
+    def has_erasures(self) -> bool:
+        return bool(self.tombstones or self.adrift)
 
     def pack(self) -> bytes:
         tombstones = [each.fields() for each in self.tombstones]
@@ -237,6 +248,7 @@ class PhotoEntry:
             "successor": self.successor.hex(),
             "searched": [photo.hex() for photo in self.searched],
             "edited": self.was_edited,
+            "sharpness": None if self.sharpness is None else [self.sharpness],  # 0 is kept too
         }
         given = {name: value for name, value in optional.items() if value}
         return pack_json([*fields, given] if given else fields)
@@ -257,6 +269,7 @@ class PhotoEntry:
             bytes.fromhex(given.get("successor", "")),
             tuple(map(bytes.fromhex, given.get("searched", ()))),
             given.get("edited", False),
+            *given.get("sharpness", ()),
         )
 
 

@@ -87,6 +87,8 @@ class Tables:
         self.shelved_words: StoredTable[int, np.ndarray] = table(
             "shelved_words", _NUMBER, _HALF_FLOATS, bulky=True
         )
+        # By photo: the small picture that waits for the pass for words.
+        self.overviews: StoredTable[bytes, bytes] = table("overviews", _RAW, _RAW, bulky=True)
         self.people: StoredTable[int, PersonEntry] = table("people", _NUMBER, _record(PersonEntry))
         self.named: StoredTable[int, str] = table("named", _NUMBER, _TEXT)  # the people with a name
         self.groups: StoredTable[bytes, bytes] = table("groups", _RAW, _RAW)  # the others, by size

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from asc_index.collection.catalog.catalog import Catalog, reading
+from asc_index.collection.catalog.numbers import photo_row
 from asc_index.collection.catalog.records import (
     DIGEST_SIZE,
     FileState,
@@ -30,6 +31,7 @@ def index_problems(engine: Engine) -> list[str]:
 def cross_reference_problems(catalog: Catalog) -> Iterator[str]:
     if catalog.holds_photos:
         yield from _file_problems(catalog)
+        yield from _photo_problems(catalog)
         yield from _face_problems(catalog)
         yield from _people_problems(catalog)
         if not catalog.census.is_right():
@@ -48,6 +50,16 @@ def _file_problems(catalog: Catalog) -> Iterator[str]:
             yield f"photo {photo.hex()} has a copy but no record"
         if not file_record or file_record[:2] != (FileState.PRESENT, photo):
             yield f"photo {photo.hex()} lists a copy that does not hold it"
+
+
+def _photo_problems(catalog: Catalog) -> Iterator[str]:
+    held = catalog.held_photos()
+    if annex := catalog.transaction.annex:  # an older release made none
+        rows, due = set(annex.ids().tolist()), set(map(photo_row, held))
+        yield from (f"the engine's row {row} belongs to no photo" for row in sorted(rows - due))
+        yield from (f"photo {p.hex()} has no row" for p in sorted(held) if photo_row(p) not in rows)
+    for photo in sorted(set(catalog.overviews.keys()) - held):
+        yield f"a small picture is kept of photo {photo.hex()}, which no file holds"
 
 
 def _face_problems(catalog: Catalog) -> Iterator[str]:

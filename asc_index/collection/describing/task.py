@@ -16,6 +16,7 @@ from asc_index.collection.tracing.fingerprints import PICTURE_SIDE, picture_hash
 from asc_index.errors import ImageError, MissingExtraError, ModelError
 from asc_index.geometry import Box, Locator
 from asc_index.imaging import Page, open_pages
+from asc_index.imaging.overview import overview, sharpness
 from asc_index.pipeline import Pipeline
 from asc_index.pipeline.preset import Detection
 from asc_index.pipeline.records import FaceRecord, FoundFace, PhotoRecord
@@ -49,6 +50,8 @@ class Described:
     record: PhotoRecord
     orientation: int | None = None
     picture: bytes = b""  # the hash of the first page
+    overview: bytes = b""  # a small picture of it, from which its scene is described
+    sharpness: float | None = None  # of that
     # By id: where each earlier face is now, and those that must survive but were not detected.
     places: dict[int, Locator] = field(default_factory=dict)
     undetected: dict[int, FaceRecord] = field(default_factory=dict)
@@ -118,6 +121,8 @@ class _PageWork:
         detections = [] if finder.cropped else finder.detector.detect(page, finder.min_face)
         if not described.record.sizes:  # now, while the page is decoded only coarsely
             described.picture = picture_hash(page.view(min(4 * PICTURE_SIDE / min(page.size), 1)))
+            described.overview = overview(page)
+            described.sharpness = round(sharpness(described.overview), 3)
         self._found = (
             finder.find(page) if finder.cropped else finder.fitter.detected(page, detections)
         )

@@ -38,7 +38,7 @@ from asc_index.imaging.sidecars import Sidecars, is_sidecar_name, other_parts
 _DEVELOPED = (".jpg", ".jpeg", ".heic", ".heif", ".hif")  # what cameras write beside a RAW file
 # It starts every file's companions. Raise it when headers or sidecars are read in a new way: the
 # next build then reads them all again, and describes nothing.
-_READING = b"\2"
+_READING = b"\3"
 _HASH_SIZE = 12
 _UNSETTLED = b"?"  # companions that may yet change unnoticed, and so never equal the next ones
 

@@ -86,7 +86,7 @@ class Indexer:
         is_change = settings != profile.settings or (options.upgrade and is_outdated(profile))
         with reading(engine) as catalog:
             subtrees = plan_subtrees(catalog, paths, options.exclude, is_change or not paths)
-            wants_words = words_pass.wants_words(catalog)
+            wants_words = catalog.wants_words
         if not subtrees:
             raise InputError("no folder was given, and the index has none yet")
         if is_change or needs_fitting(settings, profile.models):
@@ -104,8 +104,7 @@ class Indexer:
         join_new_faces(engine, profile)
         if wants_words:
             self._workers.close()  # its network needs their memory
-            counts = words_pass.run_pass(engine, profile, self._threads, options.words_progress)
-            report.described, report.undescribed = counts
+            words_pass.run_pass(engine, profile, self._threads, options.words_progress, report)
             refit_outdated(engine, has_new_vectors=report.described > 0)
         engine.reclaim()
         return report

@@ -260,7 +260,7 @@ class Recorder:
         has_moved |= not is_fresh and previous != photo and not catalog.has_copies(photo)
         old_metadata = catalog.copies.get(photo + key)
         hold(self.life, key, found, known, metadata)
-        if metadata != old_metadata or (before and before.companions is None):
+        if metadata != old_metadata or (before and before.companions != found.companions):
             self.life.rows.renumber(known.faces)
 
         if has_moved:

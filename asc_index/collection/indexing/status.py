@@ -58,6 +58,7 @@ class Status(AsDict):
     unfinished: bool  # whether any root is, or the pass for words
     newer_models: bool  # `build --upgrade` would move the index to them
     words_unfinished: bool  # the pass for words is running, has failed or was cut short
+    described_photos: int  # photos that are searchable by their scenes
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class FileStatus(AsDict):
     photo: str | None = None  # the id of the photo that it holds
     taken_end: str | None = None  # the last second, if only a year, month or day is known
     date_source: str | None = None  # such as "EXIF" or "the file's name"
+    caption: str | None = None  # with its title and keywords, a line each
 
 
 def index_status(catalog: Catalog, models_folder: Path | None) -> Status:
@@ -93,8 +95,9 @@ def index_status(catalog: Catalog, models_folder: Path | None) -> Status:
         missing=counts["missing"],
         forgotten=counts["forgotten"],
         pending=photos - counts[f"photos {epoch}"],
-        words=words_pass.wants_words(catalog),
+        words=catalog.wants_words,
         described=catalog.transaction.side_count,
+        described_photos=annex.side_count if (annex := catalog.transaction.annex) else 0,
         people=counts["people"],
         attributes=tuple(catalog.transaction.attribute_names),
         settings=settings.to_dict() if settings else None,
@@ -201,6 +204,7 @@ def _present_status(catalog: Catalog, name: str, root: Root, file: FileEntry) ->
         file.photo.hex(),
         known.taken_end.isoformat() if known.taken_end else None,
         known.date_source,
+        catalog.caption_of(file.photo),
     )
 
 

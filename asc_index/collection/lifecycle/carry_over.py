@@ -104,7 +104,12 @@ def store_photo(
             if each in own.tombstones or not any(map(each.locator.is_same_spot, live))
         )
         entry = replace(entry, faces=ids, epoch=epoch, tombstones=kept, adrift=forgotten.adrift)
+        entry = replace(entry, sharpness=described.sharpness)
     catalog.photos[photo] = entry
+    if own is not _NOTHING and not (is_same and own.tombstones == entry.tombstones):
+        life.photo_rows.drop_scene(photo)
+    if not (entry.forgotten or entry.has_erasures):
+        life.photo_rows.keep_overview(photo, described.overview)
     return entry
 
 

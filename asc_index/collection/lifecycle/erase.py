@@ -155,7 +155,8 @@ class _Erasure:
     def _erase_paths(self, life: Lifecycle) -> None:
         catalog, unreadable = self._catalog, self._target.files
         for photo in self._photos:
-            life.change_photo(photo, epoch=OUTDATED, forgotten=True)
+            life.change_photo(photo, epoch=OUTDATED, forgotten=True, sharpness=None)
+            life.photo_rows.renew(photo)
         files = catalog.files.items()
         for key, file in [(k, f) for k, f in files if f.photo in self._photos or k in unreadable]:
             catalog.copies.discard(file.photo + key)

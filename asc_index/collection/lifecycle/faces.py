@@ -17,6 +17,7 @@ from asc_index.collection.catalog.records import (
     FaceEntry,
     Removal,
 )
+from asc_index.collection.lifecycle.photo_rows import WholePhotoRows
 from asc_index.collection.lifecycle.rows import FaceRows
 from asc_index.collection.tracing.fingerprints import tombstone_of
 from asc_index.geometry import Locator
@@ -29,9 +30,11 @@ class Lifecycle:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self.rows = FaceRows(catalog)
+        self.photo_rows = WholePhotoRows(catalog)
 
     def flush(self) -> None:
         self.rows.flush()
+        self.photo_rows.flush()
 
     def new_id(self, photo: bytes, locator: Locator) -> int:
         """An id that depends only on the photo and the place, so that all indexes agree on it."""
@@ -127,6 +130,10 @@ class Lifecycle:
         else:
             self.change_photo(entry.photo, adrift=(*photo.adrift, tombstone))
         self.delete(face)
+        # The photo's vector was made with the face in view, and its caption may name the person.
+        self.photo_rows.drop_scene(entry.photo)
+        for key, copy in list(catalog.copies.items(entry.photo)):
+            catalog.copies[key] = copy._replace(caption=None)
 
     def delete_unneeded(self) -> None:
         """Delete the removed faces that no undo or redo can bring back."""

@@ -116,4 +116,5 @@ class CatalogMender:
                     self._due.add(photo)
                 if face in searchable and not is_held:
                     life.shelve(face)
+        life.photo_rows.renew_all()
         life.flush()

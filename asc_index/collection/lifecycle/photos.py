@@ -23,7 +23,10 @@ def hold(
     catalog, photo = life.catalog, file.photo
     if entry.successor or entry.searched:
         life.change_photo(photo, successor=b"", searched=(), was_edited=False)
+    if entry.has_erasures:
+        metadata = metadata._replace(caption=None)
     catalog.files[key], catalog.copies[photo + key] = file, metadata
+    life.photo_rows.renew(photo)
     for face in entry.faces if len(catalog.shelved) or len(catalog.unplaced) else ():
         life.restore(face)
 
@@ -33,6 +36,7 @@ def release(life: Lifecycle, key: bytes, file: FileEntry | None) -> None:
     if file is None or file.state is not FileState.PRESENT:
         return
     life.catalog.copies.discard(file.photo + key)
+    life.photo_rows.renew(file.photo)
     faces = life.catalog.photos[file.photo].faces
     if life.catalog.has_copies(file.photo):
         life.rows.renumber(faces)

@@ -1,6 +1,5 @@
 """The engine's rows, which are what a search sees. Only a live face has one."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -9,7 +8,8 @@ import numpy as np
 from asc_index.collection.annotations.fitting import refresh_columns
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.columns import Columns
-from asc_index.collection.catalog.numbers import NUMBERS, local_seconds, photo_number
+from asc_index.collection.catalog.quality import measure_faces
+from asc_index.collection.lifecycle.photo_rows import known_columns, photo_facts
 
 
 class FaceRows:
@@ -64,23 +64,9 @@ class FaceRows:
         self._adding, self._removing, self._renumbering = {}, set(), set()
 
     def _numbers(self, faces: Sequence[int]) -> dict[str, np.ndarray]:
-        """The columns' values. One of which nothing is known is not started."""
-        table = np.empty((len(faces), len(NUMBERS)))
-        for row, face in enumerate(faces):
-            photo = self._catalog.faces[face].photo
-            known = self._catalog.metadata_of(photo)
-            table[row] = (
-                local_seconds(known.taken) if known.taken else math.nan,
-                local_seconds(known.taken_end) if known.taken_end else math.nan,
-                *(known.location or (math.nan, math.nan)),
-                known.region or math.nan,
-                photo_number(photo),
-            )
-        return {
-            name: column
-            for name, column in zip(NUMBERS, table.T, strict=True)
-            if name in self._writer.number_names or not np.isnan(column).all()
-        }
+        catalog = self._catalog
+        facts = photo_facts(catalog, [catalog.faces[face].photo for face in faces])
+        return known_columns(self._writer, facts | measure_faces(catalog, faces))
 
 
 def put_words(catalog: Catalog, vectors: Mapping[int, np.ndarray], recipe: dict[str, Any]) -> None:

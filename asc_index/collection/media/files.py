@@ -97,8 +97,8 @@ def with_metadata(content: Content, path: str, sidecars: Sequence[str]) -> Conte
             os.stat(each)
     except OSError as error:
         return Content(NO_STAMP, Unreadable(cause_of(error), lasting=False))
-    taken, location, orientation, end, source, is_trashed = read_metadata(path, sidecars)
+    taken, location, orientation, end, source, is_trashed, caption = read_metadata(path, sidecars)
     region = location and region_of(*location)
     dating = end, source, source == BY_NAME
-    metadata = CopyEntry(taken, location, region, orientation, bool(sidecars), *dating)
+    metadata = CopyEntry(taken, location, region, orientation, bool(sidecars), *dating, caption)
     return content._replace(metadata=metadata, is_trashed=is_trashed)

@@ -76,7 +76,7 @@ class SearchAccess:
         return lookup
 
     def search(self, image: "Images" = None, **options: Any) -> Hits:
-        """Rank faces by likeness to the examples, by attributes or by words; best first.
+        """Find faces or whole photos by examples, names, attributes or words; best first.
 
         `image` is a path, bytes, a Pillow image or an RGB array, or a list of them that show one
         person. `top` is 20 unless given. The keywords are the fields of `Query`, and `together`
@@ -185,9 +185,9 @@ class _LocalShards:
 def describe_in_words(
     faces: np.ndarray, index: SearchAccess, progress: Progress | None = None
 ) -> None:
-    """Make the vectors of those of the faces that are in this index."""
+    """Make the vectors of those of the faces, or photos' rows, that are in this index."""
     from asc_index.collection.words.describe import describe_missing
 
-    with index.engine.read() as reader:
-        here = faces[reader.contains(faces)]
+    with index.catalog() as catalog:
+        here = faces[catalog.has_rows(faces)]
     describe_missing(index.engine, index.profile, here, progress)

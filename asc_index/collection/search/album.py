@@ -31,17 +31,20 @@ class Album:
     failed: tuple[Failure, ...]  # photos that could not be read
 
 
-def copy_photos(hits: Iterable[Face], folder: str | os.PathLike[str]) -> Album:
-    """Copy the photos that `folder` lacks. Nothing is overwritten: equal names get a number."""
-    return _fill(Path(arguments.PATH(folder, "folder")), hits, _copy)
+def copy_photos(hits: Iterable[Face], folder: arguments.PathLike, numbered: bool = False) -> Album:
+    """Copy the photos that `folder` lacks. Nothing is overwritten: equal names get a number.
+
+    With `numbered`, each name starts with the photo's place among the hits.
+    """
+    return _fill(Path(arguments.PATH(folder, "folder")), hits, _copy, numbered)
 
 
-def link_photos(hits: Iterable[Face], folder: str | os.PathLike[str]) -> Album:
+def link_photos(hits: Iterable[Face], folder: arguments.PathLike, numbered: bool = False) -> Album:
     """As `copy_photos`, with symbolic links."""
-    return _fill(Path(arguments.PATH(folder, "folder")), hits, _link)
+    return _fill(Path(arguments.PATH(folder, "folder")), hits, _link, numbered)
 
 
-def zip_photos(hits: Iterable[Face]) -> Iterator[bytes]:
+def zip_photos(hits: Iterable[Face], numbered: bool = False) -> Iterator[bytes]:
     """A zip of the photos, piece by piece. Those that cannot be read are listed in a text file."""
     output, used = _Pipe(), set()
     failed: list[Failure] = []
@@ -53,8 +56,8 @@ def zip_photos(hits: Iterable[Face]) -> Iterator[bytes]:
         return name
 
     with zipfile.ZipFile(output, "w") as archive:
-        for path in _readable(hits, failed.append):
-            entry = zipfile.ZipInfo.from_file(path, new_name(path), strict_timestamps=False)
+        for path, name in _readable(hits, failed.append, numbered):
+            entry = zipfile.ZipInfo.from_file(path, new_name(name), strict_timestamps=False)
             with open(path, "rb") as source, archive.open(entry, "w") as target:
                 while chunk := source.read(_CHUNK):
                     target.write(chunk)
@@ -105,54 +108,67 @@ class _Contents:
         return bool(digests) and _digest(path) in digests
 
 
-def _fill(folder: Path, hits: Iterable[Face], put: Callable[[str, Path], Path]) -> Album:
+def _fill(
+    folder: Path, hits: Iterable[Face], put: Callable[[str, Path], Path], numbered: bool
+) -> Album:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file: the photos need a folder")
     folder.mkdir(parents=True, exist_ok=True)
     contents = _Contents(folder, counts_links=put is _link)
     failed: list[Failure] = []
     added, present = [], 0
-    for path in _readable(hits, failed.append):
+    photos = list(_readable(hits, failed.append, numbered))
+    for path, name in photos if numbered else ():
+        if path in contents and not (folder / next(_names(name))).exists():
+            raise InputError(
+                f"{folder} holds {os.path.basename(path)} under another name, so the numbers "
+                "would not give the order: choose an empty folder"
+            )
+    for path, name in photos:
         if path in contents:
             present += 1
         else:
-            added.append(put(path, folder))
+            added.append(put(path, folder / name))
             contents.add(added[-1])
     return Album(tuple(map(str, added)), present, tuple(failed))
 
 
-def _readable(hits: Iterable[Face], fail: Callable[[Failure], None]) -> Iterator[str]:
-    """One path for each photo: that of its first copy which still holds it."""
-    for hit in {hit.photo: hit for hit in _HITS(hits, "hits")}.values():
+def _readable(
+    hits: Iterable[Face], fail: Callable[[Failure], None], numbered: bool
+) -> Iterator[tuple[str, str]]:
+    """For each photo, the path of its first copy which still holds it, and its name to be."""
+    photos = {hit.photo: hit for hit in _HITS(hits, "hits")}.values()
+    digits = max(len(str(len(photos))), 3)
+    for number, hit in enumerate(photos, start=1):
         try:
             path = Original.among(hit.photo, hit.paths).path()
         except ImageError as error:
             fail(Failure(error.name, error.reason))
         else:
-            yield path
+            yield path, f"{number:0{digits}}_" * bool(numbered) + os.path.basename(path)
 
 
-def _copy(path: str, folder: Path) -> Path:
+def _copy(path: str, wanted: Path) -> Path:
     """The name is claimed once the copy is whole, so an interruption leaves no half photo."""
-    part = folder / f".{uuid.uuid4().hex}.part"
+    part = wanted.parent / f".{uuid.uuid4().hex}.part"
     try:
         shutil.copyfile(path, part)
         status = os.stat(path)
         os.utime(part, ns=(status.st_atime_ns, status.st_mtime_ns))
-        return part.replace(_claim(path, folder, lambda new: new.touch(exist_ok=False)))
+        return part.replace(_claim(wanted, lambda new: new.touch(exist_ok=False)))
     finally:
         part.unlink(missing_ok=True)
 
 
-def _link(path: str, folder: Path) -> Path:
-    return _claim(path, folder, lambda new: new.symlink_to(path))
+def _link(path: str, wanted: Path) -> Path:
+    return _claim(wanted, lambda new: new.symlink_to(path))
 
 
-def _claim(path: str, folder: Path, create: Callable[[Path], None]) -> Path:
-    names = _names(path)
+def _claim(wanted: Path, create: Callable[[Path], None]) -> Path:
+    names = _names(wanted.name)
     while True:
         with suppress(FileExistsError):
-            create(new := folder / next(names))
+            create(new := wanted.parent / next(names))
             return new
 
 

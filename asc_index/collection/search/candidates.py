@@ -16,7 +16,7 @@ def best_first(ids: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    faces: np.ndarray
+    faces: np.ndarray  # ids; for a photo as a whole, that of its row
     scores: np.ndarray
     chances: np.ndarray  # NaN with no example
     photos: np.ndarray  # equal for the faces of one photo

@@ -1,6 +1,6 @@
 """A query's filters as the engine takes them, in one snapshot of one index."""
 
-from collections.abc import Iterable
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.names import find_person, require_person
 from asc_index.collection.catalog.numbers import (
+    FIRST_PHOTO_ROW,
     LATITUDE,
     PHOTO,
     REGION,
@@ -16,9 +17,10 @@ from asc_index.collection.catalog.numbers import (
     local_seconds,
     photo_number,
 )
+from asc_index.collection.search.by_caption import photos_captioned
 from asc_index.collection.search.hits import FaceLookup
 from asc_index.collection.search.query import Query
-from asc_index.engine import AnyOf, Between, Condition, Likely, Near, Unknown
+from asc_index.engine import AnyOf, Between, Condition, Likely, Near, Reader, Unknown, Unrated
 
 
 class Conditions:
@@ -28,13 +30,34 @@ class Conditions:
 
     def rules(self, query: Query, has_example: bool) -> dict[str, Any]:
         """The engine's keywords `require`, `where` and `within`."""
-        if any(name not in self._catalog.reader.attribute_names for name in query.require):
+        asked = filter(None, [*query.require, query.unrated])
+        if any(name not in self._catalog.reader.attribute_names for name in asked):
             return {"within": np.empty(0, np.int64)}  # taught in another shard only
         return {
             "require": {name: each for name, each in query.require.items() if type(each) is bool},
             "where": _conditions(query),
-            "within": self._allowed(query, has_example),
+            "within": self._in_company(query, self._allowed(query, has_example), has_example),
         }
+
+    def photo_rules(self, query: Query, annex: Reader) -> dict[str, Any]:
+        """The same for photos' rows. Unless the query is about photos, only faceless ones pass."""
+        rows = self._lookup.remembered("photo rows", annex.ids)
+        photos = rows - FIRST_PHOTO_ROW
+        counts = query.faces if query.is_about_photos else (0, 0)
+        passes = self._passing(query, photos, counts)
+        if (under := self._photos_under(query)) is not None:
+            passes &= np.isin(photos, under)
+        return {"where": _conditions(query), "within": None if passes.all() else rows[passes]}
+
+    def faces_of(self, person: str | int) -> np.ndarray:
+        """The live ones. A name that only another shard knows has none."""
+        found = self.person_id(person)
+        return self._catalog.searchable([] if found is None else self._catalog.faces_of(found))
+
+    def person_id(self, person: str | int) -> int | None:
+        if isinstance(person, str):
+            return find_person(self._catalog, person)
+        return require_person(self._catalog, person)
 
     def knows(self, folder: str) -> bool:
         """Whether any indexed folder lies in this one, or holds it."""
@@ -53,38 +76,76 @@ class Conditions:
 
     def _allowed(self, query: Query, has_example: bool) -> np.ndarray | None:
         """The faces that pass the filters by person and folder; None for all."""
-        allowed = self._faces_with(query.person, has_example) if query.person else None
-        if not query.under:
+        is_by_name = query.person and not query.is_widened
+        allowed = self._faces_with(query.person, has_example) if is_by_name else None
+        if (photos := self._photos_under(query)) is None:
             return allowed
+        faces, theirs = self._faces_and_photos(allowed)
+        return np.asarray(faces[np.isin(theirs, photos)])
+
+    def _in_company(
+        self, query: Query, allowed: np.ndarray | None, has_example: bool
+    ) -> np.ndarray | None:
+        """Those of them whose photos have the caption, and the other faces, that are asked for."""
+        if not (query.caption or query.without_person or query.faces or query.people_asked):
+            return allowed
+        faces, photos = self._faces_and_photos(allowed)
+        passes = self._passing(query, photos, query.faces)
+        if query.people_asked:
+            most = np.full(len(faces), query.people_asked)
+            for person in query.person if has_example and not query.is_widened else ():
+                most -= np.isin(faces, self.faces_of(person))  # the example is one of those named
+            passes &= self._face_counts(photos) <= most
+        return np.asarray(faces[passes])
+
+    def _passing(
+        self, query: Query, photos: np.ndarray, counts: tuple[int, int] | None
+    ) -> np.ndarray:
+        """Which photos have the caption and so many faces, and show nobody who is ruled out."""
+        passes = np.ones(len(photos), bool)
+        if words := " ".join(query.caption):
+            captioned = partial(photos_captioned, self._catalog, self._lookup, words)
+            passes &= np.isin(photos, self._lookup.remembered(f"caption {words}", captioned))
+        for person in query.without_person:
+            passes &= ~np.isin(photos, self._faces_and_photos(self.faces_of(person))[1])
+        if counts:
+            found = self._face_counts(photos)
+            passes &= (found >= counts[0]) & (found <= counts[1])
+        return passes
+
+    def _face_counts(self, photos: np.ndarray) -> np.ndarray:
+        theirs = self._lookup.remembered("photos", lambda: np.sort(self._faces_and_photos(None)[1]))
+        return theirs.searchsorted(photos, "right") - theirs.searchsorted(photos)
+
+    def _faces_and_photos(self, faces: np.ndarray | None) -> np.ndarray:
+        """Two rows: these faces, or all, and the number of each one's photo."""
+        if faces is None:
+            every = self._catalog.reader.ids
+            return self._lookup.remembered("faces", lambda: self._faces_and_photos(every()))
+        return np.stack([faces, self.photos_of(faces)])
+
+    def _photos_under(self, query: Query) -> np.ndarray | None:
+        """The numbers of those in the query's folder; None if that holds every photo."""
+        if not query.under:
+            return None
         from asc_index.collection.media.roots import parts_under, photos_under
 
         parts = parts_under(self._catalog, query.under)
         if parts == {root.number: b"" for root in self._catalog.all_roots()}:
-            return allowed  # the folder holds every photo
-        under = self._lookup.remembered(
-            repr(parts), lambda: self._faces_in(photos_under(self._catalog, parts))
+            return None
+        return self._lookup.remembered(
+            repr(parts),
+            lambda: np.fromiter(map(photo_number, photos_under(self._catalog, parts)), np.int64),
         )
-        return under if allowed is None else np.intersect1d(allowed, under)
 
     def _faces_with(self, people: tuple[str | int, ...], has_example: bool) -> np.ndarray:
         """In the photos that show all of the people: their faces, or all if an example picks."""
-        catalog = self._catalog
-        ids = [
-            find_person(catalog, each) if isinstance(each, str) else require_person(catalog, each)
-            for each in people
-        ]
-        theirs = [[] if person is None else catalog.faces_of(person) for person in ids]
+        theirs = [self.faces_of(person) for person in people]
         if len(theirs) == 1 and not has_example:
-            return catalog.searchable(theirs[0])
-        photo = {face: catalog.face(face).photo for faces in theirs for face in faces}
-        shared = set.intersection(*({photo[face] for face in faces} for faces in theirs))
-        if has_example:
-            return self._faces_in(shared)
-        return catalog.searchable(face for face in photo if photo[face] in shared)
-
-    def _faces_in(self, photos: Iterable[bytes]) -> np.ndarray:
-        catalog = self._catalog
-        return catalog.searchable(face for photo in photos for face in catalog.photo(photo).faces)
+            return theirs[0]
+        shared = reduce(np.intersect1d, (self._faces_and_photos(each)[1] for each in theirs))
+        faces, photos = self._faces_and_photos(None if has_example else np.concatenate(theirs))
+        return np.asarray(faces[np.isin(photos, shared)])
 
 
 def _conditions(query: Query) -> list[Condition]:
@@ -93,6 +154,7 @@ def _conditions(query: Query) -> list[Condition]:
         for name, least in query.require.items()
         if type(least) is not bool
     ]
+    conditions += [Unrated(query.unrated)] if query.unrated else []
     filters = {TAKEN: _dated(query), LATITUDE: _located(query)}
     if not query.wants_unknowns:
         return conditions + [each for own in filters.values() for each in own]

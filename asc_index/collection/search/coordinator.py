@@ -16,9 +16,10 @@ from asc_index.collection.search import notes
 from asc_index.collection.search.candidates import Candidates, best_first
 from asc_index.collection.search.held import HeldSearch, Shards
 from asc_index.collection.search.judge import Subject
-from asc_index.collection.search.query import Query, certainty_weights, companions
+from asc_index.collection.search.ordering import matches_in_order
+from asc_index.collection.search.query import Companion, Query, certainty_weights, companions
 from asc_index.collection.search.sample import merged_sample
-from asc_index.collection.search.shard import Gather, Survey, numbers_of, seconds_taken
+from asc_index.collection.search.shard import EXAMPLES_OF_A_NAME, Gather, Survey
 from asc_index.errors import DifferentPeopleError, InputError, NotFoundError, StoreError
 from asc_index.ranking.calibration import MATCH, Sample
 from asc_index.ranking.ranker import Example, Ranker
@@ -40,7 +41,12 @@ class Request(NamedTuple):
     @property
     def is_narrowed(self) -> bool:
         """Whether an example or a filter picks some of the faces."""
-        return bool(self.examples or self.query.face or notes.filters_of(self.query, True))
+        query = self.query
+        return bool(self.has_example or query.person or notes.filters_of(query, True))
+
+    @property
+    def has_example(self) -> bool:
+        return bool(self.examples or self.query.face)
 
 
 def _read_requests(profile: Profile, image: "Images", options: Mapping[str, Any]) -> list[Request]:
@@ -48,7 +54,25 @@ def _read_requests(profile: Profile, image: "Images", options: Mapping[str, Any]
     query = Query.of(**{name: value for name, value in options.items() if name != "together"})
     others = companions(options.get("together"))
     asked = [(query, image), *((query.for_companion(each), each.image) for each in others)]
-    return [Request(query, list(_described(profile, image, query))) for query, image in asked]
+    requests = [Request(query, list(_described(profile, image, query))) for query, image in asked]
+    if query.min_chance is not None and query.person and not requests[0].has_example:
+        requests = [widened for request in requests for widened in _widened(request)]
+    if query.only:
+        if not any(each.has_example or each.query.is_about_faces for each in requests):
+            raise InputError("only needs someone to ask for: give an image, a face or a person")
+        people = sum(max(each.has_example + len(set(each.query.person)), 1) for each in requests)
+        requests[0] = requests[0]._replace(query=replace(requests[0].query, people_asked=people))
+    return requests
+
+
+def _widened(request: Request) -> list[Request]:
+    """Each of its names as a search by that person's faces."""
+    if request.has_example or not request.query.person:
+        return [request]
+    first, *others = dict.fromkeys(request.query.person)
+    queries = [replace(request.query, person=(first,))]
+    queries += [request.query.for_companion(Companion(person=each)) for each in others]
+    return [Request(replace(query, is_widened=True), []) for query in queries]
 
 
 def _described(profile: Profile, images: "Images", query: Query) -> Iterator[tuple[str, Example]]:
@@ -75,44 +99,51 @@ def run_search(
     progress = PROGRESS(keywords.pop("progress", None), "progress")
     requests = _read_requests(profile, image, keywords)
     if (query := requests[0].query).has_words:
-        from asc_index.collection.search.by_words import order_by_words
-        from asc_index.collection.words import phrases
+        from asc_index.collection.search.by_words import Wording
 
-        phrase = phrases.encode(query.text, query.not_text, profile.models_folder)
+        wording = Wording(query, profile.models_folder)
     with shards.snapshot() as gather:
         search = _Search(profile, gather, requests)
         found, matches = search.rank(search.subjects, others)
         removed, remarks = (0, []) if matches else search.why_no_match()
-        remarks += notes.hidden_unknowns(search.subjects, lambda each: search.rank(each)[1])
+        remarks += search.left_out()
     if removed and not query.is_top_given:
         found = found[found.reach(_POSSIBLE)]
 
-    coverage, is_words_alone = None, False
+    subject, coverage = search.subjects[0], None
+    verdict = partial(notes.no_match, subject)
     if query.has_words:
-        is_words_alone = len(requests) == 1 and not requests[0].is_narrowed
-        found, coverage = order_by_words(shards, phrase, found, not is_words_alone, progress)
-        remarks += notes.coverage(coverage)
-    found = found.distinct(query.each_face)
-    is_match = found.scores >= MATCH if is_words_alone else found.reach(query.least_match)
-    matches = int(is_match.sum()) if is_words_alone else matches
-
-    rows = np.arange(len(found))
-    if query.sort == "date":
+        is_narrowed = len(requests) > 1 or requests[0].is_narrowed
+        found, coverage, unjudged = wording.judge(shards, found, is_narrowed, progress)
+        remarks += unjudged
+        verdict = partial(notes.no_fit, query, matches * is_narrowed) if matches else verdict
+        matches = len(found[_are_matches(found, query)].distinct(query.each_face))
+    if query.best or query.sort != "score":
         with shards.snapshot() as gather:
-            seconds = numbers_of(gather, found.faces[is_match], seconds_taken)
-        rows = rows[is_match][np.argsort(seconds, kind="stable")]
-    elif query.top is None:
-        rows = np.argsort(~is_match, kind="stable")
+            found = matches_in_order(gather, found[_are_matches(found, query)], query)
+    else:
+        found = found.distinct(query.each_face)
+    if query.best and matches:
+        remarks.insert(0, notes.chosen(len(found), matches, query.best))
+        matches = len(found)
+
+    is_match = _are_matches(found, query)
+    rows = np.argsort(~is_match, kind="stable") if query.top is None else np.arange(len(found))
     rows = rows[: query.top or matches + others]
-    subject = search.subjects[0]
-    if not search.size:
+    if search.is_empty:
         remarks = ["The index has no faces yet."]
     elif not (matches or removed):
-        remarks.insert(0, notes.no_match(subject, is_words_alone, bool(len(rows))))
+        remarks.insert(0, verdict(bool(len(rows))))
     remarks += notes.place_meant(query)
     return HeldSearch(
         shards, profile, found[rows], is_match[rows], matches, subject, removed, remarks, coverage
     )
+
+
+def _are_matches(found: Candidates, query: Query) -> np.ndarray:
+    """They passed the filters already. With words, a score is the chance that those fit."""
+    is_person = found.reach(query.least_match)
+    return is_person & (found.scores >= MATCH) if query.has_words else is_person
 
 
 def rank_faces(
@@ -121,8 +152,10 @@ def rank_faces(
     """Only the ids and scores, of every face of a photo."""
     requests = _read_requests(profile, image, options)
     query = requests[0].query
-    if len(requests) > 1 or query.has_words or query.sort != "score":
-        raise InputError("rank takes no words, companions or sort order: use search")
+    if len(requests) > 1 or query.needs_all_matches or query.is_widened:
+        raise InputError(
+            "rank takes no words, companions or sort order, and widens no name: use search"
+        )
     with shards.snapshot() as gather:
         [subject] = _Search(profile, gather, requests, query.min_chance is not None).subjects
         found = Candidates.joined(gather(methodcaller("order", subject)))[: query.top]
@@ -136,7 +169,7 @@ class _Search:
         self, profile: Profile, gather: Gather, requests: Sequence[Request], judges: bool = True
     ) -> None:
         queries = [request.query for request in requests]
-        has_examples = any(request.examples or request.query.face for request in requests)
+        has_examples = any(each.has_example or each.query.is_widened for each in requests)
         self._surveys: list[Survey] = gather(methodcaller("survey", queries, has_examples))
         if any(survey.signature != profile.signature for survey in self._surveys):
             raise StoreError(
@@ -144,8 +177,11 @@ class _Search:
                 "so their faces cannot be compared"
             )
         if queries[0].min_chance is not None and not has_examples:
-            raise InputError("a least chance needs an example: give an image or a face")
+            raise InputError("a least chance needs an example: give an image, a face or a person")
         self.size = sum(survey.size for survey in self._surveys)
+        has_photos = any(survey.photos for survey in self._surveys)
+        wants_faces = has_examples or len(queries) > 1 or queries[0].is_about_faces
+        self.is_empty = not self.size and (wants_faces or not has_photos)
         self._ranker = profile.pipeline.ranker
         self._gather = gather
         self.subjects = [self._subject(request, judges) for request in requests]
@@ -156,6 +192,20 @@ class _Search:
         ordered = np.sort(np.concatenate(keys), kind="stable")  # far quicker than np.unique
         repeats = np.count_nonzero(ordered[1:] == ordered[:-1])
         return Candidates.joined(found), len(ordered) - int(repeats)
+
+    def left_out(self) -> list[str]:
+        """What the filters could not judge, and why."""
+        surveys, query = self._surveys, self.subjects[0].query
+
+        def count(subjects: Sequence[Subject]) -> int:
+            return self.rank(subjects)[1]
+
+        saved = {name for survey in surveys for name in survey.saved_phrases}
+        remarks = notes.hidden_unknowns(self.subjects, count)
+        remarks += notes.unrated(self.subjects, saved, count)
+        if any(survey.size and survey.photos is None for survey in surveys):
+            remarks += notes.awaiting_build(query)
+        return remarks
 
     def why_no_match(self) -> tuple[int, list[str]]:
         """How many of the person's photos the filters removed, and what to tell of that."""
@@ -186,8 +236,11 @@ class _Search:
         if unknown := [face for face in (*query.face, *query.not_face) if face not in stored]:
             raise NotFoundError(f"the index has no face {unknown[0]} to search by")
         named = [*request.examples, *((f"face {face}", stored[face]) for face in query.face)]
+        if query.is_widened:
+            named = self._examples_of(query.person[0])
+            query = replace(query, same_person=True, is_widened=bool(named))
         if not named:
-            if not (query.prefer or query.has_words or request.is_narrowed):
+            if not (query.prefer or query.has_words or query.best or request.is_narrowed):
                 raise InputError(
                     "nothing to search for: give an image, a face, a person or an attribute"
                 )
@@ -209,19 +262,28 @@ class _Search:
         best = self._gather(methodcaller("best_scores", plain))
         return Subject(query, ranking, plain).among(best, self.size)
 
+    def _examples_of(self, person: str | int) -> list[tuple[str, Example]]:
+        """Some confirmed faces, or else suggested ones: the same however they are sharded."""
+        answers = self._gather(methodcaller("examples_of", person))
+        found = {(unsure, face): each for answer in answers for unsure, face, each in answer}
+        first = sorted(found)[:EXAMPLES_OF_A_NAME]
+        return [(f"face {key[1]}", found[key]) for key in first if key[0] == first[0][0]]
+
     def _checked(self, query: Query) -> Query:
-        surveys = self._surveys
+        surveys, asked = self._surveys, query.person + query.without_person
         names = {name for survey in surveys for name in survey.names}
-        if len(surveys) > 1 and not all(isinstance(each, str) for each in query.person):
+        if len(surveys) > 1 and not all(isinstance(each, str) for each in asked):
             raise InputError("an id means another person in each index: give the name")
-        people = (
-            each if isinstance(each, int) or each in names else resolve_name(each, names)
-            for each in query.person
+        people, absent = (
+            tuple(p if isinstance(p, int) or p in names else resolve_name(p, names) for p in part)
+            for part in (query.person, query.without_person)
         )
+        if both := [each for each in people if each in absent]:
+            raise InputError(f"{both[0]!r} is both asked for and ruled out")
         if query.under and not any(survey.knows_folder for survey in surveys):
             raise NotFoundError(f"{query.under}: no indexed folder is there; see 'status'")
         attributes = dict.fromkeys(name for survey in surveys for name in survey.attribute_names)
-        return replace(query, person=tuple(people)).resolved(list(attributes))
+        return replace(query, person=people, without_person=absent).resolved(list(attributes))
 
 
 class _MergedGallery:

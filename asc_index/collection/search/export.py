@@ -46,11 +46,13 @@ def save_sheet(
     from asc_index.imaging.sheet import Tile
 
     _check_sheet(path, len(hits))
+    has_photos = any(hit.face is None for hit in hits)
     tiles = [
-        (whole_photos and _photo_tile(hit, caption)) or Tile(_crop(hit, crops), caption)
+        ((whole_photos or hit.face is None) and _photo_tile(hit, caption))
+        or Tile(_crop(hit, crops), caption)
         for hit, caption in zip(hits, hits.captions(), strict=True)
     ]
-    save_tiles(path, tiles, _PHOTO_SIDE if whole_photos else _FACE_SIDE)
+    save_tiles(path, tiles, _PHOTO_SIDE if whole_photos or has_photos else _FACE_SIDE)
 
 
 def save_tiles(path: Path, tiles: "Sequence[Tile]", side: int = _FACE_SIDE) -> None:
@@ -98,6 +100,8 @@ def _is_sheet(path: Path) -> bool:
 
 
 def _crop(hit: Hit, crops: Sequence[Callable[[int], bytes]]) -> bytes | None:
+    if hit.face is None:
+        return None
     for crop in crops:
         with suppress(NotFoundError):
             return crop(hit.face)
@@ -114,5 +118,5 @@ def _photo_tile(hit: Hit, caption: str) -> "Tile | None":
         path = Original.among(hit.photo, hit.paths).path()
     except ImageError:
         return None
-    boxes = [each.box for each in (hit, *hit.together)]
+    boxes = [each.box for each in (hit, *hit.together) if each.box]
     return Tile(path, caption, boxes=boxes, page=hit.page, orientation=sidecar_orientation(path))

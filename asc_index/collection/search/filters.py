@@ -1,16 +1,21 @@
-"""Dates and positions as a user gives them."""
+"""Dates, positions, counts and captions' words as a user gives them."""
 
 import calendar
 import re
+import string
 from contextlib import suppress
 from datetime import date, datetime, time
 from numbers import Integral
+from sys import maxsize
 from typing import Any
 
 from asc_index.errors import InputError
 
 NEAR_KM = 10.0
 _YEAR_MONTH_DAY = re.compile(r"(\d{4})(?:[-/.:](\d\d?)(?:[-/.:](\d\d?))?)?")
+_RANGE = re.compile(r"(\d{1,9}) *(?:- *(\d{0,9}))?", re.ASCII)
+_PUNCTUATION = string.punctuation + "«»“”„\u2018\u2019¿¡。、"
+_LONGEST_WORDS = 200  # characters
 
 
 def period(value: object) -> tuple[datetime, datetime]:
@@ -42,3 +47,26 @@ def position(value: Any) -> tuple[float, float, float]:
         f"{value!r:.60} is not a position LAT,LON[,KM], "
         "with a latitude within 90 degrees, a longitude within 180 and a radius above 0"
     )
+
+
+def face_counts(value: Any) -> tuple[int, int]:
+    """The least and the most, from a pair or from `MIN[-MAX]`. A bare 0 can only mean none."""
+    is_pair = isinstance(value, tuple | list) and len(value) == 2
+    text = "-".join("" if n is None else str(n) for n in value) if is_pair else str(value).strip()
+    if parts := _RANGE.fullmatch(text):
+        least, most = int(parts[1]), 0 if text == "0" else int(parts[2] or maxsize)
+        if least <= most:
+            return least, most
+    raise InputError(f"{value!r:.60} is not a number of faces such as 3 (or more), 2-4, 1-1 or 0")
+
+
+def caption_words(text: str) -> str:
+    """The words with a space between them, and without the punctuation around them."""
+    if len(text) > _LONGEST_WORDS:
+        raise InputError(
+            f"a caption's words are too long: the limit is {_LONGEST_WORDS} characters"
+        )
+    words = (word.strip(_PUNCTUATION) for word in text.replace(",", " ").split())
+    if plain := " ".join(filter(None, words)):
+        return plain
+    raise InputError(f"{text!r} holds no word to look for in captions")

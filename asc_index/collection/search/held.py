@@ -35,7 +35,7 @@ class Shards(Protocol):
     def snapshot(self) -> AbstractContextManager[Gather]: ...
 
     def describe_in_words(self, faces: np.ndarray, progress: Progress | None) -> None:
-        """Make the vectors that these faces lack. It writes, so no snapshot may be open."""
+        """Make the vectors that these faces or photos lack. It writes: close any snapshot."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,13 +88,15 @@ class HeldSearch:
                     (faces[ids[row]], start + row + 1, scores[row], chances[row])
                     for ids, scores, chances in columns
                 )
-                hits.append(Hit.of(*first, tuple(Hit.of(*each) for each in others)))
+                together = tuple(Hit.of(*each) for each in others)
+                hits.append(Hit.of(*first, together, has_words=query.has_words))
                 if is_match[start + row]:
                     hits.matches_end = len(hits)
         hits.matches, hits.removed, hits.coverage = self.matches, self.removed, self.coverage
         hits.remaining = self.matches - int(is_match[:stop].sum())
         hits.notes, hits._folders = list(self.notes), self._shards.folders
         weights = certainty_weights(query.require) | dict(query.prefer)
+        hits.shows_quality = bool(query.best or query.sort == "quality")
         hits.asked = {name: weight > 0 for name, weight in weights.items()}
         return hits
 
@@ -122,13 +124,15 @@ class HeldSearch:
             raise InputError("the score of words cannot be split into parts")
         if self._subject is None:
             raise NotFoundError("a list of faces has no scores to explain")
+        if any(hit.face is None for hit in hits):
+            raise InputError("a photo as a whole has no score to split into parts")
         with self._shards.snapshot() as gather:
             answers = gather(methodcaller("stored_faces", [hit.face for hit in hits]))
         stored = {face: each for answer in answers for face, each in answer.items()}
         pipeline, ranking = self._profile.pipeline, self._subject.ranking
         explanations = []
         for hit in hits:
-            if hit.face not in stored:
+            if hit.face is None or hit.face not in stored:
                 raise NotFoundError(f"the index no longer has face {hit.face}")
             description, crop = stored[hit.face]
             face = StoredFace(description, hit.attributes, crop)

@@ -1,4 +1,4 @@
-"""Faces as a caller sees them."""
+"""Faces and photos as a caller sees them."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from asc_index.collection.catalog.catalog import Catalog
-from asc_index.collection.catalog.numbers import LATITUDE, LONGITUDE, TAKEN
+from asc_index.collection.catalog.numbers import FIRST_PHOTO_ROW, LATITUDE, LONGITUDE, TAKEN
 from asc_index.collection.catalog.profile import Profile, stored_profile
+from asc_index.collection.catalog.quality import quality_of
 from asc_index.collection.search.sample import ShardSample, draw_sample
-from asc_index.geometry import Box
+from asc_index.geometry import Box, Locator
 from asc_index.ranking.calibration import MATCH
 
 _EPOCH = datetime(1970, 1, 1)
@@ -33,6 +34,8 @@ class Face:
     location: tuple[float, float] | None = field(default=None, kw_only=True)
     photo: str = field(default="", kw_only=True)  # its id, which is a hash of its content
     marks: dict[str, bool] = field(default_factory=dict, kw_only=True)  # attributes set by the user
+    quality: float = field(default=0.0, kw_only=True)  # from 0 to 1: sharp, large, eyes open
+    caption: str | None = field(default=None, kw_only=True)  # with title and keywords, a line each
 
     def __repr__(self) -> str:
         shown = ((name, getattr(self, name, None)) for name in _IN_REPR)
@@ -56,17 +59,29 @@ class Face:
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Hit(Face):
+    """A hit on a photo as a whole has no face, box, person or attributes."""
+
+    face: int | None  # type: ignore[assignment]
+    box: Box | None  # type: ignore[assignment]
     rank: int  # counted from 1
     score: float
     chance: float | None  # of being the example's person; None in a search without an example
     together: "tuple[Hit, ...]" = field(default=(), kw_only=True)  # the companions' faces
+    fit: float | None = field(default=None, kw_only=True)  # the chance that the words fit
 
     @classmethod
     def of(
-        cls, face: Face, rank: int, score: float, chance: float, together: "tuple[Hit, ...]" = ()
+        cls,
+        face: Face,
+        rank: int,
+        score: float,
+        chance: float,
+        together: "tuple[Hit, ...]" = (),
+        has_words: bool = False,
     ) -> "Hit":
+        id, box = (face.face, face.box) if face.face < FIRST_PHOTO_ROW else (None, None)
         return cls(
-            *(face.face, face.path, face.paths, face.page, face.box, face.person),
+            *(id, face.path, face.paths, face.page, box, face.person),
             *(dict(face.attributes), rank, score, None if math.isnan(chance) else chance),
             confirmed=face.confirmed,
             person_chance=face.person_chance,
@@ -74,12 +89,16 @@ class Hit(Face):
             location=face.location,
             photo=face.photo,
             marks=dict(face.marks),
+            quality=face.quality,
+            caption=face.caption,
             together=together,
+            fit=score if has_words else None,
         )
 
     @property
     def is_match(self) -> bool:
-        return self.chance is not None and self.chance >= MATCH
+        """Whether it is likely to be the example's person, and to fit the words."""
+        return min((p for p in (self.chance, self.fit) if p is not None), default=0) >= MATCH
 
     def to_dict(self) -> dict[str, Any]:
         together = [each.to_dict() for each in self.together]
@@ -89,9 +108,10 @@ class Hit(Face):
         """One flat row, with a column for each attribute."""
         latitude, longitude = self.location or (None, None)
         record = {name: getattr(self, name) for name in ("rank", "face", "path", "page")}
-        record |= self.box._asdict()
+        record |= self.box._asdict() if self.box else dict.fromkeys(Box._fields)
         record |= {name: getattr(self, name) for name in _AFTER_THE_BOX}
         record |= {"latitude": latitude, "longitude": longitude, "paths": "\n".join(self.paths)}
+        record |= {"quality": self.quality, "caption": self.caption}
         # An attribute may have been taught under any name.
         return record | {f"{a}_" if a in record else a: p for a, p in self.attributes.items()}
 
@@ -104,7 +124,7 @@ class FaceLookup:
     """Reads faces from one version of an index, remembering the latest for the next search."""
 
     _CAPACITY = 8192
-    _ARRAYS_KEPT = 8
+    _ARRAYS_KEPT = 16
 
     def __init__(
         self, version: object = None, profile: Callable[[Catalog], Profile] | None = None
@@ -131,7 +151,7 @@ class FaceLookup:
         return self._sample
 
     def look_up(self, catalog: Catalog, ids: Sequence[int]) -> list[Face]:
-        """Look up faces that are in the engine."""
+        """Look up faces that are in the engine. A photo's row is a face with no box."""
         known = self._known
         if len(known) > self._CAPACITY:
             known = self._known = {}
@@ -142,23 +162,34 @@ class FaceLookup:
     def _read(self, catalog: Catalog, faces: list[int]) -> list[Face]:
         reader, ids = catalog.transaction, np.array(faces, np.int64)
         names = reader.attribute_names
-        table = reader.probabilities(ids).astype(float).round(4).tolist()
-        numbers = (reader.numbers(name, ids).tolist() for name in (TAKEN, LATITUDE, LONGITUDE))
+        table = iter(
+            reader.probabilities(ids[ids < FIRST_PHOTO_ROW]).astype(float).round(4).tolist()
+        )
+        numbers = [catalog.numbers(name, ids).tolist() for name in (TAKEN, LATITUDE, LONGITUDE)]
+        numbers.append(quality_of(catalog, ids).round(4).tolist())
         found = []
-        for face, row, seconds, latitude, longitude in zip(faces, table, *numbers, strict=True):
-            entry, tag = catalog.live_face(face), catalog.tag(face)
-            paths = tuple(catalog.paths_of(entry.photo))
+        for face, seconds, latitude, longitude, quality in zip(faces, *numbers, strict=True):
+            tag, attributes = catalog.tag(face), {}
+            if face < FIRST_PHOTO_ROW:
+                photo, locator = catalog.live_face(face)[:2]
+                row = zip(names, next(table), strict=True)
+                attributes = {name: None if math.isnan(p) else p for name, p in row}
+            else:
+                entry = catalog.photo(photo := catalog.photo_in_row(face) or b"")
+                locator = Locator(entry.first_page)
+            paths = tuple(catalog.paths_of(photo))
             person = None if tag.person is None else catalog.person_name(tag.person)
-            attributes = {a: None if math.isnan(p) else p for a, p in zip(names, row, strict=True)}
             taken = None if math.isnan(seconds) else _EPOCH + timedelta(seconds=int(seconds))
             found.append(
                 Face(
-                    *(face, paths[0], paths, *entry.locator, person, attributes),
+                    *(face, paths[0], paths, *locator, person, attributes),
                     confirmed=bool(person and tag.confirmed),
                     taken=taken.isoformat() if taken else None,
                     location=None if math.isnan(latitude) else (latitude, longitude),
-                    photo=entry.photo.hex(),
+                    photo=photo.hex(),
                     marks=catalog.marks_of(face),
+                    quality=quality,
+                    caption=catalog.caption_of(photo),
                 )
             )
         if suggested := [each.face for each in found if each.person and not each.confirmed]:

@@ -1,8 +1,12 @@
-"""What a search says beside its hits. These sentences reach the page, so they name no option."""
+"""What a search says beside its hits. These sentences reach the page too.
+
+So an option is named only in a last clause, after a colon, which the page leaves out.
+"""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from datetime import datetime, time
+from sys import maxsize
 from typing import Any
 
 from asc_index.collection.catalog.numbers import LATITUDE, TAKEN
@@ -37,10 +41,24 @@ def filters_of(query: Query, has_example: bool) -> dict[str, dict[str, Any]]:
         filters[f"was taken in {query.place.name}"] = {"place": query.place}
     if query.under:
         filters[f"is in {query.under}"] = {"under": query.under}
-    if query.person and has_example:
-        people = (each if isinstance(each, str) else f"group {each}" for each in query.person)
-        filters[f"shows {' and '.join(people)}"] = {"person": query.person}
+    if query.person and has_example and not query.is_widened:
+        filters[f"shows {_names(query.person)}"] = {"person": query.person}
+    if absent := query.without_person:
+        filters[f"is without {_names(absent)}"] = {"without_person": absent}
+    if query.people_asked:
+        filters["shows nobody else"] = {"people_asked": query.people_asked}
+    if query.faces:
+        least, most = query.faces
+        span = f"{least} or more" if most == maxsize else f"{least} to {most}"
+        counted = count_of(least, "face") if least == most else f"{span} faces"
+        filters[f"has {counted}"] = {"faces": query.faces}
+    if query.caption:
+        filters[f"has {' '.join(query.caption)!r} in its caption"] = {"caption": query.caption}
     return filters
+
+
+def _names(people: Sequence[str | int]) -> str:
+    return " and ".join(each if isinstance(each, str) else f"group {each}" for each in people)
 
 
 def company(companions: Sequence[Subject]) -> str:
@@ -54,11 +72,26 @@ def all_removed(count: int, causes: Sequence[str], each_face: bool) -> str:
     return f"{matches}; none {', and none '.join(causes) or 'passes all the filters at once'}."
 
 
-def no_match(subject: Subject, is_words_alone: bool, has_hits: bool) -> str:
-    if subject.ranking.asked is None and not is_words_alone:
-        return "No face passes the filters."
-    verdict = "No face fits the words well" if is_words_alone else "Nobody matches well"
-    return f"{verdict}{': these are only the nearest faces' * has_hits}."
+def no_match(subject: Subject, has_hits: bool) -> str:
+    if subject.ranking.asked is None:
+        return f"No {'photo' if subject.query.is_about_photos else 'face'} passes the filters."
+    return f"Nobody matches well{': these are only the nearest faces' * has_hits}."
+
+
+def no_fit(query: Query, others: int, has_hits: bool) -> str:
+    """`others` met the rest of the search, if it had anything but words."""
+    noun = "photo" if query.has_scene else "face"
+    verdict = f"No {noun} fits the words well"
+    if others:
+        verdict = all_removed(others, ["fits the words well"], query.each_face).removesuffix(".")
+    verdict += f"{f': these are only the nearest {noun}s' * has_hits}."
+    hint = " Words for a face see only the head, and not the whole photo: try --scene."
+    return verdict + hint * bool(query.text and not query.scene)
+
+
+def chosen(count: int, matches: int, wanted: int) -> str:
+    rest = ": the others repeat these" * (count < min(matches, wanted))
+    return f"Chose {count:,} of {count_of(matches, 'match', 'matches')}{rest}."
 
 
 def place_meant(query: Query) -> list[str]:
@@ -69,10 +102,41 @@ def place_meant(query: Query) -> list[str]:
     return [f"The place is {place.name}{radius}."]
 
 
-def coverage(share: float) -> list[str]:
-    percent = min(max(round(100 * share), 1), 99) if share else 0
-    line = f"The words covered {percent}% of the faces searched: the others are not described yet."
-    return [line] * (share < 1)
+def undescribed(noun: str, waiting: int, unreadable: int) -> list[str]:
+    """The faces or photos that the words could not judge."""
+    causes = {
+        "not described in words yet: 'asc-index build --words' does that": waiting,
+        "not described, and offline or changed": unreadable,
+    }
+    counts = (
+        (count_of(n, f"{noun} that is", f"{noun}s that are"), why) for why, n in causes.items() if n
+    )
+    return [f"Left out {count} {why}." for count, why in counts]
+
+
+def unrated(
+    subjects: Sequence[Subject],
+    saved_phrases: Collection[str],
+    count_matches: Callable[[Sequence[Subject]], int],
+) -> list[str]:
+    """For each saved phrase among the filters, the faces that pass the rest but have no vector."""
+    subject, *companions = subjects
+    remarks, require = [], subject.query.require
+    for name in (name for name in require if name in saved_phrases):
+        others = {other: each for other, each in require.items() if other not in saved_phrases}
+        query = replace(subject.query, require=others, unrated=name, each_face=True, top=1)
+        if count := count_matches([subject._replace(query=query), *companions]):
+            remarks.append(
+                f"Left out {count_of(count, 'face')} that {name!r} cannot judge until described "
+                "in words: 'asc-index build --words' does that."
+            )
+    return remarks
+
+
+def awaiting_build(query: Query) -> list[str]:
+    """For an index from an older release."""
+    line = "Captions, and photos without a face, are left out until the index's next build."
+    return [line] * bool(query.caption or query.is_about_photos)
 
 
 def lacking_metadata(query: Query, columns: Collection[str]) -> list[str]:

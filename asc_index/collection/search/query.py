@@ -30,7 +30,7 @@ from asc_index.collection.arguments import (
     one_or_many,
     wrong,
 )
-from asc_index.collection.search.filters import period, position
+from asc_index.collection.search.filters import caption_words, face_counts, period, position
 from asc_index.errors import InputError
 
 if TYPE_CHECKING:
@@ -111,7 +111,8 @@ _TOP = check(
     lambda value: str(value) == "all" or (is_whole(value) and value >= 1),
     lambda value: None if value == "all" else int(value),
 )
-_SORTS = ("score", "date")
+_BEST = check("a whole number, 1 or more", lambda value: is_whole(value) and value >= 1, int)
+_SORTS = ("score", "date", "quality")
 _SORT = check(" or ".join(map(repr, _SORTS)), lambda value: str(value) in _SORTS, str)
 _filter = partial(Form, selects=True)
 _criteria = partial(Form, many=True, selects=True)
@@ -152,10 +153,32 @@ class Query:
         _criteria("--prefer ATTRIBUTE[=WEIGHT]", "Rank it higher; if negative, lower."),
     )
     text: tuple[str, ...] = _field(
-        (), each(TEXT), _criteria("--text PHRASE", "Rank by a description.")
+        (), each(TEXT), _criteria("--text PHRASE", "The face fits it: 'laughing', 'a red scarf'.")
     )
     not_text: tuple[str, ...] = _field(
-        (), each(TEXT), _criteria("--not-text PHRASE", "Rank this lower.")
+        (), each(TEXT), _criteria("--not-text PHRASE", "The face does not fit it.")
+    )
+    scene: tuple[str, ...] = _field(
+        (), each(TEXT), _criteria("--scene PHRASE", "The whole photo shows it: 'a picnic'.")
+    )
+    not_scene: tuple[str, ...] = _field(
+        (), each(TEXT), _criteria("--not-scene PHRASE", "The photo does not show it.")
+    )
+    caption: tuple[str, ...] = _field(
+        (),
+        each(lambda value, name: caption_words(TEXT(value, name))),
+        _criteria("--caption WORDS", "All are in the photo's title, caption or keywords."),
+    )
+    without_person: tuple[str | int, ...] = _field(
+        (),
+        each(_PERSON),
+        _criteria("--without-person NAME", "No photo that shows this person.", str | int),
+    )
+    only: bool = _field(False, FLAG, Form("--only", "Nobody but those asked for.", bool))
+    faces: tuple[int, int] | None = _field(
+        None,
+        lambda value, name: face_counts(value),
+        _filter("--faces MIN[-MAX]", "So many faces: 3 or more, 2-4, or 0 for none.", str | int),
     )
     under: str | None = _field(
         None,
@@ -179,7 +202,19 @@ class Query:
         None, _place, _filter("--place NAME", "Taken in this town or country.")
     )
     min_chance: float | None = _field(
-        None, _CHANCE, Form("--min-chance P", "Only hits this likely.", float, bounds=(0, 1))
+        None,
+        _CHANCE,
+        Form(
+            "--min-chance P",
+            "Only hits this likely. With a name, also the unnamed faces that are.",
+            float,
+            bounds=(0, 1),
+        ),
+    )
+    best: int | None = _field(
+        None,
+        _BEST,
+        _filter("--best N", "N good and varied photos among the matches.", int, bounds=(1, None)),
     )
     # None for all the matches.
     top: int | None = _field(
@@ -191,8 +226,8 @@ class Query:
         "score",
         _SORT,
         Form(
-            "--sort score|date",
-            "By date, the matches are listed oldest first.",
+            "--sort score|date|quality",
+            "By date, the matches are listed oldest first; by quality, the best first.",
             _SORTS,
             default="score",
         ),
@@ -221,6 +256,9 @@ class Query:
     wants_unknowns: bool = (
         False  # only the photos that a filter hides for want of a date or position
     )
+    unrated: str | None = None  # only the faces of which this attribute is unknown
+    is_widened: bool = False  # its person's faces are its examples, and no filter
+    people_asked: int = 0  # for `only`, with the companions
 
     @classmethod
     def of(cls, **keywords: Any) -> "Query":
@@ -236,11 +274,38 @@ class Query:
             raise InputError(f"the dates run backwards, from {given['from_']} to {given['to']}")
         if query.has_words and query.prefer:
             raise InputError("words and preferences cannot both order one search")
-        return query
+        if query.best and (query.is_top_given or query.each_face):
+            other = "each_face" if query.each_face else "top"
+            raise InputError(f"best chooses a number of photos, and cannot go with {other}")
+        return replace(query, top=None) if query.best else query
+
+    @property
+    def has_text(self) -> bool:
+        return bool(self.text or self.not_text)
+
+    @property
+    def has_scene(self) -> bool:
+        return bool(self.scene or self.not_scene)
 
     @property
     def has_words(self) -> bool:
-        return bool(self.text or self.not_text)
+        return self.has_text or self.has_scene
+
+    @property
+    def is_about_faces(self) -> bool:
+        """Whether, even with no example or companion, only a face can be a hit."""
+        return bool(self.person or self.require or self.prefer or self.has_text or self.each_face)
+
+    @property
+    def is_about_photos(self) -> bool:
+        """Whether the hits are whole photos. By date, place or folder alone, they remain faces."""
+        asked = self.has_scene or self.caption or self.faces or self.without_person or self.best
+        return bool(asked or self.sort == "quality") and not self.is_about_faces
+
+    @property
+    def needs_all_matches(self) -> bool:
+        """Whether the engine's order says nothing of which matches come first."""
+        return self.has_words or self.sort != "score" or bool(self.best)
 
     @property
     def least_match(self) -> float:

@@ -11,7 +11,10 @@ from asc_index import display
 from asc_index.collection.catalog.catalog import reading
 from asc_index.collection.search.hits import Hit
 from asc_index.engine import Engine
-from asc_index.errors import StoreError
+from asc_index.errors import ImageError, StoreError
+from asc_index.geometry import Locator
+
+_SMALL_PHOTO = 192  # pixels
 
 
 class Hits(list[Hit]):
@@ -21,9 +24,10 @@ class Hits(list[Hit]):
     remaining: int = 0  # the matches after these hits
     matches_end: int = 0  # the place in this list after its last match
     removed: int = 0  # the person's photos, if the filters removed them all
-    coverage: float | None = None  # in a search by words, the share of the faces that it read
+    coverage: float | None = None  # in a search by words, the share of the hits that it judged
     notes: Sequence[str] = ()
     asked: Mapping[str, bool] = {}  # the query's attributes, and whether each is wanted
+    shows_quality: bool = False  # it chose or ordered the hits
     _folders: Sequence[Path] = ()
 
     def to_dict(self) -> dict[str, Any]:
@@ -40,6 +44,8 @@ class Hits(list[Hit]):
         shown = {} if hit.chance is None else {"match": f"{hit.chance:.0%}"}
         if self.coverage is not None:
             shown["words"] = f"{hit.score:.0%}"
+        if self.shows_quality:
+            shown["quality"] = f"{hit.quality:.0%}"
         for name, is_wanted in self.asked.items():
             has_it = hit.attributes.get(name)
             text = "?" if has_it is None else f"{has_it if is_wanted else 1 - has_it:.0%}"
@@ -69,8 +75,9 @@ class Hits(list[Hit]):
 
     def _repr_html_(self) -> str:
         shown = self[: display.FACES_SHOWN]
-        crops = _stored_crops(self._folders, [hit.face for hit in shown])
-        tiles = zip((crops.get(hit.face) for hit in shown), self.captions(), strict=False)
+        crops = _stored_crops(self._folders, [hit.face for hit in shown if hit.face is not None])
+        pictures = (_small_photo(hit) if hit.face is None else crops.get(hit.face) for hit in shown)
+        tiles = zip(pictures, self.captions(), strict=False)
         return display.html_faces(self._summary(len(shown)), tiles)
 
     def _summary(self, shown: int) -> str:
@@ -79,6 +86,20 @@ class Hits(list[Hit]):
         counts += f"; {self.matches:,} in all match" * (self.matches not in (0, len(self)))
         counts += f", {self.remaining:,} of them not listed" * bool(self.remaining)
         return " ".join([f"{counts}.", *self.notes])
+
+
+def _small_photo(hit: Hit) -> bytes | None:
+    """None if it is offline, or its file has changed."""
+    from asc_index.collection.media.originals import Original
+    from asc_index.imaging import encode_jpeg
+    from asc_index.imaging.metadata import sidecar_orientation
+
+    original = Original.among(hit.photo, hit.paths)._replace(
+        orientation=sidecar_orientation(hit.path)
+    )
+    with suppress(ImageError), original.frame(Locator(hit.page)) as page:
+        return encode_jpeg(page.view(min(_SMALL_PHOTO / max(page.size), 1)))
+    return None
 
 
 def _stored_crops(folders: Sequence[Path], faces: Sequence[int]) -> dict[int, bytes]:

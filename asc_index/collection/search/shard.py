@@ -1,13 +1,15 @@
 """One index's part in a search. Arguments and answers pickle, so it may be on another machine."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import islice
 from operator import methodcaller
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from asc_index.collection.catalog.catalog import Catalog
-from asc_index.collection.catalog.numbers import TAKEN
+from asc_index.collection.catalog.numbers import FIRST_PHOTO_ROW, TAKEN
 from asc_index.collection.catalog.profile import stored_signature
 from asc_index.collection.search.candidates import Candidates
 from asc_index.collection.search.conditions import Conditions
@@ -16,12 +18,17 @@ from asc_index.collection.search.judge import Judge, Subject
 from asc_index.collection.search.query import Query
 from asc_index.collection.search.sample import NO_SAMPLE, ShardSample
 from asc_index.collection.search.together import together
+from asc_index.ranking.calibration import MATCH
 from asc_index.ranking.ranker import Example, Ranking
+
+if TYPE_CHECKING:
+    from asc_index.collection.search.best import Look
 
 # Judging re-ranks the engine's candidates, so it is given more of them than are wanted.
 _FEWEST_JUDGED = 128
 # A hit that a negative example demotes may be overtaken from far below, but not from below this.
 _DEEPEST_LOOK = 4096
+EXAMPLES_OF_A_NAME = 16
 
 
 class Survey(NamedTuple):
@@ -35,6 +42,8 @@ class Survey(NamedTuple):
     names: list[str]
     knows_folder: bool
     sample: ShardSample
+    photos: int | None  # None until a build has given an older release's photos their rows
+    saved_phrases: tuple[str, ...]  # among the attributes
 
 
 class Shard:
@@ -50,17 +59,29 @@ class Shard:
     def survey(self, queries: Sequence[Query], has_examples: bool) -> Survey:
         catalog, under = self._catalog, queries[0].under
         named = (face for each in queries for face in each.face + each.not_face)
-        asked = catalog.searchable(named).tolist()
+        asked, annex = catalog.searchable(named).tolist(), self._reader.annex
+        needs_names = any(each.person or each.without_person for each in queries)
+        attributes = self._reader.attribute_names if queries[0].require else ()
         return Survey(
             stored_signature(catalog),
             self._reader.size,
             tuple(self._reader.attribute_names),
-            tuple(self._reader.number_names),
+            (*self._reader.number_names, *(annex.number_names if annex else ())),
             dict(zip(asked, self._judge.examples(asked), strict=True)),
-            list(catalog.names().values()) if any(each.person for each in queries) else [],
+            list(catalog.names().values()) if needs_names else [],
             bool(under and self._conditions.knows(under)),
             self._lookup.sample(catalog) if has_examples else NO_SAMPLE,
+            annex.size if annex else None,
+            tuple(filter(catalog.is_saved_phrase, attributes)),
         )
+
+    def examples_of(self, person: str | int) -> list[tuple[bool, int, Example]]:
+        """A person's first few faces, confirmed ones first: whether each is only suggested."""
+        faces = self._conditions.faces_of(person).tolist()
+        confirmed = (face for face in faces if self._catalog.tag(face).confirmed)
+        sure = list(islice(confirmed, EXAMPLES_OF_A_NAME))
+        some = sure or faces[:EXAMPLES_OF_A_NAME]
+        return [(not sure, *each) for each in zip(some, self._judge.examples(some), strict=True)]
 
     def nearest(self, vector: np.ndarray, top: int, query: Query) -> tuple[np.ndarray, ...]:
         """Ids, cosines and vectors of the nearest faces, with no filter."""
@@ -74,7 +95,12 @@ class Shard:
         return self._reader.version
 
     def holds(self, ids: np.ndarray) -> np.ndarray:
-        return self._reader.contains(ids)
+        return self._catalog.has_rows(ids)
+
+    def looks(self, ids: np.ndarray) -> "dict[int, Look]":
+        from asc_index.collection.search.best import looks_of
+
+        return looks_of(self._catalog, ids)
 
     def stored_faces(self, faces: Sequence[int]) -> dict[int, tuple[np.ndarray, bytes]]:
         """The descriptions and crops of those of the faces that are here."""
@@ -83,16 +109,16 @@ class Shard:
         return {face: (description, self._catalog.crop(face)) for face, description in pairs}
 
     def faces(self, ids: np.ndarray) -> list[Face]:
-        """Those of the faces that are here."""
-        here = ids[self._reader.contains(ids)].tolist()
+        """Those of the faces and photos that are here."""
+        here = ids[self.holds(ids)].tolist()
         return self._lookup.look_up(self._catalog, here)
 
     def vectors(self, faces: Sequence[int]) -> np.ndarray:
         return self._reader.vectors(np.array(faces, np.int64))
 
     def numbers(self, ids: np.ndarray, read: Callable[..., np.ndarray]) -> np.ndarray:
-        """`read(catalog, ids=...)` for the faces that are here, and NaN for the others."""
-        values, is_here = np.full(len(ids), np.nan), self._reader.contains(ids)
+        """`read(catalog, ids=...)` for the rows that are here, and NaN for the others."""
+        values, is_here = np.full(len(ids), np.nan), self.holds(ids)
         values[is_here] = read(self._catalog, ids=ids[is_here])
         return values
 
@@ -112,12 +138,12 @@ class Shard:
         subject, query = subjects[0], subjects[0].query
         if len(subjects) > 1:
             found = together([self._matches(each) for each in subjects], self._catalog)
-        elif query.has_words or query.sort == "date":
+        elif subject.ranking.asked is None:
+            return self._by_filters(subject, None if query.needs_all_matches else query.top)
+        elif query.needs_all_matches or query.is_widened:
             found = self._matches(subject)
-        elif subject.ranking.asked is not None:
-            found = self._by_example(subject, query.top or 0, others)
         else:
-            return self._by_attributes(subject, query.top or self._everything)
+            found = self._by_example(subject, query.top or 0, others)
         return found, found.keys(query.each_face)[found.reach(query.least_match)]
 
     @property
@@ -128,7 +154,39 @@ class Shard:
         if subject.ranking.asked is None:
             return self._by_attributes(subject, self._everything)[0]
         found = self._by_example(subject, 0, 0)
+        if subject.query.is_widened:
+            found = self._with_own_faces(subject, found)
         return found[found.reach(subject.query.least_match)]
+
+    def _with_own_faces(self, subject: Subject, alike: Candidates) -> Candidates:
+        """A name's faces, and those like them. What the user has said of a face overrules."""
+        query, [name] = subject.query, subject.query.person
+        own, person = self._conditions.faces_of(name), self._conditions.person_id(name)
+        rules = self._conditions.rules(query, has_example=True)
+        rules["within"] = own if rules["within"] is None else np.intersect1d(own, rules["within"])
+        theirs = self._judged(subject, subject.ranking, rules, len(own) + 1)[0]
+        found = Candidates.joined([alike[~np.isin(alike.faces, own)], theirs])
+        chances, is_possible = found.chances.copy(), np.ones(len(found), bool)
+        for row, tag in self._catalog.tags_among(found.faces.tolist()):
+            if person is not None and tag.person == person:
+                chances[row] = 1 if tag.confirmed else max(chances[row], MATCH)
+            else:
+                is_possible[row] = not (tag.confirmed or person in tag.rejected)
+        return _passing(replace(found, chances=chances)[is_possible], query)
+
+    def _by_filters(self, subject: Subject, top: int | None) -> tuple[Candidates, np.ndarray]:
+        """With no example: faces, whole photos, or faces and the photos that have none."""
+        query, annex = subject.query, self._reader.annex
+        if query.is_about_faces or not annex:
+            return self._by_attributes(subject, top or self._everything)
+        rules = self._conditions.photo_rules(query, annex)
+        rows, scores = annex.rank_by_attributes(top or annex.size + 1, **rules)
+        found = Candidates(rows, scores, np.full(len(rows), np.nan, "f4"), rows - FIRST_PHOTO_ROW)
+        keys = annex.passing(**rules) - FIRST_PHOTO_ROW
+        if query.is_about_photos:
+            return found, keys
+        faces, theirs = self._by_attributes(subject, top or self._everything)
+        return Candidates.joined([faces, found]), np.concatenate([theirs, keys])
 
     def _by_attributes(self, subject: Subject, top: int) -> tuple[Candidates, np.ndarray]:
         query, depth = subject.query, top + top // 4 + 4
@@ -213,7 +271,7 @@ def numbers_of(gather: Gather, faces: np.ndarray, read: Callable[..., np.ndarray
 
 
 def seconds_taken(catalog: Catalog, ids: np.ndarray) -> np.ndarray:
-    return catalog.reader.numbers(TAKEN, ids)
+    return catalog.numbers(TAKEN, ids)
 
 
 def _passing(found: Candidates, query: Query) -> Candidates:

@@ -1,1 +1,1 @@
-"""Search in words: each face's SigLIP vector, made when it is needed and kept in the engine."""
+"""Search in words: the vectors of faces and photos, made when needed and kept in the engine."""

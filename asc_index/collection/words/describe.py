@@ -1,17 +1,18 @@
-"""Make faces' vectors from their photos, on all cores: for a build, or for one search."""
+"""Make the vectors of photos and of their faces, on all cores: for a build, or for one search."""
 
 import itertools
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from asc_index.collection.catalog.catalog import reading
+from asc_index.collection.catalog.numbers import FIRST_PHOTO_ROW
 from asc_index.collection.catalog.profile import Profile
 from asc_index.collection.media.originals import Original
 from asc_index.collection.words.stored import (
@@ -25,10 +26,11 @@ from asc_index.collection.words.stored import (
 )
 from asc_index.engine import Engine
 from asc_index.errors import ImageError
-from asc_index.imaging import open_pages, read_picture
+from asc_index.imaging import Page, open_pages, read_picture
+from asc_index.imaging.overview import overview
 from asc_index.machine import map_ahead, usable_cores
 from asc_index.progress import Progress, no_progress
-from asc_index.words.heads import cut_head, fit_head
+from asc_index.words.heads import cut_head, fit_head, head_around
 from asc_index.words.model import shared_model
 
 MOST_FOR_A_SEARCH = 2000
@@ -43,8 +45,15 @@ class _Photo(NamedTuple):
     crops: dict[int, bytes]  # to stand in if no copy can be read
 
 
-class _Head(NamedTuple):
-    face: int
+class _Scene(NamedTuple):
+    original: Original
+    row: int
+    place: Origin
+    overview: bytes | None  # as the build left it
+
+
+class _Picture(NamedTuple):
+    id: int
     place: Origin
     pixels: np.ndarray
     is_stand_in: bool
@@ -52,31 +61,32 @@ class _Head(NamedTuple):
 
 def describe_all(
     engine: Engine, profile: Profile, workers: int | None = None, progress: Progress | None = None
-) -> tuple[int, int]:
-    """Describe the faces that lack a vector. Count those done and those left.
+) -> list[tuple[int, int]]:
+    """Describe the photos that lack a vector, then the faces. Of each, count those done and left.
 
     What is finished is committed every few seconds, so a stopped run is taken up where it was.
     """
     with reading(engine) as catalog:
-        ids = catalog.reader.ids()
+        parts = filter(None, (catalog.reader.annex, catalog.reader))
+        ids = np.concatenate([part.ids() for part in parts])
         lacking = ids[~is_stored(catalog, ids)]
-    done = 0
+    kept: list[int] = []
 
     def keep(batch: list[WordVector]) -> None:
-        nonlocal done
-        done += store(engine, batch)
+        kept.extend(store(engine, batch))
 
     _describe(engine, profile, lacking, keep, workers, progress, stand_ins=False)
-    return done, len(lacking) - done
+    is_done, is_photo = np.isin(lacking, kept), lacking >= FIRST_PHOTO_ROW
+    return [(int(is_done[k].sum()), int((~is_done[k]).sum())) for k in (is_photo, ~is_photo)]
 
 
 def describe_missing(
     engine: Engine, profile: Profile, ids: np.ndarray, progress: Progress | None = None
 ) -> None:
-    """Give `phrase_scores` the vectors of these faces, the first `MOST_FOR_A_SEARCH` lacking.
+    """Make the vectors of these faces or photos' rows, the first `MOST_FOR_A_SEARCH` lacking.
 
     They are only held in memory if the index is read-only or locked. So are those of offline
-    photos, which are made from the small stored crops.
+    photos' faces, which are made from the small stored crops.
     """
     with reading(engine) as catalog:
         lacking = ids[~is_stored(catalog, ids)]
@@ -99,11 +109,11 @@ def _describe(
     model = shared_model(profile.models_folder, profile.pipeline.device)
     show, workers = progress or no_progress, workers or usable_cores()
 
-    def describe(heads: list[_Head]) -> list[WordVector]:
-        vectors = model.describe([head.pixels for head in heads])
+    def describe(pictures: list[_Picture]) -> list[WordVector]:
+        vectors = model.describe([picture.pixels for picture in pictures])
         return [
-            WordVector(head.face, head.place, vector, head.is_stand_in)
-            for head, vector in zip(heads, vectors, strict=True)
+            WordVector(picture.id, picture.place, vector, picture.is_stand_in)
+            for picture, vector in zip(pictures, vectors, strict=True)
         ]
 
     finished: list[WordVector] = []
@@ -112,8 +122,8 @@ def _describe(
     pool = ThreadPoolExecutor(workers, "words")  # the runtime and the decoders release the GIL
     try:
         photos = _photos(engine, ids, stand_ins)
-        heads = itertools.chain.from_iterable(map_ahead(pool, _cut_heads, photos, workers))
-        batches = iter(lambda: list(itertools.islice(heads, model.batch)), [])
+        pictures = itertools.chain.from_iterable(map_ahead(pool, _pictures, photos, workers))
+        batches = iter(lambda: list(itertools.islice(pictures, model.batch)), [])
         for batch in map_ahead(pool, describe, batches, 2 * workers):
             finished += batch
             show(done := done + len(batch), len(ids))
@@ -128,8 +138,8 @@ def _describe(
     show(len(ids), len(ids))
 
 
-def _photos(engine: Engine, ids: np.ndarray, with_crops: bool) -> Iterator[_Photo]:
-    """Each photo once, with those of its faces that are among `ids`. No snapshot stays open."""
+def _photos(engine: Engine, ids: np.ndarray, with_crops: bool) -> Iterator[_Photo | _Scene]:
+    """Each photo's row, and each photo with its faces among `ids`. No snapshot stays open."""
     waiting = set(ids.tolist())
     for first in ids.tolist():
         if first not in waiting:
@@ -137,29 +147,59 @@ def _photos(engine: Engine, ids: np.ndarray, with_crops: bool) -> Iterator[_Phot
         with reading(engine) as catalog:
             if (place := origin_of(catalog, first)) is None:
                 continue
-            entry = catalog.photo(place.photo)
-            faces = {f: at for f in entry.faces if f in waiting and (at := origin_of(catalog, f))}
-            crops = {face: catalog.crop(face) for face in faces if with_crops}
             original = Original.of(catalog, place.photo)
-        waiting -= faces.keys()
-        yield _Photo(original, faces, crops)
+            if first >= FIRST_PHOTO_ROW:
+                work: _Photo | _Scene = _Scene(
+                    original, first, place, catalog.overview(place.photo)
+                )
+            else:
+                own = waiting.intersection(catalog.photo(place.photo).faces)
+                faces = {face: at for face in own if (at := origin_of(catalog, face))}
+                work = _Photo(original, faces, {f: catalog.crop(f) for f in faces if with_crops})
+                waiting -= own
+        yield work
 
 
-def _cut_heads(photo: _Photo) -> list[_Head]:
+def _pictures(work: _Photo | _Scene) -> list[_Picture]:
+    return _whole_picture(work) if isinstance(work, _Scene) else _cut_heads(work)
+
+
+def _whole_picture(scene: _Scene) -> list[_Picture]:
+    """With the heads of forgotten faces painted out. There is none if the photo is offline."""
+    original, row, place, kept = scene
+    if kept and not place.erased:
+        return [_Picture(row, place, read_picture(kept), False)]
+    with suppress(OSError, ImageError), original.frame(place.locator) as page:
+        with _turn_to_decode(page):
+            pixels = read_picture(overview(page)).copy()
+        for gone in (each.locator for each in place.erased if each.locator.page == page.number):
+            head = head_around(gone.box)
+            edges = np.multiply([head[:2], (head.right, head.bottom)], len(pixels)) / page.size
+            (left, top), (right, bottom) = np.rint(edges).clip(0).astype(int)
+            pixels[top:bottom, left:right] = 128
+        return [_Picture(row, place, pixels, False)]
+    return []
+
+
+def _turn_to_decode(page: Page) -> AbstractContextManager[object]:
+    return _one_large_decode if page.memory > _LARGE_DECODE_BYTES else nullcontext()
+
+
+def _cut_heads(photo: _Photo) -> list[_Picture]:
     """From the first copy that still holds what was indexed, else from the stored crops."""
     # The smallest face needs the finest decode, which then serves the others.
     faces = sorted(photo.faces.items(), key=lambda each: each[1].locator.box.area)
     with suppress(OSError, ImageError), photo.original.open() as file:
         heads = []
         for page in open_pages(file, orientation=photo.original.orientation):
-            with _one_large_decode if page.memory > _LARGE_DECODE_BYTES else nullcontext():
+            with _turn_to_decode(page):
                 heads += [
-                    _Head(face, place, cut_head(page, place.locator.box), False)
+                    _Picture(face, place, cut_head(page, place.locator.box), False)
                     for face, place in faces
                     if place.locator.page == page.number
                 ]
         return heads
     return [
-        _Head(face, photo.faces[face], fit_head(read_picture(crop)), True)
+        _Picture(face, photo.faces[face], fit_head(read_picture(crop)), True)
         for face, crop in photo.crops.items()
     ]

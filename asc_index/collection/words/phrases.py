@@ -1,4 +1,4 @@
-"""Turn a description into a classifier, and score an index's faces with it."""
+"""Turn a description into a classifier, and score an index's faces or photos with it."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from asc_index.collection.catalog.catalog import Catalog
-from asc_index.collection.words.stored import held, is_comparable
+from asc_index.collection.words.stored import held, is_comparable, stored_levels
 from asc_index.errors import InputError
 from asc_index.words.files import FILES
 from asc_index.words.model import shared_model
 from asc_index.words.phrase import Phrase, checked_texts
+from asc_index.words.scenes import ScenePhrase, scene_levels
 
 
 def encode(
@@ -23,6 +24,14 @@ def encode(
     if not wanted and not unwanted:
         raise InputError("no phrase was given")
     return shared_model(models_folder).classifier(wanted, unwanted)
+
+
+def encode_scene(
+    scene: Iterable[str], not_scene: Iterable[str], models_folder: Path | None
+) -> ScenePhrase:
+    """The same for whole photos."""
+    wanted, unwanted = checked_texts(scene), checked_texts(not_scene)
+    return shared_model(models_folder).scene_phrase(wanted, unwanted)
 
 
 def warm_up(models_folder: Path | None) -> None:
@@ -41,3 +50,16 @@ def phrase_scores(catalog: Catalog, phrase: Phrase, ids: np.ndarray) -> np.ndarr
         vectors = np.stack([each.vector for each in found.values()])
         scores[others[list(found)]] = phrase.probabilities(vectors)
     return scores
+
+
+def scene_scores(catalog: Catalog, phrase: ScenePhrase, ids: np.ndarray) -> np.ndarray:
+    """How likely each photo is to fit, by the id of its row; NaN for one that is not described."""
+    levels = stored_levels(catalog, ids)
+    products = np.full((len(ids), len(phrase.vectors)), np.nan)
+    others = np.flatnonzero(np.isnan(levels))
+    if len(others) < len(ids) and (annex := catalog.reader.annex):
+        products = annex.side_products(phrase.vectors, ids)
+    if found := held(catalog, ids[others]):
+        vectors, places = np.stack([each.vector for each in found.values()]), others[list(found)]
+        products[places], levels[places] = vectors @ phrase.vectors.T, scene_levels(vectors)
+    return phrase.from_products(products, levels)

@@ -31,6 +31,7 @@ from asc_index.web.uploads import PICTURE_BODIES, received
 Format = Literal["json", "csv", "paths", "zip"]
 
 MOST_EXAMPLES = 500
+NUMBERED = "Start the names of copies, links and a zip's files with their place among the hits."
 
 router = APIRouter(tags=["search"])
 
@@ -109,6 +110,7 @@ class SearchOptions(_with_fields(Criteria, _OF_ONE_REQUEST)):  # type: ignore[mi
     format: Format = "json"
     copy_to: Folder | None = Field(None, description="Copy the photos there. POST only.")
     link_to: Folder | None = Field(None, description="Link to them there. POST only.")
+    numbered: bool = Field(False, description=NUMBERED)
 
     def keywords(self, service: Service) -> dict[str, Any]:
         wants_all = self.all or self.format != "json" or self.copy_to or self.link_to
@@ -190,10 +192,12 @@ async def explain(
     return await _answer_with_body(request, service, options, partial(_explained, face))
 
 
-def exported(hits: Sequence[Hit], format: Format) -> Response:
+def exported(hits: Sequence[Hit], format: Format, numbered: bool) -> Response:
     if format == "zip":
         headers = attachment("photos.zip")
-        return StreamingResponse(zip_photos(hits), media_type="application/zip", headers=headers)
+        return StreamingResponse(
+            zip_photos(hits, numbered), media_type="application/zip", headers=headers
+        )
     if format == "paths":
         return Response(paths_text(hits), media_type="text/plain")
     return csv_file("hits.csv", lambda file: write_csv(file, *hits_table(hits)))
@@ -208,11 +212,11 @@ def explained(held: HeldSearch, face: int) -> Json:
 def _hits(service: Service, options: SearchOptions, pictures: Sequence[BinaryIO]) -> Response:
     service.warm.wait()
     hits = service.index.search(options.examples(service, pictures), **options.keywords(service))
-    albums = {"copied": copy_photos(hits, options.copy_to)} if options.copy_to else {}
-    albums |= {"linked": link_photos(hits, options.link_to)} if options.link_to else {}
+    ways = (("copied", copy_photos, options.copy_to), ("linked", link_photos, options.link_to))
+    albums = {name: put(hits, folder, options.numbered) for name, put, folder in ways if folder}
     if options.format == "json":
         return Json(hits.to_dict() | albums)
-    response = exported(hits, options.format)
+    response = exported(hits, options.format, options.numbered)
     response.headers["x-remaining"] = str(hits.remaining)
     return response
 

@@ -17,6 +17,7 @@ from asc_index.web.jobs import PATIENCE_SECONDS, JobStatus
 from asc_index.web.responses import EMPTY, Json
 from asc_index.web.routes.search import (
     EXPORTS,
+    NUMBERED,
     Criteria,
     ExplainedHit,
     Format,
@@ -94,12 +95,14 @@ def page(
     offset: Offset = 0,
     top: Annotated[int | None, Query(ge=1, le=MOST_RESULTS)] = None,
     format: Format = "json",
+    numbered: Annotated[bool, Query(description=NUMBERED)] = False,
 ) -> Response:
     """Some hits, with the names that they have now: 100, or in an export all the matches."""
     if format == "json":
         return _page(service, search, offset, top or 100)
     held = _finished(service, search)
-    return exported(held.page(offset, top or max(held.summary()["matches"] - offset, 0)), format)
+    hits = held.page(offset, top or max(held.summary()["matches"] - offset, 0))
+    return exported(hits, format, numbered)
 
 
 @router.get("/{search}/explain/{face}", response_model=ExplainedHit)

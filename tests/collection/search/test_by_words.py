@@ -36,14 +36,26 @@ def test_only_an_example_s_matches_are_described_and_ordered(gallery, portraits,
     assert described == {hit.face for hit in matches} and hits.coverage == 1
     assert smiles(hits) == sorted(smiles(matches), reverse=True)
     assert [hit.score for hit in hits] == pytest.approx(smiles(hits), abs=1e-3)
-    assert all(hit.is_match for hit in hits)
+    assert [hit.is_match for hit in hits] == [each >= 0.5 for each in smiles(hits)]
+    assert all(hit.chance >= 0.5 for hit in hits)
 
 
 def test_a_filter_s_undescribed_faces_come_last(gallery, described):
     options = {"require": {"male": True}, "each_face": True}
     passing, hits = gallery.search(**options), gallery.search(**options, text="a smile")
     assert {hit.face for hit in hits[:3]} == described and len(hits) == len(passing) > 3
-    assert hits.coverage == 3 / len(passing) and "not described" in hits.notes[0]
+    assert hits.coverage == 3 / len(passing)
+    assert hits.notes[-1].startswith(f"Left out {len(passing) - 3} faces that are not described")
+
+
+def test_with_a_filter_only_the_faces_that_fit_are_matches(gallery, described):
+    everyone = gallery.search(prefer={"smiling": 1}, each_face=True)
+    described.update(hit.face for hit in everyone)
+    options = {"text": "a smile", "each_face": True}
+    alone = gallery.search(**options, top="all")
+    held = gallery.hold_search(**options, faces=1, others=100)
+    assert 0 < held.matches == held.summary()["undated"] == len(alone) < len(held) == len(everyone)
+    assert gallery.search(**options, faces=1, top="all") == alone == held.hits()[: held.matches]
 
 
 def test_words_alone_describe_nothing_and_match_what_fits(gallery, described):

@@ -149,6 +149,9 @@ def test_every_option_is_a_real_keyword():
         "progress",
         "is_top_given",
         "wants_unknowns",
+        "unrated",
+        "is_widened",
+        "people_asked",
     }
 
 

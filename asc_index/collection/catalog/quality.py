@@ -1,0 +1,68 @@
+"""How good a picture of a face, or a whole photo, is to look at: from 0 to 1."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from asc_index.collection.catalog.catalog import Catalog
+from asc_index.collection.catalog.numbers import FIRST_PHOTO_ROW, PHOTO, SHARPNESS, SIZE
+
+_CROP_MARGIN = 0.25  # the rest is the face, without a background that may be the part in focus
+# The sizes in pixels, and the sharpness, that each halve the quality.
+_SMALL_FACE, _SMALL_PHOTO, _SOFT = 40, 500, 0.05
+_USUAL_SHARPNESS = 0.15  # stands in for a photo's, which an older release did not measure
+_LEAST = {"eyes_open": 0.2, "blurry": 0.4}  # what is left if a face surely has that fault
+
+
+def measure_faces(catalog: Catalog, faces: Sequence[int]) -> dict[str, np.ndarray]:
+    """The two number columns from which their quality follows."""
+    from asc_index.imaging.overview import sharpness  # slow to import
+
+    return {
+        SIZE: np.sqrt([catalog.live_face(face).locator.box.area for face in faces]),
+        SHARPNESS: np.array([sharpness(catalog.crop(face), _CROP_MARGIN) for face in faces]),
+    }
+
+
+def quality_of(catalog: Catalog, ids: np.ndarray) -> np.ndarray:
+    """For live faces and photos' rows."""
+    quality, is_photo = np.empty(len(ids)), ids >= FIRST_PHOTO_ROW
+    quality[~is_photo] = _of_faces(catalog, ids[~is_photo])[0]
+    if is_photo.any():
+        quality[is_photo] = _of_photos(catalog, ids[is_photo])
+    return quality
+
+
+def _of_faces(catalog: Catalog, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Their quality, and their sizes."""
+    rows = catalog.transaction
+    size, sharpness = (rows.numbers(name, faces) for name in (SIZE, SHARPNESS))
+    if (lacking := np.isnan(size + sharpness)).any():  # until an older index's next build
+        size[lacking], sharpness[lacking] = measure_faces(catalog, faces[lacking].tolist()).values()
+    quality = _clarity(size, sharpness, _SMALL_FACE)
+    for name, has_it in zip(rows.attribute_names, rows.probabilities(faces).T, strict=True):
+        if name in _LEAST:
+            fault = np.nan_to_num(has_it if name == "blurry" else 1 - has_it)
+            quality *= 1 - (1 - _LEAST[name]) * fault
+    return quality, size
+
+
+def _of_photos(catalog: Catalog, rows: np.ndarray) -> np.ndarray:
+    """The mean of their faces', by area. One without a face is judged as a whole."""
+    size, sharpness = (catalog.numbers(name, rows) for name in (SIZE, SHARPNESS))
+    quality = _clarity(
+        np.nan_to_num(size), np.nan_to_num(sharpness, nan=_USUAL_SHARPNESS), _SMALL_PHOTO
+    )
+    faces = catalog.transaction.ids()
+    photos, places = np.unique(rows - FIRST_PHOTO_ROW, return_inverse=True)
+    theirs = catalog.transaction.numbers(PHOTO, faces)
+    is_there = np.isin(theirs, photos)
+    own, sizes = _of_faces(catalog, faces[is_there])
+    owners, areas = photos.searchsorted(theirs[is_there]), np.square(sizes)
+    total, area = (np.bincount(owners, each, len(photos))[places] for each in (own * areas, areas))
+    return np.asarray(np.divide(total, area, out=quality, where=area > 0))
+
+
+def _clarity(size: np.ndarray, sharpness: np.ndarray, small: float) -> np.ndarray:
+    """Neither part ever stops rising, so an original beats its smaller and its softer copy."""
+    return np.asarray(size / (size + small) * sharpness**2 / (sharpness**2 + _SOFT**2))
