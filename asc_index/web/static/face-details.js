@@ -106,12 +106,14 @@ function fileSection(photo, face) {
     navigator.clipboard.writeText(path).then(() => toast("Copied the path."));
   const row = (path) => h("li.path", h("code", path), smallButton("Copy", copy(path)));
   const [width, height] = photo.sizes[face?.page ?? 0];
-  const near = face?.location?.map((degrees) => degrees.toFixed(4)).join(",");
+  const { taken, location } = face ?? photo;
+  const near = location?.map((degrees) => degrees.toFixed(4)).join(",");
   return section(
     "File",
+    photo.caption?.split("\n").map((line) => h("p.written", { dir: "auto" }, line)),
     h("ul", (face?.paths ?? [photo.path]).map(row)),
     muted(
-      listed([face?.taken && day(face.taken), `${width} × ${height} pixels`]),
+      listed([taken && day(taken), `${width} × ${height} pixels`]),
       ". ",
       near && h("a", { href: address("search", { near }) }, "Photos taken near here"),
       photo.reason && ` ${sentence(photo.reason)}`,

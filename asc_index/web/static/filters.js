@@ -5,12 +5,29 @@ import { icon, iconButton, segments } from "./controls.js";
 import { h } from "./dom.js";
 import { MODES, attributeIn } from "./query.js";
 import { amend, setParams } from "./route.js";
-import { attributeLabel, countOf, signed } from "./words.js";
+import { attributeLabel, countOf, personLabel, signed } from "./words.js";
 
 const LARGEST_WEIGHT = 3;
+export const FACE_COUNTS = new Map([
+  ["", "Any number of faces"],
+  ["0", "No face"],
+  ["1-1", "One face"],
+  ["2-2", "Two faces"],
+  ["3-5", "Three to five faces"],
+  ["6", "Six faces or more"],
+]);
 const CHIPS = {
   text: (value) => `“${value}”`,
   not_text: (value) => `not “${value}”`,
+  scene: (value) => `photo of “${value}”`,
+  not_scene: (value) => `no photo of “${value}”`,
+  caption: (value) => `captioned “${value}”`,
+  apart: (value) => {
+    const person = read(`people/${Number(value)}`).data;
+    return `without ${person ? personLabel(person) : "…"}`;
+  },
+  faces: (value) => (FACE_COUNTS.get(value) ?? `${value} faces`).toLowerCase(),
+  best: (value) => `the best ${value}`,
   with: (value) => `with ${attributeLabel(value)}`,
   without: (value) => `without ${attributeLabel(value)}`,
   prefer: (value) =>

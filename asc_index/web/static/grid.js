@@ -16,6 +16,9 @@ export const tile = (main, label, ...buttons) => [
   h("div.caption", label && h("span.label", { title: label }, label), buttons),
 ];
 
+/** A hit on a photo as a whole has no face. */
+export const hitKey = (item) => item.face ?? item.photo;
+
 /** An array as a grid's list. */
 export const listOf = (items, trouble) => ({
   total: items?.length,
@@ -73,7 +76,7 @@ export class Grid {
   #drawn = null;
   #key;
 
-  constructor(label, key = (item) => item.face) {
+  constructor(label, key = hitKey) {
     [this.label, this.#key] = [label, key];
   }
 

@@ -37,6 +37,7 @@ function counts(status) {
     ["Photos", status.photos, true],
     ["Faces", status.faces, true],
     ["Named people", status.people, true],
+    ["Searchable by scene", status.described_photos],
     ["Searchable in words", status.described],
     ["Identical copies", status.paths - status.photos],
     ["Waiting for a build", status.pending],
@@ -111,8 +112,8 @@ function upgradeOffer(status) {
 function models(status) {
   const words =
     wordsModel()?.ready &&
-    status.described < status.faces &&
-    building("Make every face searchable in words", { words: true });
+    (status.described < status.faces || status.described_photos < status.photos) &&
+    building("Make everything searchable in words", { words: true });
   return section("Models", modelRows(status.preset), h("div.row", upgradeOffer(status), words));
 }
 

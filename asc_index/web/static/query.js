@@ -8,13 +8,17 @@ import { uploaded } from "./uploads.js";
 import { attributeLabel } from "./words.js";
 
 export const MODES = { with: "Must", without: "Must not", prefer: "Prefer" };
-const TEXTS = ["text", "not_text", "from", "to", "place", "near", "under"];
-const CRITERIA = ["face", "upload", "who", "person", "and", ...Object.keys(MODES), ...TEXTS];
+const POSSIBLE_CHANCE = 0.1;
+const WORDS = ["text", "not_text", "scene", "not_scene"];
+const TEXTS = [...WORDS, "caption", "from", "to", "place", "near", "under", "faces", "best"];
+export const PEOPLE = ["who", "person", "and", "apart"];
+const CRITERIA = ["face", "upload", ...PEOPLE, ...Object.keys(MODES), ...TEXTS];
 
 export const hasExample = (params) => params.has("face") || params.has("upload");
-export const hasWords = (params) => params.has("text") || params.has("not_text");
+export const hasWords = (params) => WORDS.some((name) => params.has(name));
 export const hasSubject = (params) => hasExample(params) || params.has("who");
 export const isBlank = (params) => !CRITERIA.some((name) => params.has(name));
+export const isByName = (params) => params.has("who") && !hasExample(params);
 export const attributeIn = (rule) => rule.split("=")[0];
 
 /** Each further person of the photo is an `and`, whose value is a little address of its own. */
@@ -34,6 +38,19 @@ const someone = (params) => ({
   without: params.getAll("without"),
 });
 
+/** Whether the hits are whole photos: it asks something of them, and nothing of a face. */
+export function isAboutPhotos(params) {
+  const has = (...names) => names.some((name) => params.has(name));
+  const ofFaces = has("person", "and", "each", "text", "not_text", ...Object.keys(MODES));
+  const ofPhotos = has("scene", "not_scene", "caption", "faces", "apart", "best");
+  return (ofPhotos || params.get("sort") === "quality") && !ofFaces && !hasSubject(params);
+}
+
+function leastChance(params) {
+  if (hasExample(params)) return params.has("likely") ? MATCH_CHANCE : null;
+  return isByName(params) && params.has("wide") ? POSSIBLE_CHANCE : null;
+}
+
 export function searchOptions(params) {
   if (isBlank(params)) return { list: "sample" };
   return {
@@ -44,8 +61,10 @@ export function searchOptions(params) {
     prefer: params.getAll("prefer"),
     same_person: params.has("same"),
     exact: params.has("exact"),
-    each_face: params.has("each"),
-    min_chance: params.has("likely") && hasExample(params) ? MATCH_CHANCE : null,
+    without_person: params.getAll("apart").map(Number),
+    only: params.has("only") && hasSubject(params),
+    each_face: params.has("each") && !params.has("best"),
+    min_chance: leastChance(params),
   };
 }
 
@@ -62,7 +81,8 @@ export function refine(list, face) {
 /** Words for a part of the address that is no longer in the index; else nothing. */
 function vanished([name, value]) {
   if (name === "and") return [...new URLSearchParams(value)].map(vanished).find(Boolean);
-  if (name === "who") return isGone(read(`people/${Number(value)}`)) && "A person";
+  if (["who", "apart"].includes(name))
+    return isGone(read(`people/${Number(value)}`)) && "A person";
   if (["face", "not"].includes(name)) return isGone(read(`faces/${Number(value)}`)) && "A face";
   if (!Object.hasOwn(MODES, name)) return null;
   const { data, request } = read("attributes");

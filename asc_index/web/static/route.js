@@ -57,6 +57,8 @@ function openViewer(values) {
 export const openFace = (face) => openViewer({ open: face });
 export const openPhoto = (photo) => openViewer({ photo });
 
+export const openHit = ({ face, photo }) => (face === null ? openPhoto(photo) : openFace(face));
+
 export const leaveViewer = () => setParams({ open: "", photo: "" }, inPlace());
 
 export function closeViewer() {

@@ -10,11 +10,13 @@ import {
   icon,
   iconButton,
   nameField,
+  segments,
+  smallButton,
   textField,
 } from "./controls.js";
 import { h } from "./dom.js";
-import { attributeControls, chip, removing, usableAttributes } from "./filters.js";
-import { companions, hasExample, hasSubject, hasWords } from "./query.js";
+import { FACE_COUNTS, attributeControls, chip, removing, usableAttributes } from "./filters.js";
+import { companions, hasExample, hasSubject, isByName } from "./query.js";
 import { amend, openFace, setParams } from "./route.js";
 import { chooseFolder, wordsOffer } from "./setup.js";
 import { chooseFace, pickPhoto, searchByPhoto, uploaded } from "./uploads.js";
@@ -25,8 +27,15 @@ const SWITCHES = {
   each: "Every face of a photo",
   exact: "Compare with every face (slower)",
 };
+const WORD_KINDS = {
+  text: { title: "The face", label: "Describe the face", example: "a red scarf, laughing…" },
+  scene: { title: "The photo", label: "Describe the whole photo", example: "a picnic, snow…" },
+  caption: { title: "Its caption", label: "Words of the caption", example: "title or keywords…" },
+};
 const POSITION = /^-?[\d.]+\s*,\s*-?[\d.]+(\s*,\s*[\d.]+)?$/;
 const isWide = matchMedia("(min-width: 760px)").matches;
+
+let chosenKind = null; // of words; until the user chooses, the kind that the address has
 
 const section = (title, ...content) => h("section", h("h2", title), content);
 
@@ -112,13 +121,20 @@ async function addName({ name }, element) {
   });
 }
 
-function nameForm(label, ...buttons) {
+async function ruleOut({ name }, element) {
+  if (!name) return;
+  const { person } = await get("people/named", { name });
+  element.reset();
+  amend((params) => params.has("apart", person) || params.append("apart", person));
+}
+
+function nameForm(label, submit, ...buttons) {
   // Picking a suggestion is an input with no typing.
   const oninput = ({ inputType, target }) => {
     if (inputType === undefined || inputType === "insertReplacementText")
       target.form.requestSubmit();
   };
-  return form(addName, nameField(label, { placeholder: label, oninput }), buttons);
+  return form(submit, nameField(label, { placeholder: label, oninput }), buttons);
 }
 
 function whoSections(params) {
@@ -127,7 +143,8 @@ function whoSections(params) {
     ? "Search by another photo"
     : "Drop, paste or choose a photo";
   const drop = button([icon("photo"), dropLabel], picking("instead"), { class: "drop" });
-  if (!hasSubject(params)) return section("Who", h("div.roomy", drop), nameForm("Search by name"));
+  if (!hasSubject(params))
+    return section("Who", h("div.roomy", drop), nameForm("Search by name", addName));
   const further = iconButton("plus", "Add a photo of the same person", picking("too"));
   const second = iconButton("photo", "Together with someone in a photo", picking("together"));
   return [
@@ -145,7 +162,7 @@ function whoSections(params) {
       ],
       hasExample(params) && drop,
       h("ul.stack", companions(params).map(companionCard)),
-      nameForm("Together with…", second),
+      nameForm("Together with…", addName, second),
     ),
   ];
 }
@@ -156,15 +173,29 @@ function bound(params, name, placeholder) {
   return { value: params.get(name), placeholder, onchange };
 }
 
+/** One box. Each kind keeps its own words, so that one search can have all three. */
 function wordsSection(params) {
-  const box = (name, label, placeholder) =>
-    textField(name, label, bound(params, name, placeholder));
+  const isUsed = (name) => params.has(name) || params.has(`not_${name}`);
+  const kind = chosenKind ?? Object.keys(WORD_KINDS).find(isUsed) ?? "text";
+  const { label, example } = WORD_KINDS[kind];
+  const box = (name, title, placeholder) =>
+    textField(name, title, { key: name, ...bound(params, name, placeholder) });
+  const titles = Object.entries(WORD_KINDS).map(([name, { title }]) => [name, title]);
+  const other = !params.has(kind) && Object.keys(WORD_KINDS).find((name) => params.has(name));
   return section(
     "In words",
-    box("text", "Describe the face", "a red scarf, laughing…"),
-    hasWords(params) && box("not_text", "But not", "but not…"),
-    wordsOffer(),
+    segments("Words for", Object.fromEntries(titles), kind, (name) => (chosenKind = name)),
+    box(kind, label, example),
+    kind !== "caption" && isUsed(kind) && box(`not_${kind}`, "But not", "but not…"),
+    other &&
+      smallButton("Move my words here", () => moveWords(params, other, kind), "quiet"),
+    kind !== "caption" && wordsOffer(),
   );
+}
+
+export function moveWords(params, from, to) {
+  chosenKind = to;
+  setParams({ [from]: "", [to]: params.get(from) });
 }
 
 function whenAndWhere(params) {
@@ -182,19 +213,33 @@ function whenAndWhere(params) {
   );
 }
 
+const toggle = (params, name, label) =>
+  checkbox(label, {
+    checked: params.has(name),
+    onchange: ({ target }) => setParams({ [name]: target.checked && "1" }),
+  });
+
+function companySection(params) {
+  const chosen = params.get("faces") ?? "";
+  const option = ([value, label]) => h("option", { value, selected: value === chosen }, label);
+  const onchange = ({ target }) => setParams({ faces: target.value });
+  return section(
+    "Company",
+    nameForm("Without…", ruleOut),
+    h("select", { key: chosen, "aria-label": "Faces", onchange }, [...FACE_COUNTS].map(option)),
+    hasSubject(params) && toggle(params, "only", "Nobody else in the photo"),
+  );
+}
+
 function optionsSection(params) {
-  const toggle = ([name, label]) =>
-    checkbox(label, {
-      checked: params.has(name),
-      onchange: ({ target }) => setParams({ [name]: target.checked && "1" }),
-    });
   const folder = async () => {
     const start = params.get("under") ?? (await get("status")).roots[0]?.path;
     chooseFolder("Search in one folder", "Search here", (under) => setParams({ under }), { start });
   };
   return section(
     "Options",
-    Object.entries(SWITCHES).map(toggle),
+    isByName(params) && toggle(params, "wide", "Also unnamed faces that may be theirs"),
+    Object.entries(SWITCHES).map(([name, label]) => toggle(params, name, label)),
     button([icon("folder"), "Only in a folder…"], folder),
   );
 }
@@ -208,8 +253,9 @@ export function searchPanel(params) {
     h(
       "details",
       { open: isWide },
-      h("summary", "Dates, places and attributes"),
+      h("summary", "Dates, places, company and attributes"),
       whenAndWhere(params),
+      companySection(params),
       section("Attributes", attributeControls(params)),
       optionsSection(params),
     ),

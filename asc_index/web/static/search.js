@@ -11,6 +11,7 @@ import {
 } from "./api.js";
 import {
   button,
+  checkbox,
   cropImage,
   emptyState,
   field,
@@ -29,23 +30,27 @@ import { Grid, tile } from "./grid.js";
 import {
   HeldSearch,
   MODES,
+  PEOPLE,
   attributeIn,
   dropVanished,
   hasExample,
   hasWords,
+  isAboutPhotos,
   isBlank,
   refine,
   searchOptions,
 } from "./query.js";
-import { go, inPlace, openFace, remember, setParams, without } from "./route.js";
-import { searchPanel } from "./search-panel.js";
+import { go, inPlace, openHit, remember, setParams, without } from "./route.js";
+import { moveWords, searchPanel } from "./search-panel.js";
 import { whySection } from "./why.js";
-import { chance, countOf, day, doubtOf, fileName, nameOn, number } from "./words.js";
+import { chance, countOf, day, doubtOf, fileName, nameOn, number, sentence } from "./words.js";
 
 const PHOTO_SIDE = 480;
+const USUAL_BEST = 24;
 
 /** The probability that the search is about: of its words, its person, or else its attributes. */
 function figureOf(hit, params) {
+  if (params.has("best") || params.get("sort") === "quality") return null;
   if (hasWords(params)) return hit.score;
   if (hit.chance !== null) return hit.chance;
   const of = (name) => params.getAll(name).map((rule) => hit.attributes[attributeIn(rule)]);
@@ -62,23 +67,32 @@ function hitTile(params, hit) {
     h(figure >= MATCH_CHANCE ? "span.badge.match" : "span.badge", chance(figure));
   const name = figure === null ? label : `${label}, ${chance(figure)}`;
   const src = pictureAddress(hit.photo, { page: hit.page, side: PHOTO_SIDE });
-  const whole = params.has("whole") && h("img.whole", { src, alt: "", loading: "lazy" });
-  const open = { "aria-label": name, onclick: () => openFace(hit.face) };
+  const isFace = hit.face !== null;
+  const onerror = ({ target }) => (target.hidden = true); // it is offline
+  const whole =
+    (params.has("whole") || !isFace) &&
+    h("img.whole", { key: src, src, alt: "", loading: "lazy", onerror });
+  const open = { "aria-label": name, onclick: () => openHit(hit) };
   return tile(
     h("button.crop", open, whole, cropImage(hit.face), badge),
     date || (hit.person ?? label),
     !date && h("span.doubt", doubtOf(hit)),
-    iconButton("plus", "More like this", () => refine("face", hit.face), {
-      "aria-keyshortcuts": "M",
-    }),
+    isFace &&
+      iconButton("plus", "More like this", () => refine("face", hit.face), {
+        "aria-keyshortcuts": "M",
+      }),
     hasExample(params) &&
       iconButton("minus", "Not this", () => refine("not", hit.face), { "aria-keyshortcuts": "N" }),
   );
 }
 
 function advice(params, { matches, coverage }) {
+  if (!matches && params.has("text") && !params.has("scene"))
+    return button("Search the whole photo", () => moveWords(params, "text", "scene"), {
+      class: "small",
+    });
   if (coverage !== null && coverage < 1) return h("a", { href: "#/status" }, "Describe them all");
-  if (!matches) return "";
+  if (!matches || params.has("best") || params.get("sort") === "quality") return "";
   if (hasWords(params)) return "Each figure is the chance that the words fit.";
   return (
     hasExample(params) &&
@@ -102,7 +116,7 @@ function headline(params, held) {
   const facts = isPartial
     ? [...notes.slice(matches || removed ? 0 : 1), "Not all photos had been indexed."]
     : notes;
-  return [title, [facts.map((fact) => `${fact} `), advice(params, held)]];
+  return [title, [facts.map((fact) => `${sentence(fact)} `), advice(params, held)]];
 }
 
 function nothingFound() {
@@ -146,9 +160,10 @@ function downloadDialog(id, { matches, total }) {
           radio("top", total, `All ${number(total)}, with those that do not match`),
         )
       : muted(`It holds all ${countOf(total, "hit")}.`),
+    checkbox("Number the photos, to keep this order", { name: "numbered" }),
   ];
-  const submit = ({ format, top = total }) =>
-    download(withOptions(`searches/${id}`, { format, top }));
+  const submit = ({ format, top = total, numbered }) =>
+    download(withOptions(`searches/${id}`, { format, top, numbered: Boolean(numbered) }));
   ask({ title: "Download", content, label: "Download", submit });
 }
 
@@ -183,15 +198,21 @@ function savingDialog(phrase) {
   ask({ title: "Save as an attribute", text, content, label: "Save", submit });
 }
 
+function bestDialog(params) {
+  const props = { type: "number", min: 1, required: true, value: params.get("best") ?? USUAL_BEST };
+  const content = () => field("How many", textField("best", "How many", props));
+  const text = "Sharp, large and with open eyes; one of each burst; spread over the years.";
+  const submit = ({ best }) => setParams({ best });
+  ask({ title: "Pick the best", text, content, label: "Pick", submit });
+}
+
 /** Hits that move under the pointer would be clicked by mistake, so a new run is only offered. */
 function rerunButton(params, search, held) {
   const again = () => search.again();
   const hasEnded = held.is_partial && !activity.is_partial;
   if (held.faces < activity.faces || hasEnded)
     return button("Include new photos", again, { class: "primary floating" });
-  const followsEdits = ["who", "person", "and", ...Object.keys(MODES)].some((name) =>
-    params.has(name),
-  );
+  const followsEdits = [...PEOPLE, ...Object.keys(MODES)].some((name) => params.has(name));
   return (
     followsEdits &&
     held.version !== activity.version &&
@@ -207,6 +228,7 @@ function actions(params, search, list) {
     button("Clear", () => go("search"), { class: "quiet" }),
     hasExample(params) && held?.matches > 0 && button("Name these…", () => namingDialog(list)),
     held && phrase && button("Save as an attribute…", () => savingDialog(phrase)),
+    held?.matches > 1 && button("Pick the best…", () => bestDialog(params)),
     held?.total > 0 && button("Download…", () => downloadDialog(search.id, held)),
   ];
 }
@@ -218,8 +240,9 @@ function displayControls(params) {
     );
   return h(
     "div.row.display",
-    !isBlank(params) && choice("Order", "sort", { "": "Best first", date: "By date" }),
-    choice("Show", "whole", { "": "Faces", photos: "Photos" }, inPlace()),
+    !isBlank(params) &&
+      choice("Order", "sort", { "": "Best first", date: "By date", quality: "By quality" }),
+    !isAboutPhotos(params) && choice("Show", "whole", { "": "Faces", photos: "Photos" }, inPlace()),
   );
 }
 
@@ -237,7 +260,7 @@ export function searchView() {
     const { progress } = search;
     const describing =
       progress?.total > 0 &&
-      `Reading ${number(progress.done)} of ${countOf(progress.total, "face")} for the first time…`;
+      `Reading ${number(progress.done)} of ${countOf(progress.total, "picture")} for the first time…`;
     return h(
       "section.page",
       pageHead(
@@ -255,7 +278,7 @@ export function searchView() {
             list,
             cell: (hit) => hitTile(params, hit),
             empty: nothingFound,
-            shape: params.has("whole") ? "photo" : "face",
+            shape: params.has("whole") || isAboutPhotos(params) ? "photo" : "face",
             split: held?.matches,
             divider: held?.matches
               ? "The matches end here. These are only the nearest others."

@@ -74,7 +74,7 @@ export function chooseFolder(title, label, choose, { start, extra } = {}) {
 export function addFolder() {
   const extra = () => [
     wordsModel()?.ready &&
-      checkbox("Afterwards, make every face searchable in words (slow)", { name: "words" }),
+      checkbox("Afterwards, make everything searchable in words (slow)", { name: "words" }),
     activity.faces === null &&
       field(
         "Keep the index in",
@@ -117,7 +117,7 @@ export function modelRows(preset) {
   const row = (model) => {
     const [title, purpose] =
       model.name === "words"
-        ? ["Search in words", "Finds “a red scarf” or “laughing”. Optional."]
+        ? ["Search in words", "Finds “a picnic” or “a red scarf”. Optional."]
         : [
             `Faces (${model.name})`,
             model.name === best

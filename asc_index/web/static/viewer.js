@@ -5,8 +5,9 @@ import { button, cropImage, emptyState, iconButton, waitingFor } from "./control
 import { isAsking, showModal } from "./dialogs.js";
 import { h } from "./dom.js";
 import { faceDetails } from "./face-details.js";
+import { hitKey } from "./grid.js";
 import { undoButton } from "./history.js";
-import { closeViewer, isViewing, openFace } from "./route.js";
+import { closeViewer, isViewing, openFace, openHit } from "./route.js";
 import { Drawing, placed, stage } from "./stage.js";
 import { fileName, nameOn } from "./words.js";
 
@@ -16,8 +17,8 @@ let looking = {}; // at one photo: its page, whether its picture came, and a box
 function step(direction) {
   const next = grid?.neighbour(direction);
   if (!next) return;
-  grid.moveTo(next.place, next.item.face);
-  openFace(next.item.face);
+  grid.moveTo(next.place, hitKey(next.item));
+  openHit(next.item);
 }
 
 addEventListener("keydown", (event) => {
@@ -125,7 +126,8 @@ export function viewer(params, view) {
   }
   const { id, face, photo, missing } = readShown(params.get("open"), params.get("photo"));
   const neighbours = [-1, 1].map((direction) => grid?.neighbour(direction));
-  for (const each of neighbours) if (each) readShown(each.item.face); // so that a step shows at once
+  // So that a step shows at once.
+  for (const each of neighbours) if (each) readShown(each.item.face, each.item.photo);
   const page = face?.page ?? (photo && (pagesOf(photo)[0] ?? 0));
   if (photo && looking.at !== `${id} ${page}`) looking = { at: `${id} ${page}`, page };
   looking.wasOpen = true;
