@@ -8,6 +8,7 @@ import csv
 import itertools
 import time
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -16,8 +17,7 @@ from serving import Client, grace_hopper, serving
 from synthetic_photos import fill_index
 
 from asc_index import Index
-from asc_index.collection.describing.task import Described
-from asc_index.collection.words.stored import origin_of, store
+from asc_index.collection.words.stored import WordVector, origin_of, store
 from asc_index.geometry import Box
 from asc_index.imaging import open_pages
 from asc_index.machine import usable_cores
@@ -90,12 +90,13 @@ def average_precision(scores, labels):
 
 def precision(options):
     model, sides = WordModel(options.models), []
-    for name in ("ours", "transformers"):
+    names = ("ours", "transformers") if find_spec("transformers") else ("ours",)
+    for name in names:
         if not (path := options.work / f"{name}.npy").exists():
             describe = model.describe if name == "ours" else transformers_describer(options.models)
             np.save(path, [describe([head])[0] for head in labelled_heads(options.wider)])
         sides.append(np.load(path))
-    print(f"{'phrase':34}faces  ours  transformers  precision and recall at 0.5")
+    print(f"{'phrase':34}faces", *names, "precision and recall at 0.5", sep="  ")
     table = []
     for text, labels in read_labels()[1].items():
         scores = [model.classifier([text]).probabilities(vectors) for vectors in sides]
@@ -105,7 +106,8 @@ def precision(options):
         print(f"{text:34}{np.nansum(labels):5.0f}", *(f"{value:.3f}" for value in table[-1]))
     for name, rows in (("bundled", table[:10]), ("others", table[10:]), ("mean", table)):
         print(f"{name:39}", *(f"{value:.3f}" for value in np.mean(rows, axis=0)))
-    print(f"mean cosine of the two sides' vectors: {(sides[0] * sides[1]).sum(axis=1).mean():.4f}")
+    for peer in sides[1:]:
+        print(f"mean cosine of the two sides' vectors: {(sides[0] * peer).sum(axis=1).mean():.4f}")
 
 
 def speed(options):
@@ -136,20 +138,24 @@ def speed(options):
         print(f"{name}: {len(heads) / np.median(times):.1f} faces/s; {ratio:.2f} of our time")
 
 
+def describe_at_random(index, ids):
+    """Give faces or photos' rows random vectors, which cost a scan what real ones do."""
+    random = np.random.default_rng(0)
+    for part in np.array_split(ids, len(ids) // 10_000 + 1):
+        with index.catalog() as catalog:
+            places = [origin_of(catalog, each) for each in part.tolist()]
+        vectors = random.standard_normal((len(part), DIM), np.float32)
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        store(index.engine, list(map(WordVector, part.tolist(), places, vectors)))
+
+
 def described_index(work):
-    """Made-up faces with random vectors, which cost a scan what real ones do."""
     if not (folder := work / "faces.asc").exists():
         with Index.create(folder, preset="lop") as index:
             fill_index(index, work / "synthetic", FACES, np.asarray(grace_hopper()))
-    with Index.open(folder) as index:
-        with index.catalog() as catalog:
-            ids = catalog.reader.ids()
-            ids = ids[~catalog.reader.has_side_vector(ids)].tolist()
-            places = [origin_of(catalog, face) for face in ids]
-        vectors = np.random.default_rng(0).standard_normal((len(ids), DIM), np.float32)
-        for at in range(0, len(ids), 10_000):
-            part = slice(at, at + 10_000)
-            store(index.engine, list(map(Described, ids[part], places[part], vectors[part])))
+            with index.engine.read() as reader:
+                ids = reader.ids()
+            describe_at_random(index, ids)
     return folder
 
 

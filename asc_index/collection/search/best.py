@@ -1,6 +1,7 @@
 """Choose a few good and varied photos: one of each moment, spread over the years."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from asc_index.collection.tracing.fingerprints import (
 
 _BURST_SECONDS = 10
 _CROPS_COMPARED = 3  # a close look at each is slow, so only the nearest few get one
+_POORER = 0.8  # of another version's detail; nearer than that, the faces decide
 
 
 class Look(NamedTuple):
@@ -25,6 +27,7 @@ class Look(NamedTuple):
     picture: bytes  # the hash of the whole, which knows a smaller, softer or recoloured copy
     crop: bytes  # of its face, which knows a cropped one. Empty with no face, as is the next.
     shading: Tombstone | None
+    detail: float = math.nan  # the photo's size times its sharpness
 
 
 def looks_of(catalog: Catalog, ids: np.ndarray) -> dict[int, Look]:
@@ -39,7 +42,9 @@ def looks_of(catalog: Catalog, ids: np.ndarray) -> dict[int, Look]:
         face = max(places, key=lambda each: places[each].box.area, default=None)
         crop = b"" if face is None else catalog.sound_crop(face)
         shading = tombstone_of(places[face], crop) if crop and face is not None else None
-        looks[hit] = Look(entry.picture, crop, shading)
+        size = math.sqrt(math.prod(entry.sizes[entry.first_page]))
+        detail = math.nan if entry.sharpness is None else size * entry.sharpness
+        looks[hit] = Look(entry.picture, crop, shading, detail)
     return looks
 
 
@@ -67,7 +72,7 @@ def choose(
     while len(chosen) < count and is_open.any():
         at = int(np.where(is_open, quality / crowding, -1).argmax())
         is_open[at] = False
-        if not twins.has_earlier(at):
+        if not twins.has_better(at):
             chosen.append(at)
             nearness = np.nan_to_num(1 - np.abs(seconds - seconds[at]) / reach).clip(0)
             crowding += (years == years[at]) + nearness
@@ -84,26 +89,36 @@ class _Twins:
 
     def __init__(self, seconds: np.ndarray, looks: Sequence[Look]) -> None:
         self._seconds, self._looks = seconds, looks
-        details = (look.shading.detail if look.shading else bytes(32) for look in looks)
-        self._details = np.frombuffer(b"".join(details), np.uint64).reshape(-1, 4)
+        shadings = (look.shading.detail if look.shading else bytes(32) for look in looks)
+        self._shadings = np.frombuffer(b"".join(shadings), np.uint64).reshape(-1, 4)
+        self._hashed = np.flatnonzero([bool(look.picture) for look in looks])
+        self._pictures = b"".join(look.picture for look in looks)
+        self._details = np.array([look.detail for look in looks])
 
-    def has_earlier(self, at: int) -> bool:
-        return self._shares_burst(at) or self._shares_picture(at) or self._shares_face(at)
+    def has_better(self, at: int) -> bool:
+        return self._is_poor_copy(at) or not all(map(self._is_poor_copy, self._earlier(at)))
 
-    def _shares_burst(self, at: int) -> bool:
+    def _is_poor_copy(self, at: int) -> bool:
+        """Its quality cannot tell: a small or soft copy may have lost its worst faces."""
+        return bool((self._details[at] < _POORER * self._details[self._versions(at)]).any())
+
+    def _earlier(self, at: int) -> Iterator[int]:
+        """The twins that come before it, the cheapest to find first."""
         own, others = self._seconds[at], self._seconds[:at]
         # Scans and bare dates are given one round time by the boxful.
         is_typed = (others == own) & (own % 60 == 0)
-        return bool(((np.abs(others - own) <= _BURST_SECONDS) & ~is_typed).any())
+        yield from np.flatnonzero((np.abs(others - own) <= _BURST_SECONDS) & ~is_typed).tolist()
+        yield from (each for each in self._versions(at).tolist() if each < at)
+        if at and self._looks[at].crop:
+            differing = np.bitwise_count(self._shadings[:at] ^ self._shadings[at]).sum(axis=1)
+            likeness = Likeness(self._looks[at].crop)
+            for each in differing.argsort()[:_CROPS_COMPARED].tolist():
+                if (shading := self._looks[each].shading) and likeness.margin(shading) >= 0:
+                    yield each
 
-    def _shares_picture(self, at: int) -> bool:
-        own, others = self._looks[at].picture, b"".join(look.picture for look in self._looks[:at])
-        return bool(own and others and picture_distances(own, others).min() <= SAME_SHOT)
-
-    def _shares_face(self, at: int) -> bool:
-        if not (at and self._looks[at].crop):
-            return False
-        differing = np.bitwise_count(self._details[:at] ^ self._details[at]).sum(axis=1)
-        nearest = (self._looks[each].shading for each in differing.argsort()[:_CROPS_COMPARED])
-        likeness = Likeness(self._looks[at].crop)
-        return any(likeness.margin(shading) >= 0 for shading in nearest if shading)
+    def _versions(self, at: int) -> np.ndarray:
+        if not (own := self._looks[at].picture):
+            return np.empty(0, np.int64)
+        return np.asarray(
+            self._hashed[picture_distances(own, self._pictures).min(axis=1) <= SAME_SHOT]
+        )

@@ -87,6 +87,13 @@ def test_a_burst_gives_one_photo_but_a_box_of_scans_many():
     assert chosen(3, *[(0.9, "1975-01-01T12:00")] * 3) == [0, 1, 2]
 
 
+def test_a_small_copy_loses_to_its_original_even_if_its_faces_score_higher():
+    picture, undated = np.random.default_rng(0).bytes(32), np.full(2, np.nan)
+    for detail, expected in ((40, [1]), (110, [0])):
+        looks = [Look(picture, b"", None, detail), Look(picture, b"", None, 120)]
+        assert choose(2, np.array([0.6, 0.4]), undated, looks) == expected
+
+
 @pytest.mark.parametrize("put", [copy_photos, link_photos])
 def test_numbered_names_keep_the_order(versions, tmp_path, put):
     hits = versions.search(best=3)
