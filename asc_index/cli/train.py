@@ -22,6 +22,8 @@ def _writable(out: str) -> Path:
 
 _PHOTOS = argument("PHOTOS", "A folder of photos.", PATH)
 _OUT = option("--out DIR", "The folder to write the model into.", _writable, required=True)
+_ALSO = option("--also PHOTOS", "A further folder of named people.", PATH, multiple=True)
+_STRANGERS = option("--strangers PHOTOS", "Faces of unnamed people, of all ages.", PATH)
 _TAUGHT = together(
     _PHOTOS,
     option(
@@ -103,6 +105,30 @@ def attributes(
 
 
 @app.command()
+@argument("TABLE", "Which photos show an animal or an artwork.", PATH, "marks")
+@argument("PHOTOS...", "Folders of those, and of people.", PATH, "folders")
+@together(_OUT, settings_options("preset"))
+@option("--words", "Also learn what SigLIP adds, for faces that are described in words.")
+@together(MODELS, JSON)
+def nonhuman(
+    marks: Path, folders: tuple[Path, ...], out: Path, chosen: Chosen, as_json: bool, **options: Any
+) -> None:
+    """A preset's classifiers of animal and artwork; by default, those of lop."""
+    from asc_index.pipeline import Settings
+    from asc_index.training.nonhuman import train_nonhuman
+
+    settings = chosen_settings(Settings(), **chosen)
+    path, scores = _trained(train_nonhuman, marks, folders, out, settings, **options)
+    header = ["attribute", "faces", "held-out recall", "with words"]
+    rows = (
+        [each.name, str(each.faces), f"{each.recall:.2f}", "" if words is None else f"{words:.2f}"]
+        for each in scores
+        for words in [each.recall_with_words]
+    )
+    _report(as_json, path, *table(header, rows), attributes=scores)
+
+
+@app.command()
 @together(_PHOTOS, _OUT, settings_options("descriptor", "assignments"))
 @option("--learner NAME", "own, or spams with the extra of that name.", default="own")
 @option("--seed N", "Picks the first atoms.", NATURAL, default=0)
@@ -119,8 +145,7 @@ def dictionaries(photos: Path, out: Path, chosen: Chosen, as_json: bool, **optio
 
 @app.command()
 @together(PEOPLE_PHOTOS, _OUT, settings_options("preset", "descriptor", "assignments"), LABELS)
-@option("--also PHOTOS", "A further folder of named people.", PATH, multiple=True)
-@option("--strangers PHOTOS", "Faces of unnamed people, of all ages.", PATH)
+@together(_ALSO, _STRANGERS)
 @option("--keep-projection", "Fit only the match probabilities again.")
 @together(MODELS, JSON)
 def identity(photos: Path, out: Path, chosen: Chosen, as_json: bool, **options: Any) -> None:
@@ -130,6 +155,20 @@ def identity(photos: Path, out: Path, chosen: Chosen, as_json: bool, **options: 
 
     settings = chosen_settings(Settings(), **chosen)
     _report(as_json, _trained(train_identity, photos, out, settings, **options))
+
+
+@app.command()
+@together(PEOPLE_PHOTOS, _OUT, settings_options("preset", "descriptor"))
+@option("--families DIR", "A folder a family, with a faces.csv.", PATH, required=True)
+@option("--ages PHOTOS", "People through life, a folder each.", PATH, required=True)
+@together(_ALSO, _STRANGERS, MODELS, JSON)
+def kinship(photos: Path, out: Path, chosen: Chosen, as_json: bool, **options: Any) -> None:
+    """How a preset tells relatives apart, and follows a person through life."""
+    from asc_index.pipeline import Settings
+    from asc_index.training.kinship import train_kinship
+
+    settings = chosen_settings(Settings(), **chosen)
+    _report(as_json, _trained(train_kinship, photos, out, settings, **options))
 
 
 def _trained(train: Callable[..., Result], *arguments: Any, **options: Any) -> Result:

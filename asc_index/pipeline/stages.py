@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
-from asc_index.attributes.names import STABLE_ATTRIBUTES
+from asc_index.attributes.names import NONHUMAN_ATTRIBUTES, STABLE_ATTRIBUTES
 from asc_index.engine import EngineSpec
 from asc_index.errors import InputError, NoFaceError
 from asc_index.geometry import Box
 from asc_index.modelstore.fetched import FetchedFile
-from asc_index.pipeline.models import ModelsDir, setup_of, signature_of
+from asc_index.pipeline.models import ModelsDir, nonhuman_model, setup_of, signature_of
 from asc_index.pipeline.preset import Coder, Embedder, Learner, Preset, find_preset
 from asc_index.pipeline.records import FaceRecord, FoundFace, PhotoRecord
 from asc_index.pipeline.registry import module_of, register_preset
@@ -22,6 +22,7 @@ from asc_index.ranking.ranker import Ranker
 
 if TYPE_CHECKING:
     from asc_index.attributes.classifiers import AttributeModel
+    from asc_index.attributes.nonhuman import NonhumanModel
     from asc_index.imaging import ImageSource
     from asc_index.pipeline.finding import FaceFinder
 
@@ -55,6 +56,7 @@ class Pipeline:
 
     @property
     def attribute_names(self) -> tuple[str, ...]:
+        """Those of a `FaceRecord`. The `nonhuman_model`'s follow from its appearance."""
         return self.attribute_model.names if self.attribute_model else ()
 
     @property
@@ -65,7 +67,8 @@ class Pipeline:
     @cached_property
     def spec(self) -> EngineSpec:
         """What the engine holds for each face."""
-        names = self.attribute_names
+        later = NONHUMAN_ATTRIBUTES if self.nonhuman_model else ()
+        names = tuple(dict.fromkeys((*self.attribute_names, *later)))
         if self.coder:
             return EngineSpec(codeword_count=self.coder.codeword_count, attributes=names)
         stable = tuple(name for name in STABLE_ATTRIBUTES if name in names)
@@ -111,14 +114,14 @@ class Pipeline:
         self, source: "ImageSource | BinaryIO", at: tuple[float, float] | None = None
     ) -> tuple[FoundFace, int]:
         """The largest face, or that nearest `at`, on the first page with any; and its page."""
-        from asc_index.imaging import open_pages
+        from asc_index.imaging import tried_pages
         from asc_index.imaging.metadata import sidecar_orientation
 
         if at is not None and not (len(at) == 2 and all(map(math.isfinite, at))):
             raise InputError(f"a place in a picture is two numbers, x and y, not {at!r}")
         is_path = isinstance(source, str | os.PathLike)
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the query picture"
-        for page in open_pages(source, orientation=sidecar_orientation(name) if is_path else None):
+        for page in tried_pages(source, orientation=sidecar_orientation(name) if is_path else None):
             if faces := self.finder.find(page):
                 if at is None:
                     return max(faces, key=lambda face: face.box.area), page.number
@@ -202,6 +205,10 @@ class Pipeline:
 
         name = self.preset.attributes
         return AttributeModel(self.setup.arrays(name)) if name else None
+
+    @cached_property
+    def nonhuman_model(self) -> "NonhumanModel | None":
+        return nonhuman_model(self.preset, self.models.get)
 
     @cached_property
     def coder(self) -> Coder | None:

@@ -10,6 +10,7 @@ from asc_index import ClusterError, Index, NotFoundError, UnknownAttributeError
 from asc_index.cli.main import app
 from asc_index.cluster import ShardedIndex
 from asc_index.collection.search.access import search_indexes
+from asc_index.modelstore.archive import bundled_models_folder, pack_arrays, unpack_arrays
 
 
 @pytest.fixture(scope="module")
@@ -178,3 +179,24 @@ def test_whole_photos_are_chosen_as_in_one_index(sharded, whole, options):
     hits, expected = sharded.search(**options).hits, whole.search(**options)
     assert [(h.photo, h.quality) for h in hits] == [(h.photo, h.quality) for h in expected] != []
     assert (hits.matches, hits.notes) == (expected.matches, expected.notes)
+
+
+def test_an_upgrade_that_keeps_the_vectors_reaches_an_open_search(
+    cluster, shards, photos, tmp_path
+):
+    folders = [shutil.copytree(each, tmp_path / each.name) for each in shards]
+    name, query = "identity-lop.npz", photos / "a0.png"
+    arrays = unpack_arrays((bundled_models_folder() / name).read_bytes(), name)
+    (tmp_path / name).write_bytes(pack_arrays({**arrays, "pair": 1.2 * arrays["pair"]}))
+    with ShardedIndex(cluster.address, folders) as opened:
+        before = opened.search(query, expand=False).hits
+        for folder in folders:
+            with Index.open(folder, models=tmp_path) as index:
+                assert index.add(upgrade=True).updated == 0
+        after = opened.search(query, expand=False).hits
+    assert_same_hits(after, search_locally(folders, query, expand=False))
+    assert [hit.chance for hit in after] != [hit.chance for hit in before]
+
+
+def test_the_workers_are_asked_which_place_is_meant(sharded):
+    assert "The place is Paris, France, within 16 km." in sharded.search(place="Paris").hits.notes

@@ -92,7 +92,6 @@ def photo_facts(catalog: Catalog, photos: Sequence[bytes]) -> dict[str, np.ndarr
             local_seconds(known.taken) if known.taken else math.nan,
             local_seconds(known.taken_end) if known.taken_end else math.nan,
             *(known.location or (math.nan, math.nan)),
-            known.region or math.nan,
             photo_number(photo),
         )
     return dict(zip(NUMBERS, table.T, strict=True))

@@ -21,7 +21,7 @@ from asc_index.collection.annotations.results import (
     RejectedList,
 )
 from asc_index.collection.annotations.roster import Roster, member_page, membership
-from asc_index.collection.annotations.store import set_hidden
+from asc_index.collection.annotations.store import bring_back, set_hidden
 from asc_index.collection.annotations.verdicts import clean_name
 from asc_index.collection.arguments import FACE, PathLike, each, one_or_many
 from asc_index.collection.catalog.catalog import Catalog, Result, reading, writing
@@ -31,6 +31,7 @@ from asc_index.collection.lifecycle import drawn_boxes
 from asc_index.collection.lifecycle.faces import Lifecycle
 from asc_index.collection.people import review
 from asc_index.collection.people.cluster import groups
+from asc_index.collection.people.questions import questions
 from asc_index.collection.search.person_search import suggestion_chances
 from asc_index.engine import Engine
 from asc_index.errors import InputError, NotFoundError
@@ -118,7 +119,7 @@ class People:
         """People and lone faces that may be one person, the most useful first. See `answer`."""
         profile = self._profile()
         with reading(self._engine) as catalog:
-            return review.questions(catalog, profile, limit)
+            return questions(catalog, profile, limit)
 
     def answer(
         self, person: Who, same: bool, *, other: Who | None = None, face: int | None = None
@@ -219,7 +220,7 @@ class People:
 
     def unhide(self, whos: Who | Iterable[Who]) -> None:
         chosen = [*one_or_many(whos)]
-        self._edit("unhide", lambda c: set_hidden(c, _people(c, chosen), False))
+        self._edit("unhide", lambda c: bring_back(c, _people(c, chosen)))
 
     def history(self, offset: int = 0, limit: int | None = None) -> History:
         """The edits of people and of attribute marks, the latest first."""

@@ -10,14 +10,14 @@ from asc_index.collection.catalog.names import find_person, require_person
 from asc_index.collection.catalog.numbers import (
     FIRST_PHOTO_ROW,
     LATITUDE,
-    PHOTO,
-    REGION,
     TAKEN,
     TAKEN_END,
     local_seconds,
     photo_number,
 )
 from asc_index.collection.search.by_caption import photos_captioned
+from asc_index.collection.search.by_place import rows_not_outside
+from asc_index.collection.search.facts import photos_of
 from asc_index.collection.search.hits import FaceLookup
 from asc_index.collection.search.query import Query
 from asc_index.engine import AnyOf, Between, Condition, Likely, Near, Reader, Unknown, Unrated
@@ -47,6 +47,8 @@ class Conditions:
         passes = self._passing(query, photos, counts)
         if (under := self._photos_under(query)) is not None:
             passes &= np.isin(photos, under)
+        if (there := self._in_area(query, annex)) is not None:
+            passes &= np.isin(rows, there)
         return {"where": _conditions(query), "within": None if passes.all() else rows[passes]}
 
     def faces_of(self, person: str | int) -> np.ndarray:
@@ -65,23 +67,21 @@ class Conditions:
 
         return bool(parts_under(self._catalog, folder))
 
-    def photos_of(self, faces: np.ndarray) -> np.ndarray:
-        """For each face, the start of its photo's digest, which old indexes keep in no column."""
-        catalog = self._catalog
-        photos = catalog.reader.numbers(PHOTO, faces)
-        if (lacking := np.isnan(photos)).any():
-            digests = (catalog.live_face(face).photo for face in faces[lacking].tolist())
-            photos[lacking] = list(map(photo_number, digests))
-        return photos.astype(np.int64)
-
     def _allowed(self, query: Query, has_example: bool) -> np.ndarray | None:
-        """The faces that pass the filters by person and folder; None for all."""
+        """The faces that pass the filters by person, area and folder; None for all."""
         is_by_name = query.person and not query.is_widened
         allowed = self._faces_with(query.person, has_example) if is_by_name else None
+        if (there := self._in_area(query, self._catalog.reader)) is not None:
+            allowed = there if allowed is None else np.intersect1d(allowed, there)
         if (photos := self._photos_under(query)) is None:
             return allowed
         faces, theirs = self._faces_and_photos(allowed)
         return np.asarray(faces[np.isin(theirs, photos)])
+
+    def _in_area(self, query: Query, rows: Reader) -> np.ndarray | None:
+        if query.place is None or query.place.area is None:
+            return None
+        return rows_not_outside(rows, self._lookup, query.place)
 
     def _in_company(
         self, query: Query, allowed: np.ndarray | None, has_example: bool
@@ -122,7 +122,7 @@ class Conditions:
         if faces is None:
             every = self._catalog.reader.ids
             return self._lookup.remembered("faces", lambda: self._faces_and_photos(every()))
-        return np.stack([faces, self.photos_of(faces)])
+        return np.stack([faces, photos_of(self._catalog, faces)])
 
     def _photos_under(self, query: Query) -> np.ndarray | None:
         """The numbers of those in the query's folder; None if that holds every photo."""
@@ -178,9 +178,7 @@ def _located(query: Query) -> list[Condition]:
     if query.near:
         conditions.append(Near(*query.near))
     if place := query.place:
-        conditions.append(
-            Near(*place.centre, place.km)
-            if place.regions is None
-            else Between(REGION, *place.regions)
-        )
+        # An area leaves out the positions elsewhere by `within`.
+        is_town = place.area is None
+        conditions.append(Near(*place.centre, place.km) if is_town else Between(LATITUDE))
     return conditions
