@@ -17,7 +17,7 @@ from asc_index.words.model import WordModel
 from asc_index.words.scenes import levels_among
 
 LABELS = Path(__file__).parent / "labels" / "scenes.csv"
-RIVALS = (2, 4, 8, 16, 32, 64)
+RIVALS = (2, 4, 6, 8, 10, 12, 16, 24, 32, 64)
 # What photo collections show: occasions, activities, people, places, things and kinds of picture.
 SCENES = """
 a wedding, a christening, a funeral, a graduation, a birthday, christmas, a carnival, a concert,
@@ -52,7 +52,7 @@ a selfie, a group portrait, a landscape, a close-up, an old photograph, a news p
 
 
 def best_rivals(model, scenes, heads):
-    """The number of rivals whose cut has the best F1 on the labelled pictures."""
+    """The number of rivals at which the lesser of precision and recall is greatest."""
     with LABELS.open(newline="") as file:
         rows = list(csv.DictReader(file))
     phrases = sorted({row["scene"] for row in rows})
@@ -64,7 +64,7 @@ def best_rivals(model, scenes, heads):
         fits = products >= levels_among(vectors, scenes, rivals)[:, np.newaxis]
         right = (fits & shows).sum(axis=0)
         precision, recall = (np.mean(right / each.sum(axis=0).clip(1)) for each in (fits, shows))
-        scores[rivals] = 2 * precision * recall / (precision + recall)
+        scores[rivals] = min(precision, recall)
         print(f"{rivals} rivals: precision {precision:.2f}, recall {recall:.2f}")
     return max(scores, key=scores.get)
 
