@@ -75,7 +75,7 @@ def show_hits(
     if hits.coverage == 1 and hits:
         say(f"The words covered 100% of the {'faces' if hits[0].box else 'photos'} searched.")
     if hits.coverage is not None and 0 < hits.matches_end < len(hits):
-        first = count_of(hits.matches_end, "hit matches", "hits match")
+        first = "hit matches" if hits.matches_end == 1 else f"{hits.matches_end:,} hits match"
         say(f"The first {first}; the others are only the nearest.")
     if hits.remaining:
         more = count_of(hits.remaining, "more match remains", "more matches remain")

@@ -241,8 +241,12 @@ def test_an_older_index_gains_rows_without_describing_a_face(
     with Index.open(old / "lop.asc") as index:
         before = index.search(best=3)
         assert before and "until the index's next build" in before.notes[-1]
+        assert "Left out photos without a face" in str(index.search(to=2100).notes)
+        unread = f"Left out the captions of {index.status().photos} photos until"
+        assert index.search(caption="pad").notes[-1].startswith(unread)
         shutil.copy(library / "red.png", old / "photos")
         assert index.add(old / "photos", runner=new_runner()).faces == 0
+        assert index.search(caption="pad").notes == []
         assert [index.face(hit.face).quality for hit in before] == [hit.quality for hit in before]
         report = index.add(old / "photos", runner=new_runner(), words=True)
         assert report.described_photos == index.status().photos

@@ -155,6 +155,11 @@ class FileEntry(NamedTuple):
         """Only the sidecars that keep a file out are noted for an ignored one."""
         return self.state is FileState.IGNORED and bool(self.companions)
 
+    @property
+    def is_caption_unread(self) -> bool:
+        """`companions` starts with the version of the headers' reader. The third reads captions."""
+        return self.state is FileState.PRESENT and (self.companions or b"") < b"\3"
+
     def pack(self) -> bytes:
         tail = pack_json([self.reason, self.decoders]) if self.reason else self.companions
         head = bytes([self.state]) + self.photo + self.stamp + self.path

@@ -25,6 +25,15 @@ def photos_captioned(catalog: Catalog, lookup: FaceLookup, words: str) -> np.nda
     return captions[:, 0].astype(np.int64)
 
 
+def count_unread(catalog: Catalog, lookup: FaceLookup) -> int:
+    """The photos whose headers were last read by a release that took no captions."""
+
+    def count() -> np.ndarray:
+        return np.array(len({f.photo for _, f in catalog.files.items() if f.is_caption_unread}))
+
+    return int(lookup.remembered("unread captions", count))
+
+
 def _plain_captions(catalog: Catalog) -> np.ndarray:
     texts: defaultdict[int, str] = defaultdict(str)
     for photo, caption in catalog.captions():

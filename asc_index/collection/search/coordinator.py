@@ -181,8 +181,8 @@ class _Search:
             raise InputError("a least chance needs an example: give an image, a face or a person")
         self.size = sum(survey.size for survey in self._surveys)
         has_photos = any(survey.photos for survey in self._surveys)
-        wants_faces = has_examples or len(queries) > 1 or queries[0].is_about_faces
-        self.is_empty = not self.size and (wants_faces or not has_photos)
+        self._wants_faces = has_examples or len(queries) > 1 or queries[0].is_about_faces
+        self.is_empty = not self.size and (self._wants_faces or not has_photos)
         self._ranker = profile.pipeline.ranker
         self._gather = gather
         self.subjects = [self._subject(request, judges) for request in requests]
@@ -196,7 +196,7 @@ class _Search:
 
     def left_out(self) -> list[str]:
         """What the filters could not judge, and why."""
-        surveys, query = self._surveys, self.subjects[0].query
+        surveys = self._surveys
 
         def count(subjects: Sequence[Subject]) -> int:
             return self.rank(subjects)[1]
@@ -204,9 +204,9 @@ class _Search:
         saved = {name for survey in surveys for name in survey.saved_phrases}
         remarks = notes.hidden_unknowns(self.subjects, count)
         remarks += notes.unrated(self.subjects, saved, count)
-        if any(survey.size and survey.photos is None for survey in surveys):
-            remarks += notes.awaiting_build(query)
-        return remarks
+        lacks_rows = any(survey.size and survey.photos is None for survey in surveys)
+        unread = sum(survey.unread_captions for survey in surveys)
+        return remarks + notes.awaiting_build(lacks_rows and not self._wants_faces, unread)
 
     def why_no_match(self) -> tuple[int, list[str]]:
         """How many of the person's photos the filters removed, and what to tell of that."""

@@ -138,10 +138,11 @@ def unrated(
     return remarks
 
 
-def awaiting_build(query: Query) -> list[str]:
-    """For an index from an older release."""
-    line = "Captions, and photos without a face, are left out until the index's next build."
-    return [line] * bool(query.caption or query.is_about_photos)
+def awaiting_build(lacks_faceless: bool, unread_captions: int) -> list[str]:
+    """What an index from an older release does not hold yet."""
+    lacking = ["photos without a face"] * lacks_faceless
+    lacking += [f"the captions of {count_of(unread_captions, 'photo')}"] * bool(unread_captions)
+    return [f"Left out {each} until the index's next build." for each in lacking]
 
 
 def lacking_metadata(query: Query, columns: Collection[str]) -> list[str]:

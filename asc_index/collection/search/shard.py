@@ -11,6 +11,7 @@ import numpy as np
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.numbers import FIRST_PHOTO_ROW, TAKEN
 from asc_index.collection.catalog.profile import stored_signature
+from asc_index.collection.search.by_caption import count_unread
 from asc_index.collection.search.candidates import Candidates
 from asc_index.collection.search.conditions import Conditions
 from asc_index.collection.search.facts import facts_of, photos_of
@@ -46,6 +47,7 @@ class Survey(NamedTuple):
     sample: ShardSample
     photos: int | None  # None until a build has given an older release's photos their rows
     saved_phrases: tuple[str, ...]  # among the attributes
+    unread_captions: int  # photos; counted only for a search by caption
 
 
 class Shard:
@@ -75,6 +77,7 @@ class Shard:
             self._lookup.sample(catalog) if has_examples else NO_SAMPLE,
             annex.size if annex else None,
             tuple(filter(catalog.is_saved_phrase, attributes)),
+            count_unread(catalog, self._lookup) if queries[0].caption else 0,
         )
 
     def examples_of(self, person: str | int) -> list[tuple[bool, int, Example]]:
