@@ -115,8 +115,8 @@ function fileSection(photo, face) {
     muted(
       listed([taken && day(taken), `${width} × ${height} pixels`]),
       ". ",
+      photo.reason && `${sentence(photo.reason)} `,
       near && h("a", { href: address("search", { near }) }, "Photos taken near here"),
-      photo.reason && ` ${sentence(photo.reason)}`,
     ),
   );
 }
