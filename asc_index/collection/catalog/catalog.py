@@ -156,6 +156,10 @@ class Catalog(Tables):
         copies = self.copies.items()
         return ((key[:DIGEST_SIZE], copy.caption) for key, copy in copies if copy.caption)
 
+    def unread_captions(self) -> int:
+        """How many photos' headers were last read by a release that took no captions."""
+        return len({file.photo for _, file in self.files.items() if file.is_caption_unread})
+
     def caption_of(self, photo: bytes) -> str | None:
         """The lines of all its copies, each once."""
         captions = filter(None, (copy.caption for copy in self.copies.values(photo)))

@@ -11,7 +11,8 @@ _CROP_MARGIN = 0.25  # the rest is the face, without a background that may be th
 # The sizes in pixels, and the sharpness, that each halve the quality.
 _SMALL_FACE, _SMALL_PHOTO, _SOFT = 40, 500, 0.05
 _USUAL_SHARPNESS = 0.15  # stands in for a photo's, which an older release did not measure
-_LEAST = {"eyes_open": 0.2, "blurry": 0.4}  # what is left if a face surely has that fault
+# What is left of the quality if a face surely lacks the attribute, and if it surely has it.
+_FACTORS = {"eyes_open": (0.2, 1), "blurry": (1, 0.4)}
 
 
 def measure_faces(catalog: Catalog, faces: Sequence[int]) -> dict[str, np.ndarray]:
@@ -41,9 +42,8 @@ def _of_faces(catalog: Catalog, faces: np.ndarray) -> tuple[np.ndarray, np.ndarr
         size[lacking], sharpness[lacking] = measure_faces(catalog, faces[lacking].tolist()).values()
     quality = _clarity(size, sharpness, _SMALL_FACE)
     for name, has_it in zip(rows.attribute_names, rows.probabilities(faces).T, strict=True):
-        if name in _LEAST:
-            fault = np.nan_to_num(has_it if name == "blurry" else 1 - has_it)
-            quality *= 1 - (1 - _LEAST[name]) * fault
+        if name in _FACTORS:
+            quality *= np.nan_to_num(np.interp(has_it, (0, 1), _FACTORS[name]), nan=1)
     return quality, size
 
 

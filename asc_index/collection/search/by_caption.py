@@ -26,12 +26,7 @@ def photos_captioned(catalog: Catalog, lookup: FaceLookup, words: str) -> np.nda
 
 
 def count_unread(catalog: Catalog, lookup: FaceLookup) -> int:
-    """The photos whose headers were last read by a release that took no captions."""
-
-    def count() -> np.ndarray:
-        return np.array(len({f.photo for _, f in catalog.files.items() if f.is_caption_unread}))
-
-    return int(lookup.remembered("unread captions", count))
+    return int(lookup.remembered("unread captions", lambda: np.array(catalog.unread_captions())))
 
 
 def _plain_captions(catalog: Catalog) -> np.ndarray:

@@ -1,11 +1,10 @@
-"""A search over one index or many: describe the examples, refine the query, merge the hits."""
+"""A search over one index or many: refine the query, and merge the hits."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import methodcaller
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,7 +16,8 @@ from asc_index.collection.search.candidates import Candidates, best_first
 from asc_index.collection.search.held import HeldSearch, Shards
 from asc_index.collection.search.judge import Subject
 from asc_index.collection.search.ordering import matches_in_order
-from asc_index.collection.search.query import Companion, Query, certainty_weights, companions
+from asc_index.collection.search.query import Query, certainty_weights
+from asc_index.collection.search.requests import Request, read_requests
 from asc_index.collection.search.sample import merged_sample
 from asc_index.collection.search.shard import EXAMPLES_OF_A_NAME, Gather, Survey
 from asc_index.errors import DifferentPeopleError, InputError, NotFoundError, StoreError
@@ -33,62 +33,6 @@ _PLAINLY_DIFFERENT = 0.005  # an example's median chance of being the others' pe
 _EXAMPLES_COMPARED = 40
 
 
-class Request(NamedTuple):
-    """A query for one person, with their pictures described."""
-
-    query: Query
-    examples: list[tuple[str, Example]]  # each with what a message calls it
-
-    @property
-    def is_narrowed(self) -> bool:
-        """Whether an example or a filter picks some of the faces."""
-        query = self.query
-        return bool(self.has_example or query.person or notes.filters_of(query, True))
-
-    @property
-    def has_example(self) -> bool:
-        return bool(self.examples or self.query.face)
-
-
-def _read_requests(profile: Profile, image: "Images", options: Mapping[str, Any]) -> list[Request]:
-    """Check a search's keywords and describe its pictures, which is too slow for a snapshot."""
-    query = Query.of(**{name: value for name, value in options.items() if name != "together"})
-    others = companions(options.get("together"))
-    asked = [(query, image), *((query.for_companion(each), each.image) for each in others)]
-    requests = [Request(query, list(_described(profile, image, query))) for query, image in asked]
-    if query.min_chance is not None and query.person and not requests[0].has_example:
-        requests = [widened for request in requests for widened in _widened(request)]
-    if query.only:
-        if not any(each.has_example or each.query.is_about_faces for each in requests):
-            raise InputError("only needs someone to ask for: give an image, a face or a person")
-        people = sum(max(each.has_example + len(set(each.query.person)), 1) for each in requests)
-        requests[0] = requests[0]._replace(query=replace(requests[0].query, people_asked=people))
-    return requests
-
-
-def _widened(request: Request) -> list[Request]:
-    """Each of its names as a search by that person's faces."""
-    if request.has_example or not request.query.person:
-        return [request]
-    first, *others = dict.fromkeys(request.query.person)
-    queries = [replace(request.query, person=(first,))]
-    queries += [request.query.for_companion(Companion(person=each)) for each in others]
-    return [Request(replace(query, is_widened=True), []) for query in queries]
-
-
-def _described(profile: Profile, images: "Images", query: Query) -> Iterator[tuple[str, Example]]:
-    is_list = isinstance(images, list | tuple | Iterator) and not hasattr(images, "read")
-    sources: Any = images if is_list and not isinstance(images, Example) else [images]
-    sources = [each for each in sources if each is not None or is_list]
-    if query.at is not None and not sources:
-        raise InputError("a point picks a face in a query image, and no image was given")
-    for number, each in enumerate(sources, start=1):
-        name = os.fspath(each) if isinstance(each, str | os.PathLike) else f"picture {number}"
-        if not isinstance(each, Example):
-            each = profile.pipeline.describe_query(each, query.at).example
-        yield name, each
-
-
 def run_search(
     shards: Shards, profile: Profile, image: "Images", options: Mapping[str, Any], others: int = 0
 ) -> HeldSearch:
@@ -98,7 +42,7 @@ def run_search(
     """
     keywords = dict(options)
     progress = PROGRESS(keywords.pop("progress", None), "progress")
-    requests = _read_requests(profile, image, keywords)
+    requests = read_requests(profile, image, keywords)
     if (query := requests[0].query).has_words:
         from asc_index.collection.search.by_words import Wording
 
@@ -151,7 +95,7 @@ def rank_faces(
     shards: Shards, profile: Profile, image: "Images", options: Mapping[str, Any]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Only the ids and scores, of every face of a photo."""
-    requests = _read_requests(profile, image, options)
+    requests = read_requests(profile, image, options)
     query = requests[0].query
     if len(requests) > 1 or query.needs_all_matches or query.is_widened:
         raise InputError(
