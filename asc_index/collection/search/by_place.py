@@ -1,4 +1,4 @@
-"""The faces that were photographed in a place, and the place that a search means."""
+"""The faces and photos of a place, and the place that a search means."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -10,7 +10,7 @@ import numpy as np
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.numbers import LATITUDE, LONGITUDE
 from asc_index.collection.search.hits import FaceLookup
-from asc_index.engine import Near
+from asc_index.engine import Near, Reader
 
 if TYPE_CHECKING:
     from asc_index.places import Place
@@ -33,37 +33,46 @@ def with_place(options: Mapping[str, Any], on_each: OnEach) -> Mapping[str, Any]
     from asc_index.places import find_place
 
     def count(places: list["Place"]) -> list[int]:
-        return list(map(sum, zip(*on_each(partial(_count_faces, places)), strict=True)))
+        return list(map(sum, zip(*on_each(partial(_count_photos, places)), strict=True)))
 
     return {**options, "place": find_place(name, count)}
 
 
-def faces_not_outside(catalog: Catalog, lookup: FaceLookup, area: "Place") -> np.ndarray:
-    """The faces in a country, region or island, and those whose position is unknown."""
-    ids = catalog.reader.ids()
-    is_unknown = np.isnan(catalog.reader.numbers(LATITUDE, ids))
-    return ids[is_unknown | area.holds(_towns(catalog, lookup))]
+def rows_not_outside(rows: Reader, lookup: FaceLookup, area: "Place") -> np.ndarray:
+    """The faces or photos in a country, region or island, and those whose position is unknown."""
+
+    def find() -> np.ndarray:
+        ids = rows.ids()
+        return ids[np.isnan(rows.numbers(LATITUDE, ids)) | area.holds(_towns(rows, lookup))]
+
+    return lookup.remembered(f"area {area.area} of {_kind(rows)}", find)
 
 
-def _count_faces(places: Sequence["Place"], index: _Index) -> list[int]:
+def _count_photos(places: Sequence["Place"], index: _Index) -> list[int]:
     with index.catalog() as catalog:
+        rows = catalog.reader.annex or catalog.reader  # an older release's index has only faces
         return [
-            len(catalog.reader.passing(where=[Near(*place.centre, place.km)]))
+            len(rows.passing(where=[Near(*place.centre, place.km)]))
             if place.area is None
-            else int(place.holds(_towns(catalog, index.lookup_for(catalog))).sum())
+            else int(place.holds(_towns(rows, index.lookup_for(catalog))).sum())
             for place in places
         ]
 
 
-def _towns(catalog: Catalog, lookup: FaceLookup) -> np.ndarray:
-    """Each face's. They are not stored, so that every index gains from a better gazetteer."""
+def _towns(rows: Reader, lookup: FaceLookup) -> np.ndarray:
+    """Each row's. They are not stored, so that every index gains from a better gazetteer."""
     from asc_index.places import NOWHERE, nearest_towns
 
     def find() -> np.ndarray:
-        ids = catalog.reader.ids()
-        north, east = (catalog.reader.numbers(name, ids) for name in (LATITUDE, LONGITUDE))
+        ids = rows.ids()
+        north, east = (rows.numbers(name, ids) for name in (LATITUDE, LONGITUDE))
         towns, is_known = np.full(len(ids), NOWHERE), ~np.isnan(north)
         towns[is_known] = nearest_towns(north[is_known], east[is_known])
         return towns
 
-    return lookup.remembered("towns", find)
+    return lookup.remembered(f"towns of {_kind(rows)}", find)
+
+
+def _kind(rows: Reader) -> str:
+    """Keeps apart what is remembered of the faces, and of the photos in their annex."""
+    return "faces" if rows.annex else "rows"
