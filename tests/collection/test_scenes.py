@@ -172,7 +172,7 @@ def test_forget_erases_the_vector_and_the_caption(named, colours, build, library
     colours.describe = lambda pictures: seen(pictures) + noise(0, 0.02, (len(pictures), 768))
     build(words=True)
     path = library / "grace-red.png"
-    traces, box = [stored_vector(named, path), b"Admiral"], named.file_status(path).faces[0].box
+    traces = [stored_vector(named, path), b"Admiral"]
     assert all(is_on_disk(named, each) for each in traces)
     named.forget(**{what: path if what == "photo" else "Grace"})
     assert not any(is_on_disk(named, each) for each in traces)
@@ -180,12 +180,31 @@ def test_forget_erases_the_vector_and_the_caption(named, colours, build, library
     path.touch()
     build()
     assert not is_on_disk(named, b"Admiral") and names(named.search(caption="launch")) == ["red"]
-    assert ("grace-red" in names(named.search(scene="red"))) == (what == "person")
-    assert len(colours.seen) == 2 * (what == "person")
-    left, top, right, bottom = (
-        round(n * 224) for n in np.divide([*box[:2], box.right, box.bottom], [700, 500] * 2)
-    )
-    assert all((picture[top:bottom, left:right] == 128).all() for picture in colours.seen)
+    for options in ({"scene": "red"}, {"faces": 0}, {"to": 2004}, {"best": 9}):
+        assert "grace-red" not in names(named.search(**options))
+    assert not colours.seen and named.check() == []
+
+
+def test_a_photo_with_someone_else_is_described_again_without_the_forgotten_head(
+    index, colours, build, library, portraits
+):
+    picture = Image.new("RGB", (1400, 500), RED)
+    for left, name in ((20, "hopper.jpg"), (800, "collins.jpg")):
+        picture.paste(Image.open(portraits[name]), (left, 20))
+    save(picture, path := library / "both.png", 2005)
+    build(library, words=True)
+    gone, kept = index.file_status(path).faces
+    index.forget(face=gone.face)
+    colours.seen.clear()
+    build()
+    assert "both" in names(index.search(scene="red"))
+    edges = np.divide([*gone.box[:2], gone.box.right, gone.box.bottom], picture.size * 2)
+    (left, top, right, bottom), [seen] = np.rint(edges * 224).astype(int), colours.seen
+    assert (seen[top:bottom, left:right] == 128).all()
+    index.forget(face=kept.face)
+    assert "both" not in names(index.search(scene="red")) and index.check() == []
+    index.people.draw(path, (600, 300, 100, 100))
+    assert "both" in names(index.search(to=2005, faces=1)) and index.check() == []
 
 
 def test_forget_erases_a_picture_that_waited_to_be_described(index, colours, build, library):
@@ -249,6 +268,6 @@ def test_an_older_index_gains_rows_without_describing_a_face(
         assert index.search(caption="pad").notes == []
         assert [index.face(hit.face).quality for hit in before] == [hit.quality for hit in before]
         report = index.add(old / "photos", runner=new_runner(), words=True)
-        assert report.described_photos == index.status().photos
+        assert report.described_photos == index.status().photos - 1  # a forgotten face's
         assert names(index.search(scene="red", caption="pad")) == ["red"]
         assert index.check() == []

@@ -127,8 +127,9 @@ class Catalog(Tables):
         return digest
 
     def photo_in_row(self, row: int) -> bytes | None:
-        """The digest of the photo with this `photo_row`, if a file holds it."""
-        return next((key[:DIGEST_SIZE] for key in self.copies.keys(digest_start(row))), None)
+        """The digest of the photo with this `photo_row`, if a search may find it."""
+        held = (key[:DIGEST_SIZE] for key in self.copies.keys(digest_start(row)))
+        return next((each for each in held if not self.photos[each].shows_only_the_forgotten), None)
 
     def held_photos(self) -> set[bytes]:
         return {key[:DIGEST_SIZE] for key in self.transaction.keys(self.copies.name)}

@@ -41,9 +41,8 @@ def _of_faces(catalog: Catalog, faces: np.ndarray) -> tuple[np.ndarray, np.ndarr
     if (lacking := np.isnan(size + sharpness)).any():  # until an older index's next build
         size[lacking], sharpness[lacking] = measure_faces(catalog, faces[lacking].tolist()).values()
     quality = _clarity(size, sharpness, _SMALL_FACE)
-    for name, has_it in zip(rows.attribute_names, rows.probabilities(faces).T, strict=True):
-        if name in _FACTORS:
-            quality *= np.nan_to_num(np.interp(has_it, (0, 1), _FACTORS[name]), nan=1)
+    for name, has_it in zip(_FACTORS, rows.probabilities(faces, [*_FACTORS]).T, strict=True):
+        quality *= np.nan_to_num(np.interp(has_it, (0, 1), _FACTORS[name]), nan=1)
     return quality, size
 
 

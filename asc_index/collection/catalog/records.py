@@ -244,6 +244,11 @@ class PhotoEntry:
     def has_erasures(self) -> bool:
         return bool(self.tombstones or self.adrift)
 
+    @property
+    def shows_only_the_forgotten(self) -> bool:
+        """No search finds such a photo: it is no landscape, but the portrait of someone erased."""
+        return self.has_erasures and not self.faces
+
     def pack(self) -> bytes:
         tombstones = [each.fields() for each in self.tombstones]
         fields = [self.sizes, self.faces, self.epoch, tombstones, self.forgotten]

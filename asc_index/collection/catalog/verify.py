@@ -55,9 +55,11 @@ def _file_problems(catalog: Catalog) -> Iterator[str]:
 def _photo_problems(catalog: Catalog) -> Iterator[str]:
     held = catalog.held_photos()
     if annex := catalog.transaction.annex:  # an older release made none
-        rows, due = set(annex.ids().tolist()), set(map(photo_row, held))
-        yield from (f"the engine's row {row} belongs to no photo" for row in sorted(rows - due))
-        yield from (f"photo {p.hex()} has no row" for p in sorted(held) if photo_row(p) not in rows)
+        rows = set(annex.ids().tolist())
+        entries = ((photo, catalog.photos.get(photo)) for photo in held)
+        due = {photo_row(p): p for p, e in entries if not (e and e.shows_only_the_forgotten)}
+        yield from (f"the engine's row {row} belongs to no photo" for row in sorted(rows - {*due}))
+        yield from (f"photo {due[row].hex()} has no row" for row in sorted(due.keys() - rows))
     for photo in sorted(set(catalog.overviews.keys()) - held):
         yield f"a small picture is kept of photo {photo.hex()}, which no file holds"
 

@@ -152,7 +152,10 @@ class Lifecycle:
             files[key] = files[key]._replace(stamp=NO_STAMP, companions=None)
 
     def change_photo(self, photo: bytes, **changes: Any) -> None:
-        self.catalog.photos[photo] = replace(self.catalog.photos[photo], **changes)
+        before = self.catalog.photos[photo]
+        self.catalog.photos[photo] = after = replace(before, **changes)
+        if before.shows_only_the_forgotten != after.shows_only_the_forgotten:
+            self.photo_rows.renew(photo)
 
     @cached_property
     def aside(self) -> dict[bytes, list[int]]:

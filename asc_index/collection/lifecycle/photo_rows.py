@@ -1,4 +1,4 @@
-"""The rows of whole photos, in the engine's annex. A photo has one while a file holds it."""
+"""The rows of whole photos, in the engine's annex: see `Catalog.photo_in_row` for which."""
 
 import math
 from collections.abc import Mapping, Sequence

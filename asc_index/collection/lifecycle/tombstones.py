@@ -9,6 +9,7 @@ from asc_index.collection.catalog import census
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.records import OUTDATED, PhotoEntry, Tombstone
 from asc_index.collection.describing.task import Described
+from asc_index.collection.lifecycle.photo_rows import WholePhotoRows
 from asc_index.collection.tracing.fingerprints import (
     SAME_FILE,
     Likeness,
@@ -120,3 +121,6 @@ def keep_out(
     spots = [each.locator for each in entry.tombstones]
     new = [each for each in tombstones if not any(map(each.locator.is_same_spot, spots))]
     catalog.photos[photo] = replace(entry, tombstones=(*entry.tombstones, *new))
+    if new and not entry.faces:
+        (rows := WholePhotoRows(catalog)).renew(photo)
+        rows.flush()
