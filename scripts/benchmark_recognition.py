@@ -107,7 +107,7 @@ class Bench:
         if not folder.exists():
             Index.create(folder, self.preset, models=self.models).close()
         index = Index.open(folder, models=self.models)
-        index.add(photos)
+        index.add(photos, upgrade=True)
         return index
 
     @cached_property

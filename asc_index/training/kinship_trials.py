@@ -70,7 +70,7 @@ def make_trials(
             pictures = _pictures(kind, faces[own], rng)
             shots = rng.choice(kind.shots)
             own, pictures = np.tile(own, shots), _retaken(pictures, shots)
-            crowd = rng.choice(plain, rng.choice([0, 0, 0, 300, min(3000, len(plain))]), False)
+            crowd = rng.choice(plain, min(rng.choice([0, 0, 0, 300, 3000]), len(plain)), False)
             both = np.r_[own, crowd[~np.isin(faces.people[crowd], faces.people[own])]]
             facts = replace(everyone[both], pictures=np.full(len(both), -1))
             facts.pictures[: len(own)] = pictures

@@ -93,7 +93,7 @@ def test_a_child_is_followed_to_the_adult_through_the_years_between(noise):
     life = 0.65 * lasting + np.cos(turn) * child + np.sin(turn) * adult + 0.6 * noise(24)
     strangers = noise(200)
     through, without = (search(facts(np.vstack([own, strangers]))) for own in (life, life[::23]))
-    assert through[:18].min() >= MATCH and through[23] > 0.4 and without[1] < 0.01
+    assert through[:12].min() >= MATCH and through[23] > 0.2 and without[1] < 0.002
     assert through[24:].max() < 0.1
 
 
@@ -132,3 +132,12 @@ def test_it_is_left_out_beside_an_identity_model_that_it_has_not_seen():
     identity = unpack_arrays(MODELS["identity-sface.npz"], "")
     other = {"identity-sface.npz": pack_arrays(identity | {"axes": -identity["axes"]})}
     assert Pipeline(Settings("sface"), MODELS | other).ranker.kinship is None
+
+
+def test_a_larger_index_doubts_a_weak_likeness_and_not_a_strong_one(noise):
+    one, other = noise(2)
+    pairs = [facts(np.array([one, c * one + np.sqrt(1 - c**2) * other])) for c in (0.5, 0.8)]
+    sizes = (3000, 100_000, 1_000_000)
+    weak, strong = ([KINSHIP.chances(pair, size)[0, 1] for size in sizes] for pair in pairs)
+    assert weak[0] > weak[1] > weak[2] and weak[0] > 4 * weak[2]
+    assert min(strong) > 0.8

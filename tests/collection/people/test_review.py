@@ -53,3 +53,14 @@ def test_people_in_one_photo_are_not_asked_about(studio):
     studio.build()
     studio.people.name_faces(studio.face("twins.jpg"), "A")
     assert studio.people.questions() == ()
+
+
+def test_a_question_shows_the_years_of_each_side(studio):
+    look = studio.look("a")
+    studio.looks["b"] = 0.7 * look + 0.71 * studio.rng.normal(size=look.size)
+    days = {"a": ["1961-12-31", "1975-01-01", "undated"], "b": ["2019-06-07"]}
+    paths = [studio.shoot(f"{day} {who}.jpg", who) for who in days for day in days[who]]
+    studio.build()
+    studio.people.name_faces([studio.face(path) for path in paths[:3]], "A")
+    (question,) = studio.people.questions()
+    assert (question.years, question.other_years) == ((1961, 1975), (2019, 2019))

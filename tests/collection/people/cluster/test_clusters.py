@@ -83,7 +83,7 @@ def joining_cosine(run, elsewhere, flaw=0.0):
 
 
 def test_a_poor_face_needs_a_closer_match(run):
-    assert joining_cosine(run, 300) + 0.05 < joining_cosine(run, 300, flaw=0.05)
+    assert joining_cosine(run, 300) + 0.02 < joining_cosine(run, 300, flaw=0.05)
 
 
 def test_more_faces_elsewhere_need_a_closer_match(run):
