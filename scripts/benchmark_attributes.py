@@ -1,4 +1,4 @@
-"""Precision and recall of `--with` on everyday photos, through a real index.
+"""Precision and recall of `--with` and `--without` on everyday photos, through a real index.
 
     python scripts/benchmark_attributes.py DATA/wider WORK [--preset NAME]... [--words]
 
@@ -46,17 +46,22 @@ def matched(index, photos):
             yield (face if is_found and free.pop(face) else None), labels
 
 
-def measure(index, faces):
-    """For each attribute: hits that have it, hits that lack it, and all faces that have it."""
-    counts = {}
+def measure(index, faces, wanted):
+    """For each attribute: the right hits, the wrong hits, and all faces that should be hits."""
+    counts, (right, wrong) = {}, "10" if wanted else "01"
     for name in (name for name in index.attribute_names if name in faces[0][1]):
-        hits = {hit.face for hit in index.search(require={name: True}, each_face=True, top=10**6)}
+        hits = {hit.face for hit in index.search(require={name: wanted}, each_face=True, top=10**6)}
         told = [labels[name] for face, labels in faces if face in hits]
-        counts[name] = told.count("1"), told.count("0"), sum(x[name] == "1" for _, x in faces)
+        counts[name] = told.count(right), told.count(wrong), sum(x[name] == right for _, x in faces)
     return counts
 
 
-def report(title, counts):
+def report(title, index, faces):
+    for flag, wanted in (("--with", True), ("--without", False)):
+        print_table(f"{title}, {flag}", measure(index, faces, wanted))
+
+
+def print_table(title, counts):
     print(f"\n{title}\n{'':18} right wrong  have  precision recall    F1")
     scores = {}
     for name, (right, wrong, have) in counts.items():
@@ -84,14 +89,14 @@ def main():
             index.add(list(photos), upgrade=True)
             faces = list(matched(index, photos))
             found = np.array([face for face, _ in faces if face is not None])
-            report(f"{preset}: {len(found)} of {len(faces)} faces found", measure(index, faces))
+            report(f"{preset}: {len(found)} of {len(faces)} faces found", index, faces)
             if options.words and not with_words.exists():
                 index.backup(with_words)
         if options.words:
             with Index.open(with_words, models=options.models) as index:
                 index.add(upgrade=True)
                 describe_missing(index.engine, index.profile, found)  # `--words`, for these alone
-                report(f"{preset} with words", measure(index, list(matched(index, photos))))
+                report(f"{preset} with words", index, list(matched(index, photos)))
 
 
 if __name__ == "__main__":

@@ -48,6 +48,8 @@ OPTIONAL_ATTRIBUTES = (
 )
 # The face is no living person's. See `attributes.nonhuman`.
 NONHUMAN_ATTRIBUTES = ("animal", "artwork")
+# Read from a face's crop. See `attributes.flaws`.
+FLAW_ATTRIBUTES = ("eyes_open", "blurry")
 # Unknown on a monochrome photo.
 COLOUR_ATTRIBUTES = frozenset(
     {"black_hair", "blond_hair", "gray_hair", "brown_hair", "brown_eyes", "wearing_lipstick"}

@@ -43,6 +43,21 @@ CLUSTER = together(
 )
 
 
+def _state_encoding(context: click.Context, _: click.Parameter, name: str | None) -> None:
+    if name:
+        from asc_index.tables import table_encoding
+
+        context.with_resource(table_encoding(name))
+
+
+ENCODING = option(
+    "--encoding NAME",
+    "Of text tables that are not Unicode, such as cp1250.",
+    callback=_state_encoding,
+    expose_value=False,
+)
+
+
 def open_index(
     folder: Path | None, models: Path | None = None, device: str | None = None
 ) -> "Index":

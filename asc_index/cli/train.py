@@ -8,9 +8,9 @@ import click
 
 from asc_index.cli.evaluate import LABELS, PEOPLE_PHOTOS, require_folders
 from asc_index.cli.output import progress_bar, say, show, table
-from asc_index.cli.parameters import NATURAL, PATH, argument, option, together
+from asc_index.cli.parameters import NATURAL, PATH, POSITIVE, argument, option, together
 from asc_index.cli.settings import Chosen, chosen_settings, settings_options
-from asc_index.cli.shared import JSON, MODELS
+from asc_index.cli.shared import ENCODING, JSON, MODELS
 
 Result = TypeVar("Result")
 
@@ -79,7 +79,7 @@ def asm(photos: Path, teacher: Path, out: Path, as_json: bool) -> None:
 @option("--words", "Let SigLIP fill the table's empty cells.")
 @option("--typical DIR", "Set thresholds on this part of PHOTOS alone.", PATH)
 @option("--precision SHARE", "Raise thresholds until this share of hits is right.", default=0.0)
-@together(MODELS, JSON)
+@together(ENCODING, MODELS, JSON)
 def attributes(
     photos: Path, marks: Path, out: Path, chosen: Chosen, as_json: bool, **options: Any
 ) -> None:
@@ -109,7 +109,7 @@ def attributes(
 @argument("PHOTOS...", "Folders of those, and of people.", PATH, "folders")
 @together(_OUT, settings_options("preset"))
 @option("--words", "Also learn what SigLIP adds, for faces that are described in words.")
-@together(MODELS, JSON)
+@together(ENCODING, MODELS, JSON)
 def nonhuman(
     marks: Path, folders: tuple[Path, ...], out: Path, chosen: Chosen, as_json: bool, **options: Any
 ) -> None:
@@ -125,6 +125,26 @@ def nonhuman(
         for each in scores
         for words in [each.recall_with_words]
     )
+    _report(as_json, path, *table(header, rows), attributes=scores)
+
+
+@app.command()
+@argument("TABLE", "Which photos show shut eyes, and which are blurry.", PATH, "marks")
+@argument("PHOTOS...", "Folders of those, and of other people.", PATH, "folders")
+@together(_OUT, settings_options("preset"))
+@option("--steps N", "How long the network for the eyes learns.", POSITIVE, default=6000)
+@together(ENCODING, MODELS, JSON)
+def flaws(
+    marks: Path, folders: tuple[Path, ...], out: Path, chosen: Chosen, as_json: bool, **options: Any
+) -> None:
+    """Every preset's classifiers of eyes_open and blurry. --preset only finds the faces."""
+    from asc_index.pipeline import Settings
+    from asc_index.training.flaws import train_flaws
+
+    settings = chosen_settings(Settings(), **chosen)
+    path, scores = _trained(train_flaws, marks, folders, out, settings, **options)
+    rows = ([each.name, str(each.faces), f"{each.f1:.2f}"] for each in scores)
+    header = ["attribute", "held-out flawed faces", "their F1"]
     _report(as_json, path, *table(header, rows), attributes=scores)
 
 
@@ -161,7 +181,7 @@ def identity(photos: Path, out: Path, chosen: Chosen, as_json: bool, **options: 
 @together(PEOPLE_PHOTOS, _OUT, settings_options("preset", "descriptor"))
 @option("--families DIR", "A folder a family, with a faces.csv.", PATH, required=True)
 @option("--ages PHOTOS", "People through life, a folder each.", PATH, required=True)
-@together(_ALSO, _STRANGERS, MODELS, JSON)
+@together(_ALSO, _STRANGERS, ENCODING, MODELS, JSON)
 def kinship(photos: Path, out: Path, chosen: Chosen, as_json: bool, **options: Any) -> None:
     """How a preset tells relatives apart, and follows a person through life."""
     from asc_index.pipeline import Settings

@@ -17,6 +17,7 @@ from asc_index.pipeline.registry import BEST_FIRST, preset_names
 from asc_index.pipeline.settings import Settings
 
 if TYPE_CHECKING:
+    from asc_index.attributes.flaws import FlawModel
     from asc_index.attributes.nonhuman import NonhumanModel
 
 ModelsDir = str | os.PathLike[str] | None
@@ -102,6 +103,16 @@ def nonhuman_model(preset: Preset, file: Callable[[str], bytes | None]) -> "Nonh
         return None
     model = NonhumanModel(unpack_arrays(data, preset.nonhuman))
     return model if model.reads(file(preset.attributes) or b"") else None
+
+
+def flaw_model(preset: Preset, file: Callable[[str], bytes | None]) -> "FlawModel | None":
+    """None in the same cases."""
+    if not (preset.flaws and preset.attributes and (data := file(preset.flaws))):
+        return None
+    from asc_index.attributes.flaws import FlawModel  # loads OpenCV
+
+    model = FlawModel(unpack_arrays(data, preset.flaws), file(preset.attributes) or b"")
+    return model if model.applies else None
 
 
 def signature_of(setup: Setup) -> str:

@@ -20,6 +20,8 @@ from asc_index.ranking.ranker import Ranker
 if TYPE_CHECKING:
     from asc_index.imaging import Page
 
+FLAWS_FILE = "flaws.npz"  # it reads crops, which are alike in every preset
+
 
 class Detection(NamedTuple):
     """A face in the full-size pixels of a page."""
@@ -139,11 +141,12 @@ class Preset:
     # What else decides its vectors: bytes, arrays and JSON values. Equal in comparable indexes.
     decisive: Callable[[Setup], Iterable[object]] = lambda setup: ()
     nonhuman: str | None = None  # the file of its classifiers of animals and artworks
+    flaws: str | None = None  # the file of its classifiers of shut eyes and blur
 
     @property
     def model_names(self) -> tuple[str, ...]:
         """The project's own files, of which an index keeps a copy."""
-        named = (*self.files, self.attributes, self.nonhuman)
+        named = (*self.files, self.attributes, self.nonhuman, self.flaws)
         return tuple(name for name in named if isinstance(name, str))
 
     @property

@@ -13,7 +13,7 @@ from asc_index.engine import EngineSpec
 from asc_index.errors import InputError, NoFaceError
 from asc_index.geometry import Box
 from asc_index.modelstore.fetched import FetchedFile
-from asc_index.pipeline.models import ModelsDir, nonhuman_model, setup_of, signature_of
+from asc_index.pipeline.models import ModelsDir, flaw_model, nonhuman_model, setup_of, signature_of
 from asc_index.pipeline.preset import Coder, Embedder, Learner, Preset, find_preset
 from asc_index.pipeline.records import FaceRecord, FoundFace, PhotoRecord
 from asc_index.pipeline.registry import module_of, register_preset
@@ -22,6 +22,7 @@ from asc_index.ranking.ranker import Ranker
 
 if TYPE_CHECKING:
     from asc_index.attributes.classifiers import AttributeModel
+    from asc_index.attributes.flaws import FlawModel
     from asc_index.attributes.nonhuman import NonhumanModel
     from asc_index.imaging import ImageSource
     from asc_index.pipeline.finding import FaceFinder
@@ -155,14 +156,20 @@ class Pipeline:
             probabilities, appearance = np.empty(0, np.float32), vectors[row].astype(np.float16)
             if self.attribute_model:
                 probabilities, appearance = self.read_attributes(face, regions[row])
+            codewords = self.coder.codewords(face, probabilities) if self.coder else None
+            crop = thumbnail(found[row])
+            if self.flaw_model:  # after the coder, so that an upgrade leaves codewords valid
+                probabilities = self.flaw_model.revised(
+                    self.attribute_names, probabilities, crop, appearance
+                )
             yield FaceRecord(
                 page,
                 face.box,
                 None if self.coder else vectors[row],
-                self.coder.codewords(face, probabilities) if self.coder else None,
+                codewords,
                 probabilities,
                 appearance,
-                thumbnail(found[row]),
+                crop,
                 float(qualities[row]),
             )
 
@@ -209,6 +216,10 @@ class Pipeline:
     @cached_property
     def nonhuman_model(self) -> "NonhumanModel | None":
         return nonhuman_model(self.preset, self.models.get)
+
+    @cached_property
+    def flaw_model(self) -> "FlawModel | None":
+        return flaw_model(self.preset, self.models.get)
 
     @cached_property
     def coder(self) -> Coder | None:

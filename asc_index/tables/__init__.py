@@ -2,6 +2,7 @@
 
 from asc_index.display import normalise_name
 from asc_index.tables.attributes import AttributeTable, read_attribute_table
+from asc_index.tables.encoding import table_encoding
 from asc_index.tables.labels import LabelTable, read_label_list, read_label_table
 from asc_index.tables.reading import Table
 from asc_index.tables.writing import write_csv
@@ -14,5 +15,6 @@ __all__ = [
     "read_attribute_table",
     "read_label_list",
     "read_label_table",
+    "table_encoding",
     "write_csv",
 ]

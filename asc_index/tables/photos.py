@@ -108,13 +108,13 @@ def _person_and_number(path: str) -> Hashable:
 
 
 def read_photo_table(
-    path: str | os.PathLike[str], others: Titles, blanks: bool = False, encoding: str | None = None
+    path: str | os.PathLike[str], others: Titles, blanks: bool = False
 ) -> tuple[Table, PhotoRows]:
     """A table whose photos are named by a path column, or by person and image number.
 
     A row that names no photo is an error, unless `blanks`.
     """
-    file = TableFile(path, encoding)
+    file = TableFile(path)
     table = (
         file.with_header({"path": _PHOTO_TITLES, **others})
         or file.with_header({"person": (), "imagenum": ()})

@@ -76,7 +76,7 @@ class TableFile:
     Its `layouts` are the ways to get rows from it: a workbook's sheets, or a text's separators.
     """
 
-    def __init__(self, path: str | os.PathLike[str], encoding: str | None = None) -> None:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.fspath(path)
         try:
             if os.path.getsize(path) > MAX_TABLE_BYTES:
@@ -87,7 +87,7 @@ class TableFile:
             raise InputError(f"{self.path}: {(error.strerror or str(error)).lower()}") from error
         is_workbook = data.startswith(WORKBOOK_STARTS)
         self._sheets = read_sheets(data, self.path) if is_workbook else {}
-        self.text, self._doubt = ("", "") if is_workbook else decoded(data, self.path, encoding)
+        self.text, self._doubt = ("", "") if is_workbook else decoded(data, self.path)
         self.layouts = tuple(self._sheets) or _SEPARATORS
         if not self._sheets and not self.text.strip():
             raise InputError(f"{self.path}: the file is empty")

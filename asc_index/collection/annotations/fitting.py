@@ -7,7 +7,6 @@ import numpy as np
 from asc_index.attributes import teaching
 from asc_index.attributes.adjustments import Adjustment
 from asc_index.attributes.logistic import logit
-from asc_index.attributes.names import NONHUMAN_ATTRIBUTES
 from asc_index.collection.annotations.taught import adopt_marks, lessons_of, marks_by_name
 from asc_index.collection.catalog.catalog import Catalog, reading, writing
 from asc_index.collection.catalog.columns import Columns
@@ -54,9 +53,9 @@ def refit_all(catalog: Catalog) -> None:
     catalog.meta["marks_epoch"] = catalog.epoch
 
 
-def refit_derived(catalog: Catalog) -> None:
-    """Add, renew or drop the columns of the bundled classifiers that read stored features."""
-    names = [name for name in NONHUMAN_ATTRIBUTES if attribute_key(name) not in catalog.taught]
+def refit_derived(catalog: Catalog, names: Collection[str]) -> None:
+    """Add, renew or drop the columns of bundled classifiers that read what the index stores."""
+    names = [name for name in names if attribute_key(name) not in catalog.taught]
     adopt_marks(catalog)
     refit(catalog, names)
 

@@ -8,13 +8,13 @@ import numpy as np
 from asc_index.attributes.adjustments import Adjustment, FaceFeatures
 from asc_index.attributes.classifiers import AttributeModel
 from asc_index.attributes.logistic import logit, sigmoid
-from asc_index.attributes.names import NONHUMAN_ATTRIBUTES
+from asc_index.attributes.names import FLAW_ATTRIBUTES, NONHUMAN_ATTRIBUTES
 from asc_index.attributes.nonhuman import NonhumanModel
 from asc_index.attributes.teaching import TaughtClassifier
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.records import FaceEntry, attribute_key, number_key
 from asc_index.modelstore.archive import unpack_arrays
-from asc_index.pipeline.models import nonhuman_model
+from asc_index.pipeline.models import flaw_model, nonhuman_model
 from asc_index.pipeline.preset import Preset, find_preset
 
 _FACES_AT_ONCE = 4096
@@ -68,6 +68,8 @@ class Columns:
         return attribute_key(name) + number_key(self._epoch)
 
     def bundled_adjustment(self, name: str) -> Adjustment:
+        if name in FLAW_ATTRIBUTES and self._reads_crops:
+            return Adjustment()  # SigLIP's part was fitted to the classifiers that those replace
         model = self._nonhuman if name in self.derived else self._model
         return model.with_words(name) if model else Adjustment()
 
@@ -104,6 +106,10 @@ class Columns:
     @cached_property
     def _nonhuman(self) -> NonhumanModel | None:
         return nonhuman_model(self._preset, self._catalog.models.get)
+
+    @cached_property
+    def _reads_crops(self) -> bool:
+        return flaw_model(self._preset, self._catalog.models.get) is not None
 
     @property
     def _preset(self) -> Preset:

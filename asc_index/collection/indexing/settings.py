@@ -4,11 +4,13 @@ import heapq
 from collections.abc import Sequence
 from dataclasses import replace
 
+from asc_index.attributes.names import FLAW_ATTRIBUTES, NONHUMAN_ATTRIBUTES
 from asc_index.collection.annotations.fitting import refit_derived
 from asc_index.collection.catalog.catalog import Catalog, reading, rewriting, writing
 from asc_index.collection.catalog.profile import Profile, new_profile, newest_models
 from asc_index.collection.catalog.records import key_root, name_key
 from asc_index.collection.indexing.subtrees import Subtree
+from asc_index.collection.lifecycle.rescoring import rescore_crops
 from asc_index.collection.lifecycle.rows import drop_descriptions
 from asc_index.collection.media.roots import photos_in, photos_under
 from asc_index.collection.people.cluster.groups import group
@@ -99,7 +101,7 @@ def _sample_photos(subtrees: Sequence[Subtree]) -> list[str]:
 
 
 def _adopt(engine: Engine, old: Profile, new: Profile, upgrade: bool) -> None:
-    is_comparable = _is_comparable(old, new)
+    is_comparable, preset = _is_comparable(old, new), new.pipeline.preset
 
     def switch(catalog: Catalog) -> None:
         catalog.models.clear()
@@ -108,8 +110,12 @@ def _adopt(engine: Engine, old: Profile, new: Profile, upgrade: bool) -> None:
             catalog.meta[_REGROUP] = True
         if not is_comparable:
             drop_descriptions(catalog)
-        elif _nonhuman(new) != _nonhuman(old):
-            refit_derived(catalog)
+            return
+        if _differs(old, new, preset.nonhuman):
+            refit_derived(catalog, NONHUMAN_ATTRIBUTES)
+        if _differs(old, new, preset.flaws):
+            rescore_crops(catalog, new.pipeline)
+            refit_derived(catalog, FLAW_ATTRIBUTES)
 
     if is_comparable:
         writing(engine, switch)
@@ -121,12 +127,8 @@ def _adopt(engine: Engine, old: Profile, new: Profile, upgrade: bool) -> None:
 
 
 def _is_comparable(old: Profile, new: Profile) -> bool:
-    return new.signature == old.signature and _classifiers(new) == _classifiers(old)
+    return new.signature == old.signature and not _differs(old, new, new.pipeline.preset.attributes)
 
 
-def _nonhuman(profile: Profile) -> bytes | None:
-    return profile.models.get(profile.pipeline.preset.nonhuman or "")
-
-
-def _classifiers(profile: Profile) -> bytes | None:
-    return profile.models.get(profile.pipeline.preset.attributes or "")
+def _differs(old: Profile, new: Profile, file: str | None) -> bool:
+    return old.models.get(file or "") != new.models.get(file or "")

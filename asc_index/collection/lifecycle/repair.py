@@ -104,7 +104,8 @@ def _mend_models(
         folder = Path(known)
     models = dict(catalog.models.items())
     newest = gather_models(settings, folder)
-    later = {RECIPE_FILE, kinship_file(settings.preset), find_preset(settings.preset).nonhuman}
+    preset = find_preset(settings.preset)
+    later = {RECIPE_FILE, kinship_file(preset.name), preset.nonhuman, preset.flaws}
     for name in later - set(checksums or models):
         newest.pop(name or "", None)  # an index from an older release has none
     profile = new_profile(settings, newest | models, folder, meta["epoch"])

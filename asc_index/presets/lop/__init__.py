@@ -9,6 +9,7 @@ from asc_index.errors import ModelError
 from asc_index.modelstore.arrays import texts
 from asc_index.modelstore.cache import remembered
 from asc_index.pipeline.preset import (
+    FLAWS_FILE,
     Detector,
     Embedder,
     Fitter,
@@ -100,4 +101,5 @@ PRESET = Preset(
     pin=_check_descriptor,
     decisive=lambda setup: (setup.settings.descriptor, *finder_and_projection(setup)),
     nonhuman="nonhuman-lop.npz",
+    flaws=FLAWS_FILE,
 )

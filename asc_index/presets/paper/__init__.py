@@ -5,7 +5,15 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from asc_index.modelstore.arrays import texts
-from asc_index.pipeline.preset import Detector, Embedder, Fitter, Preset, Setup, identity_file
+from asc_index.pipeline.preset import (
+    FLAWS_FILE,
+    Detector,
+    Embedder,
+    Fitter,
+    Preset,
+    Setup,
+    identity_file,
+)
 from asc_index.presets.lop import ATTRIBUTES_FILE
 from asc_index.presets.paper.describer import PaperDescriber
 from asc_index.presets.paper.recipe import DICTIONARIES_FILE, dictionary_recipe
@@ -81,4 +89,5 @@ PRESET = Preset(
     options=("descriptor", "paper"),
     recipe={"second_look": True},
     decisive=_decisive,
+    flaws=FLAWS_FILE,
 )

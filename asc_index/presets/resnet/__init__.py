@@ -2,7 +2,14 @@
 
 from functools import partial
 
-from asc_index.pipeline.preset import Embedder, Preset, Setup, identity_file, kinship_file
+from asc_index.pipeline.preset import (
+    FLAWS_FILE,
+    Embedder,
+    Preset,
+    Setup,
+    identity_file,
+    kinship_file,
+)
 from asc_index.presets.lop import (
     DETECTOR_FILE,
     LANDMARKS_FILE,
@@ -37,4 +44,5 @@ PRESET = Preset(
     format1_recipe=FIRST_RECIPE,
     decisive=finder_and_projection,
     nonhuman="nonhuman-resnet.npz",
+    flaws=FLAWS_FILE,
 )

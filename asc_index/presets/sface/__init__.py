@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from asc_index.modelstore.sessions import open_session
 from asc_index.pipeline.preset import (
+    FLAWS_FILE,
     Detector,
     Embedder,
     Fitter,
@@ -93,4 +94,5 @@ PRESET = Preset(
     pinned_files=pinned_file,
     decisive=_decisive,
     nonhuman="nonhuman-sface.npz",
+    flaws=FLAWS_FILE,
 )

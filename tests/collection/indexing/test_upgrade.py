@@ -1,10 +1,15 @@
 """`build --upgrade` to models that leave the stored faces as they are."""
 
-import pytest
+from dataclasses import replace
 
-from asc_index import Index, InputError
+import pytest
+from PIL import Image, ImageFilter
+
+from asc_index import Index, InputError, describe
+from asc_index.collection.catalog.catalog import writing
 from asc_index.collection.indexing import settings
 from asc_index.modelstore.archive import bundled_models_folder, pack_arrays, unpack_arrays
+from asc_index.presets import lop
 
 IDENTITY = "identity-lop.npz"
 
@@ -97,3 +102,42 @@ def test_models_that_describe_faces_otherwise_still_need_the_photos(grouped, tmp
             index.add(upgrade=True, runner=NoRunner())
         (tmp_path / "unplugged").rename(grouped.photos)
         assert index.add(upgrade=True, runner=grouped).updated == 9
+
+
+def test_eyes_and_blur_are_scored_again_from_the_crops_that_are_left(
+    tmp_path, portraits, monkeypatch
+):
+    (photos := tmp_path / "photos").mkdir()
+    picture = Image.open(portraits["hopper.jpg"])
+    names = ["plain.png", "marked.png", "gone.png", "cropless.png"]
+    for number, name in enumerate(names):
+        picture.filter(ImageFilter.GaussianBlur(picture.height / (110 + number))).save(
+            photos / name
+        )
+    with monkeypatch.context() as patch:
+        patch.setattr(lop, "PRESET", replace(lop.PRESET, flaws=None))
+        with Index.create(tmp_path / "faces.asc", "lop") as index:
+            index.add(photos, workers=1)
+    with Index.open(tmp_path / "faces.asc") as index:
+
+        def blur():
+            return [index.face(face).attributes["blurry"] for face in faces]
+
+        def lose_crop(catalog):
+            catalog.crops[faces[3]] = catalog.crops.blank()
+
+        faces = [index.file_status(photos / name).faces[0].face for name in names]
+        before = blur()
+        index.correct(faces[1], "eyes_open", False)
+        writing(index.engine, lose_crop)
+        (photos / "gone.png").rename(tmp_path / "gone.png")
+        index.add(workers=1)
+        photos.rename(tmp_path / "unplugged")
+        index.add(upgrade=True, runner=NoRunner())
+        (tmp_path / "unplugged").rename(photos)
+        (tmp_path / "gone.png").rename(photos / "gone.png")
+        index.add(workers=1)
+        fresh = [describe(photos / name, "lop")[0].attributes["blurry"] for name in names[:3]]
+        assert max(before) < 0.9 < min(fresh)
+        assert blur() == pytest.approx([*fresh, before[3]], abs=1e-4)
+        assert index.face(faces[1]).attributes["eyes_open"] == 0

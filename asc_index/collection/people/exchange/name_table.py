@@ -30,7 +30,7 @@ from asc_index.modelstore.cache import replacing
 from asc_index.progress import Progress
 from asc_index.tables import Table, normalise_name, write_csv
 from asc_index.tables.cells import parse_number, parse_pixels
-from asc_index.tables.encoding import EncodingError
+from asc_index.tables.encoding import table_encoding
 from asc_index.tables.photos import read_photo_table
 
 _PERSON_TITLES = (
@@ -52,12 +52,8 @@ _SEVERAL_NAMES = re.compile(r"\n| (?:and|[&+/]) |,.*,(?! ?[JS]r\b)|^\S+ [^,]+, \
 def import_table(
     job: NameImport, path: PathLike, encoding: str | None, progress: Progress
 ) -> Imported:
-    try:
-        table, rows = read_photo_table(path, {"person": _PERSON_TITLES}, True, encoding)
-    except EncodingError as error:
-        raise InputError(
-            f"{error}, or give its encoding (--encoding), such as cp1250 or cp1252"
-        ) from None
+    with table_encoding(encoding):
+        table, rows = read_photo_table(path, {"person": _PERSON_TITLES}, blanks=True)
     columns, passed_over = _columns(table), 0
     with reading(job.engine) as catalog:
         files = {
