@@ -10,14 +10,16 @@ from click.core import ParameterSource
 from asc_index.cli.output import progress_bar, say, show, table
 from asc_index.cli.parameters import NATURAL, PATH, POSITIVE, argument, option, refuse_if, together
 from asc_index.cli.settings import SETTINGS, Chosen, chosen_settings, settings_options
-from asc_index.cli.shared import DEVICE, JSON, MODELS, WORKERS, query_options
+from asc_index.cli.shared import DEVICE, ENCODING, JSON, MODELS, WORKERS, query_options
 from asc_index.errors import InputError
 
 if TYPE_CHECKING:
     from asc_index.evaluation import Report
 
 PEOPLE_PHOTOS = argument("PHOTOS", "A folder, with one subfolder a person.", PATH)
-LABELS = option("--labels CSV", "A table with the columns path and person.", PATH)
+LABELS = together(
+    option("--labels CSV", "A table with the columns path and person.", PATH), ENCODING
+)
 DATA_SET = together(
     LABELS,
     option("--layout NAME", "folders, lfw, pubfig, feret, casia or cfp, if not detected."),

@@ -10,7 +10,7 @@ import click
 
 from asc_index.cli.output import first_of, progress_bar, say, show
 from asc_index.cli.parameters import PATH, argument, option, together
-from asc_index.cli.shared import INDEX_AND_JSON, MODELS, open_index
+from asc_index.cli.shared import ENCODING, INDEX_AND_JSON, MODELS, open_index
 from asc_index.display import count_of
 from asc_index.errors import InputError
 
@@ -77,7 +77,7 @@ def export(to: Path, folder: Path | None, as_json: bool, **options: bool) -> Non
     "source",
 )
 @option("--overwrite", "Let it overrule this index's annotations.")
-@option("--encoding NAME", "Of a text table that is not Unicode, such as cp1250.")
+@ENCODING
 @option(
     "--forget/--no-forget",
     "Erase for good what a JSON file says to forget.  [default: ask]",
@@ -87,7 +87,6 @@ def export(to: Path, folder: Path | None, as_json: bool, **options: bool) -> Non
 def import_(
     source: Path | None,
     overwrite: bool,
-    encoding: str | None,
     forget: bool | None,
     models: Path | None,
     folder: Path | None,
@@ -108,9 +107,7 @@ def import_(
     people = open_index(folder, models).people
     with progress_bar("Importing") as progress:
         if source and _suffix(source) in _TABLES:
-            result = people.import_table(
-                source, overwrite=overwrite, encoding=encoding, progress=progress
-            )
+            result = people.import_table(source, overwrite=overwrite, progress=progress)
         elif source and _suffix(source) == ".json":
             from asc_index.collection.people.exchange.json_format import LARGEST_FILE
 

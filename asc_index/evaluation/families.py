@@ -27,6 +27,7 @@ from asc_index.evaluation.retrieval import Protocol
 from asc_index.geometry import Box
 from asc_index.pipeline import Pipeline
 from asc_index.progress import Progress, stepper
+from asc_index.tables.labels import unified_names
 from asc_index.tables.photos import read_photo_table
 
 FEWEST_FOR_QUERIES = 4  # of a person whose faces are queries, unless the caller says otherwise
@@ -70,14 +71,12 @@ def read_albums(folder: Path, table: Path | None = None) -> Albums | None:
         return None  # the name is a common one
     names, labels = list_photos(folder), defaultdict(list)
     boxes = np.transpose([listed.pixels(name) for name in BOX_TITLES])
-    column = listed.columns.index("person")
-    for row, place, box in zip(
-        listed.rows, rows.locate([top / n for n in names]), boxes, strict=True
-    ):
-        if not (np.isfinite(box).all() and box[2:].min() > 0 and row.cells[column]):
+    places, people = rows.locate([top / n for n in names]), unified_names(listed.column("person"))
+    for row, place, box, person in zip(listed.rows, places, boxes, people, strict=True):
+        if not (np.isfinite(box).all() and box[2:].min() > 0 and person):
             raise listed.error(row, "a face needs a left, a top, a width, a height and a person")
         if place is not None:
-            labels[place].append(Label(Box(*map(round, box.tolist())), row.cells[column]))
+            labels[place].append(Label(Box(*map(round, box.tolist())), person))
     if not labels:
         if table:
             raise InputError(f"{table}: it names none of the photos in {top}")

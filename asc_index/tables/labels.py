@@ -27,10 +27,7 @@ class LabelTable:
 
 
 def read_label_table(path: str | os.PathLike[str]) -> LabelTable:
-    """Read columns `path` and `person`, or any two columns of which one holds file names.
-
-    Names that differ only in letter case, spacing or apostrophes are one person, spelt as at first.
-    """
+    """Read columns `path` and `person`, or any two columns of which one holds file names."""
     table, rows = read_photo_table(path, {"person": _PERSON_TITLES})
     title = next((title for title in ("person", *_PERSON_TITLES) if title in table.columns), None)
     if title is None and len(table.columns) != 2:
@@ -39,7 +36,7 @@ def read_label_table(path: str | os.PathLike[str]) -> LabelTable:
     for row in table.rows:
         if not row.cells[place]:
             raise table.error(row, "the row names no person")
-    return LabelTable(rows, _people(row.cells[place] for row in table.rows))
+    return LabelTable(rows, unified_names(row.cells[place] for row in table.rows))
 
 
 def read_label_list(path: str | os.PathLike[str]) -> tuple[str, ...] | None:
@@ -53,10 +50,11 @@ def read_label_list(path: str | os.PathLike[str]) -> tuple[str, ...] | None:
         cells[1:] or ".jp" in cells[0].lower() for cells in rows[max(start - 1, 0) :]
     ):
         return None
-    return _people(cells[0] for cells in rows[start:])
+    return unified_names(cells[0] for cells in rows[start:])
 
 
-def _people(cells: Iterable[str]) -> tuple[str, ...]:
+def unified_names(cells: Iterable[str]) -> tuple[str, ...]:
+    """Names that differ only in letter case, spacing or apostrophes, all spelt as at first."""
     spellings: dict[str, str] = {}
     names = (re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(cell.split())) for cell in cells)
     return tuple(spellings.setdefault(name.casefold().translate(_ALIKE), name) for name in names)

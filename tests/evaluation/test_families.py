@@ -139,3 +139,10 @@ def test_the_row_numbers_of_a_table_are_no_part_of_its_vectors(known_people, tmp
     truth = np.eye(6)[np.unique(dataset.people, return_inverse=True)[1]]
     pd.DataFrame(truth).assign(path=dataset.names).to_csv(file := tmp_path / "truth.csv")
     assert rank_by_vectors(file, dataset, dataset.queries(), 0).map().value == 1
+
+
+def test_a_name_typed_in_two_ways_is_one_person(albums, tmp_path):
+    rows = "photo;x;y;w;h;Name\nF0/1.png;1;2;3;4;Ann Lee\nF0/1.png;9;2;3;4;ann\N{NO-BREAK SPACE}Lee"
+    (table := tmp_path / "faces.csv").write_text(rows, "utf-8")
+    (faces,) = read_albums(albums / "dev", table).labels
+    assert [face.person for face in faces] == ["Ann Lee"] * 2

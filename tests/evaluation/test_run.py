@@ -3,6 +3,7 @@
 import json
 import math
 import shutil
+import sys
 import tempfile
 
 import numpy as np
@@ -177,6 +178,31 @@ def test_the_command_reports_exports_and_leaves_nothing_behind(known_people, tmp
     assert "<img" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert len((tmp_path / "out" / "report-queries.csv").read_text().splitlines()) == 13
     assert not list(tmp_path.rglob("*.asc"))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the system names the code page")
+def test_a_stated_encoding_serves_each_table_of_one_command(known_people, tmp_path, monkeypatch):
+    names = read_dataset(known_people).names[:12]
+    monkeypatch.chdir(tmp_path)
+    rows = (f"{name},Kovač {name.split('/')[0]}\n" for name in names)
+    (tmp_path / "who.csv").write_text("".join(rows), "cp1250")
+    rows = (f"{name},1,Łódź\n" for name in names)
+    (tmp_path / "has.csv").write_text("path,smiling,note\n" + "".join(rows), "utf-8-sig")
+    options = [
+        "--labels",
+        "who.csv",
+        "--attributes",
+        "has.csv",
+        "--cropped",
+        "--workers",
+        "1",
+        "--json",
+    ]
+    command = ["evaluate", str(known_people), *options]
+    run = CliRunner().invoke(app, [*command, "--encoding", "cp1250"])
+    assert json.loads(run.stdout)["queries"] == 12
+    with pytest.raises(InputError, match=r"line 1: .*'Kovaè'.*--encoding"):
+        read_dataset(known_people, "who.csv")
 
 
 @pytest.mark.parametrize(

@@ -81,6 +81,7 @@ export function buildOutcome(report) {
     counted(report.faces, "face found", "faces found"),
     ...["updated", "moved", "pruned"].map((name) => counted(report[name], name, name)),
     counted(report.faceless, "with no face", "with no face"),
+    counted(report.trashed, "photo in the trash left out", "photos in the trash left out"),
   ]);
   const troubles = listed([
     counted(report.offline.length, "folder is offline", "folders are offline"),

@@ -103,6 +103,11 @@ def test_the_library_follows_the_disk_and_failures_clear(page, running, collecti
             listed = page.locator("section.stack", has=page.get_by_role("heading", name=title))
             expect(listed).to_contain_text(str(photos / name))
 
+        shutil.copy(collection.photos / "wall.png", photos)
+        (photos / "wall.png.json").write_text('{"trashed": true}')
+        press(page, "Look for new photos")
+        expect(page.locator("#toast")).to_contain_text("1 photo in the trash left out")
+
         def fail(progress):
             raise OSError(28, "No space left on device", "sidecars")
 
