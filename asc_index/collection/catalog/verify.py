@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from asc_index.collection.catalog.catalog import Catalog, reading
+from asc_index.collection.catalog.numbers import photo_row
 from asc_index.collection.catalog.records import (
     DIGEST_SIZE,
     FileState,
@@ -30,6 +31,7 @@ def index_problems(engine: Engine) -> list[str]:
 def cross_reference_problems(catalog: Catalog) -> Iterator[str]:
     if catalog.holds_photos:
         yield from _file_problems(catalog)
+        yield from _photo_problems(catalog)
         yield from _face_problems(catalog)
         yield from _people_problems(catalog)
         if not catalog.census.is_right():
@@ -48,6 +50,18 @@ def _file_problems(catalog: Catalog) -> Iterator[str]:
             yield f"photo {photo.hex()} has a copy but no record"
         if not file_record or file_record[:2] != (FileState.PRESENT, photo):
             yield f"photo {photo.hex()} lists a copy that does not hold it"
+
+
+def _photo_problems(catalog: Catalog) -> Iterator[str]:
+    held = catalog.held_photos()
+    if annex := catalog.transaction.annex:  # an older release made none
+        rows = set(annex.ids().tolist())
+        entries = ((photo, catalog.photos.get(photo)) for photo in held)
+        due = {photo_row(p): p for p, e in entries if not (e and e.shows_only_the_forgotten)}
+        yield from (f"the engine's row {row} belongs to no photo" for row in sorted(rows - {*due}))
+        yield from (f"photo {due[row].hex()} has no row" for row in sorted(due.keys() - rows))
+    for photo in sorted(set(catalog.overviews.keys()) - held):
+        yield f"a small picture is kept of photo {photo.hex()}, which no file holds"
 
 
 def _face_problems(catalog: Catalog) -> Iterator[str]:

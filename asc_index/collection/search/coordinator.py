@@ -1,11 +1,10 @@
-"""A search over one index or many: describe the examples, refine the query, merge the hits."""
+"""A search over one index or many: refine the query, and merge the hits."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import methodcaller
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,9 +15,11 @@ from asc_index.collection.search import notes
 from asc_index.collection.search.candidates import Candidates, best_first
 from asc_index.collection.search.held import HeldSearch, Shards
 from asc_index.collection.search.judge import Subject
-from asc_index.collection.search.query import Query, certainty_weights, companions
+from asc_index.collection.search.ordering import matches_in_order
+from asc_index.collection.search.query import Query, certainty_weights
+from asc_index.collection.search.requests import Request, read_requests
 from asc_index.collection.search.sample import merged_sample
-from asc_index.collection.search.shard import Gather, Survey, numbers_of, seconds_taken
+from asc_index.collection.search.shard import EXAMPLES_OF_A_NAME, Gather, Survey
 from asc_index.errors import DifferentPeopleError, InputError, NotFoundError, StoreError
 from asc_index.ranking.calibration import MATCH, Sample
 from asc_index.ranking.gallery import Facts, Nearest
@@ -32,39 +33,6 @@ _PLAINLY_DIFFERENT = 0.005  # an example's median chance of being the others' pe
 _EXAMPLES_COMPARED = 40
 
 
-class Request(NamedTuple):
-    """A query for one person, with their pictures described."""
-
-    query: Query
-    examples: list[tuple[str, Example]]  # each with what a message calls it
-
-    @property
-    def is_narrowed(self) -> bool:
-        """Whether an example or a filter picks some of the faces."""
-        return bool(self.examples or self.query.face or notes.filters_of(self.query, True))
-
-
-def _read_requests(profile: Profile, image: "Images", options: Mapping[str, Any]) -> list[Request]:
-    """Check a search's keywords and describe its pictures, which is too slow for a snapshot."""
-    query = Query.of(**{name: value for name, value in options.items() if name != "together"})
-    others = companions(options.get("together"))
-    asked = [(query, image), *((query.for_companion(each), each.image) for each in others)]
-    return [Request(query, list(_described(profile, image, query))) for query, image in asked]
-
-
-def _described(profile: Profile, images: "Images", query: Query) -> Iterator[tuple[str, Example]]:
-    is_list = isinstance(images, list | tuple | Iterator) and not hasattr(images, "read")
-    sources: Any = images if is_list and not isinstance(images, Example) else [images]
-    sources = [each for each in sources if each is not None or is_list]
-    if query.at is not None and not sources:
-        raise InputError("a point picks a face in a query image, and no image was given")
-    for number, each in enumerate(sources, start=1):
-        name = os.fspath(each) if isinstance(each, str | os.PathLike) else f"picture {number}"
-        if not isinstance(each, Example):
-            each = profile.pipeline.describe_query(each, query.at).example
-        yield name, each
-
-
 def run_search(
     shards: Shards, profile: Profile, image: "Images", options: Mapping[str, Any], others: int = 0
 ) -> HeldSearch:
@@ -74,56 +42,65 @@ def run_search(
     """
     keywords = dict(options)
     progress = PROGRESS(keywords.pop("progress", None), "progress")
-    requests = _read_requests(profile, image, keywords)
+    requests = read_requests(profile, image, keywords)
     if (query := requests[0].query).has_words:
-        from asc_index.collection.search.by_words import order_by_words
-        from asc_index.collection.words import phrases
+        from asc_index.collection.search.by_words import Wording
 
-        phrase = phrases.encode(query.text, query.not_text, profile.models_folder)
+        wording = Wording(query, profile.models_folder)
     with shards.snapshot() as gather:
         search = _Search(profile, gather, requests)
         found, matches = search.rank(search.subjects, others)
         removed, remarks = (0, []) if matches else search.why_no_match()
-        remarks += notes.hidden_unknowns(search.subjects, lambda each: search.rank(each)[1])
+        remarks += search.left_out()
     if removed and not query.is_top_given:
         found = found[found.reach(_POSSIBLE)]
 
-    coverage, is_words_alone = None, False
+    subject, coverage = search.subjects[0], None
+    verdict = partial(notes.no_match, subject)
     if query.has_words:
-        is_words_alone = len(requests) == 1 and not requests[0].is_narrowed
-        found, coverage = order_by_words(shards, phrase, found, not is_words_alone, progress)
-        remarks += notes.coverage(coverage)
-    found = found.distinct(query.each_face)
-    is_match = found.scores >= MATCH if is_words_alone else found.reach(query.least_match)
-    matches = int(is_match.sum()) if is_words_alone else matches
-
-    rows = np.arange(len(found))
-    if query.sort == "date":
+        is_narrowed = len(requests) > 1 or requests[0].is_narrowed
+        found, coverage, unjudged = wording.judge(shards, found, is_narrowed, progress)
+        remarks += unjudged
+        verdict = partial(notes.no_fit, query, matches * is_narrowed) if matches else verdict
+        matches = len(found[_are_matches(found, query)].distinct(query.each_face))
+    if query.best or query.sort != "score":
         with shards.snapshot() as gather:
-            seconds = numbers_of(gather, found.faces[is_match], seconds_taken)
-        rows = rows[is_match][np.argsort(seconds, kind="stable")]
-    elif query.top is None:
-        rows = np.argsort(~is_match, kind="stable")
+            found = matches_in_order(gather, found[_are_matches(found, query)], query)
+    else:
+        found = found.distinct(query.each_face)
+    if query.best and matches:
+        remarks.insert(0, notes.chosen(len(found), matches, query.best))
+        matches = len(found)
+
+    is_match = _are_matches(found, query)
+    rows = np.argsort(~is_match, kind="stable") if query.top is None else np.arange(len(found))
     rows = rows[: query.top or matches + others]
-    subject = search.subjects[0]
-    if not search.size:
+    if search.is_empty:
         remarks = ["The index has no faces yet."]
     elif not (matches or removed):
-        remarks.insert(0, notes.no_match(subject, is_words_alone, bool(len(rows))))
+        remarks.insert(0, verdict(bool(len(rows))))
     remarks += notes.place_meant(query)
     return HeldSearch(
         shards, profile, found[rows], is_match[rows], matches, subject, removed, remarks, coverage
     )
 
 
+def _are_matches(found: Candidates, query: Query) -> np.ndarray:
+    """They passed the filters already. With words, a score is the chance that those fit."""
+    is_person = found.reach(query.least_match)
+    return is_person & (found.scores >= MATCH) if query.has_words else is_person
+
+
 def rank_faces(
     shards: Shards, profile: Profile, image: "Images", options: Mapping[str, Any]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Only the ids and scores, of every face of a photo."""
-    requests = _read_requests(profile, image, options)
+    requests = read_requests(profile, image, options)
     query = requests[0].query
-    if len(requests) > 1 or query.has_words or query.sort != "score":
-        raise InputError("rank takes no words, companions or sort order: use search")
+    if len(requests) > 1 or query.needs_all_matches or query.is_widened:
+        raise InputError(
+            "rank takes no words, companions or sort order, and widens no name: use search"
+        )
     with shards.snapshot() as gather:
         [subject] = _Search(profile, gather, requests, query.min_chance is not None).subjects
         found = Candidates.joined(gather(methodcaller("order", subject)))[: query.top]
@@ -137,7 +114,7 @@ class _Search:
         self, profile: Profile, gather: Gather, requests: Sequence[Request], judges: bool = True
     ) -> None:
         queries = [request.query for request in requests]
-        has_examples = any(request.examples or request.query.face for request in requests)
+        has_examples = any(each.has_example or each.query.is_widened for each in requests)
         self._surveys: list[Survey] = gather(methodcaller("survey", queries, has_examples))
         if any(survey.signature != profile.signature for survey in self._surveys):
             raise StoreError(
@@ -145,8 +122,11 @@ class _Search:
                 "so their faces cannot be compared"
             )
         if queries[0].min_chance is not None and not has_examples:
-            raise InputError("a least chance needs an example: give an image or a face")
+            raise InputError("a least chance needs an example: give an image, a face or a person")
         self.size = sum(survey.size for survey in self._surveys)
+        has_photos = any(survey.photos for survey in self._surveys)
+        self._wants_faces = has_examples or len(queries) > 1 or queries[0].is_about_faces
+        self.is_empty = not self.size and (self._wants_faces or not has_photos)
         self._ranker = profile.pipeline.ranker
         self._gather = gather
         self.subjects = [self._subject(request, judges) for request in requests]
@@ -157,6 +137,20 @@ class _Search:
         ordered = np.sort(np.concatenate(keys), kind="stable")  # far quicker than np.unique
         repeats = np.count_nonzero(ordered[1:] == ordered[:-1])
         return Candidates.joined(found), len(ordered) - int(repeats)
+
+    def left_out(self) -> list[str]:
+        """What the filters could not judge, and why."""
+        surveys = self._surveys
+
+        def count(subjects: Sequence[Subject]) -> int:
+            return self.rank(subjects)[1]
+
+        saved = {name for survey in surveys for name in survey.saved_phrases}
+        remarks = notes.hidden_unknowns(self.subjects, count)
+        remarks += notes.unrated(self.subjects, saved, count)
+        lacks_rows = any(survey.size and survey.photos is None for survey in surveys)
+        unread = sum(survey.unread_captions for survey in surveys)
+        return remarks + notes.awaiting_build(lacks_rows and not self._wants_faces, unread)
 
     def why_no_match(self) -> tuple[int, list[str]]:
         """How many of the person's photos the filters removed, and what to tell of that."""
@@ -187,8 +181,11 @@ class _Search:
         if unknown := [face for face in (*query.face, *query.not_face) if face not in stored]:
             raise NotFoundError(f"the index has no face {unknown[0]} to search by")
         named = [*request.examples, *((f"face {face}", stored[face]) for face in query.face)]
+        if query.is_widened:
+            named = self._examples_of(query.person[0])
+            query = replace(query, same_person=True, is_widened=bool(named))
         if not named:
-            if not (query.prefer or query.has_words or request.is_narrowed):
+            if not (query.prefer or query.has_words or query.best or request.is_narrowed):
                 raise InputError(
                     "nothing to search for: give an image, a face, a person or an attribute"
                 )
@@ -210,19 +207,28 @@ class _Search:
         best = self._gather(methodcaller("best_scores", plain))
         return Subject(query, ranking, plain).among(best, self.size)
 
+    def _examples_of(self, person: str | int) -> list[tuple[str, Example]]:
+        """Some confirmed faces, or else suggested ones: the same however they are sharded."""
+        answers = self._gather(methodcaller("examples_of", person))
+        found = {(unsure, face): each for answer in answers for unsure, face, each in answer}
+        first = sorted(found)[:EXAMPLES_OF_A_NAME]
+        return [(f"face {key[1]}", found[key]) for key in first if key[0] == first[0][0]]
+
     def _checked(self, query: Query) -> Query:
-        surveys = self._surveys
+        surveys, asked = self._surveys, query.person + query.without_person
         names = {name for survey in surveys for name in survey.names}
-        if len(surveys) > 1 and not all(isinstance(each, str) for each in query.person):
+        if len(surveys) > 1 and not all(isinstance(each, str) for each in asked):
             raise InputError("an id means another person in each index: give the name")
-        people = (
-            each if isinstance(each, int) or each in names else resolve_name(each, names)
-            for each in query.person
+        people, absent = (
+            tuple(p if isinstance(p, int) or p in names else resolve_name(p, names) for p in part)
+            for part in (query.person, query.without_person)
         )
+        if both := [each for each in people if each in absent]:
+            raise InputError(f"{both[0]!r} is both asked for and ruled out")
         if query.under and not any(survey.knows_folder for survey in surveys):
             raise NotFoundError(f"{query.under}: no indexed folder is there; see 'status'")
         attributes = dict.fromkeys(name for survey in surveys for name in survey.attribute_names)
-        return replace(query, person=tuple(people)).resolved(list(attributes))
+        return replace(query, person=people, without_person=absent).resolved(list(attributes))
 
 
 class _MergedGallery:
