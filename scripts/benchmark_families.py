@@ -51,18 +51,17 @@ def fold_models(options):
         yield folder
 
 
+def of_fold(ratio, fold):
+    is_own = np.unique(ratio.people, return_inverse=True)[1] % FOLDS == fold
+    return Ratio(*(column[is_own] for column in ratio))
+
+
 def by_folds(options, photos):
     """Everyone is in each index, and is scored by the model that has not seen them."""
-    people, parts = np.unique(read_dataset(photos).people), []
+    parts = []
     for fold, models in enumerate(fold_models(options)):
         result = evaluate(photos, preset=options.preset, models=models, min_photos=4)
-        own = people[fold::FOLDS]
-        parts.append(
-            {
-                key: Ratio(*(column[np.isin(ratio.people, own)] for column in ratio))
-                for key, ratio in result.ratios.items()
-            }
-        )
+        parts.append({key: of_fold(ratio, fold) for key, ratio in result.ratios.items()})
     for key, title in ({"map": "mAP"} | TITLES).items():
         print(f"{title}: {Ratio.joined(part[key] for part in parts).estimate().percent()}")
 

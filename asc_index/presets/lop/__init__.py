@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Any
 from asc_index.errors import ModelError
 from asc_index.modelstore.arrays import texts
 from asc_index.modelstore.cache import remembered
-from asc_index.pipeline.preset import Detector, Embedder, Fitter, Preset, Setup, identity_file
+from asc_index.pipeline.preset import (
+    FLAWS_FILE,
+    Detector,
+    Embedder,
+    Fitter,
+    Preset,
+    Setup,
+    identity_file,
+)
 from asc_index.presets.projected import projection_arrays, trained_calibration
 from asc_index.ranking.vector import VectorRanker
 
@@ -91,4 +99,5 @@ PRESET = Preset(
     pin=_check_descriptor,
     decisive=lambda setup: (setup.settings.descriptor, *finder_and_projection(setup)),
     nonhuman="nonhuman-lop.npz",
+    flaws=FLAWS_FILE,
 )
