@@ -86,3 +86,10 @@ def test_an_index_from_before_the_model_gains_it_without_its_photos(family, monk
     family.records.clear()
     assert old.add(upgrade=True, runner=family).upgraded
     assert matches(old.search(**options)) == own and old.check() == []
+
+
+def test_a_short_ranking_is_the_start_of_a_long_one(family):
+    for number in range(6):
+        face = family.face(f"a{number}.jpg")
+        whole = family.index.rank(face=face)[0].tolist()
+        assert family.index.rank(face=face, top=5)[0].tolist() == whole[:5]

@@ -132,10 +132,10 @@ class Shard:
         return values
 
     def order(self, subject: Subject) -> Candidates:
-        """The best `top` faces, whatever their photos."""
+        """At least the best `top` faces, whatever their photos."""
         query = subject.query
         rules = self._conditions.rules(query, subject.ranking.asked is not None)
-        depth = query.top or self._everything
+        depth = _first_depth(query.top) if query.top else self._everything
         found, _ = self._judged(subject, subject.ranking, rules, depth, with_photos=False)
         return _passing(found, query).by_score()
 
@@ -231,7 +231,7 @@ class Shard:
     ) -> Candidates:
         """Judge ever more candidates, until the last quarter of them changes nothing."""
         query = subject.query
-        depth = max(top + top // 4 + 4 + 2 * others + len(query.not_face), _FEWEST_JUDGED)
+        depth = _first_depth(top, 2 * others + len(query.not_face))
         if query.exact:
             depth *= 4
         while True:
@@ -268,6 +268,11 @@ class Shard:
         chances = self._judge.chances(subject, ranking, ids, scores)
         photos = photos_of(self._catalog, ids) if with_photos else ids
         return Candidates(ids, scores, chances, photos), lowest
+
+
+def _first_depth(top: int, spare: int = 0) -> int:
+    """Judging reorders the engine's candidates, so it needs more of them than are wanted."""
+    return max(top + top // 4 + 4 + spare, _FEWEST_JUDGED)
 
 
 # Runs one call on every shard and returns all of their answers.

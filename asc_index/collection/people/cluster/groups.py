@@ -34,7 +34,7 @@ _EFFORT = 0.1  # the usual one is for ranking strangers too; only close neighbou
 _SAMPLE = 32  # faces that stand for a person when new ones are sorted
 _SEARCH_SHARE = 0.8  # of the progress bar
 # The logit of the mean chance at which two clusters are one, and what a step of strictness adds.
-_USUAL_LOGIT, _LOGIT_A_STEP = -0.4, 2.0
+_USUAL_LOGIT, _LOGIT_A_STEP = -0.6, 2.0
 _NEAR_LOGIT = -5.0  # the first logit of a new face's neighbours that are worth looking at
 
 
