@@ -23,6 +23,10 @@ class NotFoundError(AscIndexError, LookupError):
     """A face, photo or person is not in the index."""
 
 
+class NotAllowedError(AscIndexError):
+    """The holder of a shared link asks for what is the owner's to do."""
+
+
 class ImageError(AscIndexError):
     """A picture cannot be read."""
 

@@ -15,11 +15,12 @@ WRITERS = {
     "annotations": "people named groups hidden tags members rejections unsorted joined marks "
     "taught phrases adjustments history undone diffs heirs retracted",
     "indexing": "models",
+    "sharing lifecycle": "shares",
     "indexing lifecycle": "roots files copies",
     "annotations indexing lifecycle": "meta",
 }
 OWNERS = {table: set(who.split()) for who, tables in WRITERS.items() for table in tables.split()}
-READERS = {"annotations", "indexing", "lifecycle"}
+READERS = {"annotations", "indexing", "lifecycle"}  # of any table; another reads only its own
 
 
 def modules():
@@ -44,7 +45,7 @@ def trespasses(package, tree):
             and package not in OWNERS[table]
         ):
             yield f"line {node.lineno} changes {table}"
-        if (table := table_of(node)) and package not in READERS:
+        if (table := table_of(node)) and package not in READERS | OWNERS[table]:
             yield f"line {node.lineno} touches {table}"
 
 

@@ -21,6 +21,7 @@ _COMMANDS = {
     "identify": "identify",
     "compare": "identify",
     "serve": "serve",
+    "share": "share",
     "status": "status",
     "evaluate": "evaluate",
     "forget": "maintain",

@@ -2,7 +2,8 @@
 
 import gc
 import json
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,12 +11,13 @@ import click
 
 from asc_index.cli.build import start_index
 from asc_index.cli.output import say
-from asc_index.cli.parameters import PATH, argument, option, together
+from asc_index.cli.parameters import PATH, argument, option, refuse_if, together
 from asc_index.cli.settings import Chosen, chosen_settings, settings_options
 from asc_index.cli.shared import DEFAULT_INDEX, DEVICE, INDEX, MODELS, WORKERS, open_index
 from asc_index.display import count_of
 
 if TYPE_CHECKING:
+    from asc_index.web.addresses import Reach
     from asc_index.web.jobs import JobStatus
 
 _PORT = click.IntRange(0, 65535)
@@ -24,11 +26,21 @@ _PORT = click.IntRange(0, 65535)
 @click.command()
 @argument("[PHOTOS]...", "Folders or files to index meanwhile.", PATH)
 @option("--port N", "0 picks a free one.  [default: 8765, or else a free one]", _PORT)
+@option("--host ADDRESS", "Also listen there, for shared links; 0.0.0.0 is every address.")
+@option(
+    "--allow-host NAME", "A further name that this machine goes by.", name="names", multiple=True
+)
+@option("--cert FILE", "Use TLS, with this certificate.", PATH)
+@option("--key FILE", "The certificate's private key.", PATH)
 @together(settings_options("preset"), WORKERS, DEVICE, MODELS, INDEX)
 @option("--json", "Print the address, port and token as a line of JSON.", name="as_json")
 def serve(
     photos: tuple[Path, ...],
     port: int | None,
+    host: str | None,
+    names: tuple[str, ...],
+    cert: Path | None,
+    key: Path | None,
     workers: int | None,
     device: str | None,
     models: Path | None,
@@ -42,20 +54,30 @@ def serve(
     Examples:
       asc-index serve
       asc-index serve ~/Pictures --index ~/faces.asc
+      asc-index serve --host 0.0.0.0 --cert home.pem --key home-key.pem
     """
+    refuse_if(key and not cert, "--key needs --cert")
     from asc_index import Settings
     from asc_index.collection.location import refuse_network
     from asc_index.engine import is_index
     from asc_index.modelstore.sessions import check_device
-    from asc_index.web import FirstRun, Server, listen
+    from asc_index.web import Certificate, FirstRun, Server, listen
+    from asc_index.web.addresses import host_name, listen_also
 
     named, folder, device = folder, folder or DEFAULT_INDEX, check_device(device)
-    with listen(port) as listener:  # first, so that a busy port creates nothing
+    if certificate := Certificate(cert, key) if cert else None:
+        certificate.check()
+    names = tuple(map(host_name, names))
+    with ExitStack() as stack:  # the ports first, so that a busy one creates nothing
+        sockets = listen_also(stack, port, host) if host else [stack.enter_context(listen(port))]
+        if host and ":" not in host and host != "0.0.0.0":
+            names += (host,)
+        start = partial(Server, names=names, certificate=certificate)
         if not is_index(folder) and photos:
             start_index(named, photos, models, chosen)
         if is_index(folder):
             index = open_index(folder, models, device)
-            server = Server(index, listener, workers, _report)
+            server = start(index, sockets, workers, _report)
             wanted = chosen_settings(index.profile.settings, **chosen)
             if photos or wanted != index.profile.settings:
                 server.service.start_build(paths=photos, settings=wanted)
@@ -63,14 +85,26 @@ def serve(
             refuse_network(folder)
             preset = chosen["preset"] and chosen_settings(Settings(), **chosen).preset
             first = FirstRun(folder, named is not None, preset, models, device)
-            server = Server(first, listener, workers, _report)
+            server = start(first, sockets, workers, _report)
             say(f"There is no index at {folder} yet. The page will help you start one.")
         with suppress(KeyboardInterrupt):
             details = {"url": server.address, "port": server.port, "token": server.token}
+            if host:
+                details["shared"] = server.service.reach.origin
+                _say_reach(server.service.reach)
             say("Open this address in your browser. Ctrl-C stops the server.")
             print(json.dumps(details) if as_json else server.address, flush=True)
             # A sweep through all that the libraries have loaded would stall a request for 0.1 s.
             server.run(when_warm=gc.freeze)
+
+
+def _say_reach(reach: "Reach") -> None:
+    say(f"Others reach it at {reach.origin}, with a link from 'asc-index share add' or the page.")
+    if reach.origin.startswith("http:"):
+        say(
+            "There is no TLS: links and photos cross the network unencrypted, and others on it can "
+            "read them. --cert and --key turn it on."
+        )
 
 
 def _report(job: "JobStatus") -> None:

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from asc_index.collection.people.identify import Identification
     from asc_index.collection.people.people import People
     from asc_index.collection.report import BuildReport
+    from asc_index.collection.sharing.shares import Shares
 
 
 class Index(AttributeAccess, VectorAccess):
@@ -281,6 +282,13 @@ class Index(AttributeAccess, VectorAccess):
         from asc_index.collection.lifecycle.unplaced import Unplaced
 
         return Unplaced(self.engine, lambda: self.profile)
+
+    @cached_property
+    def shares(self) -> Shares:
+        """Links by which other people use the index through a server: add, list, revoke."""
+        from asc_index.collection.sharing.shares import Shares
+
+        return Shares(self.engine)
 
     def check(self) -> list[str]:
         """Verify every checksum and cross-reference. Returns a line for each fault."""

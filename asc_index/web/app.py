@@ -4,11 +4,13 @@ from importlib.resources import files
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp
 
+from asc_index.web.gate import Gate
 from asc_index.web.guard import Guard
 from asc_index.web.responses import ERROR_HANDLERS, Json, Problem
 from asc_index.web.routes import (
@@ -20,6 +22,7 @@ from asc_index.web.routes import (
     search,
     searches,
     setup,
+    shares,
     status,
 )
 from asc_index.web.service import Service
@@ -31,6 +34,7 @@ _MEDIA_TYPES = {
     "js": "text/javascript",
     "svg": "image/svg+xml",
 }
+_PARTS = faces, search, searches, pictures, status, setup, exchange, people, attributes, shares
 _NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
 
 
@@ -49,11 +53,12 @@ def create_app(service: Service, token: str) -> ASGIApp:
         telemetry=_NO_TELEMETRY,
     )
     app.state.service = service
-    for routes in (faces, search, searches, pictures, status, setup, exchange, people, attributes):
-        app.include_router(routes.router, prefix="/api")
+    for part in _PARTS:
+        app.include_router(part.router, prefix="/api")
     _add_page(app)
     _declare_token(app)
-    return Guard(app, token)
+    routes = [each for part in _PARTS for each in part.router.routes if isinstance(each, APIRoute)]
+    return Guard(app, Gate(app, routes), token, service)
 
 
 def _add_page(app: FastAPI) -> None:

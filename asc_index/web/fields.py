@@ -7,12 +7,16 @@ from fastapi import Query
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from asc_index.collection.catalog.records import FACE_ID_LIMIT
+from asc_index.errors import NotAllowedError
+from asc_index.web.holder import holder
 
 MOST_RESULTS = 10**9
 
 
 def _whole_path(folder: str) -> str:
     """A caller cannot see the server's working folder, so a relative path would be a guess."""
+    if holder():  # every option that writes or probes a folder comes through here
+        raise NotAllowedError("only the library's owner can name a folder")
     if "\0" in folder or not os.path.isabs(expanded := os.path.expanduser(folder)):
         raise ValueError("give the folder's whole path, such as ~/Pictures/1984")
     return expanded

@@ -19,6 +19,7 @@ from asc_index.errors import (
     ImageError,
     InputError,
     NoFaceError,
+    NotAllowedError,
     NotFoundError,
     message_of,
 )
@@ -30,6 +31,7 @@ JOB: dict[str, Any] = {"status_code": 202, "response_model": JobStatus}
 
 _STATUSES: dict[type[Exception], int] = {
     InputError: 400,
+    NotAllowedError: 403,
     NotFoundError: 404,
     ImageError: 422,
     NoFaceError: 422,

@@ -1,45 +1,46 @@
-"""Listen on the loopback address, and end with nothing left running."""
+"""Answer on some sockets, and end with nothing left running."""
 
 import asyncio
 import logging
-import os
 import secrets
 import socket
+import ssl
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 import uvicorn
 from threadpoolctl import threadpool_limits
 
 from asc_index.collection.index import Index
 from asc_index.errors import InputError
+from asc_index.web.addresses import LOOPBACK, Reach, link_to, origin_of
 from asc_index.web.app import create_app
 from asc_index.web.jobs import JobStatus
 from asc_index.web.service import FirstRun, Service
 
-DEFAULT_PORT = 8765
 _LAST_REQUEST_SECONDS = 3
 _WARM_UP_SECONDS = 5.0
 
 
-def listen(port: int | None = None) -> socket.socket:
-    """Take a port on 127.0.0.1. 0 is any free one; None is the default, or else any free one."""
-    # asyncio turns Nagle's delay of 40 ms off only where the protocol is named.
-    listener = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
-    # On Windows, SO_REUSEADDR would let another program take the port while we hold it.
-    reuse = "SO_EXCLUSIVEADDRUSE" if os.name == "nt" else "SO_REUSEADDR"
-    listener.setsockopt(socket.SOL_SOCKET, getattr(socket, reuse), 1)
-    try:
-        listener.bind(("127.0.0.1", DEFAULT_PORT if port is None else port))
-        listener.listen()
-    except OSError as error:
-        listener.close()
-        if port is None:
-            return listen(0)
-        raise InputError(
-            f"cannot listen on port {port}: {error.strerror}; --port 0 picks a free one"
-        ) from None
-    return listener
+class Certificate(NamedTuple):
+    """The PEM files for TLS."""
+
+    chain: Path
+    key: Path | None = None  # None if the first holds it too
+
+    def check(self) -> None:
+        """uvicorn would fail with a traceback, or wait for a password."""
+        for path in filter(None, self):
+            open(path, "rb").close()  # unlike ssl's, its error names the file
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(*self, password="")
+        except ssl.SSLError:
+            raise InputError(
+                f"{self.chain} and {self.key or 'the key in it'} are not a certificate and its own "
+                "key, both as PEM and with no password"
+            ) from None
 
 
 def _is_fault(record: logging.LogRecord) -> bool:
@@ -48,19 +49,27 @@ def _is_fault(record: logging.LogRecord) -> bool:
 
 
 class Server:
-    """Serves one index on a socket from `listen`. Requests may be sent as soon as it is made."""
+    """Serves one index on sockets from `listen`. Requests may be sent as soon as it is made.
+
+    Links lead to the first of the host `names`, which it also answers to, or else the first socket.
+    """
 
     def __init__(
         self,
         index: Index | FirstRun,
-        listener: socket.socket,
+        listener: socket.socket | Sequence[socket.socket],
         workers: int | None = None,
         on_job_end: Callable[[JobStatus], None] = lambda status: None,
+        *,
+        names: Iterable[str] = (),
+        certificate: Certificate | None = None,
     ) -> None:
-        self.service = Service(index, workers, on_job_end)
+        self._listeners = [listener] if isinstance(listener, socket.socket) else list(listener)
+        self._scheme = "https" if certificate else "http"
+        reach = Reach.of(self._listeners[0], self._scheme, names)
+        self.service = Service(index, workers, on_job_end, reach)
         self.token = secrets.token_urlsafe(24)
-        self.port: int = listener.getsockname()[1]
-        self._listener = listener
+        self.port: int = self._listeners[0].getsockname()[1]
         config = uvicorn.Config(
             create_app(self.service, self.token),
             log_level="error",
@@ -69,6 +78,8 @@ class Server:
             ws="none",
             proxy_headers=False,
             server_header=False,
+            ssl_certfile=certificate.chain if certificate else None,
+            ssl_keyfile=certificate.key if certificate else None,
             timeout_keep_alive=75,
             timeout_graceful_shutdown=_LAST_REQUEST_SECONDS,
         )
@@ -77,12 +88,12 @@ class Server:
 
     @property
     def origin(self) -> str:
-        return f"http://127.0.0.1:{self.port}"
+        return origin_of(self._scheme, LOOPBACK, self.port)
 
     @property
     def address(self) -> str:
-        """What to open in a browser."""
-        return f"{self.origin}/?token={self.token}"
+        """What the owner opens in a browser."""
+        return link_to(self.origin, self.token)
 
     def run(self, when_warm: Callable[[], object] = lambda: None) -> None:
         """Answer until `stop`, or a signal if this is the main thread. Then stop every job."""
@@ -96,7 +107,7 @@ class Server:
         with threadpool_limits(1, "blas"):
             warming.start()
             try:
-                self._uvicorn.run([self._listener])
+                self._uvicorn.run(self._listeners)
             finally:
                 self.service.jobs.stop_all()
                 warming.join(_WARM_UP_SECONDS)

@@ -18,11 +18,13 @@ from asc_index.collection.indexing.status import index_state
 from asc_index.collection.location import refuse_inside
 from asc_index.collection.media.roots import require_photos
 from asc_index.collection.search.sample import fair_order
+from asc_index.collection.sharing.shares import Share
 from asc_index.collection.words import phrases
 from asc_index.engine import is_index
 from asc_index.errors import AscIndexError, InputError, NotAnIndexError
 from asc_index.pipeline import Settings, default_preset
 from asc_index.progress import Progress
+from asc_index.web.addresses import Reach
 from asc_index.web.jobs import HeldSearches, Job, Jobs, JobStatus, Kind, Work
 
 Result = TypeVar("Result")
@@ -44,8 +46,13 @@ class FirstRun:
 
 class Service:
     def __init__(
-        self, index: Index | FirstRun, workers: int | None, on_job_end: Callable[[JobStatus], None]
+        self,
+        index: Index | FirstRun,
+        workers: int | None,
+        on_job_end: Callable[[JobStatus], None],
+        reach: Reach,
     ) -> None:
+        self.reach = reach
         self.jobs = Jobs(on_job_end, self.version)
         self.searches = HeldSearches()
         self.uploads = anyio.Semaphore(UPLOADS_AT_ONCE)
@@ -98,6 +105,11 @@ class Service:
             self._index = Index.create(
                 first.folder, settings=settings, models=first.models, device=first.device
             )
+
+    def share_of(self, token: str) -> Share | None:
+        """It is looked up each time, since any process may revoke it."""
+        index = self.opened()
+        return None if index is None else index.shares.find(token)
 
     def follow_erasures(self) -> int:
         """Drop the rankings and reports from before the last erasure, and return its number."""

@@ -94,6 +94,6 @@ def test_it_listens_on_the_loopback_address_and_names_a_busy_port():
 
 def test_a_busy_default_port_gives_way_to_a_free_one(monkeypatch):
     with listen(0) as first:
-        monkeypatch.setattr("asc_index.web.server.DEFAULT_PORT", first.getsockname()[1])
+        monkeypatch.setattr("asc_index.web.addresses.DEFAULT_PORT", first.getsockname()[1])
         with listen() as second:
             assert second.getsockname() != first.getsockname()

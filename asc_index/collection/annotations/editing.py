@@ -34,7 +34,7 @@ class Editing:
         engine.require_writable()  # before a long job, and not after it
         self.action = action
         self._engine, self._faces = engine, faces
-        self._number = 0
+        self._number, self._author = 0, history.author()
 
     def commit(
         self, change: Callable[[Catalog], Any], then: Callable[[Catalog], Any] | None = None
@@ -57,7 +57,8 @@ class Editing:
             for undone in list(catalog.undone.keys()):
                 history.drop(catalog, undone)
             number = catalog.count_up("edits")
-            entry = Entry(self.action, datetime.now().astimezone().isoformat(timespec="seconds"))
+            now = datetime.now().astimezone().isoformat(timespec="seconds")
+            entry = Entry(self.action, now, by=self._author)
         entry.include(diff, self._faces)
         history.append(catalog, number, entry, diff)
         return number

@@ -67,7 +67,7 @@ def prune_history(
         if rest != diff:
             history.drop(catalog, number)
         if rest != diff and rest:
-            summary = Entry(entry.action, entry.time)
+            summary = Entry(entry.action, entry.time, by=entry.by)
             summary.include(_reversed(rest) if number in undone else rest, max(entry.counts))
             history.append(catalog, number, summary, rest, is_undone=number in undone)
 

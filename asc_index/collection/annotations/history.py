@@ -6,6 +6,8 @@ nothing of a picture: a face that an edit removed stays with its lifecycle.
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -17,6 +19,23 @@ Marks = dict[str, bool]
 Lesson = dict[str, Any]  # a taught attribute's phrase; empty if it has none
 
 _NEWEST = 2**63  # less an edit's number, it is the key in `history`: the latest edit sorts first
+
+_author: ContextVar[str | None] = ContextVar("author", default=None)
+
+
+@contextmanager
+def signed_by(name: str) -> Iterator[None]:
+    """Edits begun in this block are entered under a name, and no other edit can be undone in it."""
+    before = _author.set(name)
+    try:
+        yield
+    finally:
+        _author.reset(before)
+
+
+def author() -> str | None:
+    """None for the index's owner."""
+    return _author.get()
 
 
 @dataclass
@@ -73,6 +92,7 @@ class Entry:
     names: list[list[Any]] = field(default_factory=list)  # person, name before and after
     attributes: list[str] = field(default_factory=list)
     hidden: int = 0  # people who were hidden or shown
+    by: str | None = None  # see `signed_by`
 
     def include(self, diff: Diff, most_faces: int | None = None) -> None:
         added = len(diff.tags), len(diff.marks), len(diff.shown)

@@ -115,6 +115,7 @@ class Edit:
     action: str
     summary: str
     faces: int
+    by: str | None = None  # the name of the shared link through which it was made
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from asc_index.collection.annotations.taught import set_lesson
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.records import PersonEntry, Tag
 from asc_index.display import count_of
-from asc_index.errors import InputError, NotFoundError
+from asc_index.errors import InputError, NotAllowedError, NotFoundError
 
 _NAMES_SHOWN = 3
 _VERBS = {
@@ -65,6 +65,8 @@ def step_back(
     if entry is None:
         raise NotFoundError(f"there is no edit to {verb}")
     edit = _described(number, entry)
+    if history.author() not in (None, entry.by):
+        raise NotAllowedError(f"{which} edit is someone else's, so you cannot {verb} it")
     if expected not in (None, number):
         raise InputError(f"edit {expected} is not {which}, which is {number}: {edit.summary}")
     diff = _with_heirs(catalog, history.diff_of(catalog, number), number)
@@ -147,4 +149,5 @@ def _described(number: int, entry: Entry) -> Edit:
         verb += f" {count_of(faces, 'face')}{':' * bool(names)}"
     elif not names:
         verb += f" {count_of(entry.hidden, 'group')}" if entry.hidden else " nothing new"
-    return Edit(number, entry.time, entry.action, f"{verb} {', '.join(names)}".strip(), faces)
+    summary = f"{verb} {', '.join(names)}".strip() + (f" (by {entry.by})" if entry.by else "")
+    return Edit(number, entry.time, entry.action, summary, faces, entry.by)

@@ -121,6 +121,7 @@ class Tables:
         # Annotated faces that were not found again when their photo was edited.
         self.unplaced: StoredTable[int, bytes] = table("unplaced", _NUMBER, _RAW)
         self.removed: StoredTable[int, Removal] = table("removed", _NUMBER, _record(Removal))
+        self.shares: StoredTable[bytes, Any] = table("shares", _RAW, _JSON)  # by a token's hash
         self.census = Census(transaction)
         self.files.on_change = self.census.file_changed
         self.photos.on_change = self.census.photo_changed

@@ -29,6 +29,7 @@ _ANNOTATIONS = {
     "photos": "photos' notes of what was forgotten in them, if anything was",
     "faces": "faces' boxes, of which those drawn by hand do not come back",
     "retracted": "photos' notes of names to take out of their sidecars",
+    "shares": "shared links",
     "meta": "settings of the index",
 }
 _HISTORY = ("history", "undone", "diffs", OLD_DIFFS, "heirs", "removed")
@@ -60,6 +61,9 @@ def _mend(folder: Path, models: Path | None, writer: Writer, losses: Losses) -> 
     catalog.census.drop()
     if losses.may_be_stale:
         lost.append("the record of which pages were in use: recent edits may be undone")
+        if len(catalog.shares):
+            catalog.shares.clear()
+            lost.append("all shared links, since a revoked one may have come back")
     settings = stored_settings(catalog)
     if settings is None:
         if losses.manifest or len(catalog.files) or len(catalog.models):

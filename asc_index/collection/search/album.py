@@ -47,8 +47,13 @@ def link_photos(hits: Iterable[Face], folder: arguments.PathLike, numbered: bool
     return _fill(Path(arguments.PATH(folder, "folder")), hits, _link, numbered)
 
 
-def zip_photos(hits: Iterable[Face], numbered: bool = False) -> Iterator[bytes]:
-    """A zip of the photos, piece by piece. Those that cannot be read are listed in a text file."""
+def zip_photos(
+    hits: Iterable[Face], numbered: bool = False, *, names_only: bool = False
+) -> Iterator[bytes]:
+    """A zip of the photos, piece by piece.
+
+    A text file in it lists those that cannot be read: with `names_only`, without their folders.
+    """
     output, used = _Pipe(), set()
     failed: list[Failure] = []
 
@@ -67,7 +72,8 @@ def zip_photos(hits: Iterable[Face], numbered: bool = False) -> Iterator[bytes]:
                     target.write(chunk)
                     yield output.drain()
         if failed:
-            lines = "".join(f"{each.path}: {each.reason}\n" for each in failed)
+            shown = os.path.basename if names_only else os.fspath
+            lines = "".join(f"{shown(each.path)}: {each.reason}\n" for each in failed)
             archive.writestr(new_name("missing photos.txt"), os.fsencode(lines))
     yield output.drain()
 

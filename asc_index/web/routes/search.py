@@ -24,6 +24,8 @@ from asc_index.imaging import encode_jpeg
 from asc_index.tables import write_csv
 from asc_index.web.examples import unpack_example
 from asc_index.web.fields import MOST_RESULTS, Folder, Id, Strict
+from asc_index.web.holder import holder
+from asc_index.web.redaction import redacted_hits
 from asc_index.web.responses import Json, attachment, csv_file
 from asc_index.web.service import Served, Service
 from asc_index.web.uploads import PICTURE_BODIES, received
@@ -194,10 +196,10 @@ async def explain(
 
 def exported(hits: Sequence[Hit], format: Format, numbered: bool) -> Response:
     if format == "zip":
+        pieces = zip_photos(hits, numbered, names_only=holder() is not None)
         headers = attachment("photos.zip")
-        return StreamingResponse(
-            zip_photos(hits, numbered), media_type="application/zip", headers=headers
-        )
+        return StreamingResponse(pieces, media_type="application/zip", headers=headers)
+    hits = redacted_hits(hits) if holder() else hits
     if format == "paths":
         return Response(paths_text(hits), media_type="text/plain")
     return csv_file("hits.csv", lambda file: write_csv(file, *hits_table(hits)))

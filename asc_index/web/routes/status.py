@@ -8,10 +8,12 @@ from pydantic import Field
 
 from asc_index.collection.annotations.results import Edit, History
 from asc_index.collection.indexing.status import FileStatus, Status, paths_like
+from asc_index.collection.sharing.shares import Share
 from asc_index.errors import NotFoundError
 from asc_index.pipeline import Settings
 from asc_index.pipeline.preset import require_option
 from asc_index.web.fields import Folder, Strict, Top
+from asc_index.web.holder import holder
 from asc_index.web.jobs import Job, JobStatus, Kind
 from asc_index.web.responses import EMPTY, JOB, Json, listing, so_far
 from asc_index.web.service import Served, Service
@@ -23,7 +25,8 @@ router = APIRouter(tags=["status"])
 
 @dataclass(frozen=True)
 class Activity:
-    index: str
+    holder: Share | None  # of the link that asks, who is not told of `index` or `jobs`
+    index: str | None
     version: str
     faces: int | None  # None while there is no index
     is_partial: bool  # a build is running, or did not finish
@@ -85,7 +88,10 @@ def activity(service: Served) -> Json:
     index = service.opened()
     history = History(0, ()) if index is None else index.people.history(limit=1)
     edits = {"last_edit": next(iter(history), None), "undone": history.undone}
-    return Json(known | service.state() | edits)
+    if share := holder():
+        known |= {"index": None, "jobs": {}}
+        edits = {n: e if e and e.by == share.name else None for n, e in edits.items()}
+    return Json(known | service.state() | edits | {"holder": share})
 
 
 @router.get("/files", response_model=listing("files", FileStatus, remaining=int))

@@ -8,6 +8,8 @@ export const MATCH_CHANCE = 0.5;
 const PAGE = 60;
 const POLL_MILLISECONDS = { busy: 700, idle: 1500 };
 const NO_ANSWER = "The server does not answer. Is “asc-index serve” still running?";
+const RESTARTED = "The server has restarted. Open its new address.";
+const REVOKED = "This link no longer works. Ask for a new one.";
 
 /** The server's last word on the index and its jobs; `lost` says why there is no newer one. */
 export const activity = { version: null, faces: null, jobs: {}, lost: null };
@@ -39,11 +41,12 @@ export async function call(method, path, body, signal) {
   }
   const response = await fetch(`/api/${path}`, options).catch(() => fail(NO_ANSWER, 0));
   const { status } = response;
-  if (status === 401) return fail("The server has restarted. Open its new address.", status);
+  if (status === 401) return fail(activity.holder ? REVOKED : RESTARTED, status);
   if (status === 204) return null;
   const answer = await response.json().catch(() => fail(NO_ANSWER, 0));
   if (response.ok) return answer;
-  const advice = answer.kind === "ModelError" ? " Models are downloaded under Library." : "";
+  const isMendable = answer.kind === "ModelError" && !activity.holder;
+  const advice = isMendable ? " Models are downloaded under Library." : "";
   return fail(sentence(answer.detail) + advice, status, answer.kind);
 }
 

@@ -7,6 +7,7 @@ import { h } from "./dom.js";
 import { askToForget } from "./forget.js";
 import { moveDialog } from "./person.js";
 import { hasExample, refine } from "./query.js";
+import { isOwner, mayName } from "./rights.js";
 import { address, current, go, openPhoto } from "./route.js";
 import { attributeLabel, chance, day, listed, sentence } from "./words.js";
 
@@ -49,6 +50,7 @@ function personSection({ face, membership }) {
     ? "Confirmed"
     : listed(["Suggested", probability !== null && chance(probability)]);
   const known = h("div", h("h2", h("a", { href }, name)), muted(standing));
+  if (!mayName()) return h("section", h("div.identity", thumb(face), name !== null && known));
   return h(
     "section",
     h("div.identity", thumb(face), name === null ? naming : known),
@@ -94,17 +96,19 @@ function attributeSection(face) {
       h("span.label", attributeLabel(name)),
       h("progress", { value: value ?? 0, "aria-hidden": true }),
       h("span.figure", shown),
-      markButtons(face.face, name, mark),
+      isOwner() && markButtons(face.face, name, mark),
     );
   };
   const rows = Object.entries(face.attributes).map(row);
-  return section("Attributes", muted("Correct a wrong one with ✓ or ✕."), h("ul", rows));
+  const hint = isOwner() && muted("Correct a wrong one with ✓ or ✕.");
+  return section("Attributes", hint, h("ul", rows));
 }
 
 function fileSection(photo, face) {
   const copy = (path) => () =>
     navigator.clipboard.writeText(path).then(() => toast("Copied the path."));
-  const row = (path) => h("li.path", h("code", path), smallButton("Copy", copy(path)));
+  const row = (path) =>
+    h("li.path", h("code", path), isOwner() && smallButton("Copy", copy(path)));
   const [width, height] = photo.sizes[face?.page ?? 0];
   const { taken, location } = face ?? photo;
   const near = location?.map((degrees) => degrees.toFixed(4)).join(",");
@@ -145,5 +149,5 @@ export const faceDetails = (id, photo, face, extra) => [
   face && [personSection(face), searchButtons(face), extra],
   fileSection(photo, face),
   face && attributeSection(face),
-  erasingSection(id, face),
+  isOwner() && erasingSection(id, face),
 ];

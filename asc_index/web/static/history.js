@@ -5,9 +5,12 @@ import { button, emptyState, icon, smallButton, waitingFor } from "./controls.js
 import { isAsking, toast } from "./dialogs.js";
 import { attempt, h } from "./dom.js";
 import { peopleFrame } from "./people.js";
+import { isOwner, mayName } from "./rights.js";
 import { moment, number } from "./words.js";
 
 const EDITS_SHOWN = 100;
+
+const isOwn = ({ by }) => isOwner() || by === activity.holder.name;
 
 // The edit is named, so that one made meanwhile in another tab is not undone unseen.
 async function undo() {
@@ -23,6 +26,7 @@ async function redo() {
 }
 
 export function undoButton() {
+  if (!mayName()) return null;
   const last = activity.last_edit;
   const title = last ? `Undo: ${last.summary} (Ctrl+Z)` : "There is nothing to undo";
   return button([icon("undo"), "Undo"], undo, { class: "quiet undo", title, disabled: !last });
@@ -49,7 +53,7 @@ export function historyView() {
       { key: each.edit },
       h("span.text", each.summary),
       h("span.muted", moment(each.time)),
-      place === 0 && smallButton("Undo", undo),
+      place === 0 && isOwn(each) && smallButton("Undo", undo),
     );
   return {
     draw() {
@@ -61,6 +65,7 @@ export function historyView() {
         "history",
         "Every edit of names and marks, the latest first. Undo takes them back in this order.",
         undone &&
+          isOwn(undone) &&
           h("div.row", h("span.muted", `Undone: ${undone.summary}`), smallButton("Redo", redo)),
         total ? h("ul.rows", edits.map(row)) : emptyState("No edits yet", ""),
         total > top && h("div.row", more),

@@ -12,9 +12,11 @@ import { rejectedView, ungroupedView, unplacedView } from "./loose-faces.js";
 import { peopleView } from "./people.js";
 import { personView } from "./person.js";
 import { questionsView } from "./questions.js";
+import { mayOpen } from "./rights.js";
 import { VIEWER_PARAMS, address, current, recall, startRouting, without } from "./route.js";
 import { searchView } from "./search.js";
 import { welcomeView } from "./setup.js";
+import { sharingView } from "./share.js";
 import { teachView } from "./teach.js";
 import { acceptPhotos, searchByPhoto, uploadOverlay } from "./uploads.js";
 import { viewer } from "./viewer.js";
@@ -25,6 +27,7 @@ const TABS = {
   identify: "Who is this?",
   attributes: "Attributes",
   status: "Library",
+  sharing: "Sharing",
 };
 
 // Each makes a view with `draw(params)`. It may have the `grid` of faces that the viewer steps
@@ -42,6 +45,7 @@ const VIEWS = new Map([
   ["attributes", ["attributes", attributesView]],
   ["attribute", ["attributes", teachView]],
   ["status", ["status", libraryView]],
+  ["sharing", ["sharing", sharingView]],
 ]);
 
 let shown = {};
@@ -61,7 +65,8 @@ function show(name, params) {
 function topBar() {
   const link = ([name, label]) => {
     const href = address(name, name === "search" ? recall("last search", "") : "");
-    return h("a", { href, "aria-current": name === shown.tab ? "page" : null }, label);
+    const props = { href, "aria-current": name === shown.tab ? "page" : null };
+    return mayOpen(name) && h("a", props, label);
   };
   const logo = h("img", { src: "/static/icon.svg", alt: "", width: 24, height: 24 });
   return h(
@@ -69,7 +74,7 @@ function topBar() {
     h("a.brand", { href: "#/search" }, logo, "asc-index"),
     shown.tab && [
       h("nav", { "aria-label": "Views" }, Object.entries(TABS).map(link)),
-      h("a", { id: "activity", href: "#/status" }, jobSummary()),
+      h("a", { id: "activity", href: mayOpen("status") ? "#/status" : null }, jobSummary()),
       undoButton(),
     ],
   );
@@ -78,7 +83,7 @@ function topBar() {
 function page() {
   const { view: name, params } = current();
   const isReady = activity.version !== null;
-  if (isReady) show(name, params);
+  if (isReady) show(mayOpen(name) ? name : "search", params);
   const parts = [
     topBar(),
     activity.lost && h("p.notice.bad", { id: "connection", role: "alert" }, activity.lost),

@@ -18,6 +18,7 @@ import { h } from "./dom.js";
 import { exportDialog, importDialog } from "./exchange.js";
 import { Grid, tile } from "./grid.js";
 import { startJob } from "./jobs.js";
+import { isOwner, mayOpen } from "./rights.js";
 import { address, go, setParams } from "./route.js";
 import { Selection } from "./selection.js";
 import { countOf, number, personLabel } from "./words.js";
@@ -47,6 +48,7 @@ export function groupDialog() {
 /** What the lists about people share. */
 export function peopleFrame(list, note, ...content) {
   const link = ([view, label]) =>
+    mayOpen(view) &&
     h("a", { href: address(view), "aria-current": view === list ? "page" : null }, label);
   const actions = [
     button("Import…", importDialog),
@@ -55,7 +57,7 @@ export function peopleFrame(list, note, ...content) {
   ];
   return h(
     "section.page",
-    pageHead("People", "", actions),
+    pageHead("People", "", isOwner() && actions),
     h("nav.tabs", { "aria-label": "Lists" }, Object.entries(LISTS).map(link)),
     note && muted(note),
     content,
@@ -88,7 +90,7 @@ export function hideButton(people, areHidden, then) {
     const amount = countOf(people.length, "person", "people");
     toast(areHidden ? `Unhid ${amount}.` : `Hid ${amount}. They are listed under Hidden.`);
   };
-  return button(areHidden ? "Unhide" : "Hide", change);
+  return isOwner() && button(areHidden ? "Unhide" : "Hide", change);
 }
 
 function personTile(person, toggler) {
@@ -116,6 +118,7 @@ function nobody(params, { is_grouped }) {
   if (params.has("hidden") && params.size === 1)
     return emptyState("Nobody is hidden", "Select strangers in the list, and hide them.");
   if (params.size) return emptyState("Nobody like that", "Try another name, or show all.");
+  if (!isOwner()) return emptyState("No people yet", "The faces have not been grouped or named.");
   const text = is_grouped
     ? "No two faces look enough alike. Group them more loosely, or name a face in its photo."
     : "Group the faces first. Then one name covers all of a person’s photos, and new ones join by themselves.";
@@ -131,10 +134,11 @@ export function peopleView() {
   const grid = new Grid("People", key);
   const selection = new Selection(grid, key);
   const actions = (ids, areHidden) => [
-    button("Merge…", () => mergeDialog(ids, selection), {
-      disabled: ids.length < 2,
-      class: "primary",
-    }),
+    isOwner() &&
+      button("Merge…", () => mergeDialog(ids, selection), {
+        disabled: ids.length < 2,
+        class: "primary",
+      }),
     hideButton(ids, areHidden, () => selection.keys.clear()),
     button("Find photos with them all", () =>
       go(

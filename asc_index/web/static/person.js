@@ -21,6 +21,7 @@ import { h } from "./dom.js";
 import { askToForget } from "./forget.js";
 import { hideButton } from "./people.js";
 import { Grid, listOf, tile } from "./grid.js";
+import { isOwner, mayName } from "./rights.js";
 import { go, openFace, setParams } from "./route.js";
 import { Selection } from "./selection.js";
 import { chance, countOf, number, personLabel } from "./words.js";
@@ -107,14 +108,14 @@ function heading(person) {
       h(
         "div.stack",
         h("h1", personLabel(person)),
-        form((typed) => rename(person, typed.name), name, save),
+        mayName() && form((typed) => rename(person, typed.name), name, save),
       ),
     ),
     h(
       "div.row",
       button("Search their photos", () => go("search", { who: person.person })),
       hideButton([person.person], person.hidden),
-      button("Forget…", forget, { class: "risky" }),
+      isOwner() && button("Forget…", forget, { class: "risky" }),
     ),
   );
 }
@@ -159,7 +160,7 @@ export function personView() {
       h(
         "div.row.filters",
         segments("Show", KINDS, kind, (confirmed) => setParams({ confirmed })),
-        button("Select all", () => selection.selectAll()),
+        mayName() && button("Select all", () => selection.selectAll()),
         muted(
           `${countOf(person.faces, "face")}, ${number(person.confirmed)} confirmed. The doubtful ones come last.`,
         ),
@@ -167,10 +168,14 @@ export function personView() {
       grid.draw({
         name: kind,
         list,
-        cell: (member, place) => memberTile(member, selection.toggler(member, place)),
+        cell: (member, place) =>
+          memberTile(
+            member,
+            mayName() ? selection.toggler(member, place) : { onclick: () => openFace(member.face) },
+          ),
         empty: () => emptyState(kind === "false" ? "Nothing left to check" : "No faces here", ""),
       }),
-      selection.bar(actions),
+      mayName() && selection.bar(actions),
     ];
   }
 

@@ -6,6 +6,7 @@ import { isAsking } from "./dialogs.js";
 import { h, redraw } from "./dom.js";
 import { pressShortcut } from "./grid.js";
 import { groupDialog, peopleFrame } from "./people.js";
+import { isOwner } from "./rights.js";
 import { address, openFace } from "./route.js";
 import { chance, countOf, personLabel } from "./words.js";
 
@@ -111,7 +112,7 @@ export function questionsView() {
         : emptyState(
             "No questions",
             "They come up where two groups, or a group and a face, look alike.",
-            button("Group faces…", groupDialog),
+            isOwner() && button("Group faces…", groupDialog),
           );
       return peopleFrame("questions", "", question ? card(question, answer.data) : none);
     },

@@ -17,6 +17,7 @@ import {
 import { h } from "./dom.js";
 import { FACE_COUNTS, attributeControls, chip, removing, usableAttributes } from "./filters.js";
 import { companions, hasExample, hasSubject, isByName } from "./query.js";
+import { isOwner } from "./rights.js";
 import { amend, openFace, setParams } from "./route.js";
 import { chooseFolder, wordsOffer } from "./setup.js";
 import { chooseFace, pickPhoto, searchByPhoto, uploaded } from "./uploads.js";
@@ -189,7 +190,7 @@ function wordsSection(params) {
     kind !== "caption" && isUsed(kind) && box(`not_${kind}`, "But not", "but not…"),
     other &&
       smallButton("Move my words here", () => moveWords(params, other, kind), "quiet"),
-    kind !== "caption" && wordsOffer(),
+    kind !== "caption" && isOwner() && wordsOffer(),
   );
 }
 
@@ -240,7 +241,7 @@ function optionsSection(params) {
     "Options",
     isByName(params) && toggle(params, "wide", "Also unnamed faces that may be theirs"),
     Object.entries(SWITCHES).map(([name, label]) => toggle(params, name, label)),
-    button([icon("folder"), "Only in a folder…"], folder),
+    isOwner() && button([icon("folder"), "Only in a folder…"], folder),
   );
 }
 

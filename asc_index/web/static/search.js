@@ -40,6 +40,7 @@ import {
   refine,
   searchOptions,
 } from "./query.js";
+import { isOwner, mayName } from "./rights.js";
 import { go, inPlace, openHit, remember, setParams, without } from "./route.js";
 import { moveWords, searchPanel } from "./search-panel.js";
 import { whySection } from "./why.js";
@@ -91,7 +92,8 @@ function advice(params, { matches, coverage }) {
     return button("Search the whole photo", () => moveWords(params, "text", "scene"), {
       class: "small",
     });
-  if (coverage !== null && coverage < 1) return h("a", { href: "#/status" }, "Describe them all");
+  if (coverage !== null && coverage < 1)
+    return isOwner() && h("a", { href: "#/status" }, "Describe them all");
   if (!matches || params.has("best") || params.get("sort") === "quality") return "";
   if (hasWords(params)) return "Each figure is the chance that the words fit.";
   return (
@@ -125,7 +127,7 @@ function nothingFound() {
       "Nothing passes the filters",
       "Remove one, or turn a “Must” into a “Prefer”.",
     );
-  const library = (label) => h("a.button", { href: "#/status" }, label);
+  const library = (label) => isOwner() && h("a.button", { href: "#/status" }, label);
   return isRunning(activity.jobs.build)
     ? emptyState(
         "Looking for faces",
@@ -226,8 +228,11 @@ function actions(params, search, list) {
   const phrase = params.get("text");
   return [
     button("Clear", () => go("search"), { class: "quiet" }),
-    hasExample(params) && held?.matches > 0 && button("Name these…", () => namingDialog(list)),
-    held && phrase && button("Save as an attribute…", () => savingDialog(phrase)),
+    mayName() &&
+      hasExample(params) &&
+      held?.matches > 0 &&
+      button("Name these…", () => namingDialog(list)),
+    isOwner() && held && phrase && button("Save as an attribute…", () => savingDialog(phrase)),
     held?.matches > 1 && button("Pick the best…", () => bestDialog(params)),
     held?.total > 0 && button("Download…", () => downloadDialog(search.id, held)),
   ];

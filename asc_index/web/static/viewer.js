@@ -7,6 +7,7 @@ import { h } from "./dom.js";
 import { faceDetails } from "./face-details.js";
 import { hitKey } from "./grid.js";
 import { undoButton } from "./history.js";
+import { isOwner } from "./rights.js";
 import { closeViewer, isViewing, openFace, openHit } from "./route.js";
 import { Drawing, placed, stage } from "./stage.js";
 import { fileName, nameOn } from "./words.js";
@@ -103,6 +104,7 @@ function tools(id, photo) {
         "The file is offline, changed or gone. These are its stored faces.",
       ),
     state === "load" &&
+      isOwner() &&
       button("Add a missed face", () => (looking.drawing = new Drawing(sizes[page]))),
   ];
 }

@@ -1,0 +1,1 @@
+"""Lasting links, by which other people use an index through its server."""
