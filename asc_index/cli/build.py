@@ -1,7 +1,9 @@
 """`asc-index build`."""
 
+import json
 import sys
 import tempfile
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,11 +23,11 @@ from asc_index.cli.shared import (
     WORKERS,
     open_index,
 )
-from asc_index.display import count_of
+from asc_index.display import count_of, plain
 from asc_index.errors import InputError, ModelError
 
 if TYPE_CHECKING:
-    from asc_index import BuildReport
+    from asc_index import BuildReport, Index
 
 
 def _parse_shard(text: str) -> tuple[int, int]:
@@ -40,6 +42,7 @@ def _parse_shard(text: str) -> tuple[int, int]:
 @option("--exclude GLOB", "Skip these files or folders, now and in later builds.", multiple=True)
 @option("--prune", "Delete photos that are gone, naming their annotations.")
 @option("--dry-run", "Count what would change, and change nothing.")
+@option("--watch", "Then go on taking in changes, until Ctrl-C.")
 @option("--retry-failed", "Read the unreadable files again.")
 @option("--upgrade", "Move the index to this release's models.")
 @option(
@@ -52,6 +55,7 @@ def build(
     photos: tuple[Path, ...],
     exclude: tuple[str, ...],
     dry_run: bool,
+    watch: bool,
     shard: tuple[int, int] | None,
     scheduler: str | None,
     timeout: float,
@@ -68,8 +72,10 @@ def build(
       asc-index build ~/Pictures --exclude 'screenshots'
       asc-index build /mnt/scans --index ~/scans.asc --min-face 30
       asc-index build --preset sface
+      asc-index build --watch
     """
     refuse_if(scheduler and options["workers"], "with --scheduler, the cluster sets the workers")
+    refuse_if(watch and dry_run, "a dry run cannot watch")
     from asc_index.engine import is_index
     from asc_index.modelstore.sessions import check_device
 
@@ -100,8 +106,24 @@ def build(
         )
     if report.excluded and not exclude:
         say(f"Left out, as before: {' '.join(report.excluded)}. To lift that: --exclude ''")
-    _say_troubles(as_json, report, dry_run)
-    show(as_json, report, _summary(report, dry_run))
+    if watch:
+        device = None if scheduler else options["device"]
+        _watch(open_index(folder, models, device), report, as_json, options)
+    else:
+        _say_troubles(as_json, report, dry_run)
+        show(as_json, report, _summary(report, dry_run))
+
+
+def _watch(index: "Index", first: "BuildReport", as_json: bool, options: dict[str, Any]) -> None:
+    def tell(report: "BuildReport") -> None:
+        _say_troubles(as_json, report, False)
+        print(json.dumps(report, default=plain) if as_json else _summary(report, False), flush=True)
+
+    watcher = index.watcher(workers=options["workers"], runner=options.get("runner"))
+    with suppress(KeyboardInterrupt):  # the way to end it, and no failure
+        tell(first)
+        say("Watching for changes. Ctrl-C stops.")
+        watcher.run(tell, say)
 
 
 def start_index(

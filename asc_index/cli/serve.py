@@ -32,6 +32,7 @@ _PORT = click.IntRange(0, 65535)
 )
 @option("--cert FILE", "Use TLS, with this certificate.", PATH)
 @option("--key FILE", "The certificate's private key.", PATH)
+@option("--no-watch", "Do not take in changes to the folders.")
 @together(settings_options("preset"), WORKERS, DEVICE, MODELS, INDEX)
 @option("--json", "Print the address, port and token as a line of JSON.", name="as_json")
 def serve(
@@ -41,6 +42,7 @@ def serve(
     names: tuple[str, ...],
     cert: Path | None,
     key: Path | None,
+    no_watch: bool,
     workers: int | None,
     device: str | None,
     models: Path | None,
@@ -49,6 +51,8 @@ def serve(
     folder: Path | None,
 ) -> None:
     """Search, name people and teach attributes in your browser. The page can start an index.
+
+    Meanwhile, it takes in changes to the index's folders by itself.
 
     \b
     Examples:
@@ -94,6 +98,8 @@ def serve(
                 _say_reach(server.service.reach)
             say("Open this address in your browser. Ctrl-C stops the server.")
             print(json.dumps(details) if as_json else server.address, flush=True)
+            if not no_watch:
+                server.service.watch(say)
             # A sweep through all that the libraries have loaded would stall a request for 0.1 s.
             server.run(when_warm=gc.freeze)
 
@@ -113,6 +119,9 @@ def _report(job: "JobStatus") -> None:
     elif job.state == "stopped":
         say(f"The {job.kind} was stopped. What it had finished stays.")
     elif job.kind == "build":
-        skipped = len(job.result.failed)
-        note = f" Skipped {count_of(skipped, 'file')}: see the page's Library." if skipped else ""
-        say(f"Indexed {count_of(job.result.added + job.result.updated, 'photo')}.{note}")
+        report, skipped = job.result, len(job.result.failed)
+        note = f" {report.moved:,} moved." * bool(report.moved)
+        note += f" {report.missing:,} gone." * bool(report.missing)
+        note += f" Skipped {count_of(skipped, 'file')}: see the page's Library." * bool(skipped)
+        say(f"Indexed {count_of(report.added + report.updated, 'photo')}.{note}")
+        say(*(f"Offline: {path}. Its photos stay in the index." for path in report.offline))

@@ -33,6 +33,7 @@ from asc_index.progress import Progress, no_progress
 if TYPE_CHECKING:
     from asc_index.collection.describing.task import Runner
     from asc_index.collection.indexing.status import FileStatus, Status
+    from asc_index.collection.indexing.watcher import Watcher
     from asc_index.collection.lifecycle.erase import Forgotten
     from asc_index.collection.lifecycle.repair import RepairReport
     from asc_index.collection.lifecycle.unplaced import Unplaced
@@ -217,6 +218,16 @@ class Index(AttributeAccess, VectorAccess):
             self.engine, lambda: self.profile.on_device(chosen.lower()), runner, workers
         ) as indexer:
             return indexer.apply(named, options)
+
+    def watcher(self, *, workers: int | None = None, runner: Runner | None = None) -> Watcher:
+        """Its `run` takes in changes to the index's folders as they happen, until its `stop`."""
+        from asc_index.collection.describing.worker_pool import LocalRunner
+        from asc_index.collection.indexing.indexer import Indexer
+        from asc_index.collection.indexing.watcher import Watcher
+
+        workers = optional(COUNT)(workers, "workers")
+        runner = runner or LocalRunner(workers)
+        return Watcher(self.engine, Indexer(self.engine, lambda: self.profile, runner, workers))
 
     def status(self) -> Status:
         from asc_index.collection.indexing.status import index_status

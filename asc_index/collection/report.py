@@ -64,6 +64,7 @@ class BuildReport(AsDict):
     passed_over: dict[str, int] = field(default_factory=dict)  # videos and pictures, by suffix
     failed: list[Failure] = field(default_factory=list)
     gone: list[str] = field(default_factory=list)  # the paths of the missing
+    waiting: list[str] = field(default_factory=list)  # files that a watcher found being written
     offline: list[str] = field(default_factory=list)  # folders and links, missing or empty
     suppressed: list[str] = field(default_factory=list)  # new files that show something forgotten
     excluded: list[str] = field(default_factory=list)  # the globs that were in force

@@ -30,7 +30,7 @@ from asc_index.engine.storage.folder import (
     write_pointer,
 )
 from asc_index.engine.storage.forking import guard_forks
-from asc_index.engine.storage.locks import WriterLock, lease
+from asc_index.engine.storage.locks import WriterLock, background_lease, lease
 from asc_index.engine.storage.manifest import Manifest
 from asc_index.engine.storage.records import Records
 from asc_index.engine.storage.writer import Writer
@@ -211,6 +211,11 @@ class Engine:
         """The right to build, which one thread has at a time. Others may commit meanwhile."""
         self.require_writable()
         return lease(self.folder)
+
+    def background_lease(self) -> contextlib.AbstractContextManager[Callable[[], bool]]:
+        """The same right, until its function says that someone waits for the `lease`."""
+        self.require_writable()
+        return background_lease(self.folder)
 
     def require_writable(self) -> None:
         if not self._current().environment.writable:

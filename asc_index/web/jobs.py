@@ -90,8 +90,7 @@ class Job:
             self.failure, outcome = error, {"state": "failed", "error": repr(error)}
         with suppress(AscIndexError, OSError):
             outcome["version"] = version()
-        ended = datetime.now().astimezone().isoformat(timespec="seconds")
-        status = replace(self._status, seconds_left=None, ended=ended, **outcome)
+        status = replace(self._status, seconds_left=None, ended=_now(), **outcome)
         try:
             on_end(status)
         finally:
@@ -158,11 +157,22 @@ class Jobs:
     def stop_all(self) -> None:
         _stop(self.latest().values())
 
+    def note_build(self, report: object) -> JobStatus:
+        """List a build that was no job, but the watcher's."""
+        status = JobStatus("build", next(_ids), "done", result=report, ended=_now())
+        with suppress(AscIndexError, OSError):
+            status = replace(status, version=self._version())
+        self._list(status)
+        return status
+
     def _ended(self, status: JobStatus) -> None:
         if status.kind == "build":
-            with self._lock:
-                self.builds = [status, *self.builds][:_BUILDS_KEPT]
+            self._list(status)
         self._on_end(status)
+
+    def _list(self, build: JobStatus) -> None:
+        with self._lock:
+            self.builds = [build, *self.builds][:_BUILDS_KEPT]
 
 
 class HeldSearches:
@@ -205,6 +215,10 @@ class HeldSearches:
                 for job in self._jobs.values():
                     job.stop()
                 self._erasures, self._jobs = erasures, {}
+
+
+def _now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")
 
 
 def _stop(jobs: Collection[Job]) -> None:

@@ -109,6 +109,7 @@ class Server:
             try:
                 self._uvicorn.run(self._listeners)
             finally:
+                self.service.watching.stop()
                 self.service.jobs.stop_all()
                 warming.join(_WARM_UP_SECONDS)
                 self.service.close()

@@ -17,6 +17,7 @@ from asc_index.collection.index import Index
 from asc_index.collection.indexing.status import index_state
 from asc_index.collection.location import refuse_inside
 from asc_index.collection.media.roots import require_photos
+from asc_index.collection.report import BuildReport
 from asc_index.collection.search.sample import fair_order
 from asc_index.collection.sharing.shares import Share
 from asc_index.collection.words import phrases
@@ -26,6 +27,7 @@ from asc_index.pipeline import Settings, default_preset
 from asc_index.progress import Progress
 from asc_index.web.addresses import Reach
 from asc_index.web.jobs import HeldSearches, Job, Jobs, JobStatus, Kind, Work
+from asc_index.web.watching import Watching
 
 Result = TypeVar("Result")
 
@@ -53,7 +55,9 @@ class Service:
         reach: Reach,
     ) -> None:
         self.reach = reach
-        self.jobs = Jobs(on_job_end, self.version)
+        self.jobs = Jobs(self._job_ended, self.version)
+        self.watching = Watching(self.opened, workers)
+        self._on_job_end = on_job_end
         self.searches = HeldSearches()
         self.uploads = anyio.Semaphore(UPLOADS_AT_ONCE)
         self.warm = threading.Event()
@@ -163,6 +167,19 @@ class Service:
     def start_build(self, **options: Any) -> Job:
         """Run `Index.add` with these keywords."""
         return self.start("build", partial(self.index.add, workers=self.workers, **options))
+
+    def watch(self, on_trouble: Callable[[str], object]) -> None:
+        """Take in changes to the folders from now on. Each is listed among the builds."""
+
+        def on_change(report: BuildReport) -> None:
+            self._on_job_end(self.jobs.note_build(report))
+
+        self.watching.start(self.warm, on_change, on_trouble)
+
+    def _job_ended(self, status: JobStatus) -> None:
+        if status.kind == "build":
+            self.watching.pause_walks(status.state == "stopped")
+        self._on_job_end(status)
 
     def version(self) -> str:
         """Text that changes whenever the index does."""

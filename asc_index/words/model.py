@@ -83,11 +83,16 @@ class WordModel:
             raise InputError("the phrase is too long: say it in a few words")
         return self._embeddings[np.array([ids + [_PAD] * (TOKENS - len(ids))])]
 
+    def unload(self, side: str) -> None:
+        with self._locks[side]:
+            self._sessions.pop(side, None)
+
     def _run(self, side: str, values: np.ndarray) -> np.ndarray:
         with self._locks[side]:
             if side not in self._sessions:
                 self._sessions[side] = open_session(self._graph(side), self._devices[side])
-        vectors = self._sessions[side].run(None, {"input": values})[0]
+            session = self._sessions[side]
+        vectors = session.run(None, {"input": values})[0]
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
     def _graph(self, side: str) -> bytes:
@@ -112,6 +117,12 @@ def shared_model(folder: Path | None, device: str = CPU) -> WordModel:
         if key not in _models:
             _models[key] = WordModel(folder, device)
         return _models[key]
+
+
+def unload_image_sides() -> None:
+    """Free the half of each model that only describing needs. Its next use loads it again."""
+    for model in list(_models.values()):
+        model.unload("image")
 
 
 @functools.cache

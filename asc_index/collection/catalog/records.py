@@ -87,9 +87,9 @@ def is_unchanged(file: str | bytes, stat: os.stat_result, stamp: bytes) -> bool:
     return file_stamp(file, stat, _STAMP.unpack(stamp)[3]) == stamp
 
 
-def is_settled(stamp: bytes) -> bool:
+def is_settled(stamp: bytes, seconds: float = _CLOCK_STEP) -> bool:
     """A second write within one step of the clock would leave a file's stamp as it is."""
-    return bool(abs(time.time() - _STAMP.unpack(stamp)[1]) > _CLOCK_STEP)
+    return bool(abs(time.time() - _STAMP.unpack(stamp)[1]) > seconds)
 
 
 @dataclass(frozen=True)

@@ -68,8 +68,10 @@ class Discovery:
     """What differs from the catalogue. Candidates wait in a nameless file, to keep memory flat."""
 
     def __init__(
-        self, engine: Engine, epoch: int, retry_failed: bool, roots: Iterable[Root]
+        self, engine: Engine, epoch: int, retry_failed: bool, roots: Iterable[Root], waits: bool
     ) -> None:
+        """With `waits`, a file that was written a moment ago is only listed as waiting."""
+        self._waits = waits
         self._roots = {os.fsencode(root.path): root for root in roots}  # each is walked as itself
         self._last_folder = _Folder("", {}, {})
         self._engine = engine
@@ -114,6 +116,9 @@ class Discovery:
                 if listing.is_one_file or not self._pass_by(reader, prefix, whole):
                     unmet |= self._compare(reader, root, listing, whole, elsewhere)
             if listing.is_one_file:
+                return root
+            if subtree.is_shallow:
+                self._note_absent(unmet, unlisted)
                 return root
 
         with reading(self._engine) as catalog:
@@ -167,7 +172,7 @@ class Discovery:
         prefix = folder_key(root.number, listing.folder)
         only = name_key(listing.files[0][0]) if listing.is_one_file else b""
         records = dict(reader.scan("files", prefix + only))
-        changed, has_files = [], False
+        changed, has_files, waiting = [], False, []
         passed_over = Counter[str]()
         for name, stamp, file in self._files_of(root, listing, elsewhere):
             has_files = True
@@ -175,7 +180,9 @@ class Discovery:
                 passed_over[suffix_of(text)[1:]] += 1
             record = records.pop(prefix + name_key(name), None)
             entry = None if record is None else FileEntry.unpack(record)
-            if entry is None or entry.stamp != stamp or self._needs_another_look(entry):
+            if self._waits and not is_settled(stamp):
+                waiting.append(file.location)
+            elif entry is None or entry.stamp != stamp or self._needs_another_look(entry):
                 changed.append(file)
             elif entry.state is FileState.UNREADABLE:
                 self.report.failed.append(Failure(file.location, entry.reason))
@@ -191,7 +198,8 @@ class Discovery:
             pickle.dump(changed, self._spool)
             self._batches += 1
             self.changed_count += len(changed)
-        if has_files and not (listing.errors or listing.is_one_file):
+        self.report.waiting += waiting
+        if has_files and not (waiting or listing.errors or listing.is_one_file):
             self.compared[prefix] = whole, passed_over
         return records
 

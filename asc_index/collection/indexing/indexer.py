@@ -28,6 +28,7 @@ from asc_index.collection.indexing.subtrees import (
     stored_roots,
     with_progress,
 )
+from asc_index.collection.indexing.touched import touched_subtrees
 from asc_index.collection.lifecycle.photos import drop_root, unplaced_faces
 from asc_index.collection.people.cluster.groups import join_new_faces
 from asc_index.collection.report import BuildReport
@@ -48,6 +49,7 @@ class BuildOptions:
     settings: Settings | None = None
     upgrade: bool = False
     words: bool | None = None
+    are_changes: bool = False  # the paths are a watcher's, and not the user's: see `touched`
     progress: Progress = no_progress
     words_progress: Progress = no_progress
 
@@ -55,7 +57,8 @@ class BuildOptions:
 class Indexer:
     """While it is open, it holds the index's lease and keeps its workers.
 
-    The lease keeps other indexers out, but no edit. `threads` is for the pass for words.
+    The lease keeps other indexers out, but no edit. A watcher does not open it, and takes the
+    background lease for each `apply`. `threads` is for the pass for words.
     """
 
     def __init__(
@@ -77,6 +80,11 @@ class Indexer:
     def __exit__(self, *exception: object) -> None:
         self._held.close()
 
+    def close(self) -> None:
+        """Give back the memory of the workers and networks. The next `apply` starts them again."""
+        self._workers.close()
+        words_pass.rest()
+
     def apply(self, paths: Sequence[PathLike], options: BuildOptions) -> BuildReport:
         """Do what has changed under these paths, or under all the roots if there are none."""
         engine, profile = self._engine, self._profile()
@@ -86,7 +94,10 @@ class Indexer:
         is_upgrade = options.upgrade and is_outdated(profile)
         is_change = settings != profile.settings or is_upgrade
         with reading(engine) as catalog:
-            subtrees = plan_subtrees(catalog, paths, options.exclude, is_change or not paths)
+            if not options.are_changes:
+                subtrees = plan_subtrees(catalog, paths, options.exclude, is_change or not paths)
+            elif not (subtrees := touched_subtrees(catalog, paths)):
+                return BuildReport()
             wants_words = catalog.wants_words
         if not subtrees:
             raise InputError("no folder was given, and the index has none yet")
@@ -121,7 +132,8 @@ class Indexer:
             stored, is_due = stored_roots(catalog), options.prune or not catalog.census.is_stored
         roots = stored | {each.root.number: each.root for each in subtrees}
         tally, emptied = Tally(options.progress), list[str]()
-        found = Discovery(self._engine, profile.epoch, options.retry_failed, roots.values())
+        waits = options.are_changes
+        found = Discovery(self._engine, profile.epoch, options.retry_failed, roots.values(), waits)
         commits = Commits(self._engine, profile.epoch, found.vanished, options.dry_run)
         with closing(found):
             for subtree in subtrees:
@@ -135,7 +147,7 @@ class Indexer:
             }
             if is_due or found.changed_count or found.absent or found.compared:
                 commits.commit(partial(_start, roots.values(), subtrees))
-                intake = Intake(commits, self._workers, profile, tally)
+                intake = Intake(commits, self._workers, profile, tally, waits)
                 intake.take_in(file for file in found.changed_files() if not file.jpeg)
                 intake.take_in(file for file in found.changed_files() if file.jpeg)
                 # What is gone comes last, as a file that seems gone may have moved.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from asc_index.collection.catalog.catalog import reading
 from asc_index.collection.catalog.profile import Profile
-from asc_index.collection.catalog.records import FOLDER_KEY_SIZE, NO_PHOTO
+from asc_index.collection.catalog.records import FOLDER_KEY_SIZE, NO_PHOTO, NO_STAMP, is_settled
 from asc_index.collection.describing.task import Described, Outcome, Task, Version
 from asc_index.collection.indexing.commits import Commits
 from asc_index.collection.indexing.crew import Crew
@@ -35,6 +35,7 @@ from asc_index.progress import Progress
 COMMIT_SECONDS = 2.0
 COMMIT_FILES = 1000
 HEARTBEAT_SECONDS = 0.25
+STALL_SECONDS = 20.0  # for so long, a file that cannot be read may be a copy that has stalled
 
 
 @dataclass
@@ -63,7 +64,11 @@ class _Job(NamedTuple):
 class Intake:
     """Files are recorded in the order of the walk, so the result does not depend on timing."""
 
-    def __init__(self, commits: Commits, workers: Crew, profile: Profile, tally: Tally) -> None:
+    def __init__(
+        self, commits: Commits, workers: Crew, profile: Profile, tally: Tally, waits: bool
+    ) -> None:
+        """With `waits`, a file that may still be being copied is only listed as waiting."""
+        self._waits = waits
         self._commits, self._workers, self._profile, self._tally = commits, workers, profile, tally
         self._running: deque[_Job] = deque()
         self._finished: list[_Job] = []
@@ -166,6 +171,10 @@ class Intake:
         outcome = work.outcome.result() if work else None
         if isinstance(outcome, Unreadable):
             content, outcome = content._replace(photo=outcome), None
+        if self._waits and _may_be_incomplete(content):
+            recorder.report.waiting.append(file.location)
+            self.troubled.add(file.key[:FOLDER_KEY_SIZE])
+            return True
         if may_wait and content.photo == CHANGED_WHILE_READ:
             return False
         if (
@@ -182,3 +191,9 @@ class Intake:
         if isinstance(content.photo, Unreadable) and not content.photo.lasting:
             self.troubled.add(file.key[:FOLDER_KEY_SIZE])
         return recorder.record(file, content, outcome)
+
+
+def _may_be_incomplete(content: Content) -> bool:
+    if not (isinstance(content.photo, Unreadable) and content.photo.lasting):
+        return content.photo == CHANGED_WHILE_READ
+    return content.stamp == NO_STAMP or not is_settled(content.stamp, STALL_SECONDS)

@@ -9,7 +9,7 @@ from asc_index.collection.arguments import PathLike
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.records import NO_PHOTO, Root, root_key
 from asc_index.collection.media.roots import find_root, is_online, require_photos
-from asc_index.collection.media.walk import anchor_patterns, is_within, relative_to
+from asc_index.collection.media.walk import anchor_patterns, is_within, join, relative_to
 
 ALL_UNFINISHED = "unfinished"
 
@@ -20,6 +20,7 @@ class Subtree(NamedTuple):
     root: Root
     start: bytes
     offline: bool
+    is_shallow: bool = False  # without the folders in it
 
     @property
     def path(self) -> str:
@@ -106,8 +107,7 @@ def stored_roots(catalog: Catalog) -> dict[int, Root]:
 
 def with_progress(root: Root, subtrees: Iterable[Subtree], is_finished: bool) -> Root:
     """A root, once a build has begun or finished these parts."""
-    starts = [
-        each.start for each in subtrees if each.root.number == root.number and not each.offline
-    ]
+    own = (each for each in subtrees if each.root.number == root.number and not each.offline)
+    starts = [join(each.start, b"." * each.is_shallow) for each in own]
     others = [p for p in root.unfinished if not any(is_within(os.fsencode(p), s) for s in starts)]
     return replace(root, unfinished=(*others, *map(os.fsdecode, () if is_finished else starts)))

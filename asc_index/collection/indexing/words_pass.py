@@ -53,3 +53,9 @@ def run_pass(
         was_due = is_due(catalog)
     if was_due:
         writing(engine, partial(note_due, is_due=False))
+
+
+def rest() -> None:
+    from asc_index.words.model import unload_image_sides
+
+    unload_image_sides()

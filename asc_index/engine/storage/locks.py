@@ -1,11 +1,11 @@
-"""An index's two locks: one for the length of a commit, and a lease for the length of a build."""
+"""An index's locks: one for the length of a commit, and leases for the length of a build."""
 
 import contextlib
 import os
 import threading
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -14,10 +14,12 @@ from asc_index.errors import IndexLockedError, StoreError
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-WRITER, _QUEUE, _LEASE = LOCK_FILES = ("writer.lock", "queue.lock", "build.lock")
+LOCK_FILES = ("writer.lock", "queue.lock", "build.lock", "watch.lock")
+WRITER, _QUEUE, _LEASE, _BACKGROUND = LOCK_FILES
 # Most commits take milliseconds, but one may write a million faces anew.
 COMMIT_PATIENCE = 600.0
 _POLL_SECONDS = 0.005
+_LEASE_PATIENCE = 0.25  # a watcher takes the lease for an instant, to learn whether it is free
 
 
 def _acquire(path: Path, deadline: float, refusal: str) -> "BaseFileLock":
@@ -34,13 +36,40 @@ def _acquire(path: Path, deadline: float, refusal: str) -> "BaseFileLock":
 
 
 @contextlib.contextmanager
-def lease(folder: Path) -> Iterator[None]:
-    """Held by one thread of one process, and refused at once to others. It stops no commit."""
-    lock = _acquire(folder / _LEASE, 0, f"another build of {folder} is running")
+def _holding(path: Path, patience: float) -> Iterator[None]:
+    lock = _acquire(path, time.monotonic() + patience, f"another build of {path.parent} is running")
     try:
         yield
     finally:
         lock.release()
+
+
+@contextlib.contextmanager
+def lease(folder: Path) -> Iterator[None]:
+    """Held by one thread of one process, and refused to others. It stops no commit.
+
+    It waits for the holder of the background lease to give way.
+    """
+    with (
+        _holding(folder / _LEASE, _LEASE_PATIENCE),
+        _holding(folder / _BACKGROUND, COMMIT_PATIENCE),
+    ):
+        yield
+
+
+@contextlib.contextmanager
+def background_lease(folder: Path) -> Iterator[Callable[[], bool]]:
+    """For a build that nobody waits for. It must end soon after the yielded function says so."""
+
+    def is_wanted() -> bool:
+        with contextlib.suppress(IndexLockedError), _holding(folder / _LEASE, 0):
+            return False
+        return True
+
+    with contextlib.ExitStack() as stack:
+        with _holding(folder / _LEASE, 0):
+            stack.enter_context(_holding(folder / _BACKGROUND, 0))
+        yield is_wanted
 
 
 class WriterLock:

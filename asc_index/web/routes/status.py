@@ -8,6 +8,7 @@ from pydantic import Field
 
 from asc_index.collection.annotations.results import Edit, History
 from asc_index.collection.indexing.status import FileStatus, Status, paths_like
+from asc_index.collection.indexing.watcher import WatchStatus
 from asc_index.collection.sharing.shares import Share
 from asc_index.errors import NotFoundError
 from asc_index.pipeline import Settings
@@ -25,7 +26,8 @@ router = APIRouter(tags=["status"])
 
 @dataclass(frozen=True)
 class Activity:
-    holder: Share | None  # of the link that asks, who is not told of `index` or `jobs`
+    holder: Share | None  # of the link that asks, who is not told of `index`, `jobs` or `watching`
+    watching: WatchStatus | None  # None if the server does not watch
     index: str | None
     version: str
     faces: int | None  # None while there is no index
@@ -84,12 +86,13 @@ def activity(service: Served) -> Json:
     """Cheap enough to poll. `version` changes whenever the index does."""
     erasures = service.follow_erasures()
     jobs = service.jobs.statuses()
-    known = {"index": str(service.folder), "jobs": jobs, "erasures": erasures}
+    known: dict[str, object] = {"index": str(service.folder), "jobs": jobs, "erasures": erasures}
     index = service.opened()
     history = History(0, ()) if index is None else index.people.history(limit=1)
     edits = {"last_edit": next(iter(history), None), "undone": history.undone}
+    known["watching"] = service.watching.status
     if share := holder():
-        known |= {"index": None, "jobs": {}}
+        known |= {"index": None, "jobs": {}, "watching": None}
         edits = {n: e if e and e.by == share.name else None for n, e in edits.items()}
     return Json(known | service.state() | edits | {"holder": share})
 

@@ -34,8 +34,9 @@ function steps({ kind, done, total }) {
 }
 
 export function jobSummary() {
-  const { build } = activity.jobs;
-  if (build && hasFailed(build)) return h("span.failed", "Indexing failed");
+  const { jobs, watching } = activity;
+  const build = watching?.total ? { ...watching, kind: "build", state: "running" } : jobs.build;
+  if (watching?.trouble || (build && hasFailed(build))) return h("span.failed", "Indexing failed");
   if (!isRunning(build)) return countOf(activity.faces, "face");
   return [
     LABELS.build,
@@ -65,7 +66,22 @@ function jobCard(job) {
   );
 }
 
-export const jobCards = () => h("div.stack", Object.values(activity.jobs).map(jobCard));
+/** What the server does about changes to the folders, if it watches them. */
+function watchingCard() {
+  const { watching } = activity;
+  if (!watching) return null;
+  if (watching.trouble) {
+    const text = `Changes cannot be taken in: ${sentence(watching.trouble)} It tries again each minute.`;
+    return h("div.job.bad", { key: "watching", role: "alert" }, text);
+  }
+  const text = watching.total
+    ? `Taking in changes: ${steps(watching)}.`
+    : "The folders are watched: new and changed photos are taken in by themselves.";
+  return h("p.muted", { key: "watching" }, text);
+}
+
+export const jobCards = () =>
+  h("div.stack", Object.values(activity.jobs).map(jobCard), watchingCard());
 
 /** It floats, so that no job moves the view beneath. A build has its place in the top bar. */
 export function jobTray() {

@@ -218,6 +218,7 @@ export function libraryView() {
         jobCards(),
         status?.unfinished &&
           !isRunning(activity.jobs.build) &&
+          !activity.watching?.total &&
           notice("The last build has not finished. “Look for new photos” takes it up again."),
         status
           ? h(
