@@ -226,7 +226,7 @@ class Index(AttributeAccess, VectorAccess):
         from asc_index.collection.indexing.watcher import Watcher
 
         workers = optional(COUNT)(workers, "workers")
-        runner = runner or LocalRunner(workers)
+        runner = runner or LocalRunner(workers, is_background=True)
         return Watcher(self.engine, Indexer(self.engine, lambda: self.profile, runner, workers))
 
     def status(self) -> Status:

@@ -1,4 +1,4 @@
-"""Refuse to start an index in a place where it would not be safe."""
+"""Which drive a folder is on, and the places where an index would not be safe."""
 
 import os
 import re
@@ -32,6 +32,14 @@ def is_on_network(folder: PathLike) -> bool:
     # Of two mounts at one point, the later hides the earlier.
     nearest = max(reversed(above), key=lambda mount: len(mount.mountpoint), default=None)
     return nearest is not None and bool(_NETWORK_FILE_SYSTEM.fullmatch(nearest.fstype))
+
+
+def mounts_under(folder: str) -> list[bytes]:
+    """The folders at which other drives are mounted now, by their paths under `folder`."""
+    import psutil
+
+    points = (mount.mountpoint for mount in psutil.disk_partitions(all=True))
+    return list(filter(None, (relative_to(point, folder) for point in points)))
 
 
 def refuse_network(folder: PathLike) -> None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from asc_index.collection.index import Index
 from asc_index.collection.indexing.watcher import Watcher, WatchStatus
 from asc_index.collection.report import BuildReport
-from asc_index.errors import AscIndexError
+from asc_index.errors import AscIndexError, StoreError
 from asc_index.machine import usable_cores
 
 _FIRST_RUN_SECONDS = 1.0
@@ -39,13 +39,17 @@ class Watching:
     ) -> None:
         def run() -> None:
             warm.wait()
-            while not (self._watcher or self._stop.is_set()):
-                with suppress(AscIndexError, OSError):  # the page says what is wrong with it
-                    if (index := self._opened()) is not None:
-                        self._watcher = index.watcher(workers=self._workers)
-                self._stop.wait(0 if self._watcher else _FIRST_RUN_SECONDS)
-            if self._watcher and not self._stop.is_set():
-                self._watcher.pause_walks(self._are_walks_paused)
+            if (index := self._await_index()) is None:
+                return
+            try:
+                index.engine.require_writable()
+            except StoreError as error:
+                self._thread = None
+                on_trouble(f"The folders are not watched: {error}")
+                return
+            self._watcher = index.watcher(workers=self._workers)
+            self._watcher.pause_walks(self._are_walks_paused)
+            if not self._stop.is_set():
                 self._watcher.run(on_change, on_trouble)
 
         self._thread = threading.Thread(target=run, name="asc-index-watch", daemon=True)
@@ -62,3 +66,11 @@ class Watching:
             self._watcher.stop()
             while self._thread and self._thread.is_alive():
                 self._thread.join(0.2)  # short waits, so that Windows too hears a second Ctrl-C
+
+    def _await_index(self) -> Index | None:
+        while not self._stop.is_set():
+            with suppress(AscIndexError, OSError):  # the page says what is wrong with it
+                if (index := self._opened()) is not None:
+                    return index
+            self._stop.wait(_FIRST_RUN_SECONDS)
+        return None

@@ -104,6 +104,7 @@ class Root:
     # led to no photos has no cause.
     unlisted: tuple[tuple[str, str], ...] = ()
     unfinished: tuple[str, ...] = ()  # the paths under it that a build began, and did not finish
+    mounts: tuple[str, ...] = ()  # the folders under it at which a build found another drive
 
     def locate(self, relative: bytes) -> str:
         """The full path of a file or folder under this root."""
@@ -124,7 +125,7 @@ class Root:
     def unpack(data: bytes) -> "Root":
         fields = json.loads(data)
         unlisted = tuple(map(tuple, fields.get("unlisted", ())))
-        texts = {name: tuple(fields.get(name, ())) for name in ("exclude", "unfinished")}
+        texts = {name: tuple(fields.get(name, ())) for name in ("exclude", "unfinished", "mounts")}
         return Root(**fields | texts | {"unlisted": unlisted})
 
 

@@ -38,6 +38,8 @@ MEMORY_BUDGET = 3400 * MEGABYTE
 
 START_SECONDS = 900.0  # the first start compiles kernels
 _WATCH_SECONDS = 0.25
+_URGENT_TASKS = 20  # a background worker's first are a few new photos, for which someone may wait
+_NICENESS = 5
 
 
 class _Worker:
@@ -52,6 +54,7 @@ class _Worker:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = start_child(self.command, self._log)
         self.is_ready = False
+        self.tasks_begun = 0
         self._deadline = math.inf
         self._has_hung = False
         self._closed = threading.Event()
@@ -88,6 +91,13 @@ class _Worker:
                 self._has_hung = True
                 self.kill()
 
+    def lower_priority(self) -> None:
+        import psutil
+
+        with suppress(psutil.Error):  # it has ended, or the whole program runs lower still
+            level = getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", _NICENESS)
+            psutil.Process(self._process.pid).nice(level)
+
     def kill(self) -> None:
         self._process.kill()
 
@@ -103,7 +113,9 @@ class _Worker:
 class LocalRunner:
     """Worker processes that are started on demand and share one memory budget."""
 
-    def __init__(self, workers: int | None = None) -> None:
+    def __init__(self, workers: int | None = None, is_background: bool = False) -> None:
+        """In the background, a long run of tasks leaves the processor to whatever else wants it."""
+        self._is_background = is_background
         if workers is not None and workers < 1:
             raise InputError(f"workers must be at least 1, not {workers}")
         self._count = workers or usable_cores()
@@ -166,6 +178,9 @@ class LocalRunner:
         try:
             if not worker.is_ready:
                 worker.load(self._pipeline)
+            worker.tasks_begun += 1
+            if self._is_background and worker.tasks_begun == _URGENT_TASKS:
+                worker.lower_priority()
             yield worker
             healthy = True
         finally:

@@ -27,6 +27,7 @@ from asc_index.collection.catalog.records import (
     pack_json,
 )
 from asc_index.collection.indexing.subtrees import Subtree
+from asc_index.collection.location import mounts_under
 from asc_index.collection.media.roots import holds_photos
 from asc_index.collection.media.walk import Listing, is_within, join, walk
 from asc_index.collection.report import BuildReport, Failure
@@ -99,9 +100,10 @@ class Discovery:
 
     def look_at(self, subtree: Subtree, on_folder: Callable[[], None]) -> Root:
         """Returns the root, with the places in it that could not be looked into."""
-        root = subtree.root
+        root, unplugged = _with_mounts(subtree.root)
         visited = set()
-        unlisted: dict[bytes, str] = {}  # nothing there is "gone"; no cause means an empty link
+        # Nothing there is "gone". No cause means an empty link, or an empty mount point.
+        unlisted = dict.fromkeys(unplugged, "")
         unmet: dict[bytes, bytes] = {}
         for listing in walk(root, subtree.start, self._epoch, self._roots):
             on_folder()
@@ -134,7 +136,7 @@ class Discovery:
             each for each in root.unlisted if not is_within(os.fsencode(each[0]), subtree.start)
         ]
         now = [(os.fsdecode(path), cause) for path, cause in found]
-        return replace(root, unlisted=tuple(sorted(others + now)))
+        return replace(root, unlisted=tuple(sorted({*others, *now})))
 
     def note_folders(self, catalog: Catalog, troubled: Container[bytes]) -> None:
         """Let later builds pass by each folder that is done, while its listing is the same."""
@@ -256,6 +258,16 @@ class Discovery:
                 self.absent.append(key)
                 self.vanished.add(entry.photo)
         return hiding
+
+
+def _with_mounts(root: Root) -> tuple[Root, list[bytes]]:
+    """The root with the drives in it noted, and the empty folders that unplugged ones have left."""
+    if not os.path.isdir(root.path):
+        return root, []
+    mounted = mounts_under(root.path)
+    left = (point for point in map(os.fsencode, root.mounts) if point not in mounted)
+    unplugged = [p for p in left if os.path.isdir(root.locate(p)) and not holds_photos(root, p)]
+    return replace(root, mounts=tuple(sorted(map(os.fsdecode, {*mounted, *unplugged})))), unplugged
 
 
 def _has_new_companions(entry: FileEntry, file: ChangedFile) -> bool:

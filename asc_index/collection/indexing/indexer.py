@@ -121,7 +121,8 @@ class Indexer:
             self._workers.close()  # its network needs their memory
             words_pass.run_pass(engine, profile, self._threads, options.words_progress, report)
             refit_outdated(engine, has_new_vectors=report.described > 0)
-        engine.reclaim()
+        if not options.are_changes:  # new photos would wait for it; later commits reuse the room
+            engine.reclaim()
         return report
 
     def _take_in(

@@ -257,7 +257,10 @@ class Recorder:
             return True
 
         has_moved = not was_here and self._leave_old_places(found)
-        has_moved |= not is_fresh and previous != photo and not catalog.has_copies(photo)
+        if not is_fresh and previous != photo and not catalog.has_copies(photo):
+            if not has_moved:
+                self._leave_missing_place(photo)
+            has_moved = True
         old_metadata = catalog.copies.get(photo + key)
         hold(self.life, key, found, known, metadata)
         if metadata != old_metadata or (before and before.companions != found.companions):
@@ -291,6 +294,14 @@ class Recorder:
                 catalog.files.discard(key)
                 return True
         return False
+
+    def _leave_missing_place(self, photo: bytes) -> None:
+        """An earlier run saw only the first half of the move, and called the photo gone."""
+        for key in self._absent_files.get(photo, ()):
+            entry = self.catalog.files.get(key)
+            if entry and entry.state is FileState.MISSING and entry.photo == photo:
+                self.catalog.files.discard(key)
+                return
 
 
 def _same_tail(one: bytes, other: bytes) -> bool:

@@ -107,10 +107,11 @@ class Watcher:
             self._next_root_check = time.monotonic() + BETWEEN_ROOT_CHECKS
         self._put_off(events.wait(), QUIET)
         now = time.monotonic()
-        changes, walks = _due(self._changes), _due(self._walks) * (now >= self._no_walks_until)
-        if changes or walks:
+        walks = _due(self._walks) if now >= self._no_walks_until else []
+        if walks or _due(self._changes):
             try:
-                return self._take_in(events, changes, walks)
+                # The later changes go too, since one may be the other end of a move.
+                return self._take_in(events, list(self._changes), walks)
             except (_GiveWayError, IndexLockedError):
                 self.status = replace(self.status, done=0, total=0)
         else:

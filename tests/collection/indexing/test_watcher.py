@@ -226,12 +226,16 @@ def test_it_outlives_a_failure(index, watching, photos, portraits, found, monkey
     assert len(started.troubles) == 1
 
 
-def test_its_workers_end_when_it_is_idle(watching, photos, portraits, found, monkeypatch):
-    monkeypatch.setattr(watcher, "KEEP_WORKERS", 0.3)
+def test_its_workers_step_back_and_end_when_it_is_idle(
+    watching, photos, portraits, found, monkeypatch
+):
+    monkeypatch.setattr(watcher, "KEEP_WORKERS", 1)
+    monkeypatch.setattr("asc_index.collection.describing.worker_pool._URGENT_TASKS", 1)
     others = set(psutil.Process().children())
     watching(workers=1)
     put(portraits["a0.png"], photos / "a0.png")
     [worker] = until(lambda: set(psutil.Process().children()) - others)
+    until(lambda: worker.nice() != psutil.Process().nice() or worker.nice() in range(5, 20))
     until(lambda: len(found()) == 3 and not worker.is_running())
 
 
@@ -258,3 +262,26 @@ def test_changed_paths_touch_only_what_a_walk_would_reach(
     assert touched("loop/1.png", "drive/6.png") == ["a/*", "drive/*"]
     (drive / "6.png").unlink()  # as if it were unplugged
     assert touched("drive/6.png") == ["/**"]
+
+
+def test_a_drive_inside_a_folder_is_offline_while_its_mount_point_is_empty(
+    index, build, photos, portraits, found, monkeypatch
+):
+    path, mounted = put(portraits["a0.png"], photos / "drive/2024/a0.png"), [b"drive"]
+    monkeypatch.setattr("asc_index.collection.indexing.discover.mounts_under", lambda top: mounted)
+    build(photos)
+    mounted.clear()
+    shutil.rmtree(path.parent)
+    for _ in range(2):
+        assert build(prune=True).offline == [str(photos / "drive")]
+        assert str(path) in found()
+    (photos / "drive").rmdir()
+    assert build().gone == [str(path)]
+
+
+def test_a_move_that_is_seen_in_two_halves_leaves_nothing_gone(index, build, photos, tmp_path):
+    build(photos)
+    on_its_way = (photos / "hopper.jpg").rename(tmp_path / "hopper.jpg")
+    assert build().missing == 1
+    on_its_way.rename(photos / "grace.jpg")
+    assert (build().moved, index.status().gone) == (1, ())
