@@ -1,10 +1,18 @@
 """The errors that a user can cause and mend. Each message is one line that names the cause."""
 
 import os
+from typing import Any, Self
 
 
 class AscIndexError(Exception):
     """Base of every expected failure; the command line prints these without a traceback."""
+
+    remedy: dict[str, Any] | None = None  # its advice as data, for a program or the page
+
+    def mended_by(self, action: str, **details: object) -> Self:
+        """docs/web.md lists the actions."""
+        self.remedy = {"action": action, **details}
+        return self
 
 
 class InputError(AscIndexError, ValueError):

@@ -37,7 +37,7 @@ _SECTIONS = {
     "Who": "--person --face --at --and --not --without-person --only --faces --min-chance",
     "What the face shows": "--with --without --prefer --text --not-text",
     "What the photo shows": "--scene --not-scene --caption",
-    "When and where": "--from --to --place --near --under",
+    "When and where": "--from --to --place --near --under --not-photo",
     "Which hits, in what order": "--top --all --best --sort --each-face",
     "Where they go": "--sheet --whole-photos --copy-to --link-to --numbered --paths --csv --json",
     "General": "--index --models --help",

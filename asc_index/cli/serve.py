@@ -48,8 +48,11 @@ def serve(
     from asc_index.engine import is_index
     from asc_index.modelstore.sessions import check_device
     from asc_index.web import FirstRun, Server, listen
+    from asc_index.web.chosen_index import chosen_instead_of
 
-    named, folder, device = folder, folder or DEFAULT_INDEX, check_device(device)
+    named, folder, device = folder, folder or chosen_instead_of(DEFAULT_INDEX), check_device(device)
+    if folder not in (named, DEFAULT_INDEX):
+        say(f"Using the index that you chose in the page: {folder}")
     with listen(port) as listener:  # first, so that a busy port creates nothing
         if not is_index(folder) and photos:
             start_index(named, photos, models, chosen)

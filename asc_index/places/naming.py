@@ -61,7 +61,7 @@ def find_place(
     if rivals := [each for each in found if _is_close(each, best) and not _are_nested(each, best)]:
         raise InputError(
             f"{name!r} could be {_listed([best, *rivals])}; say which, or use --near LAT,LON"
-        )
+        ).mended_by("choose_place", choices=_choices([best, *rivals]))
     return best.place
 
 
@@ -83,7 +83,7 @@ def _called(name: str) -> list[_Candidate]:
         raise InputError(
             f"{name!r} is not known; after the comma comes a country, region or island, as in "
             + _listed(everywhere)
-        )
+        ).mended_by("choose_place", choices=_choices(everywhere))
     return found
 
 
@@ -127,9 +127,25 @@ def _are_nested(first: _Candidate, second: _Candidate) -> bool:
     return lies_in(first, second.place) or lies_in(second, first.place)
 
 
+def _choices(candidates: list[_Candidate]) -> list[dict[str, str]]:
+    """Each with the option that selects it. Two towns of one region can share even a full name."""
+    places = [each.place for each in candidates]
+    names = [place.name for place in places]
+    return [
+        {"label": p.name, "place": p.name}
+        if p.area is not None or names.count(p.name) == 1
+        else {"label": f"{p.name} ({_position(p)})", "near": f"{_position(p)},{p.km}"}
+        for p in places[:_MOST_LISTED]
+    ]
+
+
+def _position(place: Place) -> str:
+    return f"{place.centre[0]:.2f},{place.centre[1]:.2f}"
+
+
 def _listed(candidates: list[_Candidate]) -> str:
     shown = [
-        repr(p.name) + (f" ({p.centre[0]:.2f},{p.centre[1]:.2f})" if p.area is None else "")
+        repr(p.name) + (f" ({_position(p)})" if p.area is None else "")
         for _, _, p in candidates[:_MOST_LISTED]
     ]
     more = len(candidates) - _MOST_LISTED

@@ -22,7 +22,7 @@ Id = Annotated[int, Field(ge=0, lt=FACE_ID_LIMIT)]
 Top = Annotated[int, Query(ge=1, le=MOST_RESULTS, description="How many to return.")]
 Offset = Annotated[int, Query(ge=0, le=MOST_RESULTS, description="How many to leave out first.")]
 Ids = Annotated[list[Id], Field(min_length=1)]
-Folder = Annotated[str, Field(min_length=1), AfterValidator(_whole_path)]
+Folder = Annotated[str, AfterValidator(_whole_path)]
 
 
 class Strict(BaseModel):

@@ -30,6 +30,7 @@ class JobStatus:
     done: int = 0
     total: int = 0  # 0 until it is known
     seconds_left: float | None = None
+    stage: Literal["words"] | None = None  # a build's second pass, which `done` then counts
     result: Any = None  # the library's report, once it is done
     error: str | None = None
     ended: str | None = None  # ISO 8601
@@ -98,11 +99,11 @@ class Job:
             self._status = status
             self._ended.set()
 
-    def _progress(self, done: int, total: int) -> None:
+    def _progress(self, done: int, total: int, stage: Any = None) -> None:
         if self._stop.is_set():
             raise _StoppedError
         left = self._seconds_left(done, total)
-        self._status = replace(self._status, done=done, total=total, seconds_left=left)
+        self._status = replace(self._status, done=done, total=total, seconds_left=left, stage=stage)
 
     def _seconds_left(self, done: int, total: int) -> float | None:
         """By the pace since the first step, which leaves out the time to start."""

@@ -44,6 +44,8 @@ class Problem(BaseModel):
 
     detail: str
     kind: str
+    remedy: dict[str, Any] | None = None  # what would mend it, by `action`
+    field: str | None = None  # the option that is wrong; `detail` starts with it
 
 
 class Json(JSONResponse):
@@ -76,13 +78,15 @@ def attachment(name: str) -> dict[str, str]:
     return {"content-disposition": f'attachment; filename="{name}"'}
 
 
-def problem(status: int, detail: str, kind: str = "RequestError") -> Json:
-    return Json({"detail": detail, "kind": kind}, status)
+def problem(status: int, detail: str, kind: str = "RequestError", **more: object) -> Json:
+    given = {name: value for name, value in more.items() if value}
+    return Json({"detail": detail, "kind": kind, **given}, status)
 
 
 async def _library_error(request: Request, error: Any) -> Response:
     statuses = (status for kind, status in _STATUSES.items() if isinstance(error, kind))
-    return problem(next(statuses, _CONFLICT), message_of(error), type(error).__name__)
+    status, remedy = next(statuses, _CONFLICT), getattr(error, "remedy", None)
+    return problem(status, message_of(error), type(error).__name__, remedy=remedy)
 
 
 async def _invalid_request(request: Request, error: Any) -> Response:
@@ -92,7 +96,8 @@ async def _invalid_request(request: Request, error: Any) -> Response:
         return problem(415, "send the body as JSON, with 'Content-Type: application/json'")
     cause = "there is no such option" if fault["type"] == "extra_forbidden" else fault["msg"]
     cause = cause.removeprefix("Value error, ")
-    return problem(400, f"{names[-1] if names else 'body'}: {cause}", InputError.__name__)
+    name = names[-1] if names else "body"
+    return problem(400, f"{name}: {cause}", InputError.__name__, field=name)
 
 
 async def _refusal(request: Request, error: Any) -> Response:

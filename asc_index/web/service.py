@@ -23,6 +23,7 @@ from asc_index.engine import is_index
 from asc_index.errors import AscIndexError, InputError, NotAnIndexError
 from asc_index.pipeline import Settings, default_preset
 from asc_index.progress import Progress
+from asc_index.web.chosen_index import note_choice
 from asc_index.web.jobs import HeldSearches, Job, Jobs, JobStatus, Kind, Work
 
 Result = TypeVar("Result")
@@ -79,6 +80,15 @@ class Service:
             raise NotAnIndexError("there is no index yet: add a folder of photos to start one")
         return index
 
+    def open(self, folder: str) -> None:
+        """In place of a first build, take an index that lies elsewhere."""
+        with self._opening:
+            self.opened()
+            if not isinstance(first := self._index, FirstRun):
+                raise InputError(f"this server's index is in {self.folder} already")
+            self._index = Index.open(folder, models=first.models, device=first.device)
+            note_choice(first.folder, self.folder)
+
     def create(
         self, photos: Sequence[PathLike], folder: str | None, adjust: Callable[[Settings], Settings]
     ) -> None:
@@ -89,6 +99,7 @@ class Service:
                 if folder is not None and Path(folder) != self.folder:
                     raise InputError(f"this server's index is in {self.folder} already")
                 return
+            usual = first.folder
             first = first if folder is None else replace(first, folder=Path(folder), is_chosen=True)
             for path in photos:
                 require_photos(path)
@@ -98,6 +109,8 @@ class Service:
             self._index = Index.create(
                 first.folder, settings=settings, models=first.models, device=first.device
             )
+            if folder is not None:
+                note_choice(usual, self.folder)
 
     def follow_erasures(self) -> int:
         """Drop the rankings and reports from before the last erasure, and return its number."""
@@ -150,7 +163,12 @@ class Service:
 
     def start_build(self, **options: Any) -> Job:
         """Run `Index.add` with these keywords."""
-        return self.start("build", partial(self.index.add, workers=self.workers, **options))
+        add = partial(self.index.add, workers=self.workers, **options)
+
+        def build(progress: Callable[..., None]) -> Any:
+            return add(progress=progress, words_progress=partial(progress, stage="words"))
+
+        return self.start("build", build)
 
     def version(self) -> str:
         """Text that changes whenever the index does."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from asc_index.errors import ModelError
 from asc_index.modelstore.fetched import FetchedFile
 
 DIM = 768  # of a vector
@@ -36,7 +37,11 @@ TOKEN_EMBEDDINGS = "text_model.embeddings.token_embedding.weight"
 
 def verified_paths(folder: Path | None) -> tuple[Path, ...]:
     """Those of `FILES`, or a `ModelError` that says how to get them."""
-    return tuple(file.verified_path(folder) for file in FILES)
+    try:
+        return tuple(file.verified_path(folder) for file in FILES)
+    except ModelError as error:
+        error.mended_by("fetch_words")
+        raise
 
 
 def map_weights(path: Path) -> dict[str, np.ndarray]:

@@ -143,7 +143,9 @@ def _described(number: int, entry: Entry) -> Edit:
     names += entry.attributes
     if len(names) > _NAMES_SHOWN:
         names[_NAMES_SHOWN:] = [f"and {len(names) - _NAMES_SHOWN:,} more"]
-    if faces:
+    if entry.action == "unteach":  # its faces stay
+        verb += " the attribute"
+    elif faces:
         verb += f" {count_of(faces, 'face')}{':' * bool(names)}"
     elif not names:
         verb += f" {count_of(entry.hidden, 'group')}" if entry.hidden else " nothing new"

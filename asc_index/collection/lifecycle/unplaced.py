@@ -44,10 +44,12 @@ class Unplaced:
         box: Sequence[int] | None = None,
         photo: PathLike | bytes | None = None,
         page: int = 0,
+        overwrite: bool = False,
     ) -> int:
         """Give an unplaced face's annotations to the face `on`, or to a box; return that face's id.
 
-        The box lies in the photo as it is now, unless `photo` names another.
+        The box lies in the photo as it is now, unless `photo` names another. A face that is
+        confirmed as someone else is refused, unless you `overwrite` that.
         """
         if (on is None) == (box is None):
             raise InputError("placing takes either a face to put it on, or a box")
@@ -75,6 +77,12 @@ class Unplaced:
                 life.flush()
             if target is None or not catalog.searchable([target]).size:
                 raise NotFoundError(f"no photo in the index has a face {target}")
+            tag, name = catalog.tag(target), catalog.name_of(target)
+            is_rival = said.tag.confirmed and tag.confirmed and said.tag.person != tag.person
+            if is_rival and name and not overwrite:
+                raise InputError(
+                    f"that face is confirmed as {name}: give --overwrite to replace the name"
+                ).mended_by("overwrite")
             take_in(catalog, {target: said}, Policy.OVERRULE)
             note_heir(catalog, face, target)
             life.remove(face)

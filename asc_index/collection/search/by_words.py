@@ -54,7 +54,7 @@ class Wording:
                 raise InputError(
                     f"no {noun} is described in words yet: narrow the search by a person or a "
                     "filter, or run 'asc-index build --words'"
-                )
+                ).mended_by("build_words")
             left = np.isnan(scores[lacking])
             tried = describe.MOST_FOR_A_SEARCH if describes and noun == "photo" else 0
             remarks += notes.undescribed(noun, int(left[tried:].sum()), int(left[:tried].sum()))

@@ -87,7 +87,8 @@ class Conditions:
         self, query: Query, allowed: np.ndarray | None, has_example: bool
     ) -> np.ndarray | None:
         """Those of them whose photos have the caption, and the other faces, that are asked for."""
-        if not (query.caption or query.without_person or query.faces or query.people_asked):
+        asked = query.caption, query.without_person, query.faces, query.people_asked
+        if not (any(asked) or query.not_photo):
             return allowed
         faces, photos = self._faces_and_photos(allowed)
         passes = self._passing(query, photos, query.faces)
@@ -102,7 +103,7 @@ class Conditions:
         self, query: Query, photos: np.ndarray, counts: tuple[int, int] | None
     ) -> np.ndarray:
         """Which photos have the caption and so many faces, and show nobody who is ruled out."""
-        passes = np.ones(len(photos), bool)
+        passes = ~np.isin(photos, [photo_number(bytes.fromhex(each)) for each in query.not_photo])
         if words := " ".join(query.caption):
             captioned = partial(photos_captioned, self._catalog, self._lookup, words)
             passes &= np.isin(photos, self._lookup.remembered(f"caption {words}", captioned))

@@ -266,4 +266,4 @@ def _refuse_different_people(ranker: Ranker, named: Sequence[tuple[str, Example]
         raise DifferentPeopleError(
             f"{first} and {second} show different people: 'search A --and B' finds people "
             "together, 'identify' names the faces of many photos, and --same-person overrules this"
-        )
+        ).mended_by("same_person")

@@ -47,6 +47,8 @@ def filters_of(query: Query, has_example: bool) -> dict[str, dict[str, Any]]:
         filters[f"shows {_names(query.person)}"] = {"person": query.person}
     if absent := query.without_person:
         filters[f"is without {_names(absent)}"] = {"without_person": absent}
+    if query.not_photo:
+        filters["is not left out"] = {"not_photo": query.not_photo}
     if query.people_asked:
         filters["shows nobody else"] = {"people_asked": query.people_asked}
     if query.faces:

@@ -5,6 +5,7 @@ the command's help is quick.
 """
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
@@ -112,6 +113,11 @@ _TOP = check(
     lambda value: None if value == "all" else int(value),
 )
 _BEST = check("a whole number, 1 or more", lambda value: is_whole(value) and value >= 1, int)
+_PHOTO = check(
+    "a photo's id, as in a hit",
+    lambda value: isinstance(value, str) and bool(re.fullmatch("[0-9a-fA-F]{32}", value)),
+    str,
+)
 _SORTS = ("score", "date", "quality")
 _SORT = check(" or ".join(map(repr, _SORTS)), lambda value: str(value) in _SORTS, str)
 _filter = partial(Form, selects=True)
@@ -173,6 +179,9 @@ class Query:
         (),
         each(_PERSON),
         _criteria("--without-person NAME", "No photo that shows this person.", str | int),
+    )
+    not_photo: tuple[str, ...] = _field(
+        (), each(_PHOTO), _criteria("--not-photo ID", "Leave out this photo, by its id in a hit.")
     )
     only: bool = _field(False, FLAG, Form("--only", "Nobody but those asked for.", bool))
     faces: tuple[int, int] | None = _field(

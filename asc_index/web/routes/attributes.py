@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fastapi import APIRouter
 from pydantic import Field
 
-from asc_index.attributes.names import resolve
+from asc_index.attributes.names import new_name, resolve
 from asc_index.collection.annotations.taught import Attribute
 from asc_index.errors import InputError
 from asc_index.web.fields import Id, Strict
@@ -32,6 +32,7 @@ class _Examples(Strict):
 
 class Lesson(_Examples, Draft):
     text: str | None = Field(None, description="A phrase to start from, which needs no marks.")
+    new: bool = Field(False, description="Refuse a name that an attribute has already.")
 
 
 class Marking(_Examples):
@@ -52,7 +53,9 @@ def attributes(service: Served) -> Json:
 def teach(service: Served, lesson: Lesson) -> Json:
     """Teach a new attribute, or add examples to a taught one. It can be searched at once."""
     service.warm.wait()
-    return Json(service.index.teach(**lesson.model_dump()))
+    if lesson.new and (name := new_name(lesson.name)) in service.index.attribute_names:
+        raise InputError(f"there is an attribute called {name!r} already: choose another name")
+    return Json(service.index.teach(**lesson.model_dump(exclude={"new"})))
 
 
 @router.get("/attributes/{name}/marks", response_model=MarkedFaces)

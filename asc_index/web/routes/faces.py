@@ -69,6 +69,7 @@ class Placing(Strict):
     box: Sides | None = None
     photo: str | None = Field(None, description="By default, the present version of its own.")
     page: int = Field(0, ge=0)
+    overwrite: bool = Field(False, description="Also if that face is confirmed as someone else.")
 
 
 class Discarding(Strict):

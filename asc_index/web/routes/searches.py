@@ -120,12 +120,13 @@ def release(service: Served, search: str) -> None:
 def _outcome(service: Service, search: str) -> _Held | JobStatus:
     service.follow_erasures()
     job = service.searches.get(search)
-    if not job.wait(PATIENCE_SECONDS):
-        return job.status
-    if job.status.state != "done":
+    job.wait(PATIENCE_SECONDS)
+    if (status := job.status).state in ("running", "stopping"):  # read once: it may end just now
+        return status
+    if status.state != "done":
         service.searches.drop(search)
         raise job.failure or NotFoundError("that search is no longer held: search again")
-    held: _Held = job.status.result
+    held: _Held = status.result
     return held
 
 

@@ -13,7 +13,7 @@ from asc_index.pipeline import default_preset
 from asc_index.pipeline.inventory import Download, fetch_models, list_downloads
 from asc_index.pipeline.registry import BEST_FIRST
 from asc_index.web.fields import Folder, Strict
-from asc_index.web.responses import JOB, Json, so_far
+from asc_index.web.responses import EMPTY, JOB, Json, so_far
 from asc_index.web.service import Served
 
 _REMOVABLE = ("/Volumes/", "/media/", "/mnt/", "/run/media/")
@@ -46,6 +46,16 @@ class FetchRequest(Strict):
     preset: str | None = None
     words: bool = False
     url: str | None = None
+
+
+class Opening(Strict):
+    index: Folder
+
+
+@router.post("/open", **EMPTY)
+def open_index(service: Served, opening: Opening) -> None:
+    """If the server has no index yet, serve the one in this folder."""
+    service.open(opening.index)
 
 
 @router.get("/folders", response_model=Folders)

@@ -19,6 +19,8 @@ let stamp = null;
 let polls = 0;
 let timer;
 
+/** It changes with the index, and whenever a job ends. */
+export const serverStamp = () => stamp;
 export const isRunning = (job) => ["running", "stopping"].includes(job?.state);
 export const cropAddress = (face) => `/api/faces/${face}/crop?after=${activity.erasures}`;
 export const pictureAddress = (photo, options) =>
@@ -30,8 +32,8 @@ export function withOptions(path, options = {}) {
 }
 
 export async function call(method, path, body, signal) {
-  const fail = (message, status, kind) =>
-    Promise.reject(Object.assign(new Error(message), { status, kind }));
+  const fail = (message, status, { kind, remedy } = {}) =>
+    Promise.reject(Object.assign(new Error(message), { status, kind, remedy }));
   const options = { method, body, signal };
   if (body !== undefined && !(body instanceof FormData)) {
     options.body = JSON.stringify(body);
@@ -43,8 +45,10 @@ export async function call(method, path, body, signal) {
   if (status === 204) return null;
   const answer = await response.json().catch(() => fail(NO_ANSWER, 0));
   if (response.ok) return answer;
-  const advice = answer.kind === "ModelError" ? " Models are downloaded under Library." : "";
-  return fail(sentence(answer.detail) + advice, status, answer.kind);
+  const lacksModel = answer.kind === "ModelError" && !answer.remedy;
+  const advice = lacksModel ? " Models are downloaded under Library." : "";
+  const cause = answer.field ? answer.detail.slice(answer.field.length + 2) : answer.detail;
+  return fail(sentence(cause) + advice, status, answer);
 }
 
 export const get = (path, options) => call("GET", withOptions(path, options));

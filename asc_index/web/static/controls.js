@@ -45,11 +45,9 @@ export function segments(label, choices, chosen, choose) {
 export function form(submit, ...children) {
   const onsubmit = (event) => {
     event.preventDefault();
-    const values = [...new FormData(event.target)].map(([name, value]) => [
-      name,
-      value.trim?.() ?? value,
-    ]);
-    return submit(Object.fromEntries(values), event.target);
+    const element = event.target;
+    for (const box of element.querySelectorAll("[type=text]")) box.value = box.value.trim();
+    if (element.reportValidity()) return submit(Object.fromEntries(new FormData(element)), element);
   };
   return h("form", { onsubmit }, children);
 }
@@ -103,7 +101,9 @@ export function emptyState(title, text, ...actions) {
 /** What stands in for an answer from `read` that has not come. */
 export function waitingFor({ error, retry }) {
   if (!error) return spinner();
-  const state = emptyState("That did not work", error.message, button("Try again", retry));
+  const mayPass = ![400, 422].includes(error.status); // what was asked wrongly stays wrong
+  const again = mayPass && button("Try again", retry);
+  const state = emptyState("That did not work", error.message, again);
   return h("div.failure", { role: "alert" }, state);
 }
 

@@ -29,17 +29,19 @@ export function showModal(element) {
   element.showModal();
 }
 
-/** `content(close)` describes it, each time that the page is drawn. */
+/** `content(close)` describes it, each time that the page is drawn. Settles once it is closed. */
 export function openDialog(title, content, kind) {
   const key = ++count;
+  const { promise, resolve } = Promise.withResolvers();
   const close = () => {
     dialogs.delete(describe);
-    redraw();
+    redraw(resolve);
   };
   const props = { key, class: kind, "aria-label": title, oncreate: showModal, onclose: close };
   const describe = () => h("dialog.question", props, h("h2", title), content(close));
   dialogs.add(describe);
   redraw();
+  return promise;
 }
 
 export const closeDialogs = () => dialogs.clear();
@@ -56,7 +58,10 @@ export function inform(title, content) {
 export function ask({ title, text, content, label, isDangerous = false, kind, submit }) {
   let failure = null;
   const fail = (error) => (failure = error.message);
+  const forgive = () => (failure = null); // its cause may be gone once anything is changed
   const describe = (close) =>
+    h("div", { oninput: forgive, onclick: forgive }, fields(close));
+  const fields = (close) =>
     form(
       (values) => Promise.resolve(values).then(submit).then(close, fail),
       text && h("p", text),

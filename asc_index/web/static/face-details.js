@@ -79,7 +79,7 @@ function searchButtons({ face }) {
     view === "search" &&
       hasExample(params) && [
         button("More like this", () => refine("face", face)),
-        button("Not this", () => refine("not", face)),
+        button("Someone else, in this search", () => refine("not", face)),
       ],
   );
 }

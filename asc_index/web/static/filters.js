@@ -5,7 +5,7 @@ import { icon, iconButton, segments } from "./controls.js";
 import { h } from "./dom.js";
 import { MODES, attributeIn } from "./query.js";
 import { amend, setParams } from "./route.js";
-import { attributeLabel, countOf, personLabel, signed } from "./words.js";
+import { attributeLabel, countOf, fileName, personLabel, signed } from "./words.js";
 
 const LARGEST_WEIGHT = 3;
 export const FACE_COUNTS = new Map([
@@ -38,6 +38,11 @@ const CHIPS = {
   near: (value) => `near ${value}`,
   under: (value) => `only in ${value}`,
   person: (value) => `shows ${value}`,
+  same: () => "the examples are one person",
+  skip: (value) => {
+    const photo = read(`photos/${encodeURIComponent(value)}`).data;
+    return `leaving out ${photo ? fileName(photo.path) : "a photo"}`;
+  },
 };
 
 export function chip(label, remove) {
@@ -111,20 +116,48 @@ export function attributeControls(params) {
   return [h("ul.stack", rules.map(ruleCard)), h("div.chips", unused.map(offer))];
 }
 
+let dragged = null; // the bars at which a drag across the histogram began, and is now
+
+/** A range of bars by a mouse, a pen or a finger. A press on one bar is that bar's click. */
+function dragging(bins) {
+  const barAt = ({ clientX, currentTarget }) => {
+    const { left, width } = currentTarget.getBoundingClientRect();
+    const place = Math.floor(((clientX - left) / width) * bins.length);
+    return Math.min(Math.max(place, 0), bins.length - 1);
+  };
+  const onpointermove = (event) => {
+    if (!dragged || !event.buttons) return (dragged = null);
+    dragged[1] = barAt(event);
+    if (dragged[0] !== dragged[1]) event.currentTarget.setPointerCapture(event.pointerId);
+  };
+  const onpointerup = () => {
+    const [first, last] = dragged?.sort((a, b) => a - b) ?? [];
+    if (first !== last) setParams({ from: bins[first].period, to: bins[last].period });
+    dragged = null;
+  };
+  const onpointerdown = (event) => (dragged = [barAt(event), barAt(event)]);
+  return { onpointerdown, onpointermove, onpointerup, onpointercancel: () => (dragged = null) };
+}
+
 /** The matches over time. A bar narrows the search to its year, month or day. */
 export function histogram({ histogram: bins, undated }) {
   if (!bins.length) return null;
   const most = Math.max(...bins.map(({ count }) => count));
-  const bar = ({ period, count }) => {
+  const bar = ({ period, count }, place) => {
     const label = `${period}: ${countOf(count, "match", "matches")}`;
-    const onclick = () => setParams({ from: period, to: period });
-    const props = { title: label, "aria-label": label, disabled: !count, onclick };
+    const props = {
+      title: label,
+      "aria-label": label,
+      "aria-disabled": !count, // a disabled button would swallow the drag
+      class: dragged && (place - dragged[0]) * (place - dragged[1]) <= 0 && "dragged",
+      onclick: () => count && setParams({ from: period, to: period }),
+    };
     return h("button", props, h("span", { style: `height: ${count && 6 + (94 * count) / most}%` }));
   };
   return h(
     "div.histogram",
     { role: "group", "aria-label": "Matches over time" },
-    h("div.bars", bins.map(bar)),
+    h("div.bars", dragging(bins), bins.map(bar)),
     h("span", bins[0].period),
     h("span", undated > 0 && `${undated} with no date`),
     h("span", bins.length > 1 && bins.at(-1).period),

@@ -32,9 +32,11 @@ export async function askToForget(label, what) {
         return preview(withLikely);
       },
     });
-  const later = what.root ? "The folder can be added again." : "Later builds leave them out.";
+  const later = what.root
+    ? "Adding this folder again, or one that holds it, brings its faces back without their names."
+    : "Later builds leave them out.";
   const content = () => [
-    !what.root && thumbs(shown.faces.filter(isSure)),
+    what.root ? h("p", h("code", what.root)) : thumbs(shown.faces.filter(isSure)),
     shown.suggested.length > 0 && [
       h("p", "These are only suggested, and go too. To spare one, mark it as someone else first."),
       thumbs(shown.suggested),

@@ -2,7 +2,7 @@
 
 import { button, waitingFor } from "./controls.js";
 import { h, redraw } from "./dom.js";
-import { savedScroll } from "./route.js";
+import { rememberCursor, savedCursor, savedScroll } from "./route.js";
 
 const SHAPES = { face: { least: 132, ratio: 1 }, photo: { least: 200, ratio: 3 / 4 } };
 const NARROW = { width: 600, scale: 0.78 };
@@ -126,6 +126,10 @@ export class Grid {
     [this.cursor, this.#cursorKey] = [place, key];
   }
 
+  rememberPlace() {
+    if (this.#cursorKey !== null) rememberCursor([this.cursor, this.#cursorKey]);
+  }
+
   focus(options) {
     redraw(() => this.#element?.querySelector(".tile.current > :first-child")?.focus(options));
   }
@@ -137,6 +141,7 @@ export class Grid {
   #startAt(name) {
     const scroll = savedScroll();
     if (scroll === undefined) this.moveTo(0);
+    else if (this.#name === null && savedCursor()) this.moveTo(...savedCursor());
     this.#name = name;
     redraw(() => scrollTo(0, scroll ?? 0));
   }

@@ -25,15 +25,21 @@ async function redo() {
 export function undoButton() {
   const last = activity.last_edit;
   const title = last ? `Undo: ${last.summary} (Ctrl+Z)` : "There is nothing to undo";
-  return button([icon("undo"), "Undo"], undo, { class: "quiet undo", title, disabled: !last });
+  const again = activity.undone && `Redo: ${activity.undone.summary} (Ctrl+Shift+Z)`;
+  return [
+    again && button("Redo", redo, { class: "quiet redo", title: again }),
+    button([icon("undo"), "Undo"], undo, { class: "quiet undo", title, disabled: !last }),
+  ];
 }
+
+let typedIn = null; // the box whose typing is the user's last act, and so the one to take back
+addEventListener("input", ({ target }) => (typedIn = target));
+for (const type of ["submit", "focusout"]) addEventListener(type, () => (typedIn = null));
 
 addEventListener("keydown", (event) => {
   const { key, target } = event;
   if (key.toLowerCase() !== "z" || !(event.ctrlKey || event.metaKey)) return;
-  const isTyping =
-    target.matches("[type=text], [type=search]") &&
-    target.value !== String(target.props.value ?? "");
+  const isTyping = target === typedIn && target.matches("[type=text], [type=search]");
   if (isTyping || isAsking()) return;
   event.preventDefault();
   const control = document.querySelector(".undo");

@@ -5,7 +5,7 @@ import { button, icon, muted, notice, pageHead, thumb, waitingFor } from "./cont
 import { h, redraw } from "./dom.js";
 import { address } from "./route.js";
 import { placed, stage } from "./stage.js";
-import { formWith, pickPhoto } from "./uploads.js";
+import { formWith, pickPhotos } from "./uploads.js";
 import { chance } from "./words.js";
 
 function candidateRow({ person, chance: probability, id, face }) {
@@ -46,27 +46,32 @@ function result({ faces, preview, size }) {
 }
 
 export function identifyView() {
-  let asked = null; // the file, the index's version, and the answer as from `read`
+  let asked = []; // each file, the index's version, and the answer as from `read`
 
-  async function takePhoto(file, data) {
-    const mine = (asked = { file, data, version: activity.version, retry: () => takePhoto(file) });
-    redraw();
+  async function identify(one) {
+    Object.assign(one, { version: activity.version, error: null, retry: () => identify(one) });
     try {
-      mine.data = await call("POST", "identify?preview=true", formWith(file));
+      one.data = await call("POST", "identify?preview=true", formWith(one.file));
     } catch (error) {
-      Object.assign(mine, { error, data: null });
+      Object.assign(one, { error, data: null });
     }
     redraw();
   }
 
+  async function takePhotos(files) {
+    const mine = (asked = files.map((file) => ({ file })));
+    redraw();
+    for (const one of mine) if (mine === asked) await identify(one);
+  }
+
   return {
-    takePhoto,
+    takePhotos,
     draw() {
-      const isOld = asked?.data && asked.version !== activity.version;
-      if (isOld && !isRunning(activity.jobs.build)) takePhoto(asked.file, asked.data);
+      const isOld = (one) => one.data && one.version !== activity.version;
+      if (!isRunning(activity.jobs.build)) asked.filter(isOld).forEach(identify);
       const choose = button(
         [icon("photo"), "Drop, paste or choose a photo"],
-        () => pickPhoto(takePhoto),
+        () => pickPhotos(takePhotos),
         { class: "drop" },
       );
       const nobody = read("people", { named: true, top: 1 }).data?.total === 0;
@@ -75,7 +80,7 @@ export function identifyView() {
         pageHead(
           "Who is this?",
           "Each face is compared with the people that you have named. The photo is not kept.",
-          asked && choose,
+          asked.length > 0 && choose,
         ),
         nobody &&
           notice(
@@ -83,7 +88,9 @@ export function identifyView() {
             h("a", { href: "#/people" }, "People"),
             ".",
           ),
-        !asked ? h("div.roomy", choose) : asked.data ? result(asked.data) : waitingFor(asked),
+        asked.length
+          ? asked.map((one) => (one.data ? result(one.data) : waitingFor(one)))
+          : h("div.roomy", choose),
       );
     },
   };

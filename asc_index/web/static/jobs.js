@@ -15,6 +15,8 @@ const LABELS = {
   repair: "Repairing",
 };
 
+const labelOf = ({ kind, stage }) => (stage === "words" ? "Reading for words" : LABELS[kind]);
+
 /** A failure is news until it is dismissed, or the index has changed since. */
 const hasFailed = (job) => job.state === "failed" && job.version === activity.version;
 const endJob = (job) => edit("DELETE", `jobs/${job.kind}`);
@@ -38,15 +40,15 @@ export function jobSummary() {
   if (build && hasFailed(build)) return h("span.failed", "Indexing failed");
   if (!isRunning(build)) return countOf(activity.faces, "face");
   return [
-    LABELS.build,
-    progressBar(LABELS.build, build),
+    labelOf(build),
+    progressBar(labelOf(build), build),
     build.total && h("span.steps", steps(build)),
   ];
 }
 
 /** A job's progress with a button to stop it, or its failure; else nothing. */
-function jobCard(job) {
-  const label = LABELS[job.kind];
+export function jobCard(job) {
+  const label = labelOf(job);
   if (hasFailed(job)) {
     const text = h("span.text", `${label} failed: ${sentence(job.error)}`);
     const close = button("Dismiss", () => dismiss(job));
@@ -80,6 +82,8 @@ export function buildOutcome(report) {
     counted(report.added, "photo added", "photos added"),
     counted(report.faces, "face found", "faces found"),
     ...["updated", "moved", "pruned"].map((name) => counted(report[name], name, name)),
+    counted(report.described_photos, "photo read for words", "photos read for words"),
+    counted(report.described, "face read for words", "faces read for words"),
     counted(report.faceless, "with no face", "with no face"),
     counted(report.trashed, "photo in the trash left out", "photos in the trash left out"),
   ]);

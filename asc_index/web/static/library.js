@@ -19,7 +19,7 @@ import { askToForget } from "./forget.js";
 import { buildOutcome, jobCards, startJob } from "./jobs.js";
 import { openPhoto, setParams } from "./route.js";
 import { addFolder, modelRows, readModels, wordsModel } from "./setup.js";
-import { countOf, listed, moment, number, sentence } from "./words.js";
+import { countOf, fileName, listed, moment, number, sentence } from "./words.js";
 
 const ROWS = 10;
 const STATUS_SECONDS = 2; // a folder goes offline with no change to the index
@@ -56,7 +56,7 @@ function folders(status) {
       isOffline
         ? offline()
         : h("span.muted", listed(["Online", ...exclude.map((glob) => `without ${glob}`)])),
-      smallButton("Remove…", () => askToForget("this folder", { root: path }), "quiet"),
+      smallButton("Remove…", () => askToForget(`“${fileName(path) || path}”`, { root: path }), "quiet"),
     ),
     offline_links.map((link) => pathRow(link, offline())),
   ];
@@ -115,6 +115,18 @@ function models(status) {
     (status.described < status.faces || status.described_photos < status.photos) &&
     building("Make everything searchable in words", { words: true });
   return section("Models", modelRows(status.preset), h("div.row", upgradeOffer(status), words));
+}
+
+function clearButton(missing) {
+  const clear = () =>
+    ask({
+      title: `Clear ${countOf(missing, "photo that has", "photos that have")} gone?`,
+      text: "Their faces, names and marks are deleted from the index. Offline folders are spared.",
+      label: "Clear",
+      isDangerous: true,
+      submit: () => startJob("build", { prune: true }),
+    });
+  return button("Clear them…", clear, { disabled: isRunning(activity.jobs.build) });
 }
 
 function buildRow({ id, state, ended, error, result }, rows) {
@@ -189,6 +201,7 @@ export function libraryView() {
           "Photos that have gone",
           muted("Their names are kept, in case they come back."),
           rows("gone", gone, (path) => pathRow(path), missing),
+          h("div.row", clearButton(missing)),
         ),
       status.faceless > 0 &&
         section(

@@ -1,7 +1,7 @@
 // Faces that belong to nobody: those in no group, those rejected, and those a build lost track of.
 
 import { edit, paged, pictureAddress, read } from "./api.js";
-import { button, emptyState, muted, thumb, waitingFor } from "./controls.js";
+import { button, checkbox, emptyState, muted, thumb, waitingFor } from "./controls.js";
 import { ask, askName, posting, toast } from "./dialogs.js";
 import { h } from "./dom.js";
 import { Grid } from "./grid.js";
@@ -56,6 +56,8 @@ export const rejectedView = () =>
 function placingDialog({ face, photo: id, page, person }) {
   let on = null;
   let drawing = null;
+  let refused = null; // the place whose face has another confirmed name
+  const target = () => (drawing ? { box: drawing.box, page } : { on });
   const content = () => {
     const answer = read(`photos/${id}`);
     if (!answer.data) return waitingFor(answer);
@@ -84,11 +86,17 @@ function placingDialog({ face, photo: id, page, person }) {
         ),
       ),
       h("div.frame", stage(size, drawing?.stageProps, image, boxes, drawing?.outline())),
+      refused === JSON.stringify(target()) &&
+        checkbox("Replace the name that this face has", { name: "overwrite" }),
     ];
   };
-  const submit = async () => {
+  const submit = async ({ overwrite }) => {
     if (!drawing && on === null) throw new Error("Click a face, or draw a box.");
-    await edit("POST", `unplaced/${face}/place`, drawing ? { box: drawing.box, page } : { on });
+    const options = { ...target(), overwrite: Boolean(overwrite) };
+    await edit("POST", `unplaced/${face}/place`, options).catch((error) => {
+      if (error.remedy?.action === "overwrite") refused = JSON.stringify(target());
+      throw error;
+    });
     toast("Placed.");
   };
   ask({

@@ -16,7 +16,7 @@ import { VIEWER_PARAMS, address, current, recall, startRouting, without } from "
 import { searchView } from "./search.js";
 import { welcomeView } from "./setup.js";
 import { teachView } from "./teach.js";
-import { acceptPhotos, searchByPhoto, uploadOverlay } from "./uploads.js";
+import { acceptPhotos, searchByPhotos, uploadOverlay } from "./uploads.js";
 import { viewer } from "./viewer.js";
 
 const TABS = {
@@ -28,7 +28,7 @@ const TABS = {
 };
 
 // Each makes a view with `draw(params)`. It may have the `grid` of faces that the viewer steps
-// through, `details(face)` for the viewer, `takePhoto(file)` and `leave()`.
+// through, `details(face)` for the viewer, `takePhotos(files)` and `leave()`.
 const VIEWS = new Map([
   ["search", ["search", searchView]],
   ["people", ["people", peopleView]],
@@ -90,7 +90,7 @@ function page() {
   return parts;
 }
 
-acceptPhotos(async (file) => shown.tab && (shown.view.takePhoto ?? searchByPhoto)(file));
+acceptPhotos(async (files) => shown.tab && (shown.view.takePhotos ?? searchByPhotos)(files));
 startRouting();
 mount(page, (error) => toast(error.message, "bad"));
 poll();

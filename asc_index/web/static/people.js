@@ -1,6 +1,6 @@
 // The People view: everyone, named or only grouped.
 
-import { activity, edit, isRunning, paged, read } from "./api.js";
+import { activity, edit, isGone, isRunning, paged, read } from "./api.js";
 import {
   button,
   cropImage,
@@ -22,6 +22,7 @@ import { address, go, setParams } from "./route.js";
 import { Selection } from "./selection.js";
 import { countOf, number, personLabel } from "./words.js";
 
+const TICKS_FOLLOWED = 100;
 const KINDS = { "": "All", true: "Named", false: "Unnamed", hidden: "Hidden" };
 const LISTS = {
   people: "Everyone",
@@ -147,6 +148,9 @@ export function peopleView() {
     draw(params) {
       const list = paged("people", Object.fromEntries(params), "people");
       const areHidden = params.has("hidden");
+      // Someone who is ticked may have been merged or forgotten elsewhere.
+      for (const id of [...selection.keys].slice(0, TICKS_FOLLOWED))
+        if (isGone(read(`people/${id}`))) selection.keys.delete(id);
       const choose = (kind) =>
         setParams(kind === "hidden" ? { named: "", hidden: true } : { named: kind, hidden: "" });
       const filter = textField("containing", "Find a name", {

@@ -1,6 +1,6 @@
 // A search as the address holds it, and as the server holds it.
 
-import { MATCH_CHANCE, activity, call, get, isGone, paged, read } from "./api.js";
+import { MATCH_CHANCE, activity, call, get, isGone, paged, read, serverStamp } from "./api.js";
 import { toast } from "./dialogs.js";
 import { redraw } from "./dom.js";
 import { amend, inPlace } from "./route.js";
@@ -62,6 +62,7 @@ export function searchOptions(params) {
     same_person: params.has("same"),
     exact: params.has("exact"),
     without_person: params.getAll("apart").map(Number),
+    not_photo: params.getAll("skip"),
     only: params.has("only") && hasSubject(params),
     each_face: params.has("each") && !params.has("best"),
     min_chance: leastChance(params),
@@ -76,6 +77,23 @@ export function refine(list, face) {
     params.append(list, face);
   };
   amend(edit, { state: list === "not" ? { scroll: scrollY } : {} });
+}
+
+/** Take out of the address what nothing on the page would show any more. Says if it did. */
+export function dropHidden(params) {
+  const [heir] = hasSubject(params) ? [] : params.getAll("and");
+  const examples = params.getAll("face").length + params.getAll("upload").length;
+  const isHidden = { not: !examples, same: examples < 2, only: !hasSubject(params) };
+  const hidden = Object.keys(isHidden).filter((name) => isHidden[name] && params.has(name));
+  const edit = (edited) => {
+    // The second person of the photo takes the place of the first.
+    if (heir) edited.delete("and", heir);
+    for (const pair of new URLSearchParams(heir)) edited.has(...pair) || edited.append(...pair);
+    for (const name of hidden) edited.delete(name);
+  };
+  if (!heir && !hidden.length) return false;
+  amend(edit, inPlace());
+  return true;
 }
 
 /** Words for a part of the address that is no longer in the index; else nothing. */
@@ -107,6 +125,7 @@ export class HeldSearch {
   #options = null;
   #error = null;
   #run = null;
+  #stamp = null;
 
   /** The hits as a grid's list. `options()` is asked when `name` is new. */
   list(name, options) {
@@ -114,6 +133,7 @@ export class HeldSearch {
       [this.#name, this.#options] = [name, options];
       this.again();
     }
+    if (this.#error && this.#stamp !== serverStamp()) this.again(); // its cause may be gone
     if (this.id === null) return { trouble: { error: this.#error, retry: () => this.again() } };
     const list = paged(`searches/${this.id}`, {}, "hits");
     const hasFirstFaces = list.total === 0 && list.head.faces < activity.faces;
@@ -124,6 +144,7 @@ export class HeldSearch {
   async again() {
     this.release();
     const run = (this.#run = {});
+    this.#stamp = serverStamp();
     [this.id, this.progress, this.#error] = [null, null, null];
     try {
       let held = await call("POST", "searches", this.#options());

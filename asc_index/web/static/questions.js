@@ -1,8 +1,8 @@
 // "Is this the same person?", the most useful question first. Y, N and S answer by keyboard.
 
-import { edit, read } from "./api.js";
-import { button, cropImage, emptyState, muted, waitingFor } from "./controls.js";
-import { isAsking } from "./dialogs.js";
+import { activity, edit, read } from "./api.js";
+import { button, cropImage, emptyState, muted, radio, waitingFor } from "./controls.js";
+import { ask, isAsking } from "./dialogs.js";
 import { h, redraw } from "./dom.js";
 import { pressShortcut } from "./grid.js";
 import { groupDialog, peopleFrame } from "./people.js";
@@ -16,7 +16,8 @@ const keyOf = ({ person, other, face }) => `${person.person} ${other?.person ?? 
 
 addEventListener("keydown", (event) => {
   const isTaken = event.ctrlKey || event.metaKey || isAsking() || event.target.closest("dialog");
-  if (!isTaken) pressShortcut(event, document.querySelector(".answers"));
+  const isUndoing = document.querySelector(".undo[aria-busy]");
+  if (!isTaken && !isUndoing) pressShortcut(event, document.querySelector(".answers"));
 });
 
 const span = (years) => years && [...new Set(years)].join(" to ");
@@ -48,29 +49,47 @@ function side(person, face, years) {
   );
 }
 
+function askWhichName({ person, other }, merge) {
+  const choice = (each, at) => radio("kept", each.person, each.name, at === 0);
+  ask({
+    title: "Which name stays?",
+    text: "They become one person, and the other name goes.",
+    content: () => h("div.stack", [person, other].map(choice)),
+    label: "Merge",
+    submit: ({ kept }) => (Number(kept) === person.person ? merge(person, other) : merge(other, person)),
+  });
+}
+
 export function questionsView() {
   const skipped = new Set();
   let shownKey = null;
   let answered = null; // the list from which an answer was given: it is out of date
+  const settled = []; // the keys of the answered questions, which an undo brings back
+  let undone; // the undone edit that the list was fetched after
 
   function card(question, data) {
     const { person, other, face } = question;
-    const answer = (same) => async () => {
+    const answer = async (same, first = person, second = other) => {
       answered = data;
+      settled.push(keyOf(question));
       redraw();
-      const about = other ? { other: other.person } : { face };
-      await edit("POST", "people/answer", { person: person.person, same, ...about }).catch(
+      const about = second ? { other: second.person } : { face };
+      await edit("POST", "people/answer", { person: first.person, same, ...about }).catch(
         (error) => {
           answered = null;
           throw error;
         },
       );
     };
+    const yes = () =>
+      person.name && other?.name
+        ? askWhichName(question, (...pair) => answer(true, ...pair))
+        : answer(true);
     const key = (label, letter, onclick, props) =>
       button([label, h("kbd", letter)], onclick, {
         "aria-label": label,
         "aria-keyshortcuts": letter,
-        disabled: answered === data,
+        disabled: answered === data || undone !== activity.undone?.edit,
         ...props,
       });
     return h(
@@ -85,8 +104,8 @@ export function questionsView() {
       ),
       h(
         "div.row.answers",
-        key("Yes", "Y", answer(true), { class: "primary" }),
-        key("No", "N", answer(false)),
+        key("Yes", "Y", yes, { class: "primary" }),
+        key("No", "N", () => answer(false)),
         key("Skip", "S", () => skipped.add(shownKey), { class: "quiet" }),
       ),
     );
@@ -99,6 +118,9 @@ export function questionsView() {
       });
       if (!answer.data) return peopleFrame("questions", "", waitingFor(answer));
       const open = answer.data.questions.filter((each) => !skipped.has(keyOf(each)));
+      if (!answer.request) undone = activity.undone?.edit;
+      const isBack = answered !== answer.data && open.some((each) => keyOf(each) === settled.at(-1));
+      if (isBack) shownKey = settled.pop();
       // A question stays until it is settled, though a more useful one may have come up.
       const question = open.find((each) => keyOf(each) === shownKey) ?? open[0];
       shownKey = question && keyOf(question);

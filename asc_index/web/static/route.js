@@ -46,6 +46,13 @@ export function setParams(values, options) {
 
 export const inPlace = () => ({ replace: true, state: { ...history.state, scroll: scrollY } });
 export const savedScroll = () => history.state?.scroll;
+export const savedCursor = () => history.state?.cursor;
+
+/** So that a reload finds the open photo in its list again. */
+export function rememberCursor(cursor) {
+  if (String(cursor) !== String(savedCursor()))
+    history.replaceState({ ...history.state, cursor }, "");
+}
 
 export const isViewing = () => VIEWER_PARAMS.some((name) => current().params.has(name));
 

@@ -9,6 +9,7 @@ import {
   form,
   icon,
   iconButton,
+  muted,
   nameField,
   segments,
   smallButton,
@@ -19,7 +20,7 @@ import { FACE_COUNTS, attributeControls, chip, removing, usableAttributes } from
 import { companions, hasExample, hasSubject, isByName } from "./query.js";
 import { amend, openFace, setParams } from "./route.js";
 import { chooseFolder, wordsOffer } from "./setup.js";
-import { chooseFace, pickPhoto, searchByPhoto, uploaded } from "./uploads.js";
+import { chooseFace, pickPhotos, searchByPhotos, uploaded } from "./uploads.js";
 import { attributeLabel, personLabel } from "./words.js";
 
 const SWITCHES = {
@@ -44,7 +45,7 @@ function portrait([name, value]) {
   if (name === "upload") {
     const found = uploaded(value);
     const image = found ? h("img", { src: found.face.crop, alt: "" }) : icon("photo");
-    return { image, label: "Your photo", open: () => found && chooseFace(found, "instead") };
+    return { image, label: "Your photo", open: () => found && chooseFace(found, { replacing: value }) };
   }
   if (name !== "who") {
     return { image: cropImage(Number(value)), label: "A face", open: () => openFace(value) };
@@ -137,8 +138,25 @@ function nameForm(label, submit, ...buttons) {
   return form(submit, nameField(label, { placeholder: label, oninput }), buttons);
 }
 
+function someoneElse(params) {
+  const last = params.getAll("not").at(-1);
+  const leaveOut = async () => {
+    const { photo } = await get(`faces/${Number(last)}`);
+    amend((edited) => {
+      edited.delete("not", last);
+      edited.append("skip", photo);
+    });
+  };
+  return [
+    h("h3", "Someone else"),
+    h("ul.thumbs.negative", examples(params, ["not"])),
+    muted("Faces like these are no matches either. Is the last one the right person after all?"),
+    smallButton("Leave out only that photo", leaveOut),
+  ];
+}
+
 function whoSections(params) {
-  const picking = (role) => () => pickPhoto((file) => searchByPhoto(file, role));
+  const picking = (role) => () => pickPhotos((files) => searchByPhotos(files, role));
   const dropLabel = hasExample(params)
     ? "Search by another photo"
     : "Drop, paste or choose a photo";
@@ -156,10 +174,7 @@ function whoSections(params) {
         examples(params, ["who", "upload", "face"]),
         hasExample(params) && h("li.further", further),
       ),
-      params.has("not") && [
-        h("h3", "Not these"),
-        h("ul.thumbs.negative", examples(params, ["not"])),
-      ],
+      params.has("not") && someoneElse(params),
       hasExample(params) && drop,
       h("ul.stack", companions(params).map(companionCard)),
       nameForm("Together with…", addName, second),

@@ -32,6 +32,7 @@ import {
   MODES,
   PEOPLE,
   attributeIn,
+  dropHidden,
   dropVanished,
   hasExample,
   hasWords,
@@ -40,6 +41,7 @@ import {
   refine,
   searchOptions,
 } from "./query.js";
+import { remedyFor } from "./remedies.js";
 import { go, inPlace, openHit, remember, setParams, without } from "./route.js";
 import { moveWords, searchPanel } from "./search-panel.js";
 import { whySection } from "./why.js";
@@ -72,17 +74,20 @@ function hitTile(params, hit) {
   const whole =
     (params.has("whole") || !isFace) &&
     h("img.whole", { key: src, src, alt: "", loading: "lazy", onerror });
+  const year = !date && hit.taken && h("span.badge.year", hit.taken.slice(0, 4));
+  const refining = (symbol, text, list, key) =>
+    iconButton(symbol, text, () => refine(list, hit.face), { "aria-keyshortcuts": key });
   const open = { "aria-label": name, onclick: () => openHit(hit) };
   return tile(
-    h("button.crop", open, whole, cropImage(hit.face), badge),
+    h("button.crop", open, whole, cropImage(hit.face), badge, year),
     date || (hit.person ?? label),
     !date && h("span.doubt", doubtOf(hit)),
     isFace &&
-      iconButton("plus", "More like this", () => refine("face", hit.face), {
-        "aria-keyshortcuts": "M",
-      }),
-    hasExample(params) &&
-      iconButton("minus", "Not this", () => refine("not", hit.face), { "aria-keyshortcuts": "N" }),
+      h(
+        "span.refine",
+        refining("plus", "More like this", "face", "M"),
+        hasExample(params) && refining("minus", "Someone else", "not", "N"),
+      ),
   );
 }
 
@@ -139,13 +144,6 @@ function nothingFound() {
       );
 }
 
-const differentPeople = () =>
-  emptyState(
-    "These look like different people",
-    "Remove one of the examples. To find two people in one photo, use “Together with”.",
-    button("They are one person", () => setParams({ same: "1" }, { replace: true })),
-  );
-
 function downloadDialog(id, { matches, total }) {
   const content = () => [
     h(
@@ -153,7 +151,7 @@ function downloadDialog(id, { matches, total }) {
       radio("format", "zip", "The photos, as a zip", true),
       radio("format", "csv", "A table of the hits, as CSV"),
     ),
-    total > matches && matches > 0
+    total > matches
       ? h(
           "div.stack",
           radio("top", matches, `The ${countOf(matches, "match", "matches")}`, true),
@@ -192,7 +190,7 @@ function savingDialog(phrase) {
   const content = () => field("Its name", textField("name", "Its name", { required: true, value }));
   const text = `“${phrase}” becomes a filter for the faces that are searchable in words. Marks refine it.`;
   const submit = async ({ name }) => {
-    const saved = await edit("POST", "attributes", { name, text: phrase });
+    const saved = await edit("POST", "attributes", { name, text: phrase, new: true });
     go("attribute", { name: saved.name });
   };
   ask({ title: "Save as an attribute", text, content, label: "Save", submit });
@@ -229,7 +227,7 @@ function actions(params, search, list) {
     hasExample(params) && held?.matches > 0 && button("Name these…", () => namingDialog(list)),
     held && phrase && button("Save as an attribute…", () => savingDialog(phrase)),
     held?.matches > 1 && button("Pick the best…", () => bestDialog(params)),
-    held?.total > 0 && button("Download…", () => downloadDialog(search.id, held)),
+    held?.matches > 0 && button("Download…", () => downloadDialog(search.id, held)),
   ];
 }
 
@@ -253,9 +251,10 @@ export function searchView() {
 
   function results() {
     const asked = without(params, ["whole"]);
-    const list = dropVanished(params)
-      ? { trouble: {} }
-      : search.list(asked.toString(), () => searchOptions(asked));
+    const list =
+      dropVanished(params) || dropHidden(params)
+        ? { trouble: {} }
+        : search.list(asked.toString(), () => searchOptions(asked));
     const held = list.head;
     const { progress } = search;
     const describing =
@@ -271,19 +270,18 @@ export function searchView() {
       ),
       h("div.row.filters", activeFilters(params), displayControls(params)),
       held && histogram(held),
-      list.trouble.error?.kind === "DifferentPeopleError"
-        ? differentPeople()
-        : grid.draw({
-            name: search.id,
-            list,
-            cell: (hit) => hitTile(params, hit),
-            empty: nothingFound,
-            shape: params.has("whole") || isAboutPhotos(params) ? "photo" : "face",
-            split: held?.matches,
-            divider: held?.matches
-              ? "The matches end here. These are only the nearest others."
-              : "No match. These are only the nearest.",
-          }),
+      remedyFor(list.trouble.error) ??
+        grid.draw({
+          name: search.id,
+          list,
+          cell: (hit) => hitTile(params, hit),
+          empty: nothingFound,
+          shape: params.has("whole") || isAboutPhotos(params) ? "photo" : "face",
+          split: held?.matches,
+          divider: held?.matches
+            ? "The matches end here. These are only the nearest others."
+            : "No match. These are only the nearest.",
+        }),
       held && rerunButton(params, search, held),
     );
   }

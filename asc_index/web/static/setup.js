@@ -1,6 +1,6 @@
 // What a first run needs, with no terminal: the models, and a folder of photos.
 
-import { activity, isRunning, read } from "./api.js";
+import { activity, edit, isRunning, read } from "./api.js";
 import {
   button,
   checkbox,
@@ -88,7 +88,7 @@ export function addFolder() {
   chooseFolder("Add a folder of photos", "Add this folder", add, { extra });
 }
 
-function downloadButton({ name, bytes_left }, props) {
+export function downloadButton({ name, bytes_left }, props) {
   const fetch = () =>
     startJob("models/fetch", name === "words" ? { words: true } : { preset: name });
   return button(`Download ${megabytes(bytes_left)}`, fetch, {
@@ -135,6 +135,9 @@ export function modelRows(preset) {
   );
 }
 
+const openIndex = () =>
+  chooseFolder("Open an index", "Open this index", (index) => edit("POST", "open", { index }));
+
 export const welcomeView = () => ({
   draw() {
     const models = readModels().data;
@@ -165,7 +168,7 @@ export const welcomeView = () => ({
           notice(
             "You can start without the download, but many faces will be missed. The library can move to the better models later.",
           ),
-        h("div.row", choose),
+        h("div.row", choose, button("Open an index that I have…", openIndex, { class: "quiet" })),
       ),
     );
   },

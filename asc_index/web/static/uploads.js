@@ -46,23 +46,29 @@ function keep(photo) {
 
 /**
  * The face takes the place of the person searched for, with all that refined them ("instead"), is
- * another example of them ("too"), or is a second person in the photo ("together").
+ * another example of them ("too"), is a second person in the photo ("together"), or is `replacing`
+ * one example.
  */
 function searchBy(value, role) {
   const { view, params } = current();
-  const stale = role === "instead" ? ["face", "not", "upload", "who", "same"] : [];
+  const stale = role === "instead" ? ["face", "not", "upload", "who", "same", "skip"] : [];
   const query = without(view === "search" ? params : [], [...stale, ...VIEWER_PARAMS]);
   if (role === "together") query.append("and", `upload=${value}`);
-  else query.append("upload", value);
+  else {
+    if (role.replacing) query.delete("upload", role.replacing);
+    if (!query.has("upload", value)) query.append("upload", value);
+  }
   go("search", query);
 }
 
-export function chooseFace({ key, photo }, role) {
+/** Settles with whether a face was chosen. */
+export async function chooseFace({ key, photo }, role) {
+  let chosen = null;
   const content = (close) => {
     const choice = (at, props) => {
       const onclick = () => {
+        chosen = `${key}.${at}`;
         close();
-        searchBy(`${key}.${at}`, role);
       };
       return { "aria-label": `Face ${at + 1}`, onclick, ...props };
     };
@@ -77,7 +83,9 @@ export function chooseFace({ key, photo }, role) {
       h("div.row.end", button("Cancel", close)),
     ];
   };
-  openDialog("Which face do you mean?", content, "wide");
+  await openDialog("Which face do you mean?", content, "wide");
+  if (chosen) searchBy(chosen, role);
+  return chosen !== null;
 }
 
 export function formWith(file) {
@@ -89,19 +97,28 @@ export function formWith(file) {
   return body;
 }
 
-export async function searchByPhoto(file, role = "instead") {
+async function searchByPhoto(file, role) {
   const body = formWith(file);
   isReading = true;
   redraw();
   const photo = await call("POST", "describe", body).finally(() => (isReading = false));
   const key = keep(photo);
-  if (photo.faces.length === 1) searchBy(`${key}.0`, role);
-  else chooseFace({ key, photo }, role);
+  if (photo.faces.length > 1) return chooseFace({ key, photo }, role);
+  searchBy(`${key}.0`, role);
+  return true;
 }
 
-export function pickPhoto(take) {
-  const picker = Object.assign(document.createElement("input"), { type: "file" });
-  picker.onchange = () => attempt(take(picker.files[0]));
+/** Several photos are examples of one person. One that is of no use does not stop the others. */
+export async function searchByPhotos(files, role = "instead") {
+  for (const file of files) {
+    const isTaken = await searchByPhoto(file, role).catch(({ message }) => toast(message, "bad"));
+    if (isTaken && role === "instead") role = "too";
+  }
+}
+
+export function pickPhotos(take) {
+  const picker = Object.assign(document.createElement("input"), { type: "file", multiple: true });
+  picker.onchange = () => attempt(take([...picker.files]));
   picker.click();
 }
 
@@ -109,7 +126,7 @@ export const uploadOverlay = () =>
   (isDropping && h("div.overlay", "Drop the photo")) ||
   (isReading && h("div.overlay.reading", "Looking for faces…"));
 
-/** Take a photo that is dropped or pasted anywhere on the page. */
+/** Take the photos that are dropped or pasted anywhere on the page. */
 export function acceptPhotos(take) {
   const highlight = (isOn) => {
     if (isDropping !== isOn) redraw();
@@ -127,14 +144,14 @@ export function acceptPhotos(take) {
     highlight(false);
     if (isText(event)) return;
     event.preventDefault();
-    const [file] = event.dataTransfer.files;
-    if (file) attempt(take(file));
+    const files = [...event.dataTransfer.files];
+    if (files.length) attempt(take(files));
     else toast("That is a link, not a file. Save or copy the picture first.", "bad");
   });
   addEventListener("paste", (event) => {
-    const [file] = event.clipboardData.files;
+    const files = [...event.clipboardData.files];
     // Office programs copy text together with a picture of it.
     const isTyping = event.target.matches?.("input") && event.clipboardData.getData("text/plain");
-    if (file && !isTyping) attempt(take(file));
+    if (files.length && !isTyping) attempt(take(files));
   });
 }

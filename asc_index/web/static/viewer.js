@@ -131,6 +131,7 @@ export function viewer(params, view) {
   const page = face?.page ?? (photo && (pagesOf(photo)[0] ?? 0));
   if (photo && looking.at !== `${id} ${page}`) looking = { at: `${id} ${page}`, page };
   looking.wasOpen = true;
+  grid?.rememberPlace();
   const arrow = (name, label, direction, neighbour) =>
     iconButton(name, label, () => step(direction), { "aria-disabled": !neighbour });
   const absent = () =>

@@ -4,9 +4,9 @@ import pytest
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
-_GIVE = """([bytes, kind]) => {
+_GIVE = """([files, kind]) => {
   const transfer = new DataTransfer();
-  transfer.items.add(new File([new Uint8Array(bytes)], "given.jpg"));
+  for (const bytes of files) transfer.items.add(new File([new Uint8Array(bytes)], "given.jpg"));
   const event = new Event(kind, {bubbles: true});
   event[kind === "paste" ? "clipboardData" : "dataTransfer"] = transfer;
   document.body.dispatchEvent(event);
@@ -14,7 +14,9 @@ _GIVE = """([bytes, kind]) => {
 
 
 def give(page, data, kind="drop"):
-    page.evaluate(_GIVE, [list(data), kind])
+    """One file's bytes, or a list of several."""
+    files = data if isinstance(data, list) else [data]
+    page.evaluate(_GIVE, [list(map(list, files)), kind])
 
 
 def button(scope, name):

@@ -155,7 +155,8 @@ def test_a_slow_click_on_stop_outlasts_the_progress_beneath_it(page, server):
     assert job.status.state == "stopped"
 
 
-def test_a_name_that_lost_its_face_is_placed(page, running, collection, tmp_path):
+@pytest.mark.parametrize("rival", [None, "Eileen"])
+def test_a_name_that_lost_its_face_is_placed(page, running, collection, tmp_path, rival):
     photo = tmp_path / "photos" / "edited.png"
     photo.parent.mkdir()
     Image.open(collection.photos / "hopper.jpg").save(photo)
@@ -164,11 +165,18 @@ def test_a_name_that_lost_its_face_is_placed(page, running, collection, tmp_path
         index.people.name_faces([index.file_status(photo).faces[0].face], "Grace")
         shutil.copy(collection.markup, photo)
         index.add(workers=1)
+        if rival:
+            index.people.name_photo(photo, rival)
     with running(tmp_path / "faces.asc") as server:
         page.goto(f"{server.address}#/unplaced")
         press(page.locator(".rows li", has_text="Grace"), "Place…")
         press(page, "Face 1")
         press(page, "Place")
+        if rival:
+            expect(page.get_by_role("alert")).to_have_text("That face is confirmed as Eileen.")
+            assert server.index.file_status(photo).faces[0].person == rival
+            page.get_by_label("Replace the name").check()
+            press(page, "Place")
         expect(page.locator(".empty")).to_contain_text("No unplaced faces")
         assert server.index.file_status(photo).faces[0].person == "Grace"
 

@@ -38,7 +38,7 @@ def test_search_refine_name_restart_and_find_by_name(page, running, own_index, c
         assert server.token not in page.url
 
         stranger = plain[2].face
-        press(tile_of(page, stranger), "Not this")
+        press(tile_of(page, stranger), "Someone else")
         expect(tile_of(page, stranger)).to_have_count(0)
         press(tile_of(page, grace), "More like this")
         press(page, "smiling")
@@ -173,7 +173,7 @@ def test_another_face_of_the_photo_starts_afresh(page, reader, collection):
 
 def test_a_double_click_rejects_one_face(page, reader, collection):
     page.goto(f"{reader.address}#/search?face={faces_of(reader, collection, 0)[0]}")
-    box = button(page.locator(".tile").nth(1), "Not this").bounding_box()
+    box = button(page.locator(".tile").nth(1), "Someone else").bounding_box()
     page.mouse.move(box["x"] + 9, box["y"] + 9)
     for count in (1, 2):
         page.mouse.down(click_count=count)
