@@ -42,9 +42,8 @@ def fold_models(options):
     faces = pickle.loads(saved.read_bytes())
     for fold in range(FOLDS):
         if not (folder := options.work / f"models-{options.preset}-{fold}").exists():
-            kept = faces.lives.people % FOLDS != fold
-            parts = {name: getattr(faces, name)[kept] for name in ("lives", "ages", "youth")}
-            kinship = learn_kinship(replace(faces, **parts), pipeline.ranker.calibration)
+            lives = faces.lives[faces.lives.people % FOLDS != fold]
+            kinship = learn_kinship(replace(faces, lives=lives), pipeline.ranker.calibration)
             write_kinship(pipeline, kinship, folder)
             for file in pipeline.fetched_files:
                 shutil.copy(file.locate(options.models), folder)
@@ -71,15 +70,17 @@ def ages(options):
 
 
 def dates(options):
-    """The same with made-up birth years. A fifth of the photos have a scanner's date."""
-    rng, top = np.random.default_rng(0), options.work / "dated"
-    for person in sorted((options.data / "ages").iterdir()):
-        born, paths = rng.integers(1930, 1956), sorted(person.iterdir())
-        (top / person.name).mkdir(parents=True, exist_ok=True)
-        for path in paths:
-            year = 2025 if rng.random() < 0.2 else born + int(path.stem[4:6])
-            shutil.copy(path, top / person.name / f"{year}-06-01 {path.name}")
-    by_folds(options, top)
+    """The same with made-up birth years: first true dates, then a scanner's on a fifth."""
+    for wrong in (0, 0.2):
+        rng, top = np.random.default_rng(0), options.work / f"dated-{wrong}"
+        for person in sorted((options.data / "ages").iterdir()):
+            born, paths = rng.integers(1930, 1956), sorted(person.iterdir())
+            (top / person.name).mkdir(parents=True, exist_ok=True)
+            for path in paths:
+                year = 2025 if rng.random() < wrong else born + int(path.stem[4:6])
+                shutil.copy(path, top / person.name / f"{year}-06-01 {path.name}")
+        print(f"{wrong:.0%} of the dates are wrong")
+        by_folds(options, top)
 
 
 def names(options):

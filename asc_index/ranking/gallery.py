@@ -10,7 +10,6 @@ from asc_index.engine import tie_order
 from asc_index.ranking.calibration import SAMPLE, Sample
 
 UNNAMED = 0
-YOUTH = ("baby", "child")  # the attributes that say how old a face can be
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,13 +21,13 @@ class Facts:
     pictures: np.ndarray  # equal for faces that are seen together; negative if there is none
     people: np.ndarray  # a positive number for the person that the user confirmed, or UNNAMED
     years: np.ndarray  # when the photo was taken, with its fraction; NaN if unknown
-    youth: np.ndarray  # (n, 2): the probabilities of YOUTH
+    oldest: np.ndarray  # the greatest age that a child can have; infinite for anyone else
 
     @classmethod
     def of(cls, vectors: np.ndarray) -> "Facts":
         """Of faces from nowhere."""
         count = len(vectors)
-        unknown = np.full(count, np.nan), np.zeros((count, len(YOUTH)), np.float32)
+        unknown = np.full(count, np.nan), np.full(count, np.inf)
         none = np.full(count, -1)
         return cls(none, vectors, none, np.full(count, UNNAMED), *unknown)
 

@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from asc_index.attributes.logistic import logit
 from asc_index.modelstore.archive import ModelArrays
 from asc_index.modelstore.arrays import numbers
 from asc_index.ranking.calibration import Calibration, size_logit
@@ -25,7 +24,7 @@ SURE = 12.0  # the logit of what is known
 SHARPNESS = 12  # of a soft maximum over cosines
 LARGEST_TRAINED = 4000  # faces in an index
 _PEOPLES_COSINE = 3  # its row among a pair's terms
-_WRONG_DATES = 0.05  # the share of photos whose date is a scanner's, or a clock's that was not set
+_UNBORN = -1.0  # little, as scans and unset clocks give many photos a wrong date
 # With no networks, this is added to the logit of two faces that each have many matches: many weak
 # pairs are strong evidence.
 _ALLOWANCE = 1.5
@@ -59,17 +58,15 @@ class Kinship:
     calibration: Calibration
     metric: np.ndarray  # (dim + 1, dim): damps what changes as a person ages; its last row is added
     start: np.ndarray  # a pair's first logit, from its cosine, its penalties, the size, and 1
-    ageing: np.ndarray  # the logit that a face is some years old, from their log, YOUTH, and 1
     rounds: Sequence[Network] = ()
     hits: Network | None = None  # for faces outside a query's neighbourhood
-    caution: float = 0.0  # taken off each final logit, to keep false matches rare
 
     @classmethod
     def untrained(cls, calibration: Calibration, likeness: float = 0.0) -> "Kinship":
         """Pairs as the calibration judges them, in a collection with that `collection_offset`."""
         slope, constant = calibration.pair[0], calibration.cosine_at(0.5, 0) * calibration.pair[0]
         start = np.array([slope, -slope, 1, -constant - size_logit(0) - likeness], np.float32)
-        return cls(calibration, np.empty(0), start, np.array([0, 0, 0, SURE]))
+        return cls(calibration, np.empty(0), start)
 
     def view(self, vectors: np.ndarray) -> np.ndarray:
         """Vectors of length 1, in which a person changes less through life."""
@@ -85,20 +82,6 @@ class Kinship:
         slope, by_penalty, by_size, constant = self.start.tolist()
         rest = by_penalty * one.penalties + (by_size * size_logit(size) + constant)
         return slope * cosines + rest[:, np.newaxis] + by_penalty * other.penalties
-
-    def date_logits(self, one: Facts, other: Facts) -> np.ndarray:
-        """What each pair loses if one photo was taken before the other's face can have been born.
-
-        Nothing is made of an age that changed too fast, since that is how scans are dated.
-        """
-        if np.isnan(one.years).all() or np.isnan(other.years).all():
-            return np.zeros((len(one), len(other)), np.float32)
-        by_years, *by_youth, constant = self.ageing.tolist()
-        ours, theirs = (logit(each.youth) @ by_youth + constant for each in (one, other))
-        gaps = np.nan_to_num(one.years[:, np.newaxis] - other.years).astype(np.float32)
-        later = np.where(gaps > 0, ours[:, np.newaxis], theirs).astype(np.float32)
-        old_enough = chances_of(later + by_years * np.log(np.abs(gaps) + 0.01))
-        return np.log(_WRONG_DATES + (1 - _WRONG_DATES) * old_enough)
 
     def logits(
         self, faces: Seen, size: float, groups: np.ndarray | None = None, asked: int | None = None
@@ -130,7 +113,7 @@ class Kinship:
             linear = slope * (cosines - self.cosine_at(0, LARGEST_TRAINED)) + by_penalty * penalties
             no_stranger = np.maximum(logits, linear) - np.log(size / LARGEST_TRAINED - 1)
             logits = -np.logaddexp(-logits, -no_stranger)
-        return logits - self.caution
+        return logits
 
     def chances(self, faces: Facts, size: float, groups: np.ndarray | None = None) -> np.ndarray:
         """As `logits`, for faces among which are copies and bursts. Those count once."""
@@ -157,19 +140,17 @@ class Kinship:
             calibration,
             numbers(arrays, "metric", dim + 1, dim),
             numbers(arrays, "start", 4),
-            numbers(arrays, "ageing", 4),
             [network(f"round{number}", PAIR_TERMS) for number in range(ROUNDS)],
             network("hits", HIT_TERMS),
-            float(numbers(arrays, "caution", 1)[0]),
         )
 
     def to_arrays(self) -> dict[str, ArrayLike]:
         assert self.hits is not None
-        arrays: dict[str, ArrayLike] = {"start": self.start, "ageing": self.ageing}
+        arrays: dict[str, ArrayLike] = {"start": self.start}
         networks = {f"round{number}": each for number, each in enumerate(self.rounds)}
         for name, network in (networks | {"hits": self.hits}).items():
             arrays |= {f"{name}_{part}": array for part, array in network._asdict().items()}
-        return arrays | {"metric": self.metric.astype(np.float16), "caution": [self.caution]}
+        return arrays | {"metric": self.metric.astype(np.float16)}
 
 
 class Pairs:
@@ -191,7 +172,6 @@ class Pairs:
         # Albums' pages and mirrors show that these pictures may hold one person many times.
         likest = (self.beside * (self.beside * self.cosines).max(axis=1)).max(axis=1)
         self._repeats = likest.sum() / max(np.count_nonzero(self.beside.any(axis=1)), 1)
-        self._dates = kinship.date_logits(faces.facts, faces.facts)
         people = faces.facts.people
         is_named = people != UNNAMED
         self._is_apart = (people[:, np.newaxis] != people) & is_named[:, np.newaxis] & is_named
@@ -202,7 +182,7 @@ class Pairs:
     def first_logits(self) -> np.ndarray:
         faces = self._faces
         alone = self._kinship.first_logits(self.cosines, faces, faces, self._size)
-        return self.settled(alone + self._dates)
+        return self.settled(alone + date_logits(faces.facts, faces.facts))
 
     def settled(self, logits: np.ndarray) -> np.ndarray:
         """With what is known in place of what is estimated."""
@@ -222,7 +202,7 @@ class Pairs:
         if size:
             penalties = self._faces.penalties[one] + self._faces.penalties[other]
             verdicts = self._kinship.final_logits(verdicts, terms[_PEOPLES_COSINE], penalties, size)
-        logits[one, other] = logits[other, one] = verdicts + self._dates[one, other]
+        logits[one, other] = logits[other, one] = verdicts
         return self.settled(logits)
 
     def terms(self, logits: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -286,6 +266,12 @@ class Pairs:
             np.minimum(there, back, out=terms[2 * row])
             np.maximum(there, back, out=terms[2 * row + 1])
         return terms
+
+
+def date_logits(one: Facts, other: Facts) -> np.ndarray:
+    """What each pair loses if one photo was taken before the other's child can have been born."""
+    gaps = one.years[:, np.newaxis] - other.years
+    return np.float32(_UNBORN) * ((gaps > one.oldest[:, np.newaxis]) | (-gaps > other.oldest))
 
 
 @lru_cache(maxsize=8)

@@ -9,7 +9,15 @@ import numpy as np
 from asc_index.engine import tie_order
 from asc_index.ranking.calibration import Calibration, size_logit
 from asc_index.ranking.gallery import UNNAMED, Facts, Gallery, originals, unit
-from asc_index.ranking.kinship import LARGEST_TRAINED, SHARPNESS, SURE, Kinship, Seen, chances_of
+from asc_index.ranking.kinship import (
+    LARGEST_TRAINED,
+    SHARPNESS,
+    SURE,
+    Kinship,
+    Seen,
+    chances_of,
+    date_logits,
+)
 
 NEIGHBOURS = 96
 _CLOSEST = 24  # are kept, however many faces the person has; and as many examples
@@ -118,7 +126,7 @@ class Neighbourhood:
         logits = self.logits[likest] + (hits - vectors[likest]) @ self.expanded
         if len(rows := np.flatnonzero(cosines.max(axis=1) <= self.kinship.calibration.copy)):
             seen = self.see_hits(hits[rows], lambda some: facts_of(rows[some]))
-            dates = self.kinship.date_logits(seen.facts, self.members.facts)
+            dates = date_logits(seen.facts, self.members.facts)
             shares = self._weights / self._weights.sum()
             terms, penalties = self.hit_terms(seen), seen.penalties + self.members.penalties[0]
             logits[rows] = self.kinship.final_logits(

@@ -1,6 +1,5 @@
 """Train kinship-PRESET.npz: how to tell relatives apart, and follow one person through life."""
 
-import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from asc_index.attributes.logistic import fit_logistic, logit
+from asc_index.attributes.logistic import fit_logistic
 from asc_index.descriptors.subspaces import person_means
 from asc_index.errors import InputError
 from asc_index.evaluation import read_dataset
@@ -20,7 +19,7 @@ from asc_index.pipeline.preset import kinship_file
 from asc_index.presets.projected import identity_stamp
 from asc_index.progress import Progress
 from asc_index.ranking.calibration import Calibration, size_logit
-from asc_index.ranking.gallery import YOUTH, Facts
+from asc_index.ranking.gallery import Facts
 from asc_index.ranking.kinship import (
     LARGEST_TRAINED,
     ROUNDS,
@@ -34,14 +33,13 @@ from asc_index.ranking.kinship import (
 from asc_index.ranking.neighbourhood import Neighbourhood
 from asc_index.ranking.vector import VectorRanker
 from asc_index.training.identity_faces import TrainingFaces, measure_albums, measure_faces
-from asc_index.training.kinship_trials import FAMILY, Trial, make_trials
+from asc_index.training.kinship_trials import Trial, make_trials
 from asc_index.training.sampling import list_photos, write_model
 
 _FEWEST = 5  # families, and people whose lives are shown
 _FOLDS = 5
 _SHRINKAGE = 1.0  # the identity's share in the metric, against the mean variance within a person
 _UNITS, _RIDGE = 32, 0.1
-_FAMILY_PRECISION = 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +49,6 @@ class KinshipFaces:
     usual: TrainingFaces  # as for the identity model
     families: TrainingFaces
     lives: TrainingFaces
-    ages: np.ndarray  # of each face of `lives`; NaN if its name does not say
-    youth: np.ndarray  # of each face of `lives`: see `Facts.youth`
 
 
 def train_kinship(
@@ -70,7 +66,7 @@ def train_kinship(
     """Write a preset's kinship model into `out`. It fits only the identity model that it saw.
 
     `photos`, `also` and `strangers` are as for `train_identity`. `families` has albums as
-    `evaluate` reads them. `ages` has a folder a person, with names such as `002A05` for age five.
+    `evaluate` reads them. `ages` has a folder a person, with photos through life.
     """
     pipeline = Pipeline(settings, gather_models(settings, models, missing_ok=True), models)
     if kinship_file(settings.preset) not in pipeline.preset.model_names:
@@ -103,21 +99,10 @@ def measure_kinship_faces(
     def vector(face: FoundFace) -> tuple[np.ndarray, float]:
         return pipeline.embedder.embed([face]).vectors[0], 1.0
 
-    def with_youth(face: FoundFace) -> tuple[np.ndarray, float]:
-        chances = pipeline.attribute_probabilities(face)
-        known = dict(zip(pipeline.attribute_names, np.nan_to_num(chances), strict=True))
-        return np.array([*vector(face)[0], *(known.get(name, 0) for name in YOUTH)], "f4"), 1.0
-
-    aged = measure_faces(pipeline, [lives], [], with_youth, progress)
-    aged = aged[aged.are_plain]
-    vectors, youth = np.hsplit(aged.features, [-len(YOUTH)])
-    told = (re.search(r"\dA(\d+)", lives.paths[photo].stem, re.I) for photo in aged.photos)
     return KinshipFaces(
         measure_faces(pipeline, datasets, unnamed, vector, progress),
         measure_albums(pipeline, albums, vector, progress),
-        replace(aged, features=vectors),
-        np.array([float(each[1]) if each else np.nan for each in told]),
-        youth,
+        (aged := measure_faces(pipeline, [lives], [], vector, progress))[aged.are_plain],
     )
 
 
@@ -126,11 +111,8 @@ def learn_kinship(given: KinshipFaces, calibration: Calibration) -> Kinship:
     faces = _joined([given.usual, given.families, given.lives])
     counts = [len(each.people) for each in (given.usual, given.families, given.lives)]
     is_family, is_life = (np.repeat([0, 1, 2], counts) == part for part in (1, 2))
-    kinship = replace(
-        Kinship.untrained(calibration),
-        metric=_metric(faces[is_family], faces[is_life]),
-        ageing=_ageing(given.ages, given.youth),
-    )
+    metric = _metric(faces[is_family], faces[is_life])
+    kinship = replace(Kinship.untrained(calibration), metric=metric)
     # The networks must see each face through a metric that has not learned from its person.
     folds = np.where(is_family, faces.sources, faces.people) % _FOLDS
     viewers = [
@@ -151,8 +133,7 @@ def learn_kinship(given: KinshipFaces, calibration: Calibration) -> Kinship:
     for _ in range(ROUNDS):
         network = _fit_network(*school.next_pairs(kinship))
         kinship = replace(kinship, rounds=[*kinship.rounds, network])
-    kinship = replace(kinship, hits=_fit_network(*school.outsiders(kinship)))
-    return replace(kinship, caution=school.caution(kinship))
+    return replace(kinship, hits=_fit_network(*school.outsiders(kinship)))
 
 
 class _School:
@@ -196,21 +177,6 @@ class _School:
             return terms.T, self._people[outsiders.ids] == self._people[trial.members.faces.ids[0]]
 
         return self._weighed(examples)
-
-    def caution(self, kinship: Kinship) -> float:
-        """What brings the precision of a family's matches up to its goal."""
-
-        def matches(trial: Trial) -> tuple[np.ndarray, np.ndarray]:
-            logits = self._settled(trial, kinship).logits
-            others = np.flatnonzero(np.abs(logits) < SURE - 1e-3)
-            others = others[others >= trial.members.examples]
-            return logits[others], self._are_same(trial, 0 * others, others)
-
-        usual = (each for each in self._trials if each.kind is FAMILY and not each.is_stranger)
-        logits, is_same = _stacked(map(matches, usual))
-        order = np.argsort(-logits)
-        precisions = np.cumsum(is_same[order]) / np.arange(1, len(order) + 1)
-        return float(max(logits[order[precisions >= _FAMILY_PRECISION]].min(initial=2), 0))
 
     def _weighed(
         self, examples: Callable[[Trial], tuple[np.ndarray, np.ndarray]]
@@ -270,15 +236,6 @@ def _metric(families: TrainingFaces, lives: TrainingFaces) -> np.ndarray:
     matrix = axes / np.sqrt(variances / variances.mean() + _SHRINKAGE) @ axes.T
     centre = (families.features.mean(axis=0) + lives.features.mean(axis=0)) / 4
     return np.vstack([matrix, -centre @ matrix]).astype(np.float32)
-
-
-def _ageing(ages: np.ndarray, youth: np.ndarray) -> np.ndarray:
-    """See `Kinship.ageing`. With no ages to learn from, dates say nothing."""
-    if not (is_told := ~np.isnan(ages)).any():
-        return np.array([0, 0, 0, SURE])
-    faces, years = (each.ravel() for each in np.meshgrid(np.flatnonzero(is_told), np.arange(1, 41)))
-    terms = np.column_stack([np.log(years), logit(youth[faces]), np.ones(len(faces))])
-    return fit_logistic(terms, ages[faces] + 1 >= years, ridge=1).astype(np.float32)
 
 
 def _fit_network(terms: np.ndarray, is_same: np.ndarray, weights: np.ndarray) -> Network:

@@ -12,9 +12,10 @@ from asc_index.ranking.gallery import ArrayGallery, Facts, unit
 from asc_index.ranking.kinship import Kinship
 from asc_index.ranking.neighbourhood import Members, gather_members
 from asc_index.training.identity_faces import TrainingFaces
-from asc_index.training.searches import Search, usual_searches
+from asc_index.training.searches import Search, searches_in, usual_searches
 
 _OUTSIDERS = 40  # of a search's nearest faces that are no members
+_SEARCHES_A_SET = 10
 
 
 class Kind(NamedTuple):
@@ -34,6 +35,7 @@ LIVES = Kind(1400, 0.3, 80, 2, 80, 0.7)
 PAGES = Kind(400, 0.3, 60, 1, 8, 0.2)  # of an album, which show one person many times
 LAMPS = Kind(1100, 0.5, 70, 10, 30, 0.8, (1, 3, 5))  # everyone in the same poor conditions
 SITTINGS = Kind(500, 0.4, 70, 6, 60, 0.6, (3, 6, 10))  # one visit each to one photographer
+PORTRAITS = Kind(2000, 0.5, 30, 1, 600, 0)  # of people who are no kin, with a photo or two each
 USUAL = Kind(0, 0.5, 40, 4, 0, 0)  # see `usual_searches`
 
 
@@ -59,6 +61,11 @@ def make_trials(
         yield _trial(USUAL, search, everyone[search.faces.qualities], draft, rng)
 
     plain = usual[faces.are_plain[usual]]
+    for _ in range(PORTRAITS.searches // _SEARCHES_A_SET):
+        some = replace(faces, qualities=everyone.ids)[_portraits(faces.people, plain, rng)]
+        for search in searches_in("", some, _SEARCHES_A_SET, rng):
+            yield _trial(PORTRAITS, search, everyone[search.faces.qualities], draft, rng)
+
     poor = faces.features[usual[faces.conditions[usual] > 0]]
     means, places = person_means(faces.features, faces.people * 2 + (faces.conditions > 0))
     differences = faces.features - means[places]
@@ -87,6 +94,15 @@ def make_trials(
                 is_confirmed = rng.random(len(both)) < rng.uniform(0.05, 0.6)
                 facts = replace(facts, people=(faces.people[both] + 1) * is_confirmed)
             yield _trial(kind, _search(kind, faces[both], len(own), rng), facts, draft, rng)
+
+
+def _portraits(people: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One face each of some people, and a second or third of a few."""
+    rows = rng.permutation(rows)
+    chosen = rng.permutation(np.unique(people[rows]))[: round(PORTRAITS.people ** rng.uniform(0.5))]
+    most = 1 + rng.binomial(2, rng.uniform(0.1, 0.8), len(chosen))
+    pairs = zip(chosen, most, strict=True)
+    return np.concatenate([rows[people[rows] == person][:count] for person, count in pairs])
 
 
 def _household(

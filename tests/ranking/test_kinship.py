@@ -106,18 +106,17 @@ def test_confirmed_names_keep_look_alikes_apart_and_hold_one_person_together(noi
     assert max(named[[1, 3]]) < 0.01 and named[12] > 0.99
 
 
-def test_nobody_is_in_a_photo_from_before_they_were_born(noise):
+def test_a_child_is_less_likely_in_a_photo_from_before_its_birth(noise):
     one, other = noise(2)
-    babies = np.vstack([one, 0.55 * one + 0.83 * other, noise(40)])
+    pair = np.vstack([one, 0.55 * one + 0.83 * other, noise(40)])
 
-    def chance(years, youth):
+    def chance(years, oldest):
         dated = np.r_[years, np.full(40, np.nan)]
-        return search(facts(babies, years=dated, youth=np.full((42, 2), youth)))[1]
+        return search(facts(pair, years=dated, oldest=np.full(42, oldest)))[1]
 
-    undated = chance([np.nan, np.nan], 0.99)
-    assert chance([1980, 2010], 0.99) < MATCH < undated
-    assert chance([2010, 2010.5], 0.99) == pytest.approx(undated, abs=0.02)
-    assert chance([2000, 2010], 0.001) == pytest.approx(undated, abs=0.02)
+    undated = chance([np.nan, np.nan], 7)
+    assert chance([1980, 2010], 7) == chance([2010, 1980], 7) < undated
+    assert chance([2010, 2015], 7) == chance([1960, 2010], np.inf) == undated
 
 
 def test_a_burst_of_the_query_sways_nothing(noise):

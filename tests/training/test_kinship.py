@@ -32,19 +32,16 @@ def families(rng, count):
 
 
 def test_it_learns_to_tell_new_relatives_apart_and_to_look_past_age(monkeypatch, tmp_path):
-    for name in ("FAMILY", "LIVES", "PAGES", "LAMPS", "SITTINGS"):
+    for name in ("FAMILY", "LIVES", "PAGES", "LAMPS", "SITTINGS", "PORTRAITS"):
         fewer = getattr(kinship_trials, name)._replace(searches=150 if name == "FAMILY" else 10)
         monkeypatch.setattr(kinship_trials, name, fewer)
-    monkeypatch.setattr(training, "FAMILY", kinship_trials.FAMILY)
     monkeypatch.setattr(searches, "_QUERIES", 20)
     monkeypatch.setattr(searches, "_OTHER_QUERIES", 20)
     rng, rows = np.random.default_rng(0), np.arange(200)
     usual = made_up(rng, np.r_[rows[:160] // 4, 40:80], rows, np.where(rows < 160, 0, UNNAMED))
     lives = made_up(rng, rows // 10, rows, 0 * rows, drift=8)
-    ages = rng.uniform(0, 60, 200)
-    youth = np.where(np.column_stack([ages < 3, ages < 12]), 0.9, 0.1)
     pipeline = Pipeline(SETTINGS, gather_models(SETTINGS))
-    given = training.KinshipFaces(usual, families(rng, 10), lives, ages, youth)
+    given = training.KinshipFaces(usual, families(rng, 10), lives)
     training.write_kinship(
         pipeline, training.learn_kinship(given, pipeline.ranker.calibration), tmp_path
     )

@@ -44,6 +44,8 @@ _FACES_JUDGED = 64
 _FEWEST_FOR_WORKERS = 4  # fewer photos are read sooner than a worker starts
 _SURE = 1 - 1e-6
 _SEEN_TWICE = 0.05  # the share of its odds that a name keeps when another face of the page has it
+# A kinship model is trained to be wary, as a search calls faces matches with no rival to check it.
+_WARINESS = 3
 
 
 @dataclass(frozen=True)
@@ -160,8 +162,9 @@ class _Known:
         alone = np.array([found[row][person][1] for row, person in pairs])
         rows, people = np.array(pairs, int).reshape(-1, 2).T
         pages = np.array([face.page for face in faces])[rows]
+        boldness = _WARINESS if search.knows_kin else 1
         names = np.unique(pages << 32 | people, return_inverse=True)[1]
-        shared = share_out(alone / (1 - alone), rows, names, _SEEN_TWICE)
+        shared = share_out(boldness * alone / (1 - alone), rows, names, _SEEN_TWICE)
         chances = dict(zip(pairs, shared.tolist(), strict=True))
         for row, (face, likest) in enumerate(zip(faces, found, strict=True)):
             ranked = sorted((-chances[row, p], p, known) for p, (known, _) in likest.items())

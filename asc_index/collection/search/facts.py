@@ -8,7 +8,10 @@ import numpy as np
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.names import comparable_name
 from asc_index.collection.catalog.numbers import PHOTO, TAKEN, photo_number, year_of
-from asc_index.ranking.gallery import UNNAMED, YOUTH, Facts
+from asc_index.ranking.gallery import UNNAMED, Facts
+
+# With that probability of an attribute, a face is at most so many years old.
+_YOUTH = {"child": (0.8, 16), "baby": (0.7, 7)}
 
 
 def facts_of(catalog: Catalog, ids: np.ndarray) -> Facts:
@@ -30,11 +33,13 @@ def facts_of(catalog: Catalog, ids: np.ndarray) -> Facts:
 def unnamed_facts_of(catalog: Catalog, ids: np.ndarray) -> Facts:
     """All but what the user has said."""
     rows = catalog.transaction
-    years, youth = year_of(rows.numbers(TAKEN, ids)), np.zeros((len(ids), len(YOUTH)), np.float32)
-    if (is_dated := ~np.isnan(years)).any():
-        youth[is_dated] = np.nan_to_num(rows.probabilities(ids[is_dated], YOUTH))
+    years, oldest = year_of(rows.numbers(TAKEN, ids)), np.full(len(ids), np.inf)
+    if not np.isnan(years).all():
+        columns = rows.probabilities(ids, [*_YOUTH]).T
+        for chances, (least, age) in zip(columns, _YOUTH.values(), strict=True):
+            oldest[chances > least] = age
     pictures = np.array(catalog.pictures_of(ids.tolist()), np.int64)
-    return Facts(ids, rows.vectors(ids), pictures, np.full(len(ids), UNNAMED), years, youth)
+    return Facts(ids, rows.vectors(ids), pictures, np.full(len(ids), UNNAMED), years, oldest)
 
 
 def photos_of(catalog: Catalog, faces: np.ndarray) -> np.ndarray:

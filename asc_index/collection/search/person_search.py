@@ -31,6 +31,10 @@ class PersonSearch:
         self._sample = sample or draw_sample(catalog).sample
         self.size = catalog.reader.size
 
+    @property
+    def knows_kin(self) -> bool:
+        return isinstance(self._ranker, VectorRanker) and self._ranker.kinship is not None
+
     def nearest(self, vector: np.ndarray, top: int) -> Nearest:
         ids, cosines = self._catalog.reader.search(vector, top)
         return Nearest(ids, cosines, photos_of(self._catalog, ids))
