@@ -67,8 +67,11 @@ def serve(
     from asc_index.modelstore.sessions import check_device
     from asc_index.web import Certificate, FirstRun, Server, listen
     from asc_index.web.addresses import host_name, listen_also
+    from asc_index.web.chosen_index import chosen_instead_of
 
-    named, folder, device = folder, folder or DEFAULT_INDEX, check_device(device)
+    named, folder, device = folder, folder or chosen_instead_of(DEFAULT_INDEX), check_device(device)
+    if folder not in (named, DEFAULT_INDEX):
+        say(f"Using the index that you chose in the page: {folder}")
     if certificate := Certificate(cert, key) if cert else None:
         certificate.check()
     names = tuple(map(host_name, names))

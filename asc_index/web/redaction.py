@@ -25,6 +25,7 @@ _ABOUT_THE_REQUEST = {
     "UnknownAttributeError",
 }
 _NO_MODEL = "the server lacks a model for that, which its owner can download"
+_OPEN_REMEDIES = {"choose_place", "same_person"}  # the others are for the owner to apply
 # What people wrote is shown as they wrote it.
 _WRITTEN = {"by", "caption", "name", "person", "summary"}
 
@@ -45,6 +46,8 @@ def _file_names(paths: Iterable[str]) -> tuple[str, ...]:
 def _redacted(fields: dict[str, Any]) -> dict[str, Any]:
     if "detail" in fields and (kind := fields.get("kind")) and kind not in _ABOUT_THE_REQUEST:
         return {"detail": _NO_MODEL if kind == "ModelError" else _WITHHELD, "kind": kind}
+    if "detail" in fields and fields.get("remedy", {}).get("action") not in _OPEN_REMEDIES:
+        fields.pop("remedy", None)
     for name, value in fields.items():
         if isinstance(value, str):
             if name == "path":

@@ -1,6 +1,7 @@
 """What the holder of a link can do, cannot do, and never learns."""
 
 import io
+import json
 import re
 import subprocess
 import sys
@@ -187,6 +188,12 @@ def test_paths_in_any_text_are_withheld_and_what_people_wrote_is_not():
     assert "Users" not in shown and "my photos" not in shown
     assert all(kept in shown for kept in ("Left out 2.", "a /b", "base64,/9j="))
     assert b"private" not in redacted_json(b'{"detail": "private: denied", "kind": "OSError"}')
+
+
+@pytest.mark.parametrize(("action", "is_kept"), [("same_person", True), ("build_words", False)])
+def test_a_holder_is_offered_only_the_remedies_that_they_can_apply(action, is_kept):
+    error = {"detail": "no", "kind": "InputError", "remedy": {"action": action}}
+    assert ("remedy" in json.loads(redacted_json(json.dumps(error).encode()))) is is_kept
 
 
 def test_edits_carry_the_holders_name_and_they_undo_only_their_own(server, ben, collection):
