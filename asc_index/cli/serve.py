@@ -4,6 +4,7 @@ import gc
 import json
 from contextlib import ExitStack, suppress
 from functools import partial
+from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,6 @@ from asc_index.cli.shared import DEFAULT_INDEX, DEVICE, INDEX, MODELS, WORKERS, 
 from asc_index.display import count_of
 
 if TYPE_CHECKING:
-    from asc_index.web.addresses import Reach
     from asc_index.web.jobs import JobStatus
 
 _PORT = click.IntRange(0, 65535)
@@ -77,7 +77,7 @@ def serve(
     names = tuple(map(host_name, names))
     with ExitStack() as stack:  # the ports first, so that a busy one creates nothing
         sockets = listen_also(stack, port, host) if host else [stack.enter_context(listen(port))]
-        if host and ":" not in host and host != "0.0.0.0":
+        if host and ":" not in host and any(map(str.isalpha, host)):  # a name, and no address
             names += (host,)
         start = partial(Server, names=names, certificate=certificate)
         if not is_index(folder) and photos:
@@ -98,7 +98,7 @@ def serve(
             details = {"url": server.address, "port": server.port, "token": server.token}
             if host:
                 details["shared"] = server.service.reach.origin
-                _say_reach(server.service.reach)
+                _say_reach(server.service.reach.origin, sockets[0].getsockname()[0])
             say("Open this address in your browser. Ctrl-C stops the server.")
             print(json.dumps(details) if as_json else server.address, flush=True)
             if not no_watch:
@@ -107,9 +107,11 @@ def serve(
             server.run(when_warm=gc.freeze)
 
 
-def _say_reach(reach: "Reach") -> None:
-    say(f"Others reach it at {reach.origin}, with a link from 'asc-index share add' or the page.")
-    if reach.origin.startswith("http:"):
+def _say_reach(origin: str, address: str) -> None:
+    say(f"Shared links lead to {origin}. Make them with 'asc-index share add', or on the page.")
+    if ip_address(address).is_loopback:  # as Debian's own name for itself is
+        say(f"Only this machine can reach {address}. For others, give --host 0.0.0.0.")
+    if origin.startswith("http:"):
         say(
             "There is no TLS: links and photos cross the network unencrypted, and others on it can "
             "read them. --cert and --key turn it on."

@@ -72,7 +72,7 @@ def test_from_other_machines_only_links_work(tmp_path):
         assert ask(there, own, PHONE, Host="localhost", **{"X-Forwarded-For": "127.0.0.1"}).is_error
         assert ask(here, own, "127.0.0.1", Host="home.example").status_code == 401  # by a proxy
         assert ask(here, own, "127.0.0.1", "/api/shares").json()["is_local"] is False
-    assert "There is no TLS" in server["said"]
+    assert "There is no TLS" in server["said"] and "Only this machine" in server["said"]
 
 
 @on_linux

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal
 
 from asc_index.collection.catalog.catalog import reading
 from asc_index.collection.catalog.records import Root
@@ -38,6 +39,7 @@ _OF_A_CORE, _OF_THE_TIME = 0.005, 0.05
 class WatchStatus:
     done: int = 0  # of the files that it is taking in; both are 0 while there are none
     total: int = 0
+    stage: Literal["words"] | None = None  # the second pass, which `done` then counts
     trouble: str | None = None  # why it last failed, until it succeeds
 
 
@@ -58,7 +60,8 @@ class Watcher:
         self._walks: dict[str, float] = {}
         self._next_root_check = self._next_check = self._no_walks_until = 0.0
         self._rest_at = math.inf
-        self._told: set[Failure] = set()  # these two are no news
+        # What has been told of, and is no news.
+        self._failed: set[Failure] = set()
         self._offline: set[str] = set()
 
     def run(
@@ -113,7 +116,7 @@ class Watcher:
                 # The later changes go too, since one may be the other end of a move.
                 return self._take_in(events, list(self._changes), walks)
             except (_GiveWayError, IndexLockedError):
-                self.status = replace(self.status, done=0, total=0)
+                self.status = replace(self.status, done=0, total=0, stage=None)
         else:
             self.status = WatchStatus()
         if now >= self._rest_at:
@@ -126,13 +129,12 @@ class Watcher:
         started, processor_before = time.monotonic(), time.thread_time()
         with self._engine.background_lease() as is_wanted:
             progress = partial(self._progress, is_wanted, bool(walks))
-            words_progress = self._words_progress(events, progress)
+            words_progress = self._words_progress(events, partial(progress, stage="words"))
             options = BuildOptions(
                 are_changes=True, progress=progress, words_progress=words_progress
             )
             try:
                 report = self._indexer.apply(changes + walks, options)
-                had_work = bool(self.status.total)
             finally:
                 if self.status.total or self._rest_at == math.inf:
                     self._rest_at = time.monotonic() + KEEP_WORKERS
@@ -140,7 +142,7 @@ class Watcher:
         self._changes = {path: due for path, due in self._changes.items() if due > started}
         self._put_off((path for path in report.waiting if path not in self._changes), LOOK_AGAIN)
         processor, elapsed = time.thread_time() - processor_before, time.monotonic() - started
-        least = 0 if had_work else max(processor / _OF_A_CORE, elapsed / _OF_THE_TIME)
+        least = 0 if _has_changes(report) else max(processor / _OF_A_CORE, elapsed / _OF_THE_TIME)
         for root in walks:
             usual = BETWEEN_UNHEARD_WALKS if root in events.unheard else BETWEEN_WALKS
             self._walks[root] = time.monotonic() + max(usual, least)
@@ -152,10 +154,15 @@ class Watcher:
         self._changes |= {p: due for p in paths if relative_to(p, self._own_folder) is None}
 
     def _progress(
-        self, is_wanted: Callable[[], bool], is_walking: bool, done: int, total: int
+        self,
+        is_wanted: Callable[[], bool],
+        is_walking: bool,
+        done: int,
+        total: int,
+        stage: Literal["words"] | None = None,
     ) -> None:
         if total:
-            self.status = WatchStatus(done, total)
+            self.status = WatchStatus(done, total, stage)
         if (now := time.monotonic()) >= self._next_check:
             self._next_check = now + _BETWEEN_CHECKS
             if self._stop.is_set() or is_wanted() or (is_walking and now < self._no_walks_until):
@@ -182,14 +189,17 @@ class Watcher:
 
     def _keep_news(self, report: BuildReport) -> bool:
         """Drop the troubles that were told before, and say whether anything is left."""
-        report.failed = [each for each in report.failed if each not in self._told]
-        self._told.update(report.failed)
+        report.failed = [each for each in report.failed if each not in self._failed]
+        self._failed.update(report.failed)
         report.offline = [path for path in report.offline if path not in self._offline]
         self._offline = {p for p in self._offline if not holds_photos(Root(0, p))}
         self._offline.update(report.offline)
-        changed = report.added, report.updated, report.moved, report.missing, report.redated
-        described = report.described, report.described_photos
-        return any((*changed, *described, report.trashed, report.failed, report.offline))
+        return _has_changes(report) or bool(report.failed or report.offline)
+
+
+def _has_changes(report: BuildReport) -> bool:
+    files = report.added, report.updated, report.moved, report.missing, report.redated
+    return any((*files, report.trashed, report.described, report.described_photos))
 
 
 def _due(times: dict[str, float]) -> list[str]:

@@ -50,7 +50,7 @@ function personSection({ face, membership }) {
     ? "Confirmed"
     : listed(["Suggested", probability !== null && chance(probability)]);
   const known = h("div", h("h2", h("a", { href }, name)), muted(standing));
-  if (!mayName()) return h("section", h("div.identity", thumb(face), name !== null && known));
+  if (!mayName()) return name !== null && h("section", h("div.identity", thumb(face), known));
   return h(
     "section",
     h("div.identity", thumb(face), name === null ? naming : known),

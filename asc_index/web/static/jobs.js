@@ -77,7 +77,7 @@ function watchingCard() {
     return h("div.job.bad", { key: "watching", role: "alert" }, text);
   }
   const text = watching.total
-    ? `Taking in changes: ${steps(watching)}.`
+    ? `${labelOf({ ...watching, kind: "build" })}: ${steps(watching)}.`
     : "The folders are watched: new and changed photos are taken in by themselves.";
   return h("p.muted", { key: "watching" }, text);
 }

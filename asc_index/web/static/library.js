@@ -222,6 +222,7 @@ export function libraryView() {
         pageHead(
           "Library",
           "",
+          h("a.button", { href: "#/sharing" }, "Sharing"),
           building("Look for new photos", {}),
           button("Add a folder…", addFolder, {
             class: "primary",

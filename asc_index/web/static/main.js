@@ -27,7 +27,6 @@ const TABS = {
   identify: "Who is this?",
   attributes: "Attributes",
   status: "Library",
-  sharing: "Sharing",
 };
 
 // Each makes a view with `draw(params)`. It may have the `grid` of faces that the viewer steps
@@ -45,7 +44,7 @@ const VIEWS = new Map([
   ["attributes", ["attributes", attributesView]],
   ["attribute", ["attributes", teachView]],
   ["status", ["status", libraryView]],
-  ["sharing", ["sharing", sharingView]],
+  ["sharing", ["status", sharingView]],
 ]);
 
 let shown = {};

@@ -6,6 +6,7 @@ import {
   checkbox,
   emptyState,
   field,
+  icon,
   muted,
   notice,
   pageHead,
@@ -52,7 +53,7 @@ const row = ({ name, can_name, created }) =>
     "li",
     { key: name },
     h("strong.text", name),
-    h("span.muted", `${can_name ? "Looks and names" : "Looks"}, since ${day(created)}`),
+    h("span.muted", `${can_name ? "May also name" : "May look"}; made on ${day(created)}`),
     smallButton("Revoke…", () => revokeDialog(name), "risky"),
   );
 
@@ -76,9 +77,10 @@ export const sharingView = () => ({
     const none = emptyState("No links yet", "Give each person a link of their own.");
     return h(
       "section.page.narrow",
+      h("a.back", { href: "#/status" }, icon("left"), "Library"),
       pageHead(
         "Sharing",
-        "Nobody with a link can erase anything, change the library or see your folders.",
+        "Nobody with a link can add or erase photos, or see your folders.",
         button("New link…", addDialog, { class: "primary" }),
       ),
       shares

@@ -11,6 +11,7 @@ from contextlib import ExitStack
 
 import psutil
 import pytest
+from PIL import Image
 
 from asc_index import IndexLockedError
 from asc_index.collection.indexing import events, indexer, watcher
@@ -211,6 +212,31 @@ def test_a_name_that_ends_the_events_is_still_taken_in(watching, photos, portrai
     odd = put(portraits["a0.png"], photos / os.fsdecode(b"caf\xe9.png"))
     until(lambda: str(odd) in found())
     assert "looked through more often" in started.troubles[0]
+
+
+def test_new_photos_go_before_the_words_that_are_left_over(
+    index, watching, build, photos, portraits, found, new_runner, colours, monkeypatch
+):
+    started, describe, hurry = (
+        watching(workers=1, runner=new_runner()),
+        colours.describe,
+        threading.Event(),
+    )
+    for number in range(60):
+        Image.new("RGB", (40, 40), (number, 9, 9)).save(path := photos.parent / f"{number}.png")
+        settle(path)
+    build(words=True)
+    monkeypatch.setattr(watcher, "_WORDS_TURN", 0.05)
+    monkeypatch.setattr(colours, "describe", lambda heads: (hurry.wait(0.5), describe(heads))[1])
+    for path in photos.parent.glob("*.png"):
+        path.rename(photos / path.name)
+    until(lambda: started.status.stage == "words" and started.status.total > 30)
+    new = put(portraits["a0.png"], photos / "new.png")
+    until(lambda: str(new) in found())
+    assert index.status().described_photos < 60
+    hurry.set()
+    until(lambda: not index.status().unfinished)
+    assert (index.status().described_photos, index.status().described) == (63, 3)
 
 
 def test_it_outlives_a_failure(index, watching, photos, portraits, found, monkeypatch):

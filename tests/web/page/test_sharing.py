@@ -6,7 +6,8 @@ OWNERS_BUTTONS = "Forget|Hide|Merge|Import|Export|Group faces|folder|missed face
 
 
 def test_the_owner_makes_a_link_and_revokes_it(page, server):
-    page.goto(f"{server.address}#/sharing")
+    page.goto(f"{server.address}#/status")
+    page.get_by_role("link", name="Sharing").click()
     expect(page.get_by_text("Only this machine can reach the server")).to_be_visible()
     press(page, "New link…")
     page.get_by_label("Whom is it for?").fill("<b>Ann</b>")
