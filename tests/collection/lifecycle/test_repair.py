@@ -12,6 +12,7 @@ from damage_trials import annotations, data_file, trials
 
 from asc_index import DamagedIndexError, Index
 from asc_index.cli.main import app
+from asc_index.collection.lifecycle import repair
 from asc_index.engine.storage.manifest import array_prefix
 
 NAME = "Grace Hopper"
@@ -178,3 +179,20 @@ def test_an_index_of_vectors_loses_only_the_damaged_rows(tmp_path):
     with Index.open(tmp_path / "index") as index:
         assert (len(index), index.check()) == (1975, [])
         assert index.search_vector(vectors[2999], 1, require={"a": True}, plan="probe")[0] == 2999
+
+
+@pytest.mark.parametrize("may_be_stale", [False, True])
+def test_links_outlive_a_repair_unless_a_revoked_one_may_be_back(folder, monkeypatch, may_be_stale):
+    with Index.open(folder) as index:
+        token = index.shares.add("Ann").token
+    lose(folder, b"tcrops\0")
+    mend = repair._mend
+
+    def with_doubt(folder, models, writer, losses):
+        losses.may_be_stale = may_be_stale
+        return mend(folder, models, writer, losses)
+
+    monkeypatch.setattr(repair, "_mend", with_doubt)
+    is_told = any("shared links" in line for line in Index.repair(folder).lost)
+    with Index.open(folder) as index:
+        assert is_told == (index.shares.find(token) is None) == may_be_stale
