@@ -41,7 +41,7 @@ def test_a_failed_job_says_why(error):
 
 
 def test_only_a_few_pictures_are_decoded_at_once():
-    service = Service(None, 1, print)
+    service = Service(None, 1, print, None)
     service.warm.set()
     inside, counts = [], []
     full = threading.Barrier(DECODES_AT_ONCE, timeout=10)
