@@ -45,7 +45,7 @@ _FEWEST_FOR_WORKERS = 4  # fewer photos are read sooner than a worker starts
 _SURE = 1 - 1e-6
 _SEEN_TWICE = 0.05  # the share of its odds that a name keeps when another face of the page has it
 # A kinship model is trained to be wary, as a search calls faces matches with no rival to check it.
-_WARINESS = 3
+_WARINESS = 4
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ export function ask({ title, text, content, label, isDangerous = false, kind, su
   const fail = (error) => (failure = error.message);
   const forgive = () => (failure = null); // its cause may be gone once anything is changed
   const describe = (close) =>
-    h("div", { oninput: forgive, onclick: forgive }, fields(close));
+    h("div", { onbeforeinput: forgive, onchange: forgive }, fields(close));
   const fields = (close) =>
     form(
       (values) => Promise.resolve(values).then(submit).then(close, fail),

@@ -209,7 +209,7 @@ def test_marks_are_kept_in_the_index_from_the_first(page, running, own_index):
     with running(own_index) as server:
         page.goto(f"{server.address}#/attributes")
         page.get_by_label("New attribute").press_sequentially("  \n")
-        expect(page.locator("#toast.bad")).to_be_visible()
+        expect(page.locator("input:invalid")).to_have_value("")
         page.get_by_label("New attribute").press_sequentially(f"{name}\n")
         page.locator(".crop").first.focus()
         for key in "yynn":

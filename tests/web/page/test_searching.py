@@ -156,7 +156,7 @@ def test_a_search_stays_as_it_was_until_new_photos_are_asked_for(page, crowd):
     expect(button(page, "Name these…")).to_be_visible()
 
 
-def test_another_face_of_the_photo_starts_afresh(page, reader, collection):
+def test_another_face_of_the_photo_takes_the_first_ones_place(page, reader, collection):
     pair = collection.photos / "pair.jpg"
     page.goto(reader.address)
     expect_total(page, len(reader.index))
@@ -164,7 +164,6 @@ def test_another_face_of_the_photo_starts_afresh(page, reader, collection):
     page.locator("dialog .thumb").first.click()
     expect(page.locator("h1")).to_have_text("2 likely matches")
     first = page.locator(".tile img").first.get_attribute("src")
-    press(page, "More like this")
     press(page, "Your photo")
     page.locator("dialog .thumb").last.click()
     expect(page.locator(".tile img").first).not_to_have_attribute("src", first)
@@ -209,8 +208,8 @@ def test_every_filter_is_shown_and_blamed(page, reader, collection):
     press(page, "Photos")
     expect(page.locator("img.whole")).to_have_js_property("naturalWidth", 256)
     page.get_by_label("Describe the face").press_sequentially("a naval cap\n")
-    failure = page.get_by_role("alert")
-    expect(failure).to_contain_text("Models are downloaded under Library")
+    failure = page.locator(".empty")
+    expect(failure).to_contain_text("needs a model")
     expect(failure).not_to_contain_text(re.compile("--|asc-index"))
 
 
