@@ -97,13 +97,13 @@ class Kinship:
             sizes = chances_of(logits).sum(axis=1)
             return pairs.settled(logits + _ALLOWANCE * (1 - 1 / np.sqrt(np.outer(sizes, sizes))))
         for network in self.rounds[:-1]:
-            logits = pairs.judged(network, logits)
-        return pairs.judged(self.rounds[-1], logits, asked, max(size, 1))
+            logits = pairs.judged(network, logits, None, size)
+        return pairs.judged(self.rounds[-1], logits, asked, size)
 
-    def final_logits(
+    def among_strangers(
         self, logits: np.ndarray, cosines: np.ndarray, penalties: np.ndarray, size: float
     ) -> np.ndarray:
-        """A network's last logits in an index of any size, given the cosines of the people.
+        """A network's logits in an index of any size, given the cosines of the people.
 
         The networks stop short of certainty for fear of relatives, of whom a larger index has no
         more. It has more strangers, and the odds against those keep rising with the cosine.
@@ -195,13 +195,15 @@ class Pairs:
     ) -> np.ndarray:
         """After one more round, for all pairs or for those of the first `asked` faces.
 
-        The last round is given the index's `size`.
+        An index's `size` counts here only beyond those that training saw.
         """
         one, other = _upper_triangle(len(logits), asked)
         logits, verdicts = logits.copy(), network(terms := self.terms(logits, one, other))
-        if size:
+        if size > LARGEST_TRAINED:
             penalties = self._faces.penalties[one] + self._faces.penalties[other]
-            verdicts = self._kinship.final_logits(verdicts, terms[_PEOPLES_COSINE], penalties, size)
+            verdicts = self._kinship.among_strangers(
+                verdicts, terms[_PEOPLES_COSINE], penalties, size
+            )
         logits[one, other] = logits[other, one] = verdicts
         return self.settled(logits)
 

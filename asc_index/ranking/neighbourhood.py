@@ -129,7 +129,7 @@ class Neighbourhood:
             dates = date_logits(seen.facts, self.members.facts)
             shares = self._weights / self._weights.sum()
             terms, penalties = self.hit_terms(seen), seen.penalties + self.members.penalties[0]
-            logits[rows] = self.kinship.final_logits(
+            logits[rows] = self.kinship.among_strangers(
                 self.kinship.hits(terms), terms[_PEOPLES_COSINE], penalties, self.size
             ) + (dates * shares).sum(axis=-1)
             named, theirs = seen.facts.people, self.members.facts.people[0]

@@ -25,6 +25,10 @@ BLOCK = 160  # faces
 _STANDING = 8  # faces that stand for a cluster
 _WORTH_A_LOOK = -4.0  # the first logit of two neighbours, below which they cause no block
 _FEW_STRANGERS = 1000  # among more faces that bar rises, or every face's nearest would pass it
+_SURE_FIRST = 0.85  # the mean chance for the first merges among so many
+# A block of a large index lacks most of a face's rivals, which a search would see. So the index is
+# made to count as larger than it is, from this size on and up to so many times.
+_CROWD, _MOST_CROWDING = 600, 30
 _MOST_PASSES = 12
 _QUERIES_AT_ONCE = 8192
 _SEEN_TWICE = 0.995  # the chance at which two faces of one picture pass for one person
@@ -56,8 +60,11 @@ def cluster(
     clustering = _Clustering(faces, rejections, neighbours, rules, on_step)
     # A face that cannot join its likes must not draw half of them away, so such faces come last.
     is_late = np.isin(np.arange(len(faces)), list(rejections)) & (faces.people == UNNAMED)
-    clustering.grow(np.flatnonzero(~is_late), ~is_late)
-    clustering.grow(np.flatnonzero(is_late), np.ones_like(is_late))
+    if len(faces) > _FEW_STRANGERS:
+        # A block may hold only someone's oddest faces, which would tie a stranger to all the rest.
+        clustering.grow(np.flatnonzero(~is_late), ~is_late, max(rules.least, _SURE_FIRST))
+    clustering.grow(np.unique(clustering.roots[~is_late]), ~is_late, rules.least)
+    clustering.grow(np.flatnonzero(is_late), np.ones_like(is_late), rules.least)
     return clustering.roots, clustering.people[clustering.roots]
 
 
@@ -82,8 +89,11 @@ class _Clustering:
         self._by_picture = np.argsort(tie_order(faces.pictures), kind="stable")
         self._picture_keys = tie_order(faces.pictures)[self._by_picture]
 
-    def grow(self, pending: np.ndarray, is_allowed: np.ndarray) -> None:
+    def grow(self, pending: np.ndarray, is_allowed: np.ndarray, least: float) -> None:
         """Merge until no pending cluster has a likely neighbour that it was not judged beside."""
+        if least != self._rules.least:  # all that was judged must be judged again
+            self._rules = self._rules._replace(least=least)
+            self._last_block = -1 - np.arange(len(self.roots))
         for _ in range(_MOST_PASSES):
             if not len(pending):
                 break
@@ -169,7 +179,8 @@ class _Clustering:
         roots, (kinship, least, _) = self.roots[rows], self._rules
         people, vectors = self.people[roots], self._faces.vectors[rows].astype(np.float32)
         faces = replace(self._faces[rows], vectors=vectors, people=people)
-        chances = kinship.chances(faces, size, roots + 1)
+        crowding = np.clip((size / _CROWD) ** 2, 1, _MOST_CROWDING)
+        chances = kinship.chances(faces, size * crowding, roots + 1)
         is_one, is_named = roots[:, None] == roots, people != UNNAMED
         is_copy = vectors @ vectors.T > kinship.calibration.copy
 
