@@ -32,6 +32,25 @@ def count_of(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
 
 
+def clock(seconds: float) -> str:
+    """A time in a video, as a player shows it."""
+    minutes, rest = divmod(int(seconds), 60)
+    return (
+        f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+    )
+
+
+def stretch(start: float | None, end: float | None) -> str:
+    """A part of a video; nothing for a photo."""
+    return "" if start is None or end is None else f"{clock(start)}-{clock(end)}"
+
+
+def place_of(box: Sequence[int], page: int, start: float | None, end: float | None) -> str:
+    """A face's box, with any later page or part of a video that it is in."""
+    where = f" on page {page}" if page else "" if start is None else f" at {stretch(start, end)}"
+    return ",".join(map(str, box)) + where
+
+
 def normalise_name(name: str) -> str:
     """Lower case with underscores: "Black Hair" and "black-hair" both give "black_hair"."""
     folded = unicodedata.normalize("NFKC", name).casefold()

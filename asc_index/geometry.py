@@ -1,10 +1,11 @@
-"""Rectangles in a picture, and places in a photo."""
+"""Rectangles in a picture, and places in a photo or a video."""
 
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 SAME_SPOT = 0.3  # the least overlap of two boxes around one face; detectors frame it differently
+SAME_MOMENT = 0.5  # seconds
 
 Sizes = Sequence[tuple[int, int]]  # (width, height) of each page as displayed
 
@@ -49,18 +50,52 @@ class Box(NamedTuple):
         return Box(*(round(value * factor) for value in self))
 
 
+class Span(NamedTuple):
+    """A stretch of a video, in seconds from its start."""
+
+    start: float
+    end: float
+    time: float  # of the frame that stands for it
+
+    @classmethod
+    def whole(cls, duration: float) -> "Span":
+        return cls(0.0, duration, round(duration / 2, 3))
+
+    @classmethod
+    def around(cls, time: float) -> "Span":
+        """For what is known of one frame only."""
+        time = round(time, 3)
+        return cls(round(max(time - SAME_MOMENT, 0), 3), round(time + SAME_MOMENT, 3), time)
+
+    def overlap(self, other: "Span") -> float:
+        """Intersection over union, from 0 to 1."""
+        shared = min(self.end, other.end) - max(self.start, other.start)
+        whole = max(self.end, other.end) - min(self.start, other.start)
+        return shared / whole if shared > 0 else 0.0
+
+
 class Locator(NamedTuple):
-    """Where a face is in its photo. Without a box, it stands for a whole page."""
+    """Where a face is in its photo. Without a box, it stands for a whole page.
+
+    A video has one page. There, the box belongs to the frame at the span's `time`.
+    """
 
     page: int  # counted from 0
     box: Box = Box(0, 0, 0, 0)
+    span: Span | None = None
 
     def co_occurs(self, other: "Locator") -> bool:
         """Whether two places in one photo are seen together."""
+        if self.span and other.span:
+            return self.span.overlap(other.span) > 0
         return self.page == other.page
 
     def overlap(self, other: "Locator") -> float:
-        return self.box.overlap(other.box) if self.co_occurs(other) else 0.0
+        """Boxes of different frames count only as far as their spans agree, since people move."""
+        shared = self.box.overlap(other.box) if self.co_occurs(other) else 0.0
+        if self.span and other.span and abs(self.span.time - other.span.time) > SAME_MOMENT:
+            return shared * self.span.overlap(other.span)
+        return shared
 
     def is_same_spot(self, other: "Locator") -> bool:
         return self.overlap(other) >= SAME_SPOT

@@ -1,5 +1,6 @@
 """Child processes, in which a reader of files may crash, hang or swell without ending ours."""
 
+import atexit
 import os
 import pickle
 import signal
@@ -21,6 +22,7 @@ PAGE_SECONDS = 45.0  # for one page or table
 SECONDS_PER_MEGABYTE = 0.25  # more, by the memory that it needs
 CRASHED = "it crashed the process that was reading it"
 _WATCH_SECONDS = 0.02  # a runaway takes gigabytes a second
+_IDLE_SECONDS = 10.0
 _SINGLE_THREADED = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
@@ -126,6 +128,54 @@ class Sandbox:
                     causes.append(f"reading it took more than {seconds:.0f} seconds")
         if causes:
             self._process.kill()
+
+
+_idle: dict[Sandbox, threading.Timer] = {}
+_idle_lock = threading.Lock()
+
+
+def call_in_child(function: Callable[[], Result], memory: int, seconds: float) -> Result:
+    """As `Sandbox.call`, in a child that stays a few seconds in case there is more to do."""
+    if is_child():
+        return function()
+    with _idle_lock:
+        sandbox, timer = _idle.popitem() if _idle else (Sandbox().__enter__(), None)
+    if timer:
+        timer.cancel()
+    is_sound = False
+    try:
+        result = sandbox.call(function, memory, seconds)
+        is_sound = True
+        return result
+    except AscIndexError:
+        is_sound = True
+        raise
+    finally:
+        if is_sound:
+            _let_wait(sandbox)
+        else:
+            sandbox.__exit__()
+
+
+def _let_wait(sandbox: Sandbox) -> None:
+    def retire() -> None:
+        with _idle_lock:
+            if _idle.get(sandbox) is timer:
+                del _idle[sandbox]
+                sandbox.__exit__()
+
+    timer = threading.Timer(_IDLE_SECONDS, retire)
+    timer.daemon = True
+    with _idle_lock:
+        _idle[sandbox] = timer
+    timer.start()
+
+
+@atexit.register
+def _retire_all() -> None:
+    with _idle_lock:
+        while _idle:
+            _idle.popitem()[0].__exit__()
 
 
 def serve() -> None:

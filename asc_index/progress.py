@@ -5,10 +5,11 @@ from itertools import count
 from typing import TypeVar
 
 Item = TypeVar("Item")
-Progress = Callable[[int, int], None]  # called with the steps done, and their total
+# Called with the steps done, and their total. Only within a video is the first not a whole number.
+Progress = Callable[[float, int], None]
 
 
-def no_progress(done: int, total: int) -> None:
+def no_progress(done: float, total: int) -> None:
     """The default for a job that nobody watches."""
 
 

@@ -61,7 +61,7 @@ def build(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Index the faces in photos. Run it again to take in what has changed.
+    """Index the faces in photos and videos. Run it again to take in what has changed.
 
     \b
     Examples:
@@ -213,7 +213,10 @@ def _summary(report: "BuildReport", dry_run: bool) -> str:
     if report.regrouped:
         line += f" Grouping it again moved {count_of(report.regrouped, 'face')}."
     if report.paired:
-        line += f" Took the JPEG for {count_of(report.paired, 'RAW file')}."
+        paired = count_of(report.paired, "RAW file or Live Photo", "RAW files or Live Photos")
+        line += f" Took the JPEG for {paired}."
+    if report.sound_only:
+        line += f" Left out {count_of(report.sound_only, 'file')} with only sound."
     if report.trashed:
         line += f" Left out {count_of(report.trashed, 'photo')} from the trash of Google Photos."
     return line + _passed_over(report.passed_over)
@@ -221,6 +224,7 @@ def _summary(report: "BuildReport", dry_run: bool) -> str:
 
 def _passed_over(counts: dict[str, int]) -> str:
     from asc_index.imaging.formats import passed_over_kind
+    from asc_index.imaging.video_access import NO_EXTRA
 
     kinds: dict[str, dict[str, int]] = {}
     for suffix, count in sorted(counts.items()):
@@ -229,4 +233,5 @@ def _passed_over(counts: dict[str, int]) -> str:
         f"{count_of(sum(own.values()), kind)} ({', '.join(f'{n:,} {s}' for s, n in own.items())})"
         for kind, own in kinds.items()
     )
-    return f" Passed over {' and '.join(parts)}." if kinds else ""
+    advice = f" {str(NO_EXTRA)[0].upper()}{str(NO_EXTRA)[1:]}." * ("video" in kinds)
+    return f" Passed over {' and '.join(parts)}.{advice}" if kinds else ""

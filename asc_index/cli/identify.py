@@ -9,7 +9,7 @@ import click
 from asc_index.cli.output import first_of, print_csv, progress_bar, say, show, table
 from asc_index.cli.parameters import PATH, argument, option, refuse_if, together
 from asc_index.cli.shared import CSV, DEVICE, INDEX_AND_JSON, JSON, MODELS, WORKERS, open_index
-from asc_index.display import count_of
+from asc_index.display import count_of, place_of
 from asc_index.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def identify(
     as_csv: bool,
     **options: Any,
 ) -> None:
-    """Suggest a named person for each face in photos. They need not be indexed; nothing is stored.
+    """Suggest a named person for each face in photos and videos. Nothing is stored.
 
     \b
     Examples:
@@ -108,19 +108,30 @@ def _row(face: "Identified") -> list[object]:
     others = face.candidates[face.person is not None :]
     verdict = [face.person, f"{face.chance:.0%}"] if face.person else ["no match", ""]
     runners_up = "; ".join(f"{each.person} {each.chance:.0%}" for each in others)
-    place = ",".join(map(str, face.box)) + (f" on page {face.page}" if face.page else "")
+    place = place_of(face.box, face.page, face.start, face.end)
     return [face.path, place, *verdict, runners_up]
 
 
 def _print_csv(result: "Identification") -> None:
     """`people import` reads it back, and takes the rows where someone has put yes for no."""
     from asc_index.collection.people.identify import CANDIDATES
+    from asc_index.tables.writing import with_times
 
     def row(face: "Identified") -> list[object]:
         others = [cell for each in face.candidates for cell in (each.person, round(each.chance, 4))]
         others += [""] * (2 * CANDIDATES - len(others))
-        return [face.path, face.person, round(face.chance, 4), "no", face.page, *face.box, *others]
+        times = [] if face.time is None else [face.start, face.end, face.time]
+        return [
+            face.path,
+            face.person,
+            round(face.chance, 4),
+            "no",
+            face.page,
+            *face.box,
+            *others,
+            *times,
+        ]
 
     header = ["path", "person", "chance", "confirmed", "page", "left", "top", "width", "height"]
     header += [f"{each}_{n + 1}" for n in range(CANDIDATES) for each in ("candidate", "chance")]
-    print_csv(header, map(row, result))
+    print_csv(*with_times(header, map(row, result)))

@@ -63,14 +63,14 @@ def draw_faces(sheet: Path | None, index: "Index", captions: Mapping[int, str]) 
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(label: str) -> Iterator[Callable[[float, int], None]]:
     """Yield `progress(done, total)`, which draws a bar if standard error is a terminal."""
     with progress_bars() as bar:
         yield partial(bar, label)
 
 
 @contextmanager
-def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+def progress_bars() -> Iterator[Callable[[str, float, int], None]]:
     """The same for work in stages: yield `progress(label, done, total)`."""
     if not sys.stderr.isatty():
         yield lambda label, done, total: None

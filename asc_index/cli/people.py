@@ -213,6 +213,7 @@ def unreject(faces: Ids, person: Who | None, folder: Path | None, as_json: bool)
 @argument("[PHOTO]", "An indexed photo.", PATH)
 @argument("[LEFT,TOP,WIDTH,HEIGHT]", "In pixels, as it is displayed.", parse_box, "place")
 @option("--page N", "Of a TIFF file, from 0.", NATURAL, default=0)
+@option("--time SECONDS", "Of the frame, in a video.", float)
 @option("--name NAME", "Who it is.")
 @option("--remove FACE", "Remove a face that was added this way.", int)
 @together(MODELS, INDEX_AND_JSON)
@@ -220,6 +221,7 @@ def box(
     photo: Path | None,
     place: list[int] | None,
     page: int,
+    time: float | None,
     name: str | None,
     remove: int | None,
     models: Path | None,
@@ -235,7 +237,7 @@ def box(
     """
     if photo and place and remove is None:
         index = open_index(folder, models)
-        face = index.face(index.people.draw(photo, place, page, name))
+        face = index.face(index.people.draw(photo, place, page, name, time))
         show(as_json, face, f"Added face {face.face}: {face.person or 'unnamed'}.")
     elif remove is not None and photo is None and name is None:
         open_index(folder, models).people.erase_box(remove)

@@ -9,7 +9,7 @@ from asc_index.cli.output import draw_faces, print_csv, say, show, table
 from asc_index.cli.parameters import NATURAL, POSITIVE, argument, option, refuse_if, together
 from asc_index.cli.shared import CSV, INDEX_AND_JSON, SHEET, open_index
 from asc_index.collection.search.query import parse_person
-from asc_index.display import count_of
+from asc_index.display import count_of, place_of
 
 if TYPE_CHECKING:
     from asc_index import Index
@@ -144,12 +144,17 @@ def _list_faces(
             state = "confirmed" if each.confirmed else "suggested" if is_grouped else "ungrouped"
             state += "" if each.chance is None else f" {each.chance:.0%}"
         records.append(record)
-        rows.append((face.face, state, ",".join(map(str, face.box)), face.path))
+        rows.append((face.face, state, place_of(face.box, 0, face.start, face.end), face.path))
         ending = [face.page, face.face, "yes" if record["confirmed"] else "no", record[last]]
-        csv_rows += [[path, face.person, *face.box, *ending] for path in face.paths]
+        csv_rows += [
+            [path, face.person, *face.box, *ending, *(face.span or ())] for path in face.paths
+        ]
     if as_csv:
         box = ["left", "top", "width", "height"]
-        print_csv(["path", "person", *box, "page", "face", "confirmed", last], csv_rows)
+        from asc_index.tables.writing import with_times
+
+        header = ["path", "person", *box, "page", "face", "confirmed", last]
+        print_csv(*with_times(header, csv_rows))
     elif rows or as_json:
         lines = table(["face", "state", "box", "path"], rows)
         show(as_json, {"total": page.total, "faces": records}, *lines)

@@ -34,9 +34,9 @@ _ONE_PERSON = together(
 
 # The help's sections, each with its options in order.
 _SECTIONS = {
-    "Who": "--person --face --at --and --not --without-person --only --faces --min-chance",
+    "Who": "--person --face --at --time --and --not --without-person --only --faces --min-chance",
     "What the face shows": "--with --without --prefer --text --not-text",
-    "What the photo shows": "--scene --not-scene --caption",
+    "What the photo shows": "--scene --not-scene --caption --media",
     "When and where": "--from --to --place --near --under",
     "Which hits, in what order": "--top --all --best --sort --each-face",
     "Where they go": "--sheet --whole-photos --copy-to --link-to --numbered --paths --csv --json",
@@ -182,7 +182,7 @@ def search(
             hits, crops, missing = result.hits, [shards.crop], result.missing
     if explain:
         explanations = held.explain(hits[:_HITS_EXPLAINED])
-        draw_explanation(sheet, indexes, images, options["at"], hits, explanations)
+        draw_explanation(sheet, indexes, images, options["at"], options["time"], hits, explanations)
     elif sheet:
         from asc_index.collection.search.export import save_sheet
 

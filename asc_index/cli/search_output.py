@@ -36,15 +36,19 @@ def draw_explanation(
     indexes: "Sequence[Index]",
     images: Sequence[Path],
     at: tuple[float, float] | None,
+    time: str | None,
     hits: "Hits",
     explanations: "Sequence[Explanation]",
 ) -> None:
     from asc_index.collection.search.explain_pictures import stage_tiles
     from asc_index.collection.search.export import save_explanation
+    from asc_index.collection.search.filters import seconds_in
+    from asc_index.collection.search.requests import with_frames
 
     if sheet is None and any(index.covers(DRAWING) for index in indexes):
         return say("This is a photo folder, so nothing was drawn: name a file with --sheet.")
-    stages = stage_tiles(indexes[0].pipeline, images[0], at) if images else []
+    pictures = with_frames(images, None if time is None else seconds_in(time))
+    stages = stage_tiles(indexes[0].pipeline, pictures[0], at) if images else []
     save_explanation(sheet or DRAWING, stages, hits, explanations)
     say(f"The explanation is drawn in {sheet or DRAWING}.")
 
@@ -125,5 +129,6 @@ def _row(hits: "Hits", hit: "Hit") -> dict[str, object]:
         "taken": hit.taken and hit.taken[:10],
         "box": hit.box and ",".join(map(str, hit.box)),
         "page": hit.page or None,
+        "time": hit.times,
         "path": hit.path + f" (+{copies} more)" * bool(copies),
     }

@@ -8,7 +8,7 @@ import click
 from asc_index.cli.output import LISTED, first_of, show
 from asc_index.cli.parameters import PATH, argument
 from asc_index.cli.shared import INDEX_AND_JSON, open_index
-from asc_index.display import count_of
+from asc_index.display import count_of, stretch
 
 if TYPE_CHECKING:
     from asc_index.collection.indexing.status import FileStatus, Status
@@ -81,6 +81,7 @@ def _file_lines(file: "FileStatus") -> list[str]:
         lines.append(f"  taken {' '.join(filter(None, known))}")
     for face in file.faces:
         page = f" on page {face.page}" if len(file.sizes) > 1 else ""
+        page += f" during {stretch(face.start, face.end)}" if face.span else ""
         name = f": {face.label}" if face.person else ""
         lines.append(f"  face {face.face} at {','.join(map(str, face.box))}{page}{name}")
     return lines

@@ -42,6 +42,7 @@ def list_(sheet: Path | None, folder: Path | None, as_json: bool) -> None:
 @option("--box L,T,W,H", "This box, in the photo as it is now.", parse_box)
 @option("--photo PATH", "With --box: another photo.", PATH)
 @option("--page N", "With --box: its page, from 0.", NATURAL, default=0)
+@option("--time SECONDS", "With --box: its frame, in a video.", float)
 @together(MODELS, INDEX_AND_JSON)
 def place(face: int, models: Path | None, folder: Path | None, as_json: bool, **where: Any) -> None:
     """Give an unplaced face's name and marks to another face, or to a box.

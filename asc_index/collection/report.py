@@ -50,7 +50,8 @@ class BuildReport(AsDict):
     unchanged: int = 0
     missing: int = 0  # found gone in this run
     pruned: int = 0
-    paired: int = 0  # RAW files for which the JPEG beside them stands
+    paired: int = 0  # RAW files and Live Photos' videos, for which the JPEG beside them stands
+    sound_only: int = 0  # left out in this run: video files without a picture
     trashed: int = 0  # left out in this run, as Takeout's JSON marks them as deleted
     faceless: int = 0  # of the added and updated, those that show no face
     redated: int = 0  # of the unchanged, those with a new date or position
@@ -61,7 +62,7 @@ class BuildReport(AsDict):
     undescribed_photos: int = 0
     upgraded: bool = False  # the index was moved to newer models
     regrouped: int = 0  # faces whose suggested person changed with that
-    passed_over: dict[str, int] = field(default_factory=dict)  # videos and pictures, by suffix
+    passed_over: dict[str, int] = field(default_factory=dict)  # pictures and videos, by suffix
     failed: list[Failure] = field(default_factory=list)
     gone: list[str] = field(default_factory=list)  # the paths of the missing
     offline: list[str] = field(default_factory=list)  # folders and links, missing or empty

@@ -16,6 +16,7 @@ from asc_index.collection.media.roots import photos_in
 from asc_index.collection.report import Failure
 from asc_index.errors import InputError
 from asc_index.evaluation.layouts import LAYOUTS, detect_layout, is_caltech, without_feret_copies
+from asc_index.imaging.formats import is_video_name
 from asc_index.tables import read_label_list, read_label_table
 
 Item = TypeVar("Item")
@@ -116,11 +117,12 @@ def read_dataset(
 
 
 def list_photos(folder: str | os.PathLike[str]) -> list[PurePosixPath]:
-    """The files that `build` would read, as paths from the folder."""
+    """The photos that `build` would read, as paths from the folder."""
     if not os.path.isdir(top := os.path.realpath(folder)):
         raise InputError(f"{os.fspath(folder)}: there is no such folder")
     failed: list[Failure] = []
-    names = list(map(os.fsdecode, photos_in(Root(0, top), failed=failed)))
+    files = map(os.fsdecode, photos_in(Root(0, top), failed=failed))
+    names = [name for name in files if not is_video_name(name)]
     if failed:
         raise InputError(f"{failed[0].path}: {failed[0].reason}")
     if not names:

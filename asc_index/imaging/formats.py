@@ -15,10 +15,18 @@ _PHOTO_SUFFIXES = RAW_SUFFIXES.union(
     {".heic", ".heif", ".hif", ".bmp", ".gif", ".jp2", ".j2k", ".j2c", ".jpf", ".jpx", ".psd"},
     {".pgm", ".ppm", ".pbm", ".pnm", ".qoi", ".jxl", ".pdf"},
 )
+_ALSO_SOURCE_CODE = frozenset({".mod", ".ts"})
+_VIDEO_SUFFIXES = _ALSO_SOURCE_CODE.union(
+    {".3g2", ".3gp", ".asf", ".avi", ".dv", ".flv", ".insv", ".m2t", ".m2ts", ".m4v", ".mkv"},
+    {".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".vob", ".webm", ".wmv"},
+)
+_VIDEO_SIGNATURE = re.compile(
+    rb".{4}(ftyp|moov|mdat|wide)|\x1aE\xdf\xa3|RIFF.{4}AVI |(.{4})?G\x40[\0\x11]|\0\0\x01\xba"
+    rb"|0&\xb2u|FLV\x01",
+    re.DOTALL,
+)
 _PASSED_OVER = {
-    "video": {".3g2", ".3gp", ".asf", ".avi", ".dv", ".flv", ".insv", ".m2t", ".m2ts", ".m4v"}
-    | {".mkv", ".mod", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".vob", ".webm"}
-    | {".wmv"},
+    "video": _VIDEO_SUFFIXES,  # without the extra
     "picture": {".afphoto", ".ai", ".bpg", ".dcm", ".dds", ".djvu", ".emf", ".eps", ".exr", ".fits"}
     | {".fpx", ".gpr", ".hdr", ".icns", ".ico", ".jxr", ".kra", ".pcd", ".pct", ".pcx", ".pict"}
     | {".psb", ".psp", ".svg", ".tga", ".wdp", ".wmf", ".x3f", ".xcf"},
@@ -56,8 +64,20 @@ def is_photo_name(name: str | os.PathLike[str]) -> bool:
     return suffix_of(name) in _PHOTO_SUFFIXES or is_packed_name(name)
 
 
+def is_video_name(name: str | os.PathLike[str]) -> bool:
+    return suffix_of(name) in _VIDEO_SUFFIXES
+
+
+def is_video(name: str | os.PathLike[str], first_bytes: bytes) -> bool:
+    """Whether to read a file as a video. If only its name says so, FFmpeg finds the format."""
+    is_named = is_video_name(name) and suffix_of(name) not in _ALSO_SOURCE_CODE
+    return not looks_like_photo(first_bytes) and bool(
+        is_named or _VIDEO_SIGNATURE.match(first_bytes)
+    )
+
+
 def passed_over_kind(name: str | os.PathLike[str]) -> str | None:
-    """Either "video" or "picture", if the extension is that of one which we do not read."""
+    """Either "video" or "picture", if the extension is that of one which may go unread."""
     return next((kind for kind, known in _PASSED_OVER.items() if suffix_of(name) in known), None)
 
 

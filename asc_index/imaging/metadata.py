@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -49,6 +50,8 @@ _XMP_WORDS = (b"Date", b"GPS", b"Orientation", b"title", b"Headline", b"descript
 _NO_CAPTION = re.compile(
     r'\s*(\{"|<\?xml|ImageJ=|DCIM[\\/]|([A-Z]+ )*(DIGITAL CAMERA|DSC)\W*$|default\W*$)'
 )
+_APPLE = "com.apple.quicktime."
+_ISO_6709 = re.compile(r"([-+]\d\d?(?:\.\d+)?)([-+]\d{1,3}(?:\.\d+)?)(?!\d)")
 _NUMBER = r"(\d+(?:\.\d*)?)"
 _ANGLE = re.compile(rf"([-+]?){_NUMBER}(?:,{_NUMBER}(?:,{_NUMBER})?)? *([NSEW]?)")
 
@@ -77,12 +80,18 @@ class _Claims(NamedTuple):
     captions: Sequence[str] = ()
 
 
-def read_metadata(path: str, sidecars: Sequence[str] = ()) -> Metadata:
-    """Sidecars, given best first, correct the file. A broken or absurd value is unknown."""
+def read_metadata(
+    path: str, sidecars: Sequence[str] = (), video: Mapping[str, str] | None = None
+) -> Metadata:
+    """Sidecars, given best first, correct the file. A broken or absurd value is unknown.
+
+    For a video, give the tags of its container.
+    """
     embedded = Embedded({}, [], {})
-    with suppress(OSError, AscIndexError), opened(path, path) as file:
-        embedded = read_embedded(file)
-    own = [_from_exif(embedded.tags)]
+    if video is None:
+        with suppress(OSError, AscIndexError), opened(path, path) as file:
+            embedded = read_embedded(file)
+    own = [_from_exif(embedded.tags) if video is None else _from_video(video)]
     for packet in embedded.packets:
         if any(word in packet for word in _XMP_WORDS):
             with suppress(AscIndexError):
@@ -93,12 +102,15 @@ def read_metadata(path: str, sidecars: Sequence[str] = ()) -> Metadata:
     location = next((claim.location for claim in claims if claim.location), None)
     dates = [date for claim in beside for date in _dates_taken([claim])] + _dates_taken(own)
     dates += filter(None, (claim.digitised for claim in claims))
-    date = local_date(dates, location) or date_in_name(os.path.basename(path), BY_NAME)
+    named = date_in_name(os.path.basename(path), BY_NAME)
+    if video and named and not location:  # only the name tells what the local clock showed
+        dates.append(named)
+    date = local_date(dates, location) or named
     taken, source, end = date or (None, None, None)
     turned, stored = (next((c.orientation for c in cs if c.orientation), 0) for cs in (beside, own))
     # A sidecar that repeats the file turns nothing, and a HEIC has two orientations to repeat.
     repeated = stored or 1, _orientation(embedded.texts.get(HEIF_ORIENTATION, ""))
-    orientation = turned if turned and turned not in repeated else None
+    orientation = turned if turned and turned not in repeated and video is None else None
     is_trashed = any(claim.is_trashed for claim in beside)
     return Metadata(taken, location, orientation, end, source, is_trashed, _caption(claims))
 
@@ -196,6 +208,21 @@ def _from_texts(texts: Mapping[str, str]) -> _Claims:
         digitised=parse_date(digitised, "IPTC's date of digitising")
         or parse_png_date(texts.get(PNG_CREATED, ""), "PNG's creation time"),
         captions=[texts.get(name, "") for name in CAPTIONS],
+    )
+
+
+def _from_video(container: Mapping[str, str]) -> _Claims:
+    """Apple's date has the local offset. QuickTime's own is UTC, and changes with an export."""
+    tags = defaultdict(str, {key.lower().removeprefix(_APPLE): v for key, v in container.items()})
+    place = _ISO_6709.match(tags["location.iso6709"] or tags["location"])
+    source, written = "the video's tags", parse_date(tags["date"], "the video's tags")
+    return _Claims(
+        parse_date(tags["creationdate"], source)
+        or (written if written and not written.end else None)
+        or parse_date(tags["creation_time"], source),
+        digitised=written,
+        location=_location(float(place[1]), float(place[2])) if place else None,
+        captions=[tags[name] for name in ("title", "description", "comment", "keywords")],
     )
 
 

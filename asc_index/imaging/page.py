@@ -72,6 +72,9 @@ class Page:
     EXIF value in use, 1 to 8, and `memory` is the most bytes that decoding it can take.
     """
 
+    # For a detector: it is one of a video's many frames; and its faces are known to be upright.
+    is_frame = is_upright = False
+
     def __init__(
         self, name: str, number: int, stored: StoredPicture, orientation: int | None = None
     ) -> None:

@@ -13,7 +13,7 @@ from PIL import Image
 from asc_index.errors import ImageError, InputError, NotFoundError
 from asc_index.imaging.decoders import orientation_of, single_picture
 from asc_index.imaging.extras import heic_picture, pdf_pictures
-from asc_index.imaging.formats import SIGNATURE_BYTES, identify, is_packed_name
+from asc_index.imaging.formats import SIGNATURE_BYTES, identify, is_packed_name, is_video
 from asc_index.imaging.jpeg_xl import jpeg_xl_picture
 from asc_index.imaging.page import Page, StoredPicture, blaming
 from asc_index.imaging.psd import psd_picture
@@ -35,6 +35,7 @@ _DECODING_PACKAGES = (
     "tifffile",
     "imagecodecs",
     "pypdfium2",
+    "av",
 )
 
 
@@ -142,6 +143,8 @@ def _file_pictures(
     kind = identify(start)
     if start.startswith(b"BZh") and may_be_packed and is_packed_name(name):
         yield from _file_pictures(_unpacked(opener, name), name, may_be_packed=False)
+    elif start and is_video(name, start):
+        raise ImageError(name, "it is a video: choose one of its frames by a time (--time)")
     elif kind is None:
         reason = "not a picture in a format that asc-index reads" if start else "the file is empty"
         raise ImageError(name, reason)

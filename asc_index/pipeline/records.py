@@ -1,11 +1,11 @@
 """What a pipeline says of a photo."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from asc_index.geometry import Box, Locator
+from asc_index.geometry import SAME_MOMENT, Box, Locator, Span
 from asc_index.ranking.ranker import Example
 
 
@@ -41,10 +41,26 @@ class FaceRecord:
     appearance: np.ndarray  # float16 features, from which attributes can be taught
     crop: bytes  # a small upright JPEG
     quality: float = 1.0  # see `Embeddings.qualities`
+    # In a video: when it is seen, its box in each sample, and see `FaceEntry.moment`.
+    span: Span | None = None
+    trail: tuple[tuple[float, Box], ...] = ()
+    moment: int = 0
 
     @property
     def locator(self) -> Locator:
-        return Locator(self.page, self.box)
+        return Locator(self.page, self.box, self.span)
+
+    def overlap(self, place: Locator) -> float:
+        """As `Locator.overlap`, but a track is compared by where it was at the place's time."""
+        time = place.span.time if place.span else -1
+        boxes = [box for at, box in self.trail if abs(at - time) <= 1.4 * SAME_MOMENT]
+        if boxes:
+            return max(map(place.box.overlap, boxes))
+        return self.locator.overlap(place)
+
+    def during(self, span: Span | None) -> "FaceRecord":
+        """The face of a frame as a face of its video."""
+        return replace(self, span=span, moment=round(1000 * span.time)) if span else self
 
     @property
     def description(self) -> np.ndarray:

@@ -7,12 +7,22 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from asc_index.tables.cells import FORMULA
 
 _LONG_NUMBER = re.compile(r"[0-9]{12,}")  # Excel would show it, and save it, as 1.23457E+11
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+
+
+def with_times(
+    header: Sequence[str], rows: Iterable[Sequence[Any]]
+) -> tuple[list[str], list[tuple[Any, ...]]]:
+    """Rows about videos have three more cells. Their columns appear only if there is such a row."""
+    table = list(map(tuple, rows))
+    more = ["start", "end", "time"] if any(len(row) > len(header) for row in table) else []
+    titles = [*header, *more]
+    return titles, [row + (None,) * (len(titles) - len(row)) for row in table]
 
 
 def write_csv(

@@ -10,6 +10,7 @@ from asc_index.collection.catalog.profile import Profile
 from asc_index.errors import InputError, NoFaceError
 from asc_index.geometry import Box
 from asc_index.imaging import ImageSource, Page, encode_jpeg, tried_pages
+from asc_index.imaging.video_access import holds_video, video_frame
 from asc_index.ranking.ranker import Example
 
 PREVIEW_SIDE = 1024
@@ -43,9 +44,9 @@ def read_query(profile: Profile, image: ImageSource | BinaryIO) -> QueryPhoto:
     raise NoFaceError("no face found in the query picture")
 
 
-def first_page(image: ImageSource | BinaryIO) -> dict[str, Any]:
-    """The size of a picture's first page, and a JPEG of it."""
-    page = next(tried_pages(image))
+def first_page(image: BinaryIO) -> dict[str, Any]:
+    """The size of a picture's first page or a video's first frame, and a JPEG of it."""
+    page = video_frame(image, 0) if holds_video(image) else next(tried_pages(image))
     return {"size": page.size, "preview": shrunk(page, PREVIEW_SIDE)}
 
 

@@ -27,7 +27,7 @@ class JobStatus:
     kind: Kind
     id: int
     state: Literal["running", "stopping", "done", "stopped", "failed"] = "running"
-    done: int = 0
+    done: float = 0
     total: int = 0  # 0 until it is known
     seconds_left: float | None = None
     result: Any = None  # the library's report, once it is done
@@ -54,7 +54,7 @@ class Job:
         self._status = JobStatus(kind, next(_ids))
         self._stop = threading.Event()
         self._ended = threading.Event()
-        self._first_step: tuple[float, int] | None = None
+        self._first_step: tuple[float, float] | None = None
         threading.Thread(
             target=self._run, args=(work, on_end, version), name=f"asc-index-{kind}", daemon=True
         ).start()
@@ -98,13 +98,13 @@ class Job:
             self._status = status
             self._ended.set()
 
-    def _progress(self, done: int, total: int) -> None:
+    def _progress(self, done: float, total: int) -> None:
         if self._stop.is_set():
             raise _StoppedError
         left = self._seconds_left(done, total)
         self._status = replace(self._status, done=done, total=total, seconds_left=left)
 
-    def _seconds_left(self, done: int, total: int) -> float | None:
+    def _seconds_left(self, done: float, total: int) -> float | None:
         """By the pace since the first step, which leaves out the time to start."""
         if self._first_step is None or done <= self._first_step[1]:
             self._first_step = (time.monotonic(), done) if done else None

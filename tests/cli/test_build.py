@@ -24,13 +24,15 @@ def run(tmp_path, monkeypatch, capsys):
     return run
 
 
-def test_upkeep_says_what_it_did_with_each_name(run, tmp_path, astronaut, hopper):
+def test_upkeep_says_what_it_did_with_each_name(run, tmp_path, astronaut, hopper, monkeypatch):
+    monkeypatch.setattr("asc_index.collection.indexing.discover.reads_video", lambda: False)
     (photos := tmp_path.resolve() / "photos").mkdir()
     shutil.copy(astronaut, photos / "a.png")
     shutil.copy(hopper, photos / "h.jpg")
     Image.open(hopper).resize((256, 300)).rotate(9).save(photos / "z.jpg")
     (photos / "party.mp4").write_text("x")
-    assert "Passed over 1 video (1 mp4)." in run("build photos --preset lop --workers 1")[1]
+    said = run("build photos --preset lop --workers 1")[1]
+    assert "Passed over 1 video (1 mp4). Reading video needs the 'video' extra: run pip" in said
     with Index.open("faces.asc") as index:
         faces = {
             name: index.file_status(photos / name).faces[0].face

@@ -14,6 +14,7 @@ from asc_index.collection.describing.task import Task, run_task
 from asc_index.collection.media.files import content_of
 from asc_index.machine import usable_cores
 from scripts.loopback_cluster import LoopbackCluster, UnsharedRunner, family, kill, wait_until
+from tests.films import write_story
 
 
 @pytest.fixture
@@ -29,6 +30,14 @@ def assert_same_faces(one, other):
     np.testing.assert_array_equal((ranked, scores), other.rank(prefer={"smiling": 1}))
     np.testing.assert_array_equal(one.get_vectors(ranked), other.get_vectors(ranked))
     assert all(one.face(face) == other.face(face) for face in ranked.tolist())
+
+
+@pytest.mark.parametrize("runner", [DaskRunner, UnsharedRunner])
+def test_a_video_is_read_on_a_worker(cluster, index, tmp_path, runner):
+    (folder := tmp_path / "films").mkdir()
+    write_story(folder / "story.mp4")
+    assert index.add(folder, runner=runner(cluster.address)).faces == 4
+    assert sorted(face.start for face in index.faces()) == [0, 2.5, 8.5, 8.5]
 
 
 def setups(cluster):

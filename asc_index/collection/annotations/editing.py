@@ -125,5 +125,5 @@ def _retract_lost_names(catalog: Catalog, diff: Diff) -> None:
     faces.update(f for person, name in named.items() if not name for f in catalog.faces_of(person))
     faces.update(face for face, (_, is_shown) in diff.shown.items() if not is_shown)
     for entry in filter(None, map(catalog.faces.get, faces)):
-        if entry.locator.page == 0:
+        if entry.locator.page == 0 and not entry.locator.span:
             retract(catalog, entry.photo, [entry.locator.box])

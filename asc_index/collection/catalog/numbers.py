@@ -15,6 +15,7 @@ TAKEN, TAKEN_END, LATITUDE, LONGITUDE, PHOTO = NUMBERS = (
 )
 # Of a face's box or a photo's first page: the root of its area, and see `imaging.overview`.
 SIZE, SHARPNESS = "size", "sharpness"
+START, END = "start", "end"  # of an appearance or a whole video, in seconds; unknown in a photo
 SCENE_LEVEL = "scene_level"  # of a photo that has a scene vector: see `words.scenes`
 
 # A photo has a row of its own in the engine's annex. Its id is this plus its PHOTO, so no face's.

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from asc_index.collection.catalog.change_time import change_time
-from asc_index.geometry import Box, Locator
+from asc_index.geometry import Box, Locator, Span
 
 DIGEST_SIZE = 16
 NO_PHOTO = bytes(DIGEST_SIZE)
@@ -27,7 +27,12 @@ NO_STAMP = bytes(_STAMP.size)
 STAMP_SPAN = slice(1 + DIGEST_SIZE, 1 + DIGEST_SIZE + _STAMP.size)
 # FAT and some file servers keep times in steps of two seconds.
 _CLOCK_STEP = 2.0
-_FACE = struct.Struct(f"<{DIGEST_SIZE}sI4i?")
+_FACE = struct.Struct(f"<{DIGEST_SIZE}sI4iB")
+_DRAWN, _IN_VIDEO = 1, 2  # the bits of its last byte
+_SPAN = struct.Struct("<4I")  # it follows in a video: start, end, time and moment, in milliseconds
+# As an ignored file's companions: a video that needs no second look, and one with only sound.
+DECLINED, SOUND_ONLY = b"-", b"s"
+_NO_SIDECARS = (None, b"", DECLINED, SOUND_ONLY)
 _COMPACT_JSON = json.JSONEncoder(separators=(",", ":"))
 
 
@@ -134,7 +139,7 @@ class FileState(IntEnum):
     UNREADABLE = 2
     IGNORED = 3  # no photo, one that belongs to another shard, or one in Google Photos' trash
     FORGOTTEN = 4
-    PAIRED = 5  # a RAW file for which the JPEG beside it stands; its photo is that JPEG's
+    PAIRED = 5  # a RAW file or Live Photo's video; its photo is that of the JPEG beside it
 
 
 class FileEntry(NamedTuple):
@@ -153,7 +158,7 @@ class FileEntry(NamedTuple):
     @property
     def is_trashed(self) -> bool:
         """Only the sidecars that keep a file out are noted for an ignored one."""
-        return self.state is FileState.IGNORED and bool(self.companions)
+        return self.state is FileState.IGNORED and self.companions not in _NO_SIDECARS
 
     @property
     def is_caption_unread(self) -> bool:
@@ -210,12 +215,14 @@ class Tombstone(NamedTuple):
     detail: bytes = b""  # a finer one; see `tracing.fingerprints`
 
     def fields(self) -> list[Any]:
-        return [*self.locator, self.fingerprint, *filter(None, [self.detail.hex()])]
+        page, box, span = self.locator
+        return [span or page, box, self.fingerprint, *filter(None, [self.detail.hex()])]
 
     @classmethod
     def of(cls, fields: list[Any]) -> Self:
-        page, box, bits, *detail = fields
-        return cls(Locator(page, Box(*box)), bits, bytes.fromhex("".join(detail)))
+        where, box, bits, *detail = fields
+        page, span = (where, None) if isinstance(where, int) else (0, Span(*where))
+        return cls(Locator(page, Box(*box), span), bits, bytes.fromhex("".join(detail)))
 
 
 @dataclass(frozen=True)
@@ -234,6 +241,12 @@ class PhotoEntry:
     searched: tuple[bytes, ...] = ()  # if no file holds it: where its faces have been sought
     was_edited: bool = False  # a face was found again in its successor, so that is no stranger
     sharpness: float | None = None  # of its first page; see `imaging.overview`
+    duration: float | None = None  # of a video, in seconds
+
+    @property
+    def whole(self) -> Locator:
+        """The place that stands for all of it."""
+        return Locator(self.first_page, span=Span.whole(self.duration) if self.duration else None)
 
     @property
     def first_page(self) -> int:
@@ -260,6 +273,7 @@ class PhotoEntry:
             "searched": [photo.hex() for photo in self.searched],
             "edited": self.was_edited,
             "sharpness": None if self.sharpness is None else [self.sharpness],  # 0 is kept too
+            "duration": self.duration,
         }
         given = {name: value for name, value in optional.items() if value}
         return pack_json([*fields, given] if given else fields)
@@ -280,7 +294,8 @@ class PhotoEntry:
             bytes.fromhex(given.get("successor", "")),
             tuple(map(bytes.fromhex, given.get("searched", ()))),
             given.get("edited", False),
-            *given.get("sharpness", ()),
+            given.get("sharpness", [None])[0],
+            given.get("duration"),
         )
 
 
@@ -291,28 +306,47 @@ class FaceEntry(NamedTuple):
     locator: Locator
     drawn: bool  # by the user, not found by the detector
     probabilities: np.ndarray
+    moment: int = 0  # in a video: a millisecond at which it is seen, chosen so that others share it
 
     def pack(self) -> bytes:
-        place = _FACE.pack(self.photo, self.locator.page, *self.locator.box, self.drawn)
+        page, box, span = self.locator
+        place = _FACE.pack(self.photo, page, *box, _DRAWN * self.drawn | _IN_VIDEO * bool(span))
+        if span:
+            place += _SPAN.pack(*(round(1000 * seconds) for seconds in span), self.moment)
         return place + self.probabilities.astype("<f4").tobytes()
 
     @classmethod
     def unpack(cls, data: bytes) -> Self:
-        photo, page, *box, drawn = _FACE.unpack_from(data)
-        probabilities = np.frombuffer(data, "<f4", offset=_FACE.size)
-        return cls(photo, Locator(page, Box(*box)), drawn, probabilities)
+        photo, page, *box, flags = _FACE.unpack_from(data)
+        span, moment = None, 0
+        if flags & _IN_VIDEO:
+            *times, moment = _SPAN.unpack_from(data, _FACE.size)
+            span = Span(*(milliseconds / 1000 for milliseconds in times))
+        probabilities = np.frombuffer(data, "<f4", offset=_head_size(data))
+        locator = Locator(page, Box(*box), span)
+        return cls(photo, locator, bool(flags & _DRAWN), probabilities, moment)
 
     @staticmethod
     def probabilities_in(records: list[bytes]) -> np.ndarray:
         """A row for each packed record."""
-        joined = b"".join([record[_FACE.size :] for record in records])
+        joined = b"".join([record[_head_size(record) :] for record in records])
         return np.frombuffer(joined, "<f4").reshape(len(records), -1)
 
     @staticmethod
     def pictures_in(records: list[bytes]) -> list[int]:
-        """For each packed record, a number that it shares with the faces that co-occur with it."""
-        places = map(_FACE.unpack_from, records)
-        return [(key_number(place[0]) >> 2) + place[1] for place in places]
+        """For each packed record, a number that only faces which co-occur with it share."""
+        return [
+            (key_number(photo) >> 2)
+            + (_SPAN.unpack_from(record, _FACE.size)[3] if flags & _IN_VIDEO else page)
+            for record, (photo, page, *_, flags) in zip(
+                records, map(_FACE.unpack_from, records), strict=True
+            )
+        ]
+
+
+def _head_size(face: bytes) -> int:
+    """Where a packed face's probabilities start."""
+    return _FACE.size + _SPAN.size if face[_FACE.size - 1] & _IN_VIDEO else _FACE.size
 
 
 class Removal(NamedTuple):

@@ -4,33 +4,33 @@ import io
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Protocol
+from functools import partial
+from typing import TYPE_CHECKING, BinaryIO, Protocol
 
 import numpy as np
 
-from asc_index.collection.catalog.records import PhotoEntry
+from asc_index.collection.describing.described import Described, OnStep, Version
+from asc_index.collection.describing.video_work import describe_video
 from asc_index.collection.media.files import CHANGED_WHILE_READ, Unreadable, digest_of, open_regular
 from asc_index.collection.media.walk import cause_of
 from asc_index.collection.tracing.face_pairs import EarlierFace, pair_by_place
-from asc_index.collection.tracing.fingerprints import PICTURE_SIDE, picture_hash, turn_between
+from asc_index.collection.tracing.fingerprints import turn_between
 from asc_index.errors import ImageError, MissingExtraError, ModelError
 from asc_index.geometry import Box, Locator
 from asc_index.imaging import Page, tried_pages
-from asc_index.imaging.overview import overview, sharpness
+from asc_index.imaging.video import open_video
+from asc_index.imaging.video_access import holds_video
 from asc_index.pipeline import Pipeline
 from asc_index.pipeline.preset import Detection
-from asc_index.pipeline.records import FaceRecord, FoundFace, PhotoRecord
+from asc_index.pipeline.records import FoundFace, PhotoRecord
 
 if TYPE_CHECKING:
     from asc_index.collection.tracing.seeker import Seeker
 
 
-class Version(NamedTuple):
-    """An earlier state of a photo, whose faces are to be found again."""
-
-    photo: bytes
-    entry: PhotoEntry
-    faces: tuple[EarlierFace, ...]
+@dataclass
+class Advance:
+    share: float = 0.0  # of a video that has been read
 
 
 @dataclass(frozen=True)
@@ -40,23 +40,10 @@ class Task:
     versions: tuple[Version, ...] = ()
     data: bytes | None = None  # the content, for a worker that cannot see `path`
     orientation: int | None = None  # a sidecar's
+    advance: Advance = field(default_factory=Advance, compare=False)  # a runner may keep it current
 
     def open(self) -> BinaryIO:
         return open_regular(self.path) if self.data is None else io.BytesIO(self.data)
-
-
-@dataclass
-class Described:
-    record: PhotoRecord
-    orientation: int | None = None
-    picture: bytes = b""  # the hash of the first page
-    overview: bytes = b""  # a small picture of it, from which its scene is described
-    sharpness: float | None = None  # of that
-    # By id: where each earlier face is now, and those that must survive but were not detected.
-    places: dict[int, Locator] = field(default_factory=dict)
-    undetected: dict[int, FaceRecord] = field(default_factory=dict)
-    # By earlier photo and page: the map to this one, where faces bear it out.
-    maps: dict[tuple[bytes, int], np.ndarray] = field(default_factory=dict)
 
 
 Outcome = Described | Unreadable
@@ -74,25 +61,27 @@ class Runner(Protocol):
         """Drop unfinished tasks and leave nothing running."""
 
 
-def run_task(pipeline: Pipeline, task: Task, on_step: Callable[[], None] = lambda: None) -> Outcome:
-    """Describe one photo. `on_step` is called between pages, and during any long search."""
+def run_task(pipeline: Pipeline, task: Task, on_step: OnStep = lambda share: None) -> Outcome:
+    """Describe one photo or video. `on_step` is called between pages, and during any long work."""
     try:
         with task.open() as file:
             outcome = _outcome(pipeline, task, file, on_step)
-            return outcome if digest_of(file) == task.photo else CHANGED_WHILE_READ
+            digest = digest_of(file, partial(on_step, 1))
+            return outcome if digest == task.photo else CHANGED_WHILE_READ
     except OSError as error:
         return Unreadable(cause_of(error), lasting=False)
 
 
-def _outcome(
-    pipeline: Pipeline, task: Task, file: BinaryIO, on_step: Callable[[], None]
-) -> Outcome:
+def _outcome(pipeline: Pipeline, task: Task, file: BinaryIO, on_step: OnStep) -> Outcome:
     try:
+        if holds_video(file, task.path):
+            with open_video(file, task.path) as video:
+                return describe_video(pipeline, video, task.photo, task.versions, on_step)
         described = Described(PhotoRecord((), ()), task.orientation)
         for page in tried_pages(file, task.path, task.orientation):
             if described.record.sizes:
-                on_step()
-            _PageWork(pipeline, task, page, described, on_step).run()
+                on_step(0)
+            _PageWork(pipeline, task, page, described, partial(on_step, 0)).run()
         return described
     except ImageError as error:
         return Unreadable(error.reason)
@@ -120,9 +109,7 @@ class _PageWork:
         page, described, finder = self.page, self.described, self.pipeline.finder
         detections = [] if finder.cropped else finder.detector.detect(page, finder.min_face)
         if not described.record.sizes:  # now, while the page is decoded only coarsely
-            described.picture = picture_hash(page.view(min(4 * PICTURE_SIDE / min(page.size), 1)))
-            described.overview = overview(page)
-            described.sharpness = round(sharpness(described.overview), 3)
+            described.look_at(page)
         self._found = (
             finder.find(page) if finder.cropped else finder.fitter.detected(page, detections)
         )

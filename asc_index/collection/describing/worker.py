@@ -1,6 +1,7 @@
 """A build's worker process: pickled tasks come on standard input, and outcomes go back."""
 
 import gc
+import math
 import os
 import warnings
 from contextlib import suppress
@@ -12,11 +13,16 @@ from asc_index.collection.describing.task import Task, run_task
 from asc_index.errors import AscIndexError
 from asc_index.geometry import Box
 from asc_index.imaging import decoding_memory
+from asc_index.imaging.video import BYTES_PER_PIXEL, open_video
+from asc_index.imaging.video_access import holds_video
 from asc_index.isolation import become_child, send
 from asc_index.pipeline import Pipeline
 
-STILL_WORKING = "still working"
 READY = "ready"
+
+
+class StillWorking(NamedTuple):
+    share: float  # see `OnStep`
 
 
 class NeedsMemory(NamedTuple):
@@ -34,7 +40,10 @@ def warm_up(pipeline: Pipeline) -> None:
 
 def _memory_for(task: Task) -> int:
     with suppress(Exception), task.open() as file:  # running the task will name the cause
-        return decoding_memory(file)
+        if not holds_video(file, task.path):
+            return decoding_memory(file)
+        with open_video(file, task.path) as video:
+            return BYTES_PER_PIXEL * math.prod(video.header.size or (0,))
     return 0
 
 
@@ -44,6 +53,9 @@ def main() -> None:
 
     warnings.filterwarnings("ignore", module="PIL")
     import cv2
+
+    def on_step(share: float = 0) -> None:
+        send(replies, StillWorking(share))
 
     cv2.setNumThreads(1)
     try:
@@ -58,7 +70,7 @@ def main() -> None:
             if needed > allowance:
                 send(replies, NeedsMemory(needed))
             else:
-                send(replies, run_task(pipeline, task, lambda: send(replies, STILL_WORKING)))
+                send(replies, run_task(pipeline, task, on_step))
     except AscIndexError as error:
         send(replies, error)
     except BrokenPipeError:

@@ -15,8 +15,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from asc_index.collection.describing.task import Outcome, Task
-from asc_index.collection.describing.worker import READY, STILL_WORKING, NeedsMemory
+from asc_index.collection.describing.task import Advance, Outcome, Task
+from asc_index.collection.describing.worker import READY, NeedsMemory, StillWorking
 from asc_index.collection.media.files import Unreadable
 from asc_index.errors import AscIndexError, InputError
 from asc_index.isolation import (
@@ -57,13 +57,15 @@ class _Worker:
         self._closed = threading.Event()
         threading.Thread(target=self._watch, daemon=True).start()
 
-    def ask(self, request: object, seconds: float) -> Any:
+    def ask(self, request: object, seconds: float, advance: Advance | None = None) -> Any:
         """Send a request and return the answer. Each sign of life restarts the clock."""
         try:
             self._deadline = time.monotonic() + seconds
             send(self._process.stdin, request)
-            while (reply := pickle.load(self._process.stdout)) == STILL_WORKING:
+            while isinstance(reply := pickle.load(self._process.stdout), StillWorking):
                 self._deadline = time.monotonic() + seconds
+                if advance:
+                    advance.share = reply.share
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             raise ChildLostError(
                 f"reading it took more than {seconds:.0f} seconds" if self._has_hung else CRASHED
@@ -143,7 +145,9 @@ class LocalRunner:
             try:
                 with self._worker(allowance) as worker:
                     seconds = PAGE_SECONDS + SECONDS_PER_MEGABYTE * allowance / MEGABYTE
-                    reply: Outcome | NeedsMemory = worker.ask((task, allowance), seconds)
+                    reply: Outcome | NeedsMemory = worker.ask(
+                        (task, allowance), seconds, task.advance
+                    )
             except ChildLostError as error:
                 if lost_before:
                     return Unreadable(str(error))

@@ -32,10 +32,13 @@ from asc_index.collection.media.walk import Listing, is_within, join, walk
 from asc_index.collection.report import BuildReport, Failure
 from asc_index.engine import Engine, Reader
 from asc_index.imaging import installed_decoders
-from asc_index.imaging.formats import RAW_SUFFIXES, passed_over_kind, suffix_of
+from asc_index.imaging.formats import RAW_SUFFIXES, is_video_name, passed_over_kind, suffix_of
 from asc_index.imaging.sidecars import Sidecars, is_sidecar_name, other_parts
+from asc_index.imaging.video_access import reads_video
 
 _DEVELOPED = (".jpg", ".jpeg", ".heic", ".heif", ".hif")  # what cameras write beside a RAW file
+_MOTIONS = (".mov", ".mp4")  # and phones beside a Live Photo's still
+_PAIRED = RAW_SUFFIXES.union(_MOTIONS)
 # It starts every file's companions. Raise it when headers or sidecars are read in a new way: the
 # next build then reads them all again, and describes nothing.
 _READING = b"\3"
@@ -51,9 +54,14 @@ class ChangedFile(NamedTuple):
     root: Root
     path: bytes
     sidecars: tuple[str, ...] = ()
-    jpeg: bytes = b""  # the key of the one beside a RAW file
+    jpeg: bytes = b""  # the key of the one beside a RAW file, or beside a Live Photo's video
     companions: bytes = b""  # see `FileEntry`
     known: FileEntry | None = None  # if the file itself is unchanged, and need not be hashed
+
+    @property
+    def turn(self) -> int:
+        """Photos come first, then the RAW files that they may stand for, and then videos."""
+        return 2 if is_video_name(os.fsdecode(self.path)) else int(bool(self.jpeg))
 
     @property
     def location(self) -> str:
@@ -109,7 +117,8 @@ class Discovery:
             visited.add(prefix)
             elsewhere = {} if listing.is_one_file else self._parts(root.locate(listing.folder))
             stamps = (stamp for part in elsewhere.values() for stamp in part.values())
-            whole = _hash_of(itertools.chain([_READING], *listing.files, stamps)).hex()
+            reading_now = [_READING, *[b"video"] * reads_video()]
+            whole = _hash_of(itertools.chain(reading_now, *listing.files, stamps)).hex()
             with self._engine.read() as reader:
                 if listing.is_one_file or not self._pass_by(reader, prefix, whole):
                     unmet |= self._compare(reader, root, listing, whole, elsewhere)
@@ -171,10 +180,16 @@ class Discovery:
         passed_over = Counter[str]()
         for name, stamp, file in self._files_of(root, listing, elsewhere):
             has_files = True
-            if passed_over_kind(text := os.fsdecode(name)):
-                passed_over[suffix_of(text)[1:]] += 1
             record = records.pop(prefix + name_key(name), None)
             entry = None if record is None else FileEntry.unpack(record)
+            is_video = is_video_name(text := os.fsdecode(name))
+            if passed_over_kind(text) and not (is_video and reads_video()):
+                passed_over[suffix_of(text)[1:]] += 1
+            if is_video and not reads_video():
+                continue  # what a build with the extra made of it stays
+            # Releases that read no videos ignored them, and gave no reason.
+            if is_video and entry and entry.state is FileState.IGNORED and not entry.companions:
+                entry = None
             if entry is None or entry.stamp != stamp or self._needs_another_look(entry):
                 changed.append(file)
             elif entry.state is FileState.UNREADABLE:
@@ -285,7 +300,7 @@ class _Folder:
         """The paths of a file's sidecars, the name of its JPEG, and a hash of all their stamps."""
         stem, dot, suffix = name.lower().rpartition(".")
         sidecars = self._sidecars.of(name)
-        jpeg = self._jpegs.get(stem, "") if dot + suffix in RAW_SUFFIXES else ""
+        jpeg = self._jpegs.get(stem, "") if dot + suffix in _PAIRED else ""
         if not (others := (*sidecars, jpeg) if jpeg else sidecars):
             return (), b"", _READING
         stamp = _READING + _hash_of(os.fsencode(other) + self._stamps[other] for other in others)

@@ -136,8 +136,8 @@ class Indexer:
             if is_due or found.changed_count or found.absent or found.compared:
                 commits.commit(partial(_start, roots.values(), subtrees))
                 intake = Intake(commits, self._workers, profile, tally)
-                intake.take_in(file for file in found.changed_files() if not file.jpeg)
-                intake.take_in(file for file in found.changed_files() if file.jpeg)
+                for turn in range(3):
+                    intake.take_in(file for file in found.changed_files() if file.turn == turn)
                 # What is gone comes last, as a file that seems gone may have moved.
                 for start in range(0, len(found.absent), COMMIT_FILES):
                     batch = found.absent[start : start + COMMIT_FILES]

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from asc_index.collection.catalog.catalog import reading
 from asc_index.collection.catalog.profile import Profile
 from asc_index.collection.catalog.records import FOLDER_KEY_SIZE, NO_PHOTO
-from asc_index.collection.describing.task import Described, Outcome, Task, Version
+from asc_index.collection.describing.described import Described, Version
+from asc_index.collection.describing.task import Advance, Outcome, Task
 from asc_index.collection.indexing.commits import Commits
 from asc_index.collection.indexing.crew import Crew
 from asc_index.collection.indexing.discover import ChangedFile
@@ -45,13 +46,15 @@ class Tally:
     done: int = 0
     total: int = 0
 
-    def show(self) -> None:
-        self.progress(self.done, self.total)
+    def show(self, begun: float = 0) -> None:
+        """`begun` is how much has been read of the videos that are not done."""
+        self.progress(self.done + begun, self.total)
 
 
 class _Work(NamedTuple):
     outcome: Future[Outcome]
     versions: tuple[Version, ...]
+    advance: Advance
 
 
 class _Job(NamedTuple):
@@ -96,6 +99,8 @@ class Intake:
         content = Content(known.stamp, known.photo) if known else content_of(path, epoch)
         if isinstance(content.photo, bytes):
             content = with_metadata(content, path, file.sidecars)
+        if content.video and not content.may_be_motion:
+            file = file._replace(jpeg=b"")
         if not isinstance(photo := content.photo, bytes) or content.is_trashed:
             return _Job(file, content)
         if photo not in self._work:
@@ -104,15 +109,14 @@ class Intake:
                 if (
                     is_current(catalog.photos.get(photo), epoch, orientation)
                     or not catalog.takes(photo)
-                    or paired_photo(catalog, file, content.metadata, b"")
+                    or paired_photo(catalog, file, content, b"")
                 ):
                     return _Job(file, content)
                 before = catalog.files.get(file.key)
                 earlier = predecessors(catalog, photo, before.photo if before else NO_PHOTO)
                 versions = versions_of(catalog, [photo, *earlier])
-            self._work[photo] = _Work(
-                self._submit(Task(path, photo, versions, None, orientation)), versions
-            )
+            task = Task(path, photo, versions, None, orientation)
+            self._work[photo] = _Work(self._submit(task), versions, task.advance)
         return _Job(file, content, self._work[photo])
 
     def _submit(self, task: Task) -> Future[Outcome]:
@@ -135,7 +139,8 @@ class Intake:
                 wait([work.outcome], HEARTBEAT_SECONDS)
             else:
                 return
-            self._tally.show()
+            videos = (job.work for job in self._running if job.content.video)
+            self._tally.show(sum(min(each.advance.share, 0.99) for each in videos if each))
             is_due = time.monotonic() - self._last_commit > COMMIT_SECONDS
             if is_due or len(self._finished) >= COMMIT_FILES:
                 self._commit_finished(again)

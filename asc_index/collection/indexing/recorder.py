@@ -8,14 +8,16 @@ from functools import cached_property
 from asc_index.collection.annotations.forgetting import prune_history
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.records import (
+    DECLINED,
     NO_PHOTO,
     NO_STAMP,
+    SOUND_ONLY,
     CopyEntry,
     FileEntry,
     FileState,
     key_root,
 )
-from asc_index.collection.describing.task import Described
+from asc_index.collection.describing.described import Described
 from asc_index.collection.indexing.discover import ChangedFile
 from asc_index.collection.indexing.successors import annotated_orphans
 from asc_index.collection.lifecycle.carry_over import is_current, predecessors, store_photo
@@ -35,7 +37,10 @@ from asc_index.collection.media.files import Content, Unreadable
 from asc_index.collection.report import BuildReport, Failure
 from asc_index.collection.tracing.fingerprints import SAME_SHOT, picture_distances
 from asc_index.imaging import installed_decoders
+from asc_index.imaging.formats import is_video_name
 
+_MOTION_SECONDS = 4  # between the dates of a Live Photo's two files
+_LIVE_PHOTO_TAG = "com.apple.quicktime.content.identifier"
 _COPIES_TO_CHECK = 8  # for a move; the sweep after the walk finds any others that are gone
 
 
@@ -47,16 +52,21 @@ def agreed_orientation(
     return metadata.orientation or next(filter(None, others), None)
 
 
-def paired_photo(catalog: Catalog, file: ChangedFile, metadata: CopyEntry, picture: bytes) -> bytes:
-    """The photo in the JPEG beside a RAW file, if the two are of one shot."""
+def paired_photo(catalog: Catalog, file: ChangedFile, content: Content, picture: bytes) -> bytes:
+    """The photo in the JPEG beside a RAW file or a short video, if the two are of one shot."""
     beside = catalog.files.get(file.jpeg) if file.jpeg else None
     if beside is None or beside.state not in (FileState.PRESENT, FileState.FORGOTTEN):
         return b""
     if (entry := catalog.photos.get(beside.photo)) is None:
         return b""
-    taken = catalog.metadata_of(beside.photo).taken
-    if taken and taken == metadata.taken:
+    taken, metadata = catalog.metadata_of(beside.photo).taken, content.metadata
+    apart = abs(taken - metadata.taken).total_seconds() if taken and metadata.taken else None
+    if apart is not None and apart <= (_MOTION_SECONDS if content.video else 0):
         return beside.photo
+    if content.video and apart is None and _LIVE_PHOTO_TAG in content.video.tags:
+        return beside.photo
+    if content.video and not entry.picture:
+        return b""
     if entry.picture:
         is_paired = picture and picture_distances(picture, entry.picture).min() <= SAME_SHOT
     else:  # it was indexed before pictures had hashes
@@ -82,18 +92,23 @@ class Recorder:
         before = self.catalog.files.get(key)
         if isinstance(content.photo, Unreadable):
             self._record_failure(file, before, content.stamp, content.photo)
+        elif content.photo is None and content.video:
+            self._ignore(key, before, content.stamp, SOUND_ONLY)
+            self.report.sound_only += 1
         elif content.photo is None and before and before.photo != NO_PHOTO:
             failure = Unreadable("the file no longer holds a photo")
             self._record_failure(file, before, content.stamp, failure)
         elif content.photo is None or not self.catalog.takes(content.photo):
-            self._ignore(key, before, content.stamp, b"")
+            self._ignore(
+                key, before, content.stamp, DECLINED if is_video_name(file.location) else b""
+            )
         elif content.is_trashed:
             self._ignore(key, before, content.stamp, file.companions)
             self.report.trashed += 1
         else:
             found = FileEntry(FileState.PRESENT, content.photo, content.stamp, file.path)
             found = found._replace(companions=file.companions)
-            if file.jpeg and self._record_pair(file, before, found, content.metadata, described):
+            if file.jpeg and self._record_pair(file, before, found, content, described):
                 return True
             return self._record_photo(file, before, found, content.metadata, described)
         return True
@@ -203,13 +218,13 @@ class Recorder:
         file: ChangedFile,
         before: FileEntry | None,
         found: FileEntry,
-        metadata: CopyEntry,
+        content: Content,
         described: Described | None,
     ) -> bool:
-        """Let the JPEG beside a RAW file stand for it, if that is the same shot."""
+        """Let the JPEG beside a RAW file or a short video stand for it, if they are one shot."""
         catalog = self.catalog
         seen = described or catalog.photos.get(found.photo)
-        jpeg = paired_photo(catalog, file, metadata, seen.picture if seen else b"")
+        jpeg = paired_photo(catalog, file, content, seen.picture if seen else b"")
         if not jpeg or jpeg == found.photo:
             return False
         release(self.life, file.key, before)

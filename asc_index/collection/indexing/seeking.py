@@ -5,7 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 
 from asc_index.collection.catalog.catalog import reading
-from asc_index.collection.describing.task import Described, Outcome, Task
+from asc_index.collection.describing.described import Described
+from asc_index.collection.describing.task import Outcome, Task
 from asc_index.collection.indexing.commits import Commits
 from asc_index.collection.indexing.intake import HEARTBEAT_SECONDS, Tally
 from asc_index.collection.indexing.recorder import Recorder

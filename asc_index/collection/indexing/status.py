@@ -12,7 +12,7 @@ from asc_index.collection.catalog import census
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.names import plain_name
 from asc_index.collection.catalog.profile import has_newer_models, stored_settings
-from asc_index.collection.catalog.records import FileEntry, FileState, Root, file_key
+from asc_index.collection.catalog.records import SOUND_ONLY, FileEntry, FileState, Root, file_key
 from asc_index.collection.indexing import words_pass
 from asc_index.collection.indexing.subtrees import stored_roots
 from asc_index.collection.media.files import could_be_photo
@@ -75,6 +75,7 @@ class FileStatus(AsDict):
     taken_end: str | None = None  # the last second, if only a year, month or day is known
     date_source: str | None = None  # such as "EXIF" or "the file's name"
     caption: str | None = None  # with its title and keywords, a line each
+    duration: float | None = None  # of a video, in seconds
 
 
 def index_status(catalog: Catalog, models_folder: Path | None) -> Status:
@@ -131,7 +132,8 @@ def file_statuses(catalog: Catalog, paths: Iterable[PathLike]) -> list[FileStatu
 
 
 def _file_status(catalog: Catalog, name: str, found: tuple[Root, bytes] | None) -> FileStatus:
-    from asc_index.imaging.formats import passed_over_kind
+    from asc_index.imaging.formats import is_video_name, passed_over_kind
+    from asc_index.imaging.video_access import NO_EXTRA, reads_video
 
     if found is None:
         return FileStatus(name, "ignored", "it is outside every folder that was given to build")
@@ -156,9 +158,13 @@ def _file_status(catalog: Catalog, name: str, found: tuple[Root, bytes] | None) 
     if entry and entry.state is FileState.UNREADABLE:
         return FileStatus(name, "unreadable", entry.reason)
     if not os.path.isfile(path := root.locate(relative)) or not could_be_photo(path):
-        kind = passed_over_kind(name)
-        reason = f"this kind of {kind} is not read" if kind else "it is not a photo"
+        is_picture = passed_over_kind(name) == "picture"
+        reason = "this kind of picture is not read" if is_picture else "it is not a photo"
         return FileStatus(name, "ignored", reason)
+    if is_video_name(name) and not reads_video():
+        return FileStatus(name, "ignored", str(NO_EXTRA))
+    if entry and entry.companions == SOUND_ONLY:
+        return FileStatus(name, "ignored", "it has only sound")
     if entry and entry.is_trashed:
         return FileStatus(name, "ignored", "Takeout's JSON says that it was in the trash")
     if entry and entry.state is FileState.IGNORED and "shard" in catalog.meta:
@@ -205,6 +211,7 @@ def _present_status(catalog: Catalog, name: str, root: Root, file: FileEntry) ->
         known.taken_end.isoformat() if known.taken_end else None,
         known.date_source,
         catalog.caption_of(file.photo),
+        photo.duration,
     )
 
 

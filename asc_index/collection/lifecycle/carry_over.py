@@ -11,7 +11,7 @@ from asc_index.collection.catalog.records import (
     Removal,
     Tombstone,
 )
-from asc_index.collection.describing.task import Described, Version
+from asc_index.collection.describing.described import Described, Version
 from asc_index.collection.lifecycle.faces import Lifecycle
 from asc_index.collection.lifecycle.tombstones import Tombstones
 from asc_index.collection.tracing.face_pairs import EarlierFace, pair_by_place
@@ -87,6 +87,7 @@ def store_photo(
     entry = PhotoEntry(
         sizes, (), OUTDATED, picture=described.picture, orientation=described.orientation
     )
+    entry = replace(entry, duration=described.duration)
     if forgotten.is_whole and not own.faces:
         faces = (tombstone_of(face.locator, face.crop) for face in described.record.faces)
         kept = tuple(dict.fromkeys((*faces, *forgotten.tombstones)))
@@ -189,7 +190,7 @@ class _Faces:
             is_forgotten = any(
                 shared >= SAME_SPOT or each.locator.fills_page(sizes) or at.fills_page(sizes)
                 for each in tombstones
-                if (shared := each.locator.overlap(at))
+                if (shared := slot.record.overlap(each.locator))
             )
             if slot.face is None and slot.is_detected and not is_forgotten:
                 removed = (face for face in self._removed() if catalog.removed[face].was_listed)

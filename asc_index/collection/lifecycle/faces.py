@@ -40,6 +40,7 @@ class Lifecycle:
         """An id that depends only on the photo and the place, so that all indexes agree on it."""
         for attempt in itertools.count():
             seed = photo + struct.pack("<6i", locator.page, *locator.box, attempt)
+            seed += struct.pack("<d", locator.span.time) if locator.span else b""
             number = int.from_bytes(hashlib.sha256(seed).digest()[:8], "big") % FACE_ID_LIMIT
             # It is taken if the face went on to an edited copy and the original came back.
             holder = self.catalog.faces.get(number)
@@ -60,7 +61,9 @@ class Lifecycle:
                 table.discard(face)
             if (old.photo, old.locator) != (photo, record.locator):
                 catalog.shelved_words.discard(face)
-        catalog.faces[face] = FaceEntry(photo, record.locator, drawn, record.attributes)
+        catalog.faces[face] = FaceEntry(
+            photo, record.locator, drawn, record.attributes, record.moment
+        )
         catalog.crops[face] = record.crop
         catalog.appearance[face] = record.appearance
         self.rows.add(face, record.description)

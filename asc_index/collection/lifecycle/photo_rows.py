@@ -8,15 +8,18 @@ import numpy as np
 
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.numbers import (
+    END,
     NUMBERS,
     SCENE_LEVEL,
     SHARPNESS,
     SIZE,
+    START,
     local_seconds,
     photo_number,
     photo_row,
 )
 from asc_index.engine import Writer
+from asc_index.geometry import Locator
 
 
 class WholePhotoRows:
@@ -78,6 +81,7 @@ class WholePhotoRows:
         entries = [self._catalog.photos[photo] for photo in photos]
         areas = [next(filter(None, map(math.prod, each.sizes)), 0) for each in entries]
         return photo_facts(self._catalog, photos) | {
+            **span_columns([each.whole for each in entries]),
             SIZE: np.sqrt(areas),
             SHARPNESS: np.array([each.sharpness for each in entries], float),
         }
@@ -95,6 +99,11 @@ def photo_facts(catalog: Catalog, photos: Sequence[bytes]) -> dict[str, np.ndarr
             photo_number(photo),
         )
     return dict(zip(NUMBERS, table.T, strict=True))
+
+
+def span_columns(places: Sequence[Locator]) -> dict[str, np.ndarray]:
+    times = [place.span[:2] if place.span else (math.nan, math.nan) for place in places]
+    return dict(zip((START, END), np.reshape(times, (-1, 2)).T, strict=True))
 
 
 def known_columns(rows: Writer | None, columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

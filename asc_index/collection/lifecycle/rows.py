@@ -9,7 +9,7 @@ from asc_index.collection.annotations.fitting import refresh_columns
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.columns import Columns
 from asc_index.collection.catalog.quality import measure_faces
-from asc_index.collection.lifecycle.photo_rows import known_columns, photo_facts
+from asc_index.collection.lifecycle.photo_rows import known_columns, photo_facts, span_columns
 
 
 class FaceRows:
@@ -65,7 +65,9 @@ class FaceRows:
 
     def _numbers(self, faces: Sequence[int]) -> dict[str, np.ndarray]:
         catalog = self._catalog
-        facts = photo_facts(catalog, [catalog.faces[face].photo for face in faces])
+        entries = [catalog.faces[face] for face in faces]
+        facts = photo_facts(catalog, [each.photo for each in entries])
+        facts |= span_columns([each.locator for each in entries])
         return known_columns(self._writer, facts | measure_faces(catalog, faces))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from asc_index.collection.catalog import census
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.records import OUTDATED, PhotoEntry, Tombstone
-from asc_index.collection.describing.task import Described
+from asc_index.collection.describing.described import Described
 from asc_index.collection.lifecycle.photo_rows import WholePhotoRows
 from asc_index.collection.tracing.fingerprints import (
     SAME_FILE,
@@ -100,7 +100,7 @@ class Tombstones:
         self, source: bytes, entry: PhotoEntry, old: Tombstone, turn: int | None
     ) -> Locator | None:
         """Where a forgotten face would now be, by the faces that were found or by a whole turn."""
-        sizes, (page, box) = self.described.record.sizes, old.locator
+        sizes, (page, box, span) = self.described.record.sizes, old.locator
         if page >= len(sizes):
             return None
         matrix = self.described.maps.get((source, page))
@@ -110,7 +110,7 @@ class Tombstones:
         if matrix is None:
             return None
         box = mapped(matrix, box).intersection(Box(0, 0, *sizes[page]))
-        return Locator(page, box) if box.area else None
+        return Locator(page, box, span if self.described.duration else None) if box.area else None
 
 
 def keep_out(

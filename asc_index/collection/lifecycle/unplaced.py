@@ -44,17 +44,19 @@ class Unplaced:
         box: Sequence[int] | None = None,
         photo: PathLike | bytes | None = None,
         page: int = 0,
+        time: float | None = None,
     ) -> int:
         """Give an unplaced face's annotations to the face `on`, or to a box; return that face's id.
 
-        The box lies in the photo as it is now, unless `photo` names another.
+        The box lies in the photo as it is now, unless `photo` names another. In a video, `time`
+        gives its frame.
         """
         if (on is None) == (box is None):
             raise InputError("placing takes either a face to put it on, or a box")
         face, on = FACE(face, "face"), optional(FACE)(on, "on")
         profile, record = self._profile(), None
         if box is not None:
-            place = drawn_boxes.checked_locator(page, box)
+            place = drawn_boxes.checked_locator(page, box, time)
             with reading(self._engine) as catalog:
                 digest = catalog.latest_version(catalog.faces[_unplaced(catalog, face)].photo)
                 if photo is None and not catalog.has_copies(digest):

@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Self
 
 from asc_index.collection.arguments import PathLike
 from asc_index.collection.catalog.catalog import Catalog
-from asc_index.collection.catalog.records import NO_PHOTO, NO_STAMP, FileState, is_unchanged
+from asc_index.collection.catalog.records import (
+    NO_PHOTO,
+    NO_STAMP,
+    FileState,
+    file_stamp,
+    is_settled,
+    is_unchanged,
+)
 from asc_index.collection.media.files import content_of, digest_of, open_regular
 from asc_index.collection.media.roots import file_at
 from asc_index.collection.media.walk import cause_of
@@ -20,6 +27,8 @@ if TYPE_CHECKING:
     from asc_index.imaging import Page
 
 _CHANGED = "it has changed since it was indexed: run build first"
+_WORTH_REMEMBERING = 16 << 20  # bytes
+_digests: dict[tuple[str, int, bytes], bytes] = {}
 
 
 class Original(NamedTuple):
@@ -46,10 +55,8 @@ class Original(NamedTuple):
             try:
                 with ExitStack() as unless_it_matches:
                     file = unless_it_matches.enter_context(open_regular(path))
-                    if (
-                        is_unchanged(path, os.fstat(file.fileno()), stamp)
-                        or digest_of(file) == self.photo
-                    ):
+                    facts = os.fstat(file.fileno())
+                    if is_unchanged(path, facts, stamp) or _digest(file, facts) == self.photo:
                         unless_it_matches.pop_all()
                         file.seek(0)
                         return file
@@ -67,9 +74,23 @@ class Original(NamedTuple):
     def frame(self, locator: Locator) -> Iterator[Page]:
         """The picture in which a face is seen."""
         from asc_index.imaging import open_page
+        from asc_index.imaging.video_access import video_frame
 
         with self.open() as file:
-            yield open_page(file, locator.page, file.name, self.orientation)
+            if locator.span:
+                yield video_frame(file.name, locator.span.time)
+            else:
+                yield open_page(file, locator.page, file.name, self.orientation)
+
+
+def _digest(file: BinaryIO, facts: os.stat_result) -> bytes:
+    """Remembered while the file stays as it is, since a player asks for a video many times."""
+    stamp = file_stamp(file.name, facts, 0)
+    if (digest := _digests.get(key := (file.name, facts.st_ino, stamp))) is None:
+        digest = digest_of(file)
+        if facts.st_size >= _WORTH_REMEMBERING and is_settled(stamp):
+            _digests[key] = digest
+    return digest
 
 
 def photo_at(catalog: Catalog, path: PathLike) -> bytes:

@@ -5,7 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from html import escape
@@ -24,13 +24,14 @@ from asc_index.collection.media.roots import photos_in
 from asc_index.collection.report import Failure
 from asc_index.collection.search.person_search import PersonSearch
 from asc_index.collection.search.sample import draw_sample
-from asc_index.display import FACES_SHOWN, html_faces
+from asc_index.display import FACES_SHOWN, html_faces, stretch
 from asc_index.engine import Engine
-from asc_index.errors import InputError
+from asc_index.errors import ImageError, InputError
 from asc_index.geometry import Box
 from asc_index.imaging.formats import suffix_of
 from asc_index.imaging.metadata import read_metadata
 from asc_index.imaging.sidecars import Sidecars
+from asc_index.imaging.video_access import holds_video
 from asc_index.pipeline import Pipeline
 from asc_index.pipeline.records import FaceRecord
 from asc_index.progress import Progress
@@ -64,6 +65,9 @@ class Identified:
     chance: float  # the first candidate's
     candidates: tuple[Candidate, ...]  # the likeliest first
     crop: bytes = field(repr=False)  # a small upright JPEG
+    start: float | None = None  # these three are as in a `Face`
+    end: float | None = None
+    time: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if k != "crop"})
@@ -93,6 +97,7 @@ class Identification:
             verdict = f"Suggested: {face.person}\n{face.chance:.0%}" if face.person else "No match"
             others = ((each.crop, f"{each.person}\n{each.chance:.0%}") for each in face.candidates)
             place = f"{face.path}, page {face.page}" if face.page else face.path
+            place += "" if face.start is None else f", {stretch(face.start, face.end)}"
             parts.append("<hr>" + html_faces(place, [(face.crop, verdict), *others]))
         notes = [f"{path}: no face found" for path in self.faceless]
         notes += [f"{each.path}: {each.reason}" for each in self.failed]
@@ -154,12 +159,12 @@ class _Known:
     def identified(
         self, catalog: Catalog, search: PersonSearch, task: Task, faces: Sequence[FaceRecord]
     ) -> Iterator[Identified]:
-        """A face is one person at most, and the faces of one page compete for each."""
+        """A face is one person at most, and the faces that are seen together compete for each."""
         found = [self._likest(search, f, _rejections(catalog, task.photo, f)) for f in faces]
         pairs = [(row, person) for row, likest in enumerate(found) for person in likest]
         alone = np.array([found[row][person][1] for row, person in pairs])
         rows, people = np.array(pairs, int).reshape(-1, 2).T
-        pages = np.array([face.page for face in faces])[rows]
+        pages = np.array([face.page + face.moment for face in faces])[rows]
         names = np.unique(pages << 32 | people, return_inverse=True)[1]
         shared = share_out(alone / (1 - alone), rows, names, _SEEN_TWICE)
         chances = dict(zip(pairs, shared.tolist(), strict=True))
@@ -171,7 +176,8 @@ class _Known:
             )
             chance = candidates[0].chance if candidates else 0.0
             name = candidates[0].person if chance >= MATCH else None
-            yield Identified(task.path, face.page, face.box, name, chance, candidates, face.crop)
+            said = name, chance, candidates
+            yield Identified(task.path, face.page, face.box, *said, face.crop, *(face.span or ()))
 
     def _likest(
         self, search: PersonSearch, face: FaceRecord, refused: Sequence[int]
@@ -228,7 +234,9 @@ def _described(
         in_flight = runner.start(pipeline)
         for file in files:
             task, failure = (file, None) if isinstance(file, Task) else _task(file, sidecars_in)
-            if len(files) < _FEWEST_FOR_WORKERS:
+            if len(files) < _FEWEST_FOR_WORKERS and (failure or not _is_video(task)):
+                while pending:
+                    yield first()
                 yield task, failure or run_task(pipeline, task)
                 continue
             pending.append((task, failure or runner.submit(task)))
@@ -236,6 +244,13 @@ def _described(
                 yield first()
         while pending:
             yield first()
+
+
+def _is_video(task: Task) -> bool:
+    """Those are read by a worker, however few they are."""
+    with suppress(OSError, ImageError), task.open() as file:
+        return holds_video(file, task.path)
+    return False
 
 
 def _sidecars_in(folder: str) -> Sidecars:

@@ -16,7 +16,7 @@ def main_face(catalog: Catalog, photo: bytes) -> int:
     (face, box), (width, height) = faces[0], catalog.photo(photo).sizes[0]
     is_central = box.left <= width / 2 <= box.right and box.top <= height / 2 <= box.bottom
     margin = _MAIN_IN_CENTRE if is_central else _MAIN_ANYWHERE
-    pages = {catalog.face(each).locator.page for each, _ in faces if each is not None}
+    pages = set(catalog.pictures_of([each for each, _ in faces if each is not None]))
     if len(faces) > 1 and (box.area < margin * faces[1][1].area or len(pages) > 1):
         raise InputError(f"the photo has {len(faces)} faces and no clearly main one: give a box")
     if face is None:

@@ -245,15 +245,20 @@ class People:
         return self._step_back(edit, is_redo=True)
 
     def draw(
-        self, photo: PathLike | bytes, box: Sequence[int], page: int = 0, name: str | None = None
+        self,
+        photo: PathLike | bytes,
+        box: Sequence[int],
+        page: int = 0,
+        name: str | None = None,
+        time: float | None = None,
     ) -> int:
         """Add a face that the detector missed, and return its id.
 
         `photo` is a path or a digest, and `box` is (left, top, width, height) in full-size pixels
-        of the photo as displayed.
+        of the photo as displayed. In a video, `time` gives the frame, in seconds.
         """
         profile, name = self._profile(), None if name is None else clean_name(name)
-        place = drawn_boxes.checked_locator(page, box)
+        place = drawn_boxes.checked_locator(page, box, time)
         with reading(self._engine) as catalog:
             digest = drawn_boxes.find_photo(catalog, photo)
         record = drawn_boxes.describe_box(self._engine, profile, digest, place)

@@ -10,6 +10,7 @@ from asc_index.collection.catalog.names import find_person, require_person
 from asc_index.collection.catalog.numbers import (
     FIRST_PHOTO_ROW,
     LATITUDE,
+    START,
     TAKEN,
     TAKEN_END,
     local_seconds,
@@ -17,6 +18,7 @@ from asc_index.collection.catalog.numbers import (
 )
 from asc_index.collection.search.by_caption import photos_captioned
 from asc_index.collection.search.by_place import rows_not_outside
+from asc_index.collection.search.company import Presence
 from asc_index.collection.search.facts import photos_of
 from asc_index.collection.search.hits import FaceLookup
 from asc_index.collection.search.query import Query
@@ -44,7 +46,7 @@ class Conditions:
         rows = self._lookup.remembered("photo rows", annex.ids)
         photos = rows - FIRST_PHOTO_ROW
         counts = query.faces if query.is_about_photos else (0, 0)
-        passes = self._passing(query, photos, counts)
+        passes = self._passing(query, photos, Presence.throughout(photos), counts)
         if (under := self._photos_under(query)) is not None:
             passes &= np.isin(photos, under)
         if (there := self._in_area(query, annex)) is not None:
@@ -90,32 +92,36 @@ class Conditions:
         if not (query.caption or query.without_person or query.faces or query.people_asked):
             return allowed
         faces, photos = self._faces_and_photos(allowed)
-        passes = self._passing(query, photos, query.faces)
+        seen = Presence.of(self._catalog, faces, photos)
+        passes = self._passing(query, photos, seen, query.faces)
         if query.people_asked:
             most = np.full(len(faces), query.people_asked)
             for person in query.person if has_example and not query.is_widened else ():
                 most -= np.isin(faces, self.faces_of(person))  # the example is one of those named
-            passes &= self._face_counts(photos) <= most
+            passes &= self._face_counts(seen) <= most
         return np.asarray(faces[passes])
 
     def _passing(
-        self, query: Query, photos: np.ndarray, counts: tuple[int, int] | None
+        self, query: Query, photos: np.ndarray, seen: Presence, counts: tuple[int, int] | None
     ) -> np.ndarray:
-        """Which photos have the caption and so many faces, and show nobody who is ruled out."""
+        """Which have the caption, so many faces at once, and meanwhile nobody who is ruled out."""
         passes = np.ones(len(photos), bool)
         if words := " ".join(query.caption):
             captioned = partial(photos_captioned, self._catalog, self._lookup, words)
             passes &= np.isin(photos, self._lookup.remembered(f"caption {words}", captioned))
         for person in query.without_person:
-            passes &= ~np.isin(photos, self._faces_and_photos(self.faces_of(person))[1])
+            passes &= ~seen.meets(self._presence(self.faces_of(person)))
         if counts:
-            found = self._face_counts(photos)
+            found = self._face_counts(seen)
             passes &= (found >= counts[0]) & (found <= counts[1])
         return passes
 
-    def _face_counts(self, photos: np.ndarray) -> np.ndarray:
-        theirs = self._lookup.remembered("photos", lambda: np.sort(self._faces_and_photos(None)[1]))
-        return theirs.searchsorted(photos, "right") - theirs.searchsorted(photos)
+    def _face_counts(self, seen: Presence) -> np.ndarray:
+        crowds = self._lookup.remembered("crowds", lambda: self._presence(None).crowds())
+        return seen.most_at_once(crowds)
+
+    def _presence(self, faces: np.ndarray | None) -> Presence:
+        return Presence.of(self._catalog, *self._faces_and_photos(faces))
 
     def _faces_and_photos(self, faces: np.ndarray | None) -> np.ndarray:
         """Two rows: these faces, or all, and the number of each one's photo."""
@@ -139,13 +145,15 @@ class Conditions:
         )
 
     def _faces_with(self, people: tuple[str | int, ...], has_example: bool) -> np.ndarray:
-        """In the photos that show all of the people: their faces, or all if an example picks."""
+        """Where all of the people are seen together: their faces, or all if an example picks."""
         theirs = [self.faces_of(person) for person in people]
         if len(theirs) == 1 and not has_example:
             return theirs[0]
         shared = reduce(np.intersect1d, (self._faces_and_photos(each)[1] for each in theirs))
         faces, photos = self._faces_and_photos(None if has_example else np.concatenate(theirs))
-        return np.asarray(faces[np.isin(photos, shared)])
+        faces = faces[np.isin(photos, shared)]
+        seen = self._presence(faces)
+        return np.asarray(faces[np.all([seen.meets(self._presence(f)) for f in theirs], axis=0)])
 
 
 def _conditions(query: Query) -> list[Condition]:
@@ -155,6 +163,8 @@ def _conditions(query: Query) -> list[Condition]:
         if type(least) is not bool
     ]
     conditions += [Unrated(query.unrated)] if query.unrated else []
+    if query.media:
+        conditions.append(Between(START) if query.media == "video" else Unknown(START))
     filters = {TAKEN: _dated(query), LATITUDE: _located(query)}
     if not query.wants_unknowns:
         return conditions + [each for own in filters.values() for each in own]

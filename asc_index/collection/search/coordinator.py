@@ -63,6 +63,7 @@ def run_search(
         remarks += unjudged
         verdict = partial(notes.no_fit, query, matches * is_narrowed) if matches else verdict
         matches = len(found[_are_matches(found, query)].distinct(query.each_face))
+    theirs = found[_are_matches(found, query)] if subject.ranking.asked is not None else None
     if query.best or query.sort != "score":
         with shards.snapshot() as gather:
             found = matches_in_order(gather, found[_are_matches(found, query)], query)
@@ -80,9 +81,8 @@ def run_search(
     elif not (matches or removed):
         remarks.insert(0, verdict(bool(len(rows))))
     remarks += notes.place_meant(query)
-    return HeldSearch(
-        shards, profile, found[rows], is_match[rows], matches, subject, removed, remarks, coverage
-    )
+    told = removed, remarks, coverage
+    return HeldSearch(shards, profile, found[rows], is_match[rows], matches, subject, *told, theirs)
 
 
 def _are_matches(found: Candidates, query: Query) -> np.ndarray:

@@ -114,8 +114,14 @@ def _photo_tile(hit: Hit, caption: str) -> "Tile | None":
     from asc_index.imaging.metadata import sidecar_orientation
     from asc_index.imaging.sheet import Tile
 
+    original = Original.among(hit.photo, hit.paths)
     try:
-        path = Original.among(hit.photo, hit.paths).path()
+        if hit.span:  # a companion's box belongs to another frame
+            with original.frame(hit.locator) as page:
+                scale = _PHOTO_SIDE / max(page.size)
+                boxes = [hit.box.scaled(scale)] if hit.box else []
+                return Tile(page.view(scale), caption, boxes=boxes)
+        path = original.path()
     except ImageError:
         return None
     boxes = [each.box for each in (hit, *hit.together) if each.box]

@@ -49,6 +49,16 @@ def position(value: Any) -> tuple[float, float, float]:
     )
 
 
+def seconds_in(value: object) -> float:
+    """A time in a video, from seconds or from `[H:]M:S`."""
+    with suppress(ValueError):
+        parts = [float(each) for each in str(value).split(":")]
+        seconds = sum(part * 60**place for place, part in enumerate(reversed(parts)))
+        if len(parts) <= 3 and min(parts) >= 0 and seconds < 10**6:
+            return seconds
+    raise InputError(f"{value!r:.60} is not a time in a video, such as 75.5 or 1:15.5")
+
+
 def face_counts(value: Any) -> tuple[int, int]:
     """The least and the most, from a pair or from `MIN[-MAX]`. A bare 0 can only mean none."""
     is_pair = isinstance(value, tuple | list) and len(value) == 2

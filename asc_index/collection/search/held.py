@@ -13,7 +13,7 @@ import numpy as np
 from asc_index.collection.catalog.profile import Profile
 from asc_index.collection.search.candidates import Candidates
 from asc_index.collection.search.histogram import histogram
-from asc_index.collection.search.hits import Face, Hit
+from asc_index.collection.search.hits import Appearance, Face, Hit
 from asc_index.collection.search.judge import Subject
 from asc_index.collection.search.query import Query, certainty_weights
 from asc_index.collection.search.results import Hits
@@ -51,6 +51,7 @@ class HeldSearch:
     removed: int = 0
     notes: Sequence[str] = ()
     coverage: float | None = None
+    _theirs: Candidates | None = None  # all the faces that match an example
     _latest: dict[str, Any] = field(default_factory=dict)  # see `_present`
 
     def __len__(self) -> int:
@@ -80,7 +81,7 @@ class HeldSearch:
         people = [found, *found.companions]
         faces = self._look_up(np.concatenate([each.faces for each in people]))
         columns = [(p.faces.tolist(), p.scores.tolist(), p.chances.tolist()) for p in people]
-        is_match = self._is_match
+        is_match, appearances = self._is_match, self._appearances(found, faces)
         hits = Hits()
         for row in range(len(found)):
             if all(ids[row] in faces for ids, _, _ in columns):
@@ -89,7 +90,8 @@ class HeldSearch:
                     for ids, scores, chances in columns
                 )
                 together = tuple(Hit.of(*each) for each in others)
-                hits.append(Hit.of(*first, together, has_words=query.has_words))
+                own = appearances.get(first[0].face, ())
+                hits.append(Hit.of(*first, together, query.has_words, own))
                 if is_match[start + row]:
                     hits.matches_end = len(hits)
         hits.matches, hits.removed, hits.coverage = self.matches, self.removed, self.coverage
@@ -164,6 +166,22 @@ class HeldSearch:
         counts["undated"] = int(np.isnat(taken).sum())
         self._latest.update(latest := {"version": version, "rows": rows, "counts": counts})
         return latest
+
+    def _appearances(
+        self, found: Candidates, faces: dict[int, Face]
+    ) -> dict[int, tuple[Appearance, ...]]:
+        """For the hits in videos. Where each face is a hit, it lists only itself."""
+        filmed = [face for face in found.faces.tolist() if face in faces and faces[face].span]
+        if not filmed:
+            return {}
+        matches: set[int] | None = None
+        if self._query.each_face:
+            matches = set()
+        elif (theirs := self._theirs) is not None:
+            matches = set(theirs.faces[np.isin(theirs.photos, found.photos)].tolist())
+        with self._shards.snapshot() as gather:
+            answers = gather(methodcaller("appearances", filmed, matches))
+        return {face: own for answer in answers for face, own in answer.items()}
 
     def _look_up(self, ids: np.ndarray) -> dict[int, Face]:
         """A photo that two shards hold is one hit with all its paths."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -13,10 +13,21 @@ from asc_index.collection.catalog.numbers import FIRST_PHOTO_ROW, LATITUDE, LONG
 from asc_index.collection.catalog.profile import Profile, stored_profile
 from asc_index.collection.catalog.quality import quality_of
 from asc_index.collection.search.sample import ShardSample, draw_sample
-from asc_index.geometry import Box, Locator
+from asc_index.display import stretch
+from asc_index.geometry import Box, Locator, Span
 from asc_index.ranking.calibration import MATCH
 
 _EPOCH = datetime(1970, 1, 1)
+
+
+@dataclass(frozen=True, slots=True)
+class Appearance:
+    """A stretch of a video in which a person is seen. The fields are those of its `Face`."""
+
+    face: int
+    start: float
+    end: float
+    time: float
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -36,6 +47,10 @@ class Face:
     marks: dict[str, bool] = field(default_factory=dict, kw_only=True)  # attributes set by the user
     quality: float = field(default=0.0, kw_only=True)  # from 0 to 1: sharp, large, eyes open
     caption: str | None = field(default=None, kw_only=True)  # with title and keywords, a line each
+    # In a video, in seconds: the appearance, and its best frame, to which `box` belongs.
+    start: float | None = field(default=None, kw_only=True)
+    end: float | None = field(default=None, kw_only=True)
+    time: float | None = field(default=None, kw_only=True)
 
     def __repr__(self) -> str:
         shown = ((name, getattr(self, name, None)) for name in _IN_REPR)
@@ -53,6 +68,16 @@ class Face:
             "" if self.person_chance is None else f" {self.person_chance:.0%}"
         )
 
+    @property
+    def span(self) -> Span | None:
+        if self.start is None or self.end is None or self.time is None:
+            return None
+        return Span(self.start, self.end, self.time)
+
+    @property
+    def locator(self) -> Locator:
+        return Locator(self.page, self.box or Box(0, 0, 0, 0), self.span)
+
     def to_dict(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
@@ -68,6 +93,7 @@ class Hit(Face):
     chance: float | None  # of being the example's person; None in a search without an example
     together: "tuple[Hit, ...]" = field(default=(), kw_only=True)  # the companions' faces
     fit: float | None = field(default=None, kw_only=True)  # the chance that the words fit
+    appearances: tuple[Appearance, ...] = field(default=(), kw_only=True)  # the person's, in order
 
     @classmethod
     def of(
@@ -78,6 +104,7 @@ class Hit(Face):
         chance: float,
         together: "tuple[Hit, ...]" = (),
         has_words: bool = False,
+        appearances: tuple[Appearance, ...] = (),
     ) -> "Hit":
         id, box = (face.face, face.box) if face.face < FIRST_PHOTO_ROW else (None, None)
         return cls(
@@ -91,6 +118,10 @@ class Hit(Face):
             marks=dict(face.marks),
             quality=face.quality,
             caption=face.caption,
+            start=face.start,
+            end=face.end,
+            time=face.time,
+            appearances=appearances,
             together=together,
             fit=score if has_words else None,
         )
@@ -100,9 +131,16 @@ class Hit(Face):
         """Whether it is likely to be the example's person, and to fit the words."""
         return min((p for p in (self.chance, self.fit) if p is not None), default=0) >= MATCH
 
+    @property
+    def times(self) -> str:
+        """In a video, as it is shown: this appearance, and how many more there are."""
+        more = len(self.appearances) - 1
+        return stretch(self.start, self.end) + f" (+{more} more)" * (more > 0)
+
     def to_dict(self) -> dict[str, Any]:
         together = [each.to_dict() for each in self.together]
-        return {"rank": self.rank} | Face.to_dict(self) | {"together": together}
+        nested = {"together": together, "appearances": list(map(asdict, self.appearances))}
+        return {"rank": self.rank} | Face.to_dict(self) | nested
 
     def to_record(self) -> dict[str, Any]:
         """One flat row, with a column for each attribute."""
@@ -112,11 +150,14 @@ class Hit(Face):
         record |= {name: getattr(self, name) for name in _AFTER_THE_BOX}
         record |= {"latitude": latitude, "longitude": longitude, "paths": "\n".join(self.paths)}
         record |= {"quality": self.quality, "caption": self.caption}
+        spans = " ".join(f"{each.start}-{each.end}" for each in self.appearances)
+        record |= {"start": self.start, "end": self.end, "time": self.time}
+        record |= {"appearances": spans or None}
         # An attribute may have been taught under any name.
         return record | {f"{a}_" if a in record else a: p for a, p in self.attributes.items()}
 
 
-_IN_REPR = ("rank", "chance", "person", "path", "face")
+_IN_REPR = ("rank", "chance", "person", "path", "time", "face")
 _AFTER_THE_BOX = ("score", "chance", "person", "confirmed", "person_chance", "taken")
 
 
@@ -175,14 +216,13 @@ class FaceLookup:
                 row = zip(names, next(table), strict=True)
                 attributes = {name: None if math.isnan(p) else p for name, p in row}
             else:
-                entry = catalog.photo(photo := catalog.photo_in_row(face) or b"")
-                locator = Locator(entry.first_page)
+                locator = catalog.photo(photo := catalog.photo_in_row(face) or b"").whole
             paths = tuple(catalog.paths_of(photo))
             person = None if tag.person is None else catalog.person_name(tag.person)
             taken = None if math.isnan(seconds) else _EPOCH + timedelta(seconds=int(seconds))
             found.append(
                 Face(
-                    *(face, paths[0], paths, *locator, person, attributes),
+                    *(face, paths[0], paths, locator.page, locator.box, person, attributes),
                     confirmed=bool(person and tag.confirmed),
                     taken=taken.isoformat() if taken else None,
                     location=None if math.isnan(latitude) else (latitude, longitude),
@@ -190,6 +230,7 @@ class FaceLookup:
                     marks=catalog.marks_of(face),
                     quality=quality,
                     caption=catalog.caption_of(photo),
+                    **(locator.span._asdict() if locator.span else {}),
                 )
             )
         if suggested := [each.face for each in found if each.person and not each.confirmed]:

@@ -41,6 +41,8 @@ def filters_of(query: Query, has_example: bool) -> dict[str, dict[str, Any]]:
         filters[phrase] = {"near": query.near}
     if query.place:
         filters[f"was taken in {query.place.name}"] = {"place": query.place}
+    if query.media:
+        filters[f"is a {query.media}"] = {"media": query.media}
     if query.under:
         filters[f"is in {query.under}"] = {"under": query.under}
     if query.person and has_example and not query.is_widened:

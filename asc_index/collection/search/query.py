@@ -30,7 +30,13 @@ from asc_index.collection.arguments import (
     one_or_many,
     wrong,
 )
-from asc_index.collection.search.filters import caption_words, face_counts, period, position
+from asc_index.collection.search.filters import (
+    caption_words,
+    face_counts,
+    period,
+    position,
+    seconds_in,
+)
 from asc_index.errors import InputError
 
 if TYPE_CHECKING:
@@ -53,6 +59,7 @@ class Companion:
     face: Ids = None
     person: str | int | None = None
     require: Mapping[str, bool | float] | None = None
+    time: float | str | None = None
 
 
 class Form(NamedTuple):
@@ -114,6 +121,8 @@ _TOP = check(
 _BEST = check("a whole number, 1 or more", lambda value: is_whole(value) and value >= 1, int)
 _SORTS = ("score", "date", "quality")
 _SORT = check(" or ".join(map(repr, _SORTS)), lambda value: str(value) in _SORTS, str)
+_KINDS = ("photo", "video")
+_MEDIA = check(" or ".join(map(repr, _KINDS)), lambda value: str(value) in _KINDS, str)
 _filter = partial(Form, selects=True)
 _criteria = partial(Form, many=True, selects=True)
 _personal = partial(_criteria, is_personal=True)
@@ -127,6 +136,16 @@ class Query:
         None,
         POINT,
         Form("--at X,Y", "Use the face nearest this pixel, not the largest.", is_personal=True),
+    )
+    time: float | None = _field(
+        None,
+        lambda value, name: seconds_in(value),
+        Form(
+            "--time SECONDS",
+            "In a video, use this frame: 75.5 or 1:15.5.",
+            str | float,
+            is_personal=True,
+        ),
     )
     face: tuple[int, ...] = _field(
         (), each(FACE), _personal("--face ID", "An indexed example.", int)
@@ -179,6 +198,9 @@ class Query:
         None,
         lambda value, name: face_counts(value),
         _filter("--faces MIN[-MAX]", "So many faces: 3 or more, 2-4, or 0 for none.", str | int),
+    )
+    media: str | None = _field(
+        None, _MEDIA, _filter("--media photo|video", "One kind only.", _KINDS)
     )
     under: str | None = _field(
         None,

@@ -1,14 +1,14 @@
 """A search's keywords and pictures, as one request for each person that it asks for."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from asc_index.collection.catalog.profile import Profile
 from asc_index.collection.search import notes
 from asc_index.collection.search.query import Companion, Query, companions
-from asc_index.errors import InputError
+from asc_index.errors import InputError, NoFaceError
 from asc_index.ranking.ranker import Example
 
 if TYPE_CHECKING:
@@ -58,14 +58,31 @@ def _widened(request: Request) -> list[Request]:
     return [Request(replace(query, is_widened=True), []) for query in queries]
 
 
+def with_frames(sources: Sequence[Any], time: float | None) -> Sequence[Any]:
+    """The same pictures, with the frame at a time in the place of each video."""
+    if time is None:
+        return sources
+    from asc_index.imaging.video_access import holds_video, video_frame
+
+    if not any(map(holds_video, sources)):
+        raise InputError("a time picks a frame in a query video, and no video was given")
+    return [video_frame(each, time).view() if holds_video(each) else each for each in sources]
+
+
 def _described(profile: Profile, images: "Images", query: Query) -> Iterator[tuple[str, Example]]:
     is_list = isinstance(images, list | tuple | Iterator) and not hasattr(images, "read")
     sources: Any = images if is_list and not isinstance(images, Example) else [images]
     sources = [each for each in sources if each is not None or is_list]
     if query.at is not None and not sources:
         raise InputError("a point picks a face in a query image, and no image was given")
-    for number, each in enumerate(sources, start=1):
-        name = os.fspath(each) if isinstance(each, str | os.PathLike) else f"picture {number}"
-        if not isinstance(each, Example):
-            each = profile.pipeline.describe_query(each, query.at).example
+    pairs = zip(sources, with_frames(sources, query.time), strict=True)
+    for number, (source, each) in enumerate(pairs, start=1):
+        name = os.fspath(source) if isinstance(source, str | os.PathLike) else f"picture {number}"
+        try:
+            if not isinstance(each, Example):
+                each = profile.pipeline.describe_query(each, query.at).example
+        except NoFaceError:
+            if each is source:
+                raise
+            raise NoFaceError(f"no face found in {name} at {query.time:g} seconds") from None
         yield name, each

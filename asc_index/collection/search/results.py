@@ -12,7 +12,6 @@ from asc_index.collection.catalog.catalog import reading
 from asc_index.collection.search.hits import Hit
 from asc_index.engine import Engine
 from asc_index.errors import ImageError, StoreError
-from asc_index.geometry import Locator
 
 _SMALL_PHOTO = 192  # pixels
 
@@ -59,7 +58,7 @@ class Hits(list[Hit]):
         captions = []
         for hit, folder in zip(self, folders, strict=True):
             first, *more = [f"{value} {name}" for name, value in self.measures(hit).items()] or [""]
-            lines = [f"{hit.rank}. {first}", *more, hit.label, (hit.taken or "")[:10]]
+            lines = [f"{hit.rank}. {first}", *more, hit.times, hit.label, (hit.taken or "")[:10]]
             lines += ["".join(f"{part}/" for part in folder[shared:]), os.path.basename(hit.path)]
             captions.append(
                 "\n".join(filter(None, [*lines, f"page {hit.page}" if hit.page else ""]))
@@ -68,7 +67,8 @@ class Hits(list[Hit]):
 
     def __repr__(self) -> str:
         rows = [
-            {"rank": hit.rank, **self.measures(hit), "person": hit.label, "path": hit.path}
+            {"rank": hit.rank, **self.measures(hit), "person": hit.label}
+            | {"time": hit.times, "path": hit.path}
             for hit in self[: display.ROWS_SHOWN]
         ]
         return "\n".join(filter(None, [self._summary(len(rows)), display.text_table(rows)]))
@@ -97,7 +97,7 @@ def _small_photo(hit: Hit) -> bytes | None:
     original = Original.among(hit.photo, hit.paths)._replace(
         orientation=sidecar_orientation(hit.path)
     )
-    with suppress(ImageError), original.frame(Locator(hit.page)) as page:
+    with suppress(ImageError), original.frame(hit.locator) as page:
         return encode_jpeg(page.view(min(_SMALL_PHOTO / max(page.size), 1)))
     return None
 

@@ -7,8 +7,11 @@ import numpy as np
 
 from asc_index.attributes.names import resolve
 from asc_index.collection.catalog.catalog import Catalog
+from asc_index.collection.catalog.numbers import PHOTO, START
 from asc_index.engine import Reader, tie_order
 from asc_index.ranking.calibration import SAMPLE, Sample
+
+_MOST_OF_A_VIDEO = 8  # or one long film of a few people would stand for the whole index
 
 
 class ShardSample(NamedTuple):
@@ -24,7 +27,7 @@ def draw_sample(catalog: Catalog) -> ShardSample:
     reader = catalog.reader
     if not reader.spec.holds_vectors:
         return NO_SAMPLE
-    ids = reader.ids()  # ranking would pick the same, but needs compiled code
+    ids = _without_floods(reader, reader.ids())  # ranking them would need compiled code
     if len(ids) > SAMPLE:
         ids = ids[np.argpartition(tie_order(ids), SAMPLE)[:SAMPLE]]
     ids = ids[np.argsort(tie_order(ids))]
@@ -55,7 +58,23 @@ def merged_sample(parts: Sequence[ShardSample]) -> Sample:
     return Sample(faces[first], np.concatenate([part.sample.companions for part in parts])[first])
 
 
+def _without_floods(reader: Reader, ids: np.ndarray) -> np.ndarray:
+    if START not in reader.number_names:
+        return ids
+    is_filmed = ~np.isnan(reader.numbers(START, ids))
+    videos = reader.numbers(PHOTO, filmed := ids[is_filmed])
+    order = np.lexsort((tie_order(filmed), videos))
+    places = np.arange(len(order)) - videos[order].searchsorted(videos[order])
+    return np.concatenate([ids[~is_filmed], filmed[order[places < _MOST_OF_A_VIDEO]]])
+
+
 def _companion(catalog: Catalog, face: int) -> int:
-    """The next face of the same photo; the face itself if it is alone."""
-    faces = catalog.photo(catalog.live_face(face).photo).faces
-    return faces[(faces.index(face) + 1) % len(faces)]
+    """The next face of the same photo, or moment of a video; the face itself if it is alone."""
+    photo, place = catalog.live_face(face)[:2]
+    faces = catalog.photo(photo).faces
+    after = faces.index(face) + 1
+    return next(
+        other
+        for other in (*faces[after:], *faces[:after])
+        if not place.span or catalog.live_face(other).locator.co_occurs(place)
+    )

@@ -11,11 +11,12 @@ import numpy as np
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.numbers import FIRST_PHOTO_ROW, TAKEN
 from asc_index.collection.catalog.profile import stored_signature
+from asc_index.collection.search.appearances import appearances_of
 from asc_index.collection.search.by_caption import count_unread
 from asc_index.collection.search.candidates import Candidates
 from asc_index.collection.search.conditions import Conditions
 from asc_index.collection.search.facts import facts_of, photos_of
-from asc_index.collection.search.hits import Face, FaceLookup
+from asc_index.collection.search.hits import Appearance, Face, FaceLookup
 from asc_index.collection.search.judge import Judge, Subject
 from asc_index.collection.search.query import Query
 from asc_index.collection.search.sample import NO_SAMPLE, ShardSample
@@ -121,6 +122,11 @@ class Shard:
         """Those of the faces and photos that are here."""
         here = ids[self.holds(ids)].tolist()
         return self._lookup.look_up(self._catalog, here)
+
+    def appearances(
+        self, faces: Sequence[int], matches: set[int] | None
+    ) -> dict[int, tuple[Appearance, ...]]:
+        return appearances_of(self._catalog, faces, matches)
 
     def vectors(self, faces: Sequence[int]) -> np.ndarray:
         return self._reader.vectors(np.array(faces, np.int64))

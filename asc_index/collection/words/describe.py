@@ -1,6 +1,7 @@
 """Make the vectors of photos and of their faces, on all cores: for a build, or for one search."""
 
 import itertools
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -26,14 +27,17 @@ from asc_index.collection.words.stored import (
 )
 from asc_index.engine import Engine
 from asc_index.errors import ImageError
+from asc_index.geometry import Locator, Span
 from asc_index.imaging import Page, open_pages, read_picture
-from asc_index.imaging.overview import overview
+from asc_index.imaging.overview import OVERVIEW_SIDE, overview
+from asc_index.imaging.video_access import holds_video
 from asc_index.machine import map_ahead, usable_cores
 from asc_index.progress import Progress, no_progress
 from asc_index.words.heads import cut_head, fit_head, head_around
 from asc_index.words.model import shared_model
 
 MOST_FOR_A_SEARCH = 2000
+_MOST_FRAMES, _SECONDS_A_FRAME = 5, 2  # from which the scene of a video is described
 _COMMIT_SECONDS = 5.0
 _LARGE_DECODE_BYTES = 300_000_000
 _one_large_decode = threading.Lock()
@@ -55,7 +59,7 @@ class _Scene(NamedTuple):
 class _Picture(NamedTuple):
     id: int
     place: Origin
-    pixels: np.ndarray
+    frames: list[np.ndarray]  # one, or a few of a video
     is_stand_in: bool
 
 
@@ -110,10 +114,11 @@ def _describe(
     show, workers = progress or no_progress, workers or usable_cores()
 
     def describe(pictures: list[_Picture]) -> list[WordVector]:
-        vectors = model.describe([picture.pixels for picture in pictures])
+        vectors = model.describe([frame for picture in pictures for frame in picture.frames])
+        parts = np.split(vectors, np.cumsum([len(picture.frames) for picture in pictures])[:-1])
         return [
-            WordVector(picture.id, picture.place, vector, picture.is_stand_in)
-            for picture, vector in zip(pictures, vectors, strict=True)
+            WordVector(picture.id, picture.place, _mean(own), picture.is_stand_in)
+            for picture, own in zip(pictures, parts, strict=True)
         ]
 
     finished: list[WordVector] = []
@@ -136,6 +141,11 @@ def _describe(
         if finished:
             keep(finished)
     show(len(ids), len(ids))
+
+
+def _mean(vectors: np.ndarray) -> np.ndarray:
+    total = vectors.sum(axis=0)
+    return np.asarray(total / np.linalg.norm(total) if len(vectors) > 1 else total)
 
 
 def _photos(engine: Engine, ids: np.ndarray, with_crops: bool) -> Iterator[_Photo | _Scene]:
@@ -167,8 +177,10 @@ def _pictures(work: _Photo | _Scene) -> list[_Picture]:
 def _whole_picture(scene: _Scene) -> list[_Picture]:
     """With the heads of forgotten faces painted out. There is none if the photo is offline."""
     original, row, place, kept = scene
+    if place.locator.span:
+        return _some_frames(scene, place.locator.span.end)
     if kept and not place.erased:
-        return [_Picture(row, place, read_picture(kept), False)]
+        return [_Picture(row, place, [read_picture(kept)], False)]
     with suppress(OSError, ImageError), original.frame(place.locator) as page:
         with _turn_to_decode(page):
             pixels = read_picture(overview(page)).copy()
@@ -177,8 +189,22 @@ def _whole_picture(scene: _Scene) -> list[_Picture]:
             edges = np.multiply([head[:2], (head.right, head.bottom)], len(pixels)) / page.size
             (left, top), (right, bottom) = np.rint(edges).clip(0).astype(int)
             pixels[top:bottom, left:right] = 128
-        return [_Picture(row, place, pixels, False)]
+        return [_Picture(row, place, [pixels], False)]
     return []
+
+
+def _some_frames(scene: _Scene, duration: float) -> list[_Picture]:
+    """Evenly spread over a video. None is taken while a forgotten face is in view."""
+    count = min(math.ceil(duration / _SECONDS_A_FRAME), _MOST_FRAMES)
+    places = (Locator(0, span=Span.around((n + 0.5) * duration / count)) for n in range(count))
+    erased = [each.locator for each in scene.place.erased]
+    wanted, frames = [at for at in places if not any(map(at.co_occurs, erased))], []
+    for place in wanted:
+        with suppress(OSError, ImageError), scene.original.frame(place) as page:
+            frames.append(read_picture(overview(page)))
+    if not wanted:
+        frames.append(np.full((OVERVIEW_SIDE, OVERVIEW_SIDE, 3), 128, np.uint8))
+    return [_Picture(scene.row, scene.place, frames, False)] if frames else []
 
 
 def _turn_to_decode(page: Page) -> AbstractContextManager[object]:
@@ -191,15 +217,18 @@ def _cut_heads(photo: _Photo) -> list[_Picture]:
     faces = sorted(photo.faces.items(), key=lambda each: each[1].locator.box.area)
     with suppress(OSError, ImageError), photo.original.open() as file:
         heads = []
-        for page in open_pages(file, orientation=photo.original.orientation):
+        for face, place in faces if holds_video(file) else ():
+            with photo.original.frame(place.locator) as page:
+                heads.append(_Picture(face, place, [cut_head(page, place.locator.box)], False))
+        for page in () if heads else open_pages(file, orientation=photo.original.orientation):
             with _turn_to_decode(page):
                 heads += [
-                    _Picture(face, place, cut_head(page, place.locator.box), False)
+                    _Picture(face, place, [cut_head(page, place.locator.box)], False)
                     for face, place in faces
                     if place.locator.page == page.number
                 ]
         return heads
     return [
-        _Picture(face, photo.faces[face], fit_head(read_picture(crop)), True)
+        _Picture(face, photo.faces[face], [fit_head(read_picture(crop))], True)
         for face, crop in photo.crops.items()
     ]

@@ -55,7 +55,7 @@ def origin_of(catalog: Catalog, id: int) -> Origin | None:
     if (photo := catalog.photo_in_row(id)) is None:
         return None
     entry = catalog.photo(photo)
-    return Origin(photo, Locator(entry.first_page), entry.tombstones, entry.orientation)
+    return Origin(photo, entry.whole, entry.tombstones, entry.orientation)
 
 
 def is_comparable(catalog: Catalog) -> bool:

@@ -69,7 +69,9 @@ class YuNetDetector:
         # A decoder halves a picture for free, and any other factor is quicker after it.
         read = min(2 ** math.ceil(math.log2(first) - 0.1), 1)
         scale = min(first, finest, 2)
-        turns = [0, 1, 2, 3]  # quarters, to the left
+        if picture.is_frame:  # a doubtful face gets another chance in the next one
+            read = min(2 ** math.ceil(math.log2(scale)), read)
+        turns = [0] if picture.is_upright else [0, 1, 2, 3]  # quarters, to the left
         found, small = self._search(read_scene(picture, whole, read), scale / read, turns, True)
         # Small faces come in crowds, so a few at the limit of sight promise more below it.
         while scale < min(finest, 1) / 1.25 and (min_face or max(small.values()) >= _CROWD):

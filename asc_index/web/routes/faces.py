@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
+from fastapi.responses import FileResponse
 from pydantic import Field
 
 from asc_index.collection.annotations.results import Membership
@@ -20,7 +21,8 @@ from asc_index.collection.report import AnnotatedFace
 from asc_index.collection.search.hits import Face, FaceLookup
 from asc_index.collection.search.sample import fair_order
 from asc_index.errors import ImageError, NotFoundError
-from asc_index.geometry import Locator
+from asc_index.geometry import Locator, Span
+from asc_index.imaging.formats import suffix_of
 from asc_index.imaging.page import MAX_PIXELS
 from asc_index.web.examples import shrunk
 from asc_index.web.fields import Folder, Id, Ids, Strict, Top
@@ -30,10 +32,17 @@ from asc_index.web.service import Served
 router = APIRouter(tags=["faces and photos"])
 
 _Pixels = Annotated[int, Field(ge=-MAX_PIXELS, le=MAX_PIXELS)]
+_Seconds = Annotated[float, Field(ge=0, le=10**6, description="Of the frame, in a video.")]
 Sides = tuple[_Pixels, _Pixels, _Pixels, _Pixels]
 _JPEG: dict[str, Any] = {
     "response_class": Response,
     "responses": {200: {"content": {"image/jpeg": {}}}},
+}
+# A browser that is told MP4 plays QuickTime too, and finds out by itself what it cannot play.
+_VIDEO_TYPES = {".webm": "video/webm", ".mkv": "video/x-matroska", ".ogv": "video/ogg"}
+_VIDEO: dict[str, Any] = {
+    "response_class": Response,
+    "responses": {status: {"content": {"video/*": {}}} for status in (200, 206)},
 }
 
 
@@ -46,6 +55,7 @@ class Drawing(Strict):
     box: Sides
     page: int = Field(0, ge=0)
     name: str | None = None
+    time: _Seconds | None = None
 
 
 class Forgetting(Strict):
@@ -69,6 +79,7 @@ class Placing(Strict):
     box: Sides | None = None
     photo: str | None = Field(None, description="By default, the present version of its own.")
     page: int = Field(0, ge=0)
+    time: _Seconds | None = None
 
 
 class Discarding(Strict):
@@ -122,19 +133,36 @@ async def picture(
     photo: str,
     page: Annotated[int, Query(ge=0)] = 0,
     side: Annotated[int, Query(ge=16, le=4096, description="The longest, in pixels.")] = 1600,
+    time: _Seconds | None = None,
 ) -> Jpeg:
-    """A page of a photo, upright. 404 if the file is offline or has changed."""
+    """A photo's page or a video's frame, upright. 404 if the file is offline or has changed."""
 
     def read() -> bytes:
         with service.index.catalog() as catalog:
-            original = Original.of(catalog, catalog.photo_by_id(photo))
+            original = Original.of(catalog, digest := catalog.photo_by_id(photo))
+            span = catalog.photo(digest).whole.span
+        span = Span.around(time) if span and time is not None else span
         try:
-            with original.frame(Locator(page)) as frame:
+            with original.frame(Locator(page, span=span)) as frame:
                 return shrunk(frame, side)
         except ImageError as error:
             raise NotFoundError(str(error)) from None
 
     return Jpeg(await service.decode(read))
+
+
+@router.get("/photos/{photo}/video", **_VIDEO)
+def video(service: Served, photo: str) -> FileResponse:
+    """A video's file as it is, whole or by ranges. 404 if it is offline or has changed."""
+    with service.index.catalog() as catalog:
+        original = Original.of(catalog, digest := catalog.photo_by_id(photo))
+        if not catalog.photo(digest).duration:
+            raise NotFoundError(f"photo {photo} is not a video")
+    try:
+        path = original.path()
+    except ImageError as error:
+        raise NotFoundError(str(error)) from None
+    return FileResponse(path, media_type=_VIDEO_TYPES.get(suffix_of(path), "video/mp4"))
 
 
 @router.post("/photos/{photo}/faces", response_model=FaceDetails, status_code=201)
@@ -143,7 +171,9 @@ async def draw(service: Served, photo: str, drawing: Drawing) -> Json:
 
     def add() -> Json:
         digest = _digest(service, photo)
-        face = service.index.people.draw(digest, drawing.box, drawing.page, drawing.name)
+        face = service.index.people.draw(
+            digest, drawing.box, drawing.page, drawing.name, drawing.time
+        )
         return _details(service, face, 201)
 
     return await service.decode(add)

@@ -7,7 +7,9 @@ from fastapi import APIRouter, Request
 
 from asc_index.collection import unindexed
 from asc_index.collection.people.identify import Identification
+from asc_index.collection.search.filters import seconds_in
 from asc_index.collection.search.query_text import parse_point
+from asc_index.collection.search.requests import with_frames
 from asc_index.collection.unindexed import Comparison
 from asc_index.web.examples import QueryPhoto, first_page, read_query
 from asc_index.web.responses import Json
@@ -18,11 +20,15 @@ router = APIRouter(tags=["pictures"])
 
 
 @router.post("/describe", response_model=QueryPhoto, openapi_extra=FILES_BODY)
-async def describe(request: Request, service: Served) -> Json:
-    """Every face of one picture, each with an `example` to search by."""
+async def describe(request: Request, service: Served, time: str | None = None) -> Json:
+    """Every face of one picture, or of a video at a `time`, each with an `example` to search by."""
+
+    def work(pictures: list[BinaryIO]) -> QueryPhoto:
+        (picture,) = with_frames(pictures, None if time is None else seconds_in(time))
+        return read_query(service.index.profile, picture)
+
     async with received(request, service) as upload:
-        (picture,) = upload.exactly(1)
-        return Json(await service.decode(lambda: read_query(service.index.profile, picture)))
+        return Json(await service.decode(partial(work, upload.exactly(1))))
 
 
 @router.post("/identify", response_model=Identification, openapi_extra=FILES_BODY)

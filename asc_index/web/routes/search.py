@@ -75,8 +75,10 @@ def _with_fields(base: type[Strict], names: Iterable[str]) -> Any:
     return create_model(f"{base.__name__}Fields", __base__=base, **fields)
 
 
-_OF_ONE_REQUEST = ("at", "top")  # a held search has no upload, and is read by pages
-_PERSONAL = [name for name, form in FORMS.items() if form.is_personal and name != "at"]
+_OF_ONE_REQUEST = ("at", "time", "top")  # a held search has no upload, and is read by pages
+_PERSONAL = [
+    name for name, form in FORMS.items() if form.is_personal and name not in _OF_ONE_REQUEST
+]
 _SHARED = [name for name in FORMS if name not in (*_PERSONAL, *_OF_ONE_REQUEST)]
 
 

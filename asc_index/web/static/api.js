@@ -24,6 +24,8 @@ export const cropAddress = (face) => `/api/faces/${face}/crop?after=${activity.e
 export const pictureAddress = (photo, options) =>
   `/api/${withOptions(`photos/${photo}/picture`, { ...options, after: activity.erasures })}`;
 
+export const videoAddress = (photo) => `/api/photos/${photo}/video`;
+
 export function withOptions(path, options = {}) {
   const given = Object.entries(options).filter(([, value]) => (value ?? "") !== "");
   return given.length ? `${path}?${new URLSearchParams(given)}` : path;

@@ -16,6 +16,11 @@ export const FACE_COUNTS = new Map([
   ["3-5", "Three to five faces"],
   ["6", "Six faces or more"],
 ]);
+export const MEDIA = new Map([
+  ["", "Photos and videos"],
+  ["photo", "Only photos"],
+  ["video", "Only videos"],
+]);
 const CHIPS = {
   text: (value) => `“${value}”`,
   not_text: (value) => `not “${value}”`,
@@ -27,6 +32,7 @@ const CHIPS = {
     return `without ${person ? personLabel(person) : "…"}`;
   },
   faces: (value) => (FACE_COUNTS.get(value) ?? `${value} faces`).toLowerCase(),
+  media: (value) => (MEDIA.get(value) ?? value).toLowerCase(),
   best: (value) => `the best ${value}`,
   with: (value) => `with ${attributeLabel(value)}`,
   without: (value) => `without ${attributeLabel(value)}`,

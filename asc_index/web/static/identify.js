@@ -6,14 +6,15 @@ import { h, redraw } from "./dom.js";
 import { address } from "./route.js";
 import { placed, stage } from "./stage.js";
 import { formWith, pickPhoto } from "./uploads.js";
-import { chance } from "./words.js";
+import { chance, stretch } from "./words.js";
 
 function candidateRow({ person, chance: probability, id, face }) {
   const link = h("a.label", { href: address("person", { id }) }, person);
   return h("li.measure", thumb(face), link, h("span.figure", chance(probability)));
 }
 
-function faceCard({ crop, person, chance: probability, candidates }, place) {
+function faceCard(face, place) {
+  const { crop, person, chance: probability, candidates } = face;
   const verdict = person === null ? "Nobody that you have named" : `${person}?`;
   return h(
     "li.card.stack",
@@ -24,6 +25,7 @@ function faceCard({ crop, person, chance: probability, candidates }, place) {
         "div",
         h("h2", `${place + 1}. ${verdict}`),
         person !== null && muted(`${chance(probability)} likely`),
+        face.time !== null && muted(stretch(face)),
       ),
     ),
     h("ul.candidates", candidates.map(candidateRow)),
@@ -37,7 +39,7 @@ function result({ faces, preview, size }) {
       { style: placed(face.box, size) },
       h("span.label", face.person === null ? `${place + 1}` : `${place + 1}. ${face.person}?`),
     );
-  const boxes = faces.map((face, place) => face.page === 0 && box(face, place));
+  const boxes = faces.map((face, place) => face.page === 0 && face.time === null && box(face, place));
   return h(
     "div.identified",
     h("div.frame", stage(size, {}, h("img", { src: preview, alt: "Your photo" }), boxes)),

@@ -10,7 +10,8 @@ import { attributeLabel } from "./words.js";
 export const MODES = { with: "Must", without: "Must not", prefer: "Prefer" };
 const POSSIBLE_CHANCE = 0.1;
 const WORDS = ["text", "not_text", "scene", "not_scene"];
-const TEXTS = [...WORDS, "caption", "from", "to", "place", "near", "under", "faces", "best"];
+const FILTERS = ["caption", "from", "to", "place", "near", "under", "faces", "media"];
+const TEXTS = [...WORDS, ...FILTERS, "best"];
 export const PEOPLE = ["who", "person", "and", "apart"];
 const CRITERIA = ["face", "upload", ...PEOPLE, ...Object.keys(MODES), ...TEXTS];
 

@@ -15,7 +15,14 @@ import {
   textField,
 } from "./controls.js";
 import { h } from "./dom.js";
-import { FACE_COUNTS, attributeControls, chip, removing, usableAttributes } from "./filters.js";
+import {
+  FACE_COUNTS,
+  MEDIA,
+  attributeControls,
+  chip,
+  removing,
+  usableAttributes,
+} from "./filters.js";
 import { companions, hasExample, hasSubject, isByName } from "./query.js";
 import { amend, openFace, setParams } from "./route.js";
 import { chooseFolder, wordsOffer } from "./setup.js";
@@ -219,14 +226,19 @@ const toggle = (params, name, label) =>
     onchange: ({ target }) => setParams({ [name]: target.checked && "1" }),
   });
 
-function companySection(params) {
-  const chosen = params.get("faces") ?? "";
+function choice(params, name, label, choices) {
+  const chosen = params.get(name) ?? "";
   const option = ([value, label]) => h("option", { value, selected: value === chosen }, label);
-  const onchange = ({ target }) => setParams({ faces: target.value });
+  const onchange = ({ target }) => setParams({ [name]: target.value });
+  const props = { key: `${name} ${chosen}`, "aria-label": label, onchange };
+  return h("select", props, [...choices].map(option));
+}
+
+function companySection(params) {
   return section(
     "Company",
     nameForm("Without…", ruleOut),
-    h("select", { key: chosen, "aria-label": "Faces", onchange }, [...FACE_COUNTS].map(option)),
+    choice(params, "faces", "Faces", FACE_COUNTS),
     hasSubject(params) && toggle(params, "only", "Nobody else in the photo"),
   );
 }
@@ -238,6 +250,7 @@ function optionsSection(params) {
   };
   return section(
     "Options",
+    choice(params, "media", "Photos or videos", MEDIA),
     isByName(params) && toggle(params, "wide", "Also unnamed faces that may be theirs"),
     Object.entries(SWITCHES).map(([name, label]) => toggle(params, name, label)),
     button([icon("folder"), "Only in a folder…"], folder),

@@ -43,7 +43,17 @@ import {
 import { go, inPlace, openHit, remember, setParams, without } from "./route.js";
 import { moveWords, searchPanel } from "./search-panel.js";
 import { whySection } from "./why.js";
-import { chance, countOf, day, doubtOf, fileName, nameOn, number, sentence } from "./words.js";
+import {
+  chance,
+  clock,
+  countOf,
+  day,
+  doubtOf,
+  fileName,
+  nameOn,
+  number,
+  sentence,
+} from "./words.js";
 
 const PHOTO_SIDE = 480;
 const USUAL_BEST = 24;
@@ -66,15 +76,18 @@ function hitTile(params, hit) {
     figure !== null &&
     h(figure >= MATCH_CHANCE ? "span.badge.match" : "span.badge", chance(figure));
   const name = figure === null ? label : `${label}, ${chance(figure)}`;
-  const src = pictureAddress(hit.photo, { page: hit.page, side: PHOTO_SIDE });
+  const src = pictureAddress(hit.photo, { page: hit.page, time: hit.time, side: PHOTO_SIDE });
   const isFace = hit.face !== null;
   const onerror = ({ target }) => (target.hidden = true); // it is offline
   const whole =
     (params.has("whole") || !isFace) &&
     h("img.whole", { key: src, src, alt: "", loading: "lazy", onerror });
-  const open = { "aria-label": name, onclick: () => openHit(hit) };
+  const more = hit.appearances.length > 1 ? ` +${hit.appearances.length - 1}` : "";
+  const time = hit.time !== null && `${clock(isFace ? hit.start : hit.end)}${more}`;
+  const open = { "aria-label": time ? `${name}, video, ${time}` : name, onclick: () => openHit(hit) };
+  const timeBadge = time && h("span.badge.time", `▶ ${time}`);
   return tile(
-    h("button.crop", open, whole, cropImage(hit.face), badge),
+    h("button.crop", open, whole, cropImage(hit.face), badge, timeBadge),
     date || (hit.person ?? label),
     !date && h("span.doubt", doubtOf(hit)),
     isFace &&
@@ -109,7 +122,7 @@ function headline(params, held) {
     held.is_partial || held.faces < activity.faces || isRunning(activity.jobs.build);
   const nouns = hasExample(params)
     ? ["likely match", "likely matches"]
-    : [params.has("each") ? "face" : "photo"];
+    : [params.has("each") ? "face" : params.get("media") === "video" ? "video" : "photo"];
   const count = matches ? countOf(matches, ...nouns) : "No match";
   const title = removed ? "The filters leave no match" : isPartial ? `${count} so far` : count;
   // With no match, the first note gives a verdict that an unfinished index cannot bear out.

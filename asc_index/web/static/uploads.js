@@ -1,13 +1,15 @@
 // Query photos. The server describes one and forgets it; this tab keeps the description.
 
-import { call } from "./api.js";
-import { button } from "./controls.js";
-import { openDialog, toast } from "./dialogs.js";
+import { call, withOptions } from "./api.js";
+import { button, field, textField } from "./controls.js";
+import { ask, openDialog, toast } from "./dialogs.js";
 import { attempt, h, redraw } from "./dom.js";
 import { VIEWER_PARAMS, current, go, recall, remember, without } from "./route.js";
 import { placed, stage } from "./stage.js";
 
 const LARGEST_UPLOAD = 256e6;
+
+const VIDEO_NAME = /\.(3gp|avi|m2ts|m4v|mkv|mov|mp4|mpe?g|mts|webm|wmv)$/i;
 
 const parsed = new Map();
 let isDropping = false;
@@ -89,11 +91,21 @@ export function formWith(file) {
   return body;
 }
 
-export async function searchByPhoto(file, role = "instead") {
+function askTime(file, role) {
+  const props = { required: true, value: "0:00" };
+  const content = () => field("Time", textField("time", "Time", props));
+  const text = "Give a time at which the face is in view, such as 75.5 or 1:15.";
+  const submit = ({ time }) => searchByPhoto(file, role, time);
+  ask({ title: "Search by a frame of this video", text, content, label: "Search", submit });
+}
+
+export async function searchByPhoto(file, role = "instead", time = null) {
   const body = formWith(file);
+  if (time === null && VIDEO_NAME.test(file.name)) return askTime(file, role);
+  const path = withOptions("describe", { time });
   isReading = true;
   redraw();
-  const photo = await call("POST", "describe", body).finally(() => (isReading = false));
+  const photo = await call("POST", path, body).finally(() => (isReading = false));
   const key = keep(photo);
   if (photo.faces.length === 1) searchBy(`${key}.0`, role);
   else chooseFace({ key, photo }, role);

@@ -1,4 +1,4 @@
-// The whole photo, over any view. The address names a face (`open`) or a photo (`photo`).
+// The whole photo or video, over any view. The address names a face (`open`) or a photo (`photo`).
 
 import { edit, isGone, pictureAddress, read } from "./api.js";
 import { button, cropImage, emptyState, iconButton, waitingFor } from "./controls.js";
@@ -7,12 +7,13 @@ import { h } from "./dom.js";
 import { faceDetails } from "./face-details.js";
 import { hitKey } from "./grid.js";
 import { undoButton } from "./history.js";
+import { Player } from "./player.js";
 import { closeViewer, isViewing, openFace, openHit } from "./route.js";
 import { Drawing, placed, stage } from "./stage.js";
 import { fileName, nameOn } from "./words.js";
 
 let grid = null; // of the view beneath
-let looking = {}; // at one photo: its page, whether its picture came, and a box being drawn
+let looking = {}; // at one photo: its page, whether its picture came, a box being drawn, a player
 
 function step(direction) {
   const next = grid?.neighbour(direction);
@@ -23,7 +24,8 @@ function step(direction) {
 
 addEventListener("keydown", (event) => {
   const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  const isTaken = looking.drawing || event.altKey || event.metaKey || event.target.matches("input");
+  const isControl = event.target.matches("input, video");
+  const isTaken = looking.drawing || event.altKey || event.metaKey || isControl;
   if (direction && isViewing() && !isTaken && !isAsking()) step(direction);
 });
 
@@ -35,7 +37,7 @@ function onEscape(event) {
 
 // The stored crops stand in their boxes until the picture comes, or for good if it is offline.
 function picture(id, photo, face) {
-  const { page, drawing, state } = looking;
+  const { page, drawing, state, player } = looking;
   const size = photo.sizes[page];
   const box = (each) => {
     const name = nameOn(each);
@@ -50,16 +52,15 @@ function picture(id, photo, face) {
   };
   const src = pictureAddress(id, { page });
   const settled = ({ type, target }) => target.isConnected && (looking.state = type);
-  const image = h("img", {
-    key: src,
-    src,
+  const props = {
     alt: "",
     draggable: "false",
     "data-state": state,
     onload: settled,
     onerror: settled,
-  });
-  const boxes = photo.faces.filter((each) => each.page === page).map(box);
+  };
+  const image = player?.picture(props, !drawing) ?? h("img", { key: src, src, ...props });
+  const boxes = photo.faces.filter((each) => player?.shows(each) ?? each.page === page).map(box);
   return stage(size, drawing?.stageProps, image, boxes, drawing?.outline(saveDrawing(id)));
 }
 
@@ -67,6 +68,7 @@ const saveDrawing = (id) => async () => {
   const added = await edit("POST", `photos/${id}/faces`, {
     box: looking.drawing.box,
     page: looking.page,
+    time: looking.player?.time,
   });
   looking.drawing = null;
   openFace(added.face);
@@ -76,7 +78,7 @@ const saveDrawing = (id) => async () => {
 const pagesOf = ({ sizes }) => [...sizes.keys()].filter((page) => sizes[page][0]);
 
 function tools(id, photo) {
-  const { page, state, drawing } = looking;
+  const { page, state, drawing, player } = looking;
   if (drawing) {
     return [
       h("span", "Drag around the face. Arrow keys move the box; with Shift they resize it."),
@@ -103,7 +105,13 @@ function tools(id, photo) {
         "The file is offline, changed or gone. These are its stored faces.",
       ),
     state === "load" &&
-      button("Add a missed face", () => (looking.drawing = new Drawing(sizes[page]))),
+      player?.showsFrames &&
+      h("span", { role: "status" }, "This browser cannot play the file, so these are its frames."),
+    state === "load" &&
+      button("Add a missed face", () => {
+        player?.pause();
+        looking.drawing = new Drawing(sizes[page]);
+      }),
   ];
 }
 
@@ -131,6 +139,7 @@ export function viewer(params, view) {
   const page = face?.page ?? (photo && (pagesOf(photo)[0] ?? 0));
   if (photo && looking.at !== `${id} ${page}`) looking = { at: `${id} ${page}`, page };
   looking.wasOpen = true;
+  if (photo?.duration) (looking.player ??= new Player(id)).follow(face, grid?.itemAt(face?.face));
   const arrow = (name, label, direction, neighbour) =>
     iconButton(name, label, () => step(direction), { "aria-disabled": !neighbour });
   const absent = () =>
@@ -153,7 +162,7 @@ export function viewer(params, view) {
     h(
       "div.picture",
       h("div.frame", photo ? picture(id, photo, face) : absent()),
-      h("div.tools", photo && tools(id, photo)),
+      h("div.tools", photo && [looking.player?.timeline(photo, face), tools(id, photo)]),
     ),
     h("div.side", photo && faceDetails(id, photo, face, face && view.details?.(face))),
   );

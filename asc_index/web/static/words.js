@@ -24,6 +24,13 @@ export function duration(seconds) {
   return countOf(Math.round(seconds / 3600), "hour");
 }
 
+/** A time in a video, as a player shows it. */
+export function clock(seconds) {
+  return new Date(1000 * seconds).toISOString().slice(11, 19).replace(/^0(0:0?)?/, "");
+}
+
+export const stretch = ({ start, end }) => `${clock(start)}–${clock(end)}`;
+
 export const attributeLabel = (name) => name.replaceAll("_", " ");
 export const fileName = (path) => path.split(/[\\/]/).pop();
 export const personLabel = (person) => person.name ?? "Unnamed";

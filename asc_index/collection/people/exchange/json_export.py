@@ -91,6 +91,7 @@ def _place(place: Tombstone) -> dict[str, Any]:
     return _filled(
         page=place.locator.page,
         box=place.locator.box,
+        span=place.locator.span,
         fingerprint=f"{place.fingerprint:016x}",
         detail=place.detail.hex(),
     )

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from asc_index.collection.annotations.verdicts import clean_name
 from asc_index.errors import InputError
+from asc_index.geometry import Box, Locator, Span
 from asc_index.words.files import DIM
 from asc_index.words.phrase import LONGEST_PHRASE
 
@@ -17,8 +18,16 @@ LARGEST_FILE = 1 << 30
 _Count = Annotated[int, Field(ge=0, lt=2**31)]
 _Offset = Annotated[int, Field(gt=-(2**30), lt=2**30)]
 _Side = Annotated[int, Field(gt=0, lt=2**30)]
+_Time = Annotated[float, Field(ge=0, lt=10**6)]
 _Weight = Annotated[float, Field(gt=-1e6, lt=1e6)]
 _Attribute = Annotated[str, Field(pattern=r"^\w{1,64}$")]
+
+
+def _checked_span(span: tuple[float, float, float]) -> tuple[float, float, float]:
+    start, end, time = (round(each, 3) for each in span)
+    if not (start <= time <= end and start < end):
+        raise ValueError("a span is a start, a later end, and a time between them")
+    return start, end, time
 
 
 class _Record(BaseModel):
@@ -35,8 +44,13 @@ class SavedPerson(_Record):
 class SavedPlace(_Record):
     page: _Count = 0
     box: tuple[_Offset, _Offset, _Side, _Side]
+    span: Annotated[tuple[_Time, _Time, _Time], AfterValidator(_checked_span)] | None = None
     fingerprint: Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
     detail: Annotated[str, Field(pattern="^([0-9a-f]{64})?$")] = ""
+
+    @property
+    def locator(self) -> Locator:
+        return Locator(self.page, Box(*self.box), Span(*self.span) if self.span else None)
 
 
 class SavedFace(SavedPlace):

@@ -32,7 +32,6 @@ from asc_index.collection.people.exchange.json_format import (
 )
 from asc_index.collection.tracing.face_pairs import pair_by_likeness, pair_by_place
 from asc_index.engine import Engine
-from asc_index.geometry import Box, Locator
 from asc_index.progress import Progress
 
 _Claim = Claim[SavedFace]
@@ -102,9 +101,7 @@ class JsonImport(Import[SavedFace]):
         self.claims += [Claim(source, face, photo.faces[n]) for n, face in faces.items()]
         left = [face for number, face in enumerate(photo.faces) if number not in faces]
         if catalog.has_photo(digest):
-            self.missed |= {
-                MissedFace(source, digest, Locator(f.page, Box(*f.box))): f for f in left
-            }
+            self.missed |= {MissedFace(source, digest, f.locator): f for f in left}
         elif left and catalog.takes(digest):
             self.skip(source, "that photo is not in the index, or has changed")
 
@@ -237,7 +234,7 @@ def _same_dissolved(catalog: Catalog, claims: Sequence[_Claim]) -> int | None:
 
 def _tombstone(place: SavedPlace) -> Tombstone:
     return Tombstone(
-        Locator(place.page, Box(*place.box)),
+        place.locator,
         int(place.fingerprint, 16),
         bytes.fromhex(place.detail),
     )

@@ -19,7 +19,7 @@ from asc_index.collection.people.exchange.claims import Claim, Import, MissedFac
 from asc_index.collection.people.placing import Placement, place_names
 from asc_index.collection.tracing.face_pairs import pair_boxes
 from asc_index.engine import Engine
-from asc_index.geometry import Box, Locator
+from asc_index.geometry import SAME_SPOT, Box, Locator, Span
 
 
 class NamedBox(NamedTuple):
@@ -55,10 +55,27 @@ class NameImport(Import[str]):
             self._boxed[photo].add(comparable_name(name))
             if number not in matches:
                 self.missed[MissedFace(source, photo, Locator(page, box))] = name
-            elif (face := faces[matches[number]][0]) is not None:
-                self.claims.append(Claim(source, face, name))
             else:
-                self.skip(source, "it names a face that was erased with forget")
+                self._claim(boxes[number], faces[matches[number]][0])
+
+    def add_moment(self, catalog: Catalog, photo: bytes, time: float, named: NamedBox) -> None:
+        """A box in a frame of a video. It names the appearance that is nearest to it."""
+        entry, place = catalog.photo(photo), Locator(0, named.box, Span.around(time))
+        known: dict[Locator, int | None] = {catalog.face(f).locator: f for f in entry.faces}
+        known |= dict.fromkeys(each.locator for each in entry.tombstones)
+        there = [at for at in known if at.span and at.span.start <= time < at.span.end]
+        there = [at for at in there if at.box.overlap(named.box) >= SAME_SPOT]
+        self._boxed[photo].add(comparable_name(named.name))
+        if not there:
+            self.missed[MissedFace(named.source, photo, place)] = named.name
+        else:
+            self._claim(named, known[max(there, key=place.overlap)])
+
+    def _claim(self, named: NamedBox, face: int | None) -> None:
+        if face is None:
+            self.skip(named.source, "it names a face that was erased with forget")
+        else:
+            self.claims.append(Claim(named.source, face, named.name))
 
     def add_name(self, source: str, photo: bytes, name: str) -> None:
         """Note that someone is in a photo, at a place that is not given."""

@@ -22,6 +22,7 @@ from asc_index.collection.media.originals import refuse_if_changed
 from asc_index.collection.people.exchange.claims import faces_on
 from asc_index.collection.people.exchange.name_import import NamedBox, NameImport
 from asc_index.collection.report import Failure
+from asc_index.collection.search.filters import seconds_in
 from asc_index.collection.search.person_search import suggestion_chances
 from asc_index.display import count_of
 from asc_index.errors import ImageError, InputError
@@ -32,6 +33,7 @@ from asc_index.tables import Table, normalise_name, write_csv
 from asc_index.tables.cells import parse_number, parse_pixels
 from asc_index.tables.encoding import table_encoding
 from asc_index.tables.photos import read_photo_table
+from asc_index.tables.writing import with_times
 
 _PERSON_TITLES = (
     *("person_name", "full_name", "name", "who", "people", "names", "sitter", "identity"),
@@ -77,7 +79,9 @@ def import_table(
                 page, box = _page(cells, len(catalog.photo(photo).sizes)), _box(cells)
                 names = _names(cells, has_box=box is not None)
                 for name in names:
-                    if box is not None:  # the rows of a photo's copies say the same
+                    if box is not None and catalog.photo(photo).duration:
+                        job.add_moment(catalog, photo, _time(cells), NamedBox(source, box, name))
+                    elif box is not None:  # the rows of a photo's copies say the same
                         named = NamedBox(source, box, name)
                         boxed[photo, page or 0].setdefault((box, name), named)
                     elif page is not None:
@@ -111,13 +115,13 @@ def export_table(
         entry, chance = catalog.face(face), chances.get(face)
         state = ("no" if face in suggested else "yes", chance and round(chance, 4))
         paths = catalog.paths_of(entry.photo)
-        rows += [
-            (path, name, *entry.locator.box, entry.locator.page, face, *state) for path in paths
-        ]
+        page, box, span = entry.locator
+        rows += [(path, name, *box, page, face, *state, *(span or ())) for path in paths]
         count += bool(paths)
         if not paths and face not in suggested:
             failed.append(Failure(f"face {face}", f"the photo of {name} is gone, so it has no row"))
-    header = ("path", "person", *Box._fields, "page", "face", "confirmed", "chance")
+    titles = ("path", "person", *Box._fields, "page", "face", "confirmed", "chance")
+    header, rows = with_times(titles, rows)
     if isinstance(file, str | os.PathLike):
         write_csv(text := io.StringIO(), header, sorted(rows))
         with replacing(Path(file).resolve()) as whole:
@@ -129,7 +133,7 @@ def export_table(
 
 def _columns(table: Table) -> dict[str, int]:
     """The place of each column that is read."""
-    titles = {"person": _PERSON_TITLES, "page": (), "confirmed": (), "box": ("bbox",)}
+    titles = {"person": _PERSON_TITLES, "page": (), "time": (), "confirmed": (), "box": ("bbox",)}
     titles |= {side: (*others, f"box_{side}") for side, others in _BOX_TITLES.items()}
     found = {}
     for name, others in titles.items():
@@ -200,6 +204,12 @@ def _page(cells: dict[str, str], pages: int) -> int | None:
     if not (page.is_integer() and 0 <= page < pages):
         raise InputError(f"the photo has no page {page:g}; pages are counted from 0")
     return int(page)
+
+
+def _time(cells: dict[str, str]) -> float:
+    if not cells.get("time"):
+        raise InputError("a box in a video needs a column 'time', in seconds")
+    return seconds_in(cells["time"].replace(",", "."))
 
 
 def _box(cells: dict[str, str]) -> Box | None:

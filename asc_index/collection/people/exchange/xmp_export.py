@@ -118,7 +118,7 @@ class XmpExport:
                 return
             spots = self._spots(catalog, photo, entry, path)
         exists = os.path.lexists(sidecar)
-        if not any(
+        if not (exists and entry.duration) and not any(
             s.name or (exists and (s.is_not or s.is_forgotten or s.is_retracted)) for s in spots
         ):
             return
@@ -130,14 +130,18 @@ class XmpExport:
             return
         try:
             data = read_sidecar(sidecar) if exists else b""
-            packet, turn = Packet(data) if data else Packet(), orientation_of(path, entry)
-            size, known = entry.sizes[0], packet.seals
-            regions = *packet.faces(), *packet.microsoft_faces()
-            theirs = {
-                each.name for each in regions if not {each.seal, each.seal + _ADOPTED} & known
-            }
-            has_changed, names = self._update(packet, photo, spots, size, turn, sidecar)
-            has_changed |= _complete(packet, path, spots, size, turn, names, theirs)
+            packet = Packet(data) if data else Packet()
+            if entry.duration:  # a region cannot say which frame it is in, so only names are listed
+                names = [spot.name for spot in spots if spot.name]
+                has_changed = update_lists(packet, {}, names, ())
+            else:
+                size, known, turn = entry.sizes[0], packet.seals, orientation_of(path, entry)
+                regions = *packet.faces(), *packet.microsoft_faces()
+                theirs = {
+                    each.name for each in regions if not {each.seal, each.seal + _ADOPTED} & known
+                }
+                has_changed, names = self._update(packet, photo, spots, size, turn, sidecar)
+                has_changed |= _complete(packet, path, spots, size, turn, names, theirs)
             if has_changed:
                 _save(Path(os.path.realpath(sidecar)), packet.to_bytes())
             self._counts.update({"written" if has_changed else "unchanged": 1, "faces": len(names)})
@@ -151,7 +155,7 @@ class XmpExport:
 
     def _spots(self, catalog: Catalog, photo: bytes, entry: PhotoEntry, path: str) -> list[_Spot]:
         forgotten = (each.locator for each in entry.tombstones)
-        spots = [_Spot(box, is_forgotten=True) for page, box in forgotten if page == 0]
+        spots = [_Spot(box, is_forgotten=True) for page, box, _ in forgotten if page == 0]
         for face in entry.faces:
             place, tag = catalog.face(face).locator, catalog.tag(face)
             name, suggested = catalog.name_of(face), None

@@ -145,7 +145,9 @@ class XmpImport(NameImport):
                 return
             original = Original.of(catalog, photo).path()
             self._add_names(source, photo, packet.people() if takes_people else ())
-            if not _named(packet):
+            if entry.duration:  # a region does not say which frame it is in
+                self._add_names(source, photo, (region.name for region in _named(packet)))
+            if entry.duration or not _named(packet):
                 return
             faces, size = [box for _, box in faces_on(catalog, photo, 0)], entry.sizes[0]
             turn = orientation_of(original, entry)

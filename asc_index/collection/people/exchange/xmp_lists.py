@@ -21,7 +21,7 @@ def update_lists(
     that are `dropped` leave with their last region, even if another program listed them.
     """
     seals, has_changed = set(packet.text(_SEALS).split()), False
-    shown = {region.name for region in (*packet.regions(), *packet.microsoft_faces())}
+    shown = {*names, *(each.name for each in (*packet.regions(), *packet.microsoft_faces()))}
     gone = set(map(comparable_name, dropped)) - set(map(comparable_name, shown))
     for field in (PEOPLE, KEYWORDS):
         before = packet.texts(field)
