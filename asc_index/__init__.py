@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from asc_index.collection.report import BuildReport
     from asc_index.collection.search.access import search_indexes
     from asc_index.collection.search.album import copy_photos, link_photos, zip_photos
-    from asc_index.collection.search.hits import Face, Hit
+    from asc_index.collection.search.hits import Appearance, Face, Hit
     from asc_index.collection.search.query import Companion
     from asc_index.collection.search.results import Hits
     from asc_index.collection.unindexed import Comparison, DescribedFace, compare, describe
@@ -41,6 +41,7 @@ _LAZY = {
     "Comparison": "collection.unindexed",
     "DescribedFace": "collection.unindexed",
     "Evaluation": "evaluation.results",
+    "Appearance": "collection.search.hits",
     "Face": "collection.search.hits",
     "Hit": "collection.search.hits",
     "Hits": "collection.search.results",
@@ -57,6 +58,7 @@ _LAZY = {
 
 __all__ = [
     "AscIndexError",
+    "Appearance",
     "Box",
     "BuildReport",
     "ClusterError",

@@ -100,8 +100,19 @@ def shows(appearance, at, box, size):
     return x <= across <= x + width and y <= down <= y + height
 
 
+def is_query(index, role):
+    """Whether the person's face is found in the still. If not, a search would take a neighbour."""
+    from asc_index import NoFaceError
+
+    with suppress(NoFaceError):
+        box = index.pipeline.find_query_face(role.still, role.at)[0].box
+        x, y = role.at or box.centre
+        return box.left <= x <= box.right and box.top <= y <= box.bottom
+    return False
+
+
 def finding(options):
-    from asc_index import Index, NoFaceError
+    from asc_index import Index
     from asc_index.collection.search.export import save_sheet
 
     shots, paths = films(options)
@@ -116,9 +127,9 @@ def finding(options):
             for person, own in by_person.items():
                 if not (due := [each for each in own if is_in_view(each[0])]):
                     continue
-                listed = []
-                with suppress(NoFaceError):
-                    hits = index.search(own[0][0].still, at=own[0][0].at, top="all")
+                listed, role = [], own[0][0]
+                if has_face := is_query(index, role):
+                    hits = index.search(role.still, at=role.at, top="all")
                     listed = [faces[each.face] for hit in hits for each in hit.appearances]
                 for face in listed:
                     if not any(shows(each, face.time, face.box, size) for each in own):
@@ -133,7 +144,9 @@ def finding(options):
                     is_found = min(off, default=2) <= 1
                     errors += [min(off)] if is_found else []
                     for key in (kind, "all"):
-                        counts[key].update(due=1, found=is_found, stored=len(stored))
+                        counts[key].update(
+                            due=1, no_still=not has_face, found=is_found, stored=len(stored)
+                        )
                     if not is_found or len(stored) > 1:
                         spans = [(f.start, f.end, f in listed) for f in stored]
                         print(f"  {person}, {start:.1f} to {end:.1f}: stored and listed {spans}")
@@ -146,6 +159,7 @@ def finding(options):
         for kind, count in sorted(counts.items()):
             per = count["stored"] / count["due"]
             print(f"  {kind}: found {count['found']} of {count['due']}; {per:.2f} faces for each")
+            print(f"    Of those missed, {count['no_still']} have no face found in their still.")
 
 
 def peer_found(options, shots, film):

@@ -102,7 +102,7 @@ def storyboard(data, stills, part, count, seed):
     signers = sorted(clips)[part == "test" :: 2]
     for person in signers:  # of a clip that is not in the film, if the signer has several
         Image.fromarray(frames_of(clips[person][-1])[0]).save(stills / f"{person}.png")
-    photos = _everyday_photos(data) if part == "test" else _portraits(data)
+    photos = _everyday_photos(data) if part == "test" else _collages(data, stills, count, rng)
     photos, shots, before = rng.sample(photos, count), [], []
     for photo, faces in photos:
         for size in (1, 2):
@@ -136,14 +136,24 @@ def _everyday_photos(data):
     ]
 
 
-def _portraits(data):
-    """LFW's training people. Another photo of each is the still."""
-    people = (sorted(folder.iterdir()) for folder in sorted((data / "lfw/train").iterdir()))
-    return [
-        (own[0], [(own[0].parent.name, str(own[1]), (125, 125), (85, 75, 80, 100))])
-        for own in people
-        if len(own) > 1
-    ]
+def _collages(data, stills, count, rng):
+    """Three of WIDER's training heads side by side, of any pose and age. Each is its own still."""
+    heads, photos = rng.sample(sorted((data / "wider/heads").iterdir()), 3 * count), []
+    for number in range(count):
+        canvas, faces = Image.open(heads[number]).convert("RGB").resize((4, 3)), []
+        canvas, path = (
+            canvas.resize((1000, 620), Image.Resampling.BICUBIC),
+            stills / f"{number}.png",
+        )
+        for place, head in enumerate(heads[3 * number :][:3]):
+            side, (x, y) = rng.randrange(70, 200), (280 + 220 * place, rng.randrange(260, 340))
+            canvas.paste(Image.open(head).resize((side, side)), (x - side // 2, y - side // 2))
+            faces.append(
+                (head.stem, str(path), (x, y), (x - side / 4, y - side / 4, *[side / 2] * 2))
+            )
+        canvas.save(path)
+        photos.append((path, faces))
+    return photos
 
 
 def write_films(shots, paths, size, preset="veryfast"):

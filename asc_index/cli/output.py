@@ -77,11 +77,15 @@ def progress_bars() -> Iterator[Callable[[str, float, int], None]]:
         return
 
     from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+    from rich.progress import BarColumn, Progress, TimeRemainingColumn
 
-    columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    steps = "[progress.download]{task.fields[steps]}"
+    columns = ("{task.description}", BarColumn(), steps, TimeRemainingColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = cache(lambda label: bar.add_task(label, total=None))
-        yield lambda label, done, total: bar.update(
-            task(label), completed=done, total=total or None
-        )
+        task = cache(lambda label: bar.add_task(label, total=None, steps=""))
+
+        def update(label: str, done: float, total: int) -> None:
+            shown = f"{done:.{2 if done % 1 else 0}f}/{total or '?'}"  # a fraction within a video
+            bar.update(task(label), completed=done, total=total or None, steps=shown)
+
+        yield update

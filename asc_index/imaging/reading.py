@@ -144,7 +144,7 @@ def _file_pictures(
     if start.startswith(b"BZh") and may_be_packed and is_packed_name(name):
         yield from _file_pictures(_unpacked(opener, name), name, may_be_packed=False)
     elif start and is_video(name, start):
-        raise ImageError(name, "it is a video: choose one of its frames by a time (--time)")
+        raise ImageError(name, "it is a video, not a picture; search takes a frame with --time")
     elif kind is None:
         reason = "not a picture in a format that asc-index reads" if start else "the file is empty"
         raise ImageError(name, reason)

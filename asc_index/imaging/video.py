@@ -24,7 +24,7 @@ BYTES_PER_PIXEL = 60  # the decoder's reference frames, and our copies of one fr
 _SHORTEST_STEP, _STEP, _LONGEST_STEP = 0.7, 0.9, 1.3
 _FAST_RATE = 12  # frames a second, from which those that no other depends on can be skipped
 _CLOCK_JUMP = 10  # seconds
-_SEEK_MARGINS = (0, 2, 15)  # seconds; a file without an index seeks to any frame near the time
+_SEEK_MARGINS = (0, 2, 15)  # seconds; a streamed file has no index, and needs some
 
 _STREAMED = ("mpegts", "mpeg")  # recordings in these can be joined end to end
 _FORMATS = ("mov", "matroska", "avi", "asf", "flv", "ogg", "dv", "mxf", "mpegvideo", *_STREAMED)
@@ -74,6 +74,7 @@ class Video:
 
         self._container, self._name = container, name
         self._origin = (container.start_time or 0) / 1e6
+        self._is_streamed = container.format.name in _STREAMED
         self.end = 0.0  # of what has been read so far, in seconds
         stills = Disposition.attached_pic | Disposition.timed_thumbnails
         moving = [each for each in container.streams.video if not each.disposition & stills]
@@ -94,7 +95,7 @@ class Video:
         if not decoder.width * decoder.height:
             raise ImageError(name, "the file is damaged, or its frames are over the limit of 8K")
         # The length that a stream of joined recordings gives means nothing.
-        if self.header.duration > LONGEST_HOURS * 3600 and container.format.name not in _STREAMED:
+        if self.header.duration > LONGEST_HOURS * 3600 and not self._is_streamed:
             raise self._too_long()
         aspect = float(self._stream.sample_aspect_ratio or 1)
         width = round(decoder.width * aspect) if 1 / 4 <= aspect <= 4 else decoder.width
@@ -130,13 +131,13 @@ class Video:
         """The frame that is on the screen at a time."""
         if self.header.size is None:
             raise ImageError(self._name, "it has only sound")
-        is_streamed = self._container.format.name in _STREAMED
-        for margin in (*_SEEK_MARGINS[is_streamed:], math.inf):
+        self._decoder.skip_frame = "DEFAULT"
+        for margin in (*_SEEK_MARGINS[self._is_streamed :], math.inf):
             start = max(time - margin, 0)
             with self._tolerating():
                 offset = round((start + self._origin) / self._stream.time_base)
                 self._container.seek(offset, stream=self._stream)
-            if not start and is_streamed:
+            if not start and self._is_streamed:
                 with self._tolerating():
                     self._container.seek(0, unsupported_byte_offset=True)
             self._decoder.flush_buffers()
@@ -172,14 +173,13 @@ class Video:
     def _packets(self) -> Iterator[tuple[float, "Packet"]]:
         """In stored order, with their times, up to the end or to where the file breaks off."""
         unit, shift, latest = float(self._stream.time_base), 0, None
-        is_streamed = self._container.format.name in _STREAMED
         time = self.end = 0.0
         with self._tolerating():
             for packet in self._container.demux(self._stream):
                 if not packet.size:
                     continue
                 if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
-                    if is_streamed and latest is not None:
+                    if self._is_streamed and latest is not None:
                         step = (stamp + shift - latest) * unit
                         if not -1 < step < _CLOCK_JUMP:  # another recording, with its own clock
                             shift = round((self.end + self._origin) / unit) - stamp
@@ -187,7 +187,8 @@ class Video:
                     time = latest * unit - self._origin
                 if time > LONGEST_HOURS * 3600:
                     raise self._too_long()
-                self.end = max(self.end, time + (packet.duration or 0) * unit)
+                if not packet.is_discard:  # by an edit list
+                    self.end = max(self.end, time + (packet.duration or 0) * unit)
                 yield time, packet
 
     def _decode(self, packet: "Packet | None") -> "list[VideoFrame]":

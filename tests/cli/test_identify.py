@@ -43,7 +43,17 @@ def test_a_folder_is_identified_by_workers_and_nothing_is_stored(top):
     before = [path.read_bytes() for path in sorted(top.glob("faces.asc/*/data.mdb"))]
     result = json.loads(ask(top, top / "new", "--json", "--html", top / "who.html"))
     stranger, known = result["faces"]
-    assert list(known) == ["path", "page", "box", "person", "chance", "candidates"]
+    assert list(known) == [
+        "path",
+        "page",
+        "box",
+        "person",
+        "chance",
+        "candidates",
+        "start",
+        "end",
+        "time",
+    ]
     assert (stranger["person"], stranger["candidates"][0]["person"]) == (None, NAME)
     assert (known["person"], known["path"]) == (NAME, str(top / "new" / "grey.jpg"))
     assert stranger["chance"] < 0.5 < known["chance"]

@@ -32,11 +32,12 @@ def assert_same_faces(one, other):
     assert all(one.face(face) == other.face(face) for face in ranked.tolist())
 
 
-@pytest.mark.parametrize("runner", [DaskRunner, UnsharedRunner])
-def test_a_video_is_read_on_a_worker(cluster, index, tmp_path, runner):
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_a_video_is_read_on_a_worker(cluster, index, tmp_path, is_shared):
     (folder := tmp_path / "films").mkdir()
     write_story(folder / "story.mp4")
-    assert index.add(folder, runner=runner(cluster.address)).faces == 4
+    runner = DaskRunner(cluster.address)
+    assert index.add(folder, runner=runner if is_shared else UnsharedRunner(runner)).faces == 4
     assert sorted(face.start for face in index.faces()) == [0, 2.5, 8.5, 8.5]
 
 

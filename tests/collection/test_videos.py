@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from itertools import count
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from asc_index.collection.search.company import Presence
 from asc_index.collection.search.export import hits_table, save_sheet
 from asc_index.collection.search.sample import draw_sample
 from asc_index.errors import ImageError
+from asc_index.pipeline.tracking import Tracker
 from tests.films import scene, write_film, write_sound, write_story
 
 
@@ -92,10 +94,23 @@ def test_a_track_ends_at_a_cut_and_when_the_person_changes(index, build, photos)
     swapped = scene("grace")
     swapped[35:145, 55:155] = scene("eileen")[45:155, 50:150]
     cut = write_film(photos / "cut.mp4", [(3, scene("grace")), (3, night)])
-    swap = write_film(photos / "swap.mp4", [(3, scene("grace")), (3, swapped)])
+    swap = write_film(photos / "swap.mp4", [(2, scene("grace")), (2, swapped)] * 2)
+    inset = [np.pad(each, ((0, 240), (0, 400), (0, 0))) for each in (scene("grace"), scene())]
+    gone = write_film(photos / "gone.mp4", [(2, inset[0]), (2, inset[1]), (2, inset[0])])
     build(photos)
-    for path in (cut, swap):
-        assert spans(index.file_status(path).faces) == [(0, 2.5), (2.5, 6)]
+    assert spans(index.file_status(cut).faces) == [(0, 2.5), (2.5, 6)]
+    assert spans(index.file_status(swap).faces) == [(0, 1.5), (1.5, 3.5), (3.5, 5.5), (5.5, 8)]
+    assert spans(index.file_status(gone).faces) == [(0, 1.5), (3.5, 6)]
+
+
+def test_a_head_is_followed_where_the_detector_misses_it(index, build, photos, monkeypatch):
+    path = write_film(
+        photos / "pan.mp4", [(1, np.roll(scene("grace"), 9 * n, 1)) for n in range(9)]
+    )
+    find, calls = Tracker._find, count()
+    monkeypatch.setattr(Tracker, "_find", lambda *a: find(*a) if next(calls) in (3, 4) else [])
+    build(photos)
+    assert spans(index.file_status(path).faces) == [(0, 9)]
 
 
 def test_people_are_together_only_while_their_times_overlap(index, build, story, photos):

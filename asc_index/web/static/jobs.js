@@ -30,7 +30,7 @@ export async function startJob(path, options) {
 
 function steps({ kind, done, total }) {
   const write = kind === "fetch" ? megabytes : number;
-  return `${write(Math.floor(done))} of ${write(total)}`;
+  return `${write(Math.floor(100 * done) / 100)} of ${write(total)}`;
 }
 
 export function jobSummary() {

@@ -227,7 +227,9 @@ def test_libraries_trash_and_versions_are_skipped(build, photos, portraits, foun
     assert found() == sorted(str(photos / name) for name in [*kept, "collins.jpg", "hopper.jpg"])
 
 
-def test_videos_and_unread_pictures_are_counted(build, photos):
+def test_videos_and_unread_pictures_are_counted(build, photos, monkeypatch):
+    monkeypatch.setattr("asc_index.collection.indexing.discover.reads_video", lambda: False)
+    monkeypatch.setattr("asc_index.imaging.video_access.reads_video", lambda: False)
     for name in ("a.mp4", "b.MP4", "c.mov", "d.xcf", "e.txt"):
         (photos / name).write_text(name)
     age(photos)
