@@ -57,8 +57,8 @@ _LAZY = {
 }
 
 __all__ = [
-    "AscIndexError",
     "Appearance",
+    "AscIndexError",
     "Box",
     "BuildReport",
     "ClusterError",

@@ -1,7 +1,7 @@
 """Rectangles in a picture, and places in a photo or a video."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 SAME_SPOT = 0.3  # the least overlap of two boxes around one face; detectors frame it differently
@@ -110,3 +110,14 @@ def central_face(boxes: Sequence[Box], size: tuple[int, int]) -> int | None:
     centre = size[0] / 2, size[1] / 2
     distances = [math.dist(box.centre, centre) for box in boxes]
     return distances.index(min(distances)) if distances else None
+
+
+def pair_best_first(pairs: Iterable[tuple[float, int, int]]) -> dict[int, int]:
+    """One to one, from the scores of pairs of a new and an old face. Maps new to old."""
+    matches: dict[int, int] = {}
+    taken = set()
+    for _, new, old in sorted(pairs, reverse=True):
+        if new not in matches and old not in taken:
+            matches[new] = old
+            taken.add(old)
+    return matches

@@ -5,17 +5,16 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
 
 import cv2
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
-from asc_index.geometry import SAME_SPOT, Box, Span
-from asc_index.imaging import Page, to_grey
+from asc_index.geometry import SAME_SPOT, Box, Span, pair_best_first
+from asc_index.imaging import Page
 from asc_index.imaging.video import Frame
 from asc_index.pipeline.face_views import THUMBNAIL_POINTS, THUMBNAIL_SIDE, framed
 from asc_index.pipeline.records import FaceRecord, FoundFace
+from asc_index.pipeline.small_frames import SmallFrame, colours_of, differ
 from asc_index.pipeline.stages import Pipeline
 
 MOST_FACES = 5000  # of one video; the longest appearances are kept
@@ -28,61 +27,11 @@ _LOOK_BACK = 5  # samples
 _REACH = 0.6  # seconds before a sample, at most, at which what it shows is taken to begin
 # The chance of being a track's person that a face needs: in the track's place, and elsewhere.
 _STAYED, _MOVED = 0.1, 0.5
+_POOR = 0.3  # the quality under which a face in that place cannot prove to be another's
 _NEAR = 1.0  # face widths between two samples
-_CUT, _GONE = 0.3, 0.55  # the share of colours that are new: in a frame, and around a missed head
 _UNCHANGED = 0.93  # the correlation of two pictures of a face that need not both be described
 _SURE = 0.86  # the detector's confidence in a face that counts although it was seen only once
-_FOLLOWED = 0.8  # the correlation at which a head is still there, although the detector missed it
-_GLANCE, _SMALL_FRAME = 32, 480  # pixels
-_BLUR = 6 * np.eye(8) + np.eye(8, k=1) + np.eye(8, k=-1)
-
-
-@dataclass(eq=False)
-class _Sample:
-    """A small copy of a frame."""
-
-    since: float  # when what it shows is taken to have begun
-    scale: float
-    rgb: np.ndarray
-    taken: list[Box]  # by faces, at full size
-
-    @classmethod
-    def of(cls, page: Page, since: float, faces: Sequence[FoundFace]) -> Self:
-        small = page.view(scale := min(_SMALL_FRAME / max(page.size), 1))
-        return cls(since, scale, small, [face.box for face in faces])
-
-    @cached_property
-    def colours(self) -> np.ndarray:
-        return _colours(self.rgb[::4, ::4])
-
-    def part(self, box: Box, zoom: float) -> tuple[np.ndarray, Box]:
-        """The pixels around a full-size box, and where they lie in this copy."""
-        box = box.scaled(self.scale)
-        x, y = (round(side * (zoom - 1) / 2) + 1 for side in box[2:])
-        wider = Box(box.left - x, box.top - y, box.width + 2 * x, box.height + 2 * y)
-        at = wider.intersection(Box(0, 0, *self.rgb.shape[1::-1]))
-        return self.rgb[at.top : at.bottom, at.left : at.right], at
-
-    def has_lost(self, source: "_Sample", box: Box) -> bool:
-        """Whether more has changed around a head than a hand could hide."""
-        before, now = (_colours(each.part(box, 3)[0]) for each in (source, self))
-        return _differ(before, now, _GONE)
-
-    def follow(self, source: "_Sample", box: Box) -> Box | None:
-        """Take the place to which a head in another sample has moved, if it is here and free."""
-        (pattern, head), (window, near) = source.part(box, 1.4), self.part(box, 3)
-        if self.rgb.shape != source.rgb.shape or not head.area or to_grey(pattern).std() < 2:
-            return None
-        scores = cv2.matchTemplate(to_grey(window), to_grey(pattern), cv2.TM_CCOEFF_NORMED)
-        _, best, _, (x, y) = cv2.minMaxLoc(scores)
-        moved = box._replace(
-            left=box.left + round((near.left + x - head.left) / self.scale),
-            top=box.top + round((near.top + y - head.top) / self.scale),
-        )
-        if best < _FOLLOWED or any(moved.overlap(each) >= SAME_SPOT for each in self.taken):
-            return None
-        self.taken.append(moved)
-        return moved
+_GLANCE = 32  # pixels
 
 
 @dataclass(eq=False)
@@ -96,7 +45,7 @@ class _View:
     @cached_property
     def colours(self) -> np.ndarray:
         """Of its surroundings, which a cut changes."""
-        return _colours(self.found.pixels[::4, ::4])
+        return colours_of(self.found.pixels[::4, ::4])
 
     @cached_property
     def glance(self) -> np.ndarray:
@@ -118,21 +67,21 @@ class _Track:
     start: float
     last: _View
     described: _View  # the latest that has a record
-    place: tuple[_Sample, Box]  # where it was last detected or followed
+    place: tuple[SmallFrame, Box]  # where it was last detected or followed
     end: float = math.inf
     missed: int = 0
-    confidence: float = 0.0
+    seen: int = 0  # in so many samples, detected or followed
     best: list[tuple[float, float, FaceRecord]] = field(default_factory=list)  # weight and time
     trail: list[tuple[float, Box]] = field(default_factory=list)
 
-    def move_to(self, sample: _Sample, box: Box) -> None:
+    def move_to(self, sample: SmallFrame, box: Box) -> None:
         self.place, self.missed, self.end = (sample, box), 0, math.inf
+        self.seen += 1
 
-    def add(self, view: _View, sample: _Sample) -> None:
+    def add(self, view: _View, sample: SmallFrame) -> None:
         self.last = view
         self.move_to(sample, view.found.box)
         self.trail.append((view.time, view.found.box))
-        self.confidence = max(self.confidence, view.found.confidence)
         if view.record:
             self.described = view
             weight = max(view.record.quality * view.found.confidence, 1e-3)
@@ -154,17 +103,17 @@ class Tracker:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
         self._open: list[_Track] = []
-        self._faces: list[tuple[FaceRecord, float]] = []  # each with the detector's confidence
+        self._faces: list[FaceRecord] = []
         self._count, self._time = 0, 0.0
-        self._shot: deque[_Sample] = deque(maxlen=_LOOK_BACK)  # the latest, since any cut
+        self._shot: deque[SmallFrame] = deque(maxlen=_LOOK_BACK)  # the latest, since any cut
         self._lies_sideways = False
 
     def add(self, frame: Frame) -> None:
         time, page = frame
         change = round(time - min((time - self._time) / 2, _REACH), 3) if self._count else 0.0
         found = self._find(page)
-        views, sample = [_View(time, face) for face in found], _Sample.of(page, change, found)
-        if is_cut := bool(self._shot) and _differ(sample.colours, self._shot[-1].colours):
+        views, sample = [_View(time, face) for face in found], SmallFrame.of(page, change, found)
+        if is_cut := bool(self._shot) and differ(sample.colours, self._shot[-1].colours):
             self._shot.clear()
         links = self._link(views, is_cut)
         for track in self._open:
@@ -180,7 +129,8 @@ class Tracker:
         for view in views:
             if view not in links:
                 place = sample, view.found.box
-                self._open.append(_Track(self._start_of(*place), view, view, place))
+                start = self._start_of(*place)
+                self._open.append(_Track(start, view, view, place, seen=int(start < change)))
             links.get(view, self._open[-1]).add(view, sample)
         self._shot.append(sample)
         self._count, self._time = self._count + 1, time
@@ -190,19 +140,10 @@ class Tracker:
         for track in self._open:
             track.end = min(track.end, round(max(end, self._time + 0.001), 3))
         self._close(self._open)
-        faces = [face for face, _ in self._faces]
-        lasting = [face for face in faces if len(face.trail) > 1]
-        glimpses = [
-            face
-            for face, confidence in self._faces
-            if len(face.trail) == 1
-            and (confidence >= _SURE or self._count == 1)
-            and not any(_interrupts(face, other) for other in lasting)
-        ]
-        kept = (lasting + glimpses)[:MOST_FACES]
+        kept = [face for face in self._faces if not _interrupts(face, self._faces)]
         return sorted(_with_company(kept), key=lambda face: (face.span, face.box))
 
-    def _start_of(self, sample: _Sample, box: Box) -> float:
+    def _start_of(self, sample: SmallFrame, box: Box) -> float:
         """A new face may have been there for a while before the detector saw it."""
         for earlier in reversed(self._shot):
             if (before := earlier.follow(sample, box)) is None:
@@ -236,23 +177,30 @@ class Tracker:
         tracks = [track for track in self._open if track not in links.values()]
         if not (new and tracks):
             return links
-        examples = [each.example for each in (*records, *(track.face() for track in tracks))]
+        known = [track.face() for track in tracks]
+        examples = [each.example for each in (*records, *known)]
         chances = self._pipeline.ranker.compare(examples)[1][: len(new), len(new) :]
-        fits = np.zeros(chances.shape)
+        fits = []
         for (row, column), chance in np.ndenumerate(chances):
             view, last = new[row], tracks[column].last
-            is_elsewhere = _differ(view.colours, last.colours)
+            is_elsewhere = differ(view.colours, last.colours)
             has_stayed = view.is_near(last) and not (is_cut or is_elsewhere)
-            if chance >= (_STAYED if has_stayed else _MOVED) and not (is_cut and is_elsewhere):
-                fits[row, column] = chance + has_stayed
-        pairs = zip(*linear_sum_assignment(fits, maximize=True), strict=True)
-        return links | {new[row]: tracks[column] for row, column in pairs if fits[row, column]}
+            is_poor = min(records[row].quality, known[column].quality) < _POOR
+            least = (0 if is_poor else _STAYED) if has_stayed else _MOVED
+            if chance >= least and not (is_cut and is_elsewhere):
+                fits.append((chance + has_stayed, row, column))
+        return links | {new[row]: tracks[column] for row, column in pair_best_first(fits).items()}
 
     def _close(self, tracks: Sequence[_Track]) -> None:
-        self._faces += [(track.face(), track.confidence) for track in tracks]
+        """A doubtful face in one sample of several is more often a blur or a pattern."""
+        self._faces += [
+            track.face()
+            for track in tracks
+            if track.seen > 1 or track.last.found.confidence >= _SURE or self._count == 1
+        ]
         self._open = [track for track in self._open if track not in tracks]
         if len(self._faces) > MOST_FACES:
-            self._faces.sort(key=lambda each: -len(each[0].trail))
+            self._faces.sort(key=lambda each: -len(each.trail))
             del self._faces[MOST_FACES:]
 
 
@@ -264,13 +212,14 @@ def _is_replaced(track: _Track, links: Mapping[_View, _Track]) -> bool:
     )
 
 
-def _interrupts(glimpse: FaceRecord, other: FaceRecord) -> bool:
+def _interrupts(face: FaceRecord, faces: Sequence[FaceRecord]) -> bool:
     """Whether a face that was seen once is another's, half hidden, in a gap of that one's track."""
-    [(time, box)] = glimpse.trail
-    if not (other.span and other.span.start < time < other.span.end):
-        return False
-    at, there = min(other.trail, key=lambda each: abs(each[0] - time))
-    return at != time and box.overlap(there) >= SAME_SPOT
+    (time, box), *later = face.trail
+    around = (each for each in faces if each.trail[0][0] < time < each.trail[-1][0])
+    nearest = (min(each.trail, key=lambda seen: abs(seen[0] - time)) for each in around)
+    return not later and any(
+        at != time and box.overlap(there) >= SAME_SPOT for at, there in nearest
+    )
 
 
 def _with_company(faces: Sequence[FaceRecord]) -> Iterator[FaceRecord]:
@@ -280,16 +229,3 @@ def _with_company(faces: Sequence[FaceRecord]) -> Iterator[FaceRecord]:
         if round(1000 * span.start) > moment:
             moment = round(1000 * span.end) - 1
         yield replace(face, moment=moment)
-
-
-def _colours(rgb: np.ndarray) -> np.ndarray:
-    """A histogram. It is blurred, so that a change of exposure moves little of it."""
-    counts = cv2.calcHist([np.ascontiguousarray(rgb)], [0, 1, 2], None, [8] * 3, [0, 256] * 3)
-    for _ in range(3):
-        counts = np.tensordot(counts, _BLUR, (0, 0))
-    return np.asarray(counts / max(counts.sum(), 1))
-
-
-def _differ(one: np.ndarray, other: np.ndarray, least: float = _CUT) -> bool:
-    """Whether two histograms are of different shots."""
-    return bool(np.abs(one - other).sum() / 2 > least)

@@ -29,7 +29,7 @@ def describe_video(
 
 
 def _tracked(pipeline: Pipeline, video: Video, on_step: OnStep) -> Described:
-    from asc_index.pipeline.tracking import Tracker  # loads OpenCV and SciPy
+    from asc_index.pipeline.tracking import Tracker  # loads OpenCV
 
     described, tracker = Described(PhotoRecord((), ())), Tracker(pipeline)
     length, nearest, sizes = video.header.duration, math.inf, []

@@ -1,11 +1,11 @@
 """Decide which faces of a photo that was described again are the ones already known."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from asc_index.collection.catalog.records import Tombstone
 from asc_index.collection.tracing.fingerprints import Likeness
-from asc_index.geometry import SAME_SPOT, Box, Locator, Sizes
+from asc_index.geometry import SAME_SPOT, Box, Locator, Sizes, pair_best_first
 
 # Some programs frame the whole head: their box holds most of ours, and is a few times as large.
 _HELD_SHARE, _LEAST_OVERLAP = 0.8, 0.12
@@ -31,7 +31,7 @@ def pair_by_place(
         middle = Box(whole.box.width // 2, whole.box.height // 2, 1, 1)
         return whole.fills_page(sizes) and face.overlap(whole._replace(box=middle)) > 0
 
-    return _pair_best_first(
+    return pair_best_first(
         (shared, new, old)
         for old, one in enumerate(known)
         for new, other in enumerate(faces)
@@ -54,7 +54,7 @@ def pair_by_likeness(known: Sequence[Tombstone], faces: Sequence[EarlierFace]) -
             shared = each.locator.overlap(face.locator)
             if (margin := likeness.margin(each, shared >= SAME_SPOT)) >= 0:
                 pairs.append((margin + shared, new, old))
-    return _pair_best_first(pairs)
+    return pair_best_first(pairs)
 
 
 def pair_boxes(boxes: Sequence[Box], faces: Sequence[Box]) -> dict[int, int]:
@@ -63,20 +63,10 @@ def pair_boxes(boxes: Sequence[Box], faces: Sequence[Box]) -> dict[int, int]:
     def is_held(one: Box, other: Box) -> bool:
         return one.intersection(other).area >= _HELD_SHARE * min(one.area, other.area)
 
-    return _pair_best_first(
+    return pair_best_first(
         (shared, number, place)
         for number, box in enumerate(boxes)
         for place, face in enumerate(faces)
         if (shared := box.overlap(face)) >= SAME_SPOT
         or (shared >= _LEAST_OVERLAP and is_held(box, face))
     )
-
-
-def _pair_best_first(pairs: Iterable[tuple[float, int, int]]) -> dict[int, int]:
-    matches: dict[int, int] = {}
-    taken = set()
-    for _, new, old in sorted(pairs, reverse=True):
-        if new not in matches and old not in taken:
-            matches[new] = old
-            taken.add(old)
-    return matches

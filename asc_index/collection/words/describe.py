@@ -211,16 +211,20 @@ def _turn_to_decode(page: Page) -> AbstractContextManager[object]:
     return _one_large_decode if page.memory > _LARGE_DECODE_BYTES else nullcontext()
 
 
+def _head_in_video(original: Original, face: int, place: Origin) -> _Picture:
+    with original.frame(place.locator) as page:
+        return _Picture(face, place, [cut_head(page, place.locator.box)], False)
+
+
 def _cut_heads(photo: _Photo) -> list[_Picture]:
     """From the first copy that still holds what was indexed, else from the stored crops."""
     # The smallest face needs the finest decode, which then serves the others.
     faces = sorted(photo.faces.items(), key=lambda each: each[1].locator.box.area)
     with suppress(OSError, ImageError), photo.original.open() as file:
+        if holds_video(file):
+            return [_head_in_video(photo.original, *each) for each in faces]
         heads = []
-        for face, place in faces if holds_video(file) else ():
-            with photo.original.frame(place.locator) as page:
-                heads.append(_Picture(face, place, [cut_head(page, place.locator.box)], False))
-        for page in () if heads else open_pages(file, orientation=photo.original.orientation):
+        for page in open_pages(file, orientation=photo.original.orientation):
             with _turn_to_decode(page):
                 heads += [
                     _Picture(face, place, [cut_head(page, place.locator.box)], False)
