@@ -280,14 +280,17 @@ def test_an_index_that_ignored_videos_picks_them_up(index, build, photos, story_
     assert (report.passed_over, report.missing, len(cast(index, story))) == ({"mp4": 1}, 0, 4)
 
 
-def test_photos_come_first_and_a_video_shows_its_progress(index, photos, monkeypatch):
+def test_photos_come_first_and_a_video_shows_its_progress(index, photos, face_in, monkeypatch):
+    index.add(photos, workers=1)
+    index.people.name_faces([face_in(photos / "hopper.jpg")], "Grace")
+    Image.fromarray(scene("grace")).save(photos / "z.jpg")
     monkeypatch.setattr("asc_index.collection.indexing.intake.HEARTBEAT_SECONDS", 0.01)
     write_film(photos / "a.mp4", [(20, scene("grace"))])
     seen = []
 
     def progress(done, total):
-        if 2 < done < 3:
-            seen.append((done, len(index.faces())))
+        if done % 1:
+            seen.append((done, index.face(face_in(photos / "z.jpg")).person))
 
     index.add(photos, workers=1, progress=progress)
-    assert len(set(seen)) > 3 and {faces for _, faces in seen} == {2}
+    assert len(set(seen)) > 3 and {name for _, name in seen} == {"Grace"}

@@ -4,6 +4,8 @@ import string
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property, lru_cache
+from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -252,8 +254,22 @@ class Catalog(Tables):
     def companions(self, face: int) -> list[int]:
         """The other faces that are seen together with a face."""
         entry = self.faces[face]
-        others = (other for other in self.photos[entry.photo].faces if other != face)
+        faces = self.photos[entry.photo].faces
+        if span := entry.locator.span:  # a long video has thousands, of which few are near
+            starts, ends = self._times_of(faces)
+            faces = tuple(compress(faces, ((starts < span.end) & (ends > span.start)).tolist()))
+        others = (other for other in faces if other != face)
         return [other for other in others if self.faces[other].locator.co_occurs(entry.locator)]
+
+    @cached_property
+    def _times_of(self) -> Callable[[tuple[int, ...]], np.ndarray]:
+        """The starts and the ends of one video's faces."""
+
+        @lru_cache(maxsize=64)
+        def times(faces: tuple[int, ...]) -> np.ndarray:
+            return np.array([self.faces[face].locator.span or (0, 0, 0) for face in faces]).T[:2]
+
+        return times
 
     def pictures_of(self, faces: Sequence[int]) -> list[int]:
         """For each of many faces, a number that it shares with its companions."""

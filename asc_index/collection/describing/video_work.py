@@ -32,7 +32,7 @@ def _tracked(pipeline: Pipeline, video: Video, on_step: OnStep) -> Described:
     from asc_index.pipeline.tracking import Tracker  # loads OpenCV
 
     described, tracker = Described(PhotoRecord((), ())), Tracker(pipeline)
-    length, nearest, sizes = video.header.duration, math.inf, []
+    length, nearest, sizes = video.header.duration, math.inf, list[tuple[int, int]]()
     for frame in video.samples():
         tracker.add(frame)
         # The frame in the middle stands for the whole. The first may be black.

@@ -59,9 +59,8 @@ class ChangedFile(NamedTuple):
     known: FileEntry | None = None  # if the file itself is unchanged, and need not be hashed
 
     @property
-    def turn(self) -> int:
-        """Photos come first, then the RAW files that they may stand for, and then videos."""
-        return 2 if is_video_name(os.fsdecode(self.path)) else int(bool(self.jpeg))
+    def is_video(self) -> bool:
+        return is_video_name(os.fsdecode(self.path))
 
     @property
     def location(self) -> str:
@@ -117,8 +116,8 @@ class Discovery:
             visited.add(prefix)
             elsewhere = {} if listing.is_one_file else self._parts(root.locate(listing.folder))
             stamps = (stamp for part in elsewhere.values() for stamp in part.values())
-            reading_now = [_READING, *[b"video"] * reads_video()]
-            whole = _hash_of(itertools.chain(reading_now, *listing.files, stamps)).hex()
+            readers = [_READING, b"video"] if reads_video() else [_READING]
+            whole = _hash_of(itertools.chain(readers, *listing.files, stamps)).hex()
             with self._engine.read() as reader:
                 if listing.is_one_file or not self._pass_by(reader, prefix, whole):
                     unmet |= self._compare(reader, root, listing, whole, elsewhere)

@@ -136,8 +136,7 @@ class Indexer:
             if is_due or found.changed_count or found.absent or found.compared:
                 commits.commit(partial(_start, roots.values(), subtrees))
                 intake = Intake(commits, self._workers, profile, tally)
-                for turn in range(3):
-                    intake.take_in(file for file in found.changed_files() if file.turn == turn)
+                self._photos_then_videos(intake, found, profile, options.dry_run)
                 # What is gone comes last, as a file that seems gone may have moved.
                 for start in range(0, len(found.absent), COMMIT_FILES):
                     batch = found.absent[start : start + COMMIT_FILES]
@@ -159,6 +158,17 @@ class Indexer:
         with reading(self._engine) as catalog:
             report.unplaced = unplaced_faces(catalog)
         return report
+
+    def _photos_then_videos(
+        self, intake: Intake, found: Discovery, profile: Profile, dry_run: bool
+    ) -> None:
+        """A JPEG comes before the files that it may stand for."""
+        intake.take_in(each for each in found.changed_files() if not (each.jpeg or each.is_video))
+        intake.take_in(each for each in found.changed_files() if each.jpeg and not each.is_video)
+        if any(each.is_video for each in found.changed_files()):
+            if not dry_run:  # the photos' faces need not wait for their names
+                join_new_faces(self._engine, profile)
+            intake.take_in(each for each in found.changed_files() if each.is_video)
 
 
 def _start(roots: Iterable[Root], subtrees: Sequence[Subtree], recorder: Recorder) -> None:

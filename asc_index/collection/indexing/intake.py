@@ -96,7 +96,9 @@ class Intake:
 
     def _begin(self, file: ChangedFile) -> _Job:
         epoch, path, known = self._profile.epoch, file.location, file.known
-        content = Content(known.stamp, known.photo) if known else content_of(path, epoch)
+        content = (
+            Content(known.stamp, known.photo) if known else content_of(path, epoch, self._show)
+        )
         if isinstance(content.photo, bytes):
             content = with_metadata(content, path, file.sidecars)
         if content.video and not content.may_be_motion:
@@ -139,11 +141,14 @@ class Intake:
                 wait([work.outcome], HEARTBEAT_SECONDS)
             else:
                 return
-            videos = (job.work for job in self._running if job.content.video)
-            self._tally.show(sum(min(each.advance.share, 0.99) for each in videos if each))
+            self._show()
             is_due = time.monotonic() - self._last_commit > COMMIT_SECONDS
             if is_due or len(self._finished) >= COMMIT_FILES:
                 self._commit_finished(again)
+
+    def _show(self) -> None:
+        videos = (job.work for job in self._running if job.content.video)
+        self._tally.show(sum(min(each.advance.share, 0.99) for each in videos if each))
 
     def _commit_finished(self, again: list[ChangedFile] | None) -> None:
         jobs, self._finished = self._finished, []

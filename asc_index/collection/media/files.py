@@ -83,7 +83,7 @@ def could_be_photo(path: str) -> bool:
     return is_video or formats.looks_like_photo(start)
 
 
-def content_of(path: str, epoch: int) -> Content:
+def content_of(path: str, epoch: int, on_step: Callable[[], None] = lambda: None) -> Content:
     """Hash a file, and stamp it so that a later change cannot go unnoticed."""
     from asc_index.imaging.formats import is_video_name
 
@@ -99,7 +99,7 @@ def content_of(path: str, epoch: int) -> Content:
             photo = Unreadable(f"the file is larger than the limit of {largest >> 30} GB")
         else:
             with open_regular(path) as file:
-                photo = digest_of(file)
+                photo = digest_of(file, on_step)
             if file_stamp(path, os.stat(path), epoch) != stamp:
                 return Content(NO_STAMP, CHANGED_WHILE_READ)
     except OSError as error:
