@@ -89,7 +89,8 @@ class Conditions:
         self, query: Query, allowed: np.ndarray | None, has_example: bool
     ) -> np.ndarray | None:
         """Those of them whose photos have the caption, and the other faces, that are asked for."""
-        if not (query.caption or query.without_person or query.faces or query.people_asked):
+        asked = query.caption, query.without_person, query.faces, query.people_asked
+        if not (any(asked) or query.not_photo):
             return allowed
         faces, photos = self._faces_and_photos(allowed)
         seen = Presence.of(self._catalog, faces, photos)
@@ -105,7 +106,7 @@ class Conditions:
         self, query: Query, photos: np.ndarray, seen: Presence, counts: tuple[int, int] | None
     ) -> np.ndarray:
         """Which have the caption, so many faces at once, and meanwhile nobody who is ruled out."""
-        passes = np.ones(len(photos), bool)
+        passes = ~np.isin(photos, [photo_number(bytes.fromhex(each)) for each in query.not_photo])
         if words := " ".join(query.caption):
             captioned = partial(photos_captioned, self._catalog, self._lookup, words)
             passes &= np.isin(photos, self._lookup.remembered(f"caption {words}", captioned))

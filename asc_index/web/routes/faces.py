@@ -80,6 +80,7 @@ class Placing(Strict):
     photo: str | None = Field(None, description="By default, the present version of its own.")
     page: int = Field(0, ge=0)
     time: _Seconds | None = None
+    overwrite: bool = Field(False, description="Also if that face is confirmed as someone else.")
 
 
 class Discarding(Strict):

@@ -140,6 +140,7 @@ export function viewer(params, view) {
   if (photo && looking.at !== `${id} ${page}`) looking = { at: `${id} ${page}`, page };
   looking.wasOpen = true;
   if (photo?.duration) (looking.player ??= new Player(id)).follow(face, grid?.itemAt(face?.face));
+  grid?.rememberPlace();
   const arrow = (name, label, direction, neighbour) =>
     iconButton(name, label, () => step(direction), { "aria-disabled": !neighbour });
   const absent = () =>
