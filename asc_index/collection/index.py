@@ -33,12 +33,14 @@ from asc_index.progress import Progress, no_progress
 if TYPE_CHECKING:
     from asc_index.collection.describing.task import Runner
     from asc_index.collection.indexing.status import FileStatus, Status
+    from asc_index.collection.indexing.watcher import Watcher
     from asc_index.collection.lifecycle.erase import Forgotten
     from asc_index.collection.lifecycle.repair import RepairReport
     from asc_index.collection.lifecycle.unplaced import Unplaced
     from asc_index.collection.people.identify import Identification
     from asc_index.collection.people.people import People
     from asc_index.collection.report import BuildReport
+    from asc_index.collection.sharing.shares import Shares
 
 
 class Index(AttributeAccess, VectorAccess):
@@ -217,6 +219,16 @@ class Index(AttributeAccess, VectorAccess):
         ) as indexer:
             return indexer.apply(named, options)
 
+    def watcher(self, *, workers: int | None = None, runner: Runner | None = None) -> Watcher:
+        """Its `run` takes in changes to the index's folders as they happen, until its `stop`."""
+        from asc_index.collection.describing.worker_pool import LocalRunner
+        from asc_index.collection.indexing.indexer import Indexer
+        from asc_index.collection.indexing.watcher import Watcher
+
+        workers = optional(COUNT)(workers, "workers")
+        runner = runner or LocalRunner(workers, is_background=True)
+        return Watcher(self.engine, Indexer(self.engine, lambda: self.profile, runner, workers))
+
     def status(self) -> Status:
         from asc_index.collection.indexing.status import index_status
 
@@ -281,6 +293,13 @@ class Index(AttributeAccess, VectorAccess):
         from asc_index.collection.lifecycle.unplaced import Unplaced
 
         return Unplaced(self.engine, lambda: self.profile)
+
+    @cached_property
+    def shares(self) -> Shares:
+        """Links by which other people use the index through a server: add, list, revoke."""
+        from asc_index.collection.sharing.shares import Shares
+
+        return Shares(self.engine)
 
     def check(self) -> list[str]:
         """Verify every checksum and cross-reference. Returns a line for each fault."""

@@ -17,14 +17,18 @@ from asc_index.collection.index import Index
 from asc_index.collection.indexing.status import index_state
 from asc_index.collection.location import refuse_inside
 from asc_index.collection.media.roots import require_photos
+from asc_index.collection.report import BuildReport
 from asc_index.collection.search.sample import fair_order
+from asc_index.collection.sharing.shares import Share
 from asc_index.collection.words import phrases
 from asc_index.engine import is_index
 from asc_index.errors import AscIndexError, InputError, NotAnIndexError
 from asc_index.pipeline import Settings, default_preset
 from asc_index.progress import Progress
+from asc_index.web.addresses import Reach
 from asc_index.web.chosen_index import note_choice
 from asc_index.web.jobs import HeldSearches, Job, Jobs, JobStatus, Kind, Work
+from asc_index.web.watching import Watching
 
 Result = TypeVar("Result")
 
@@ -45,9 +49,16 @@ class FirstRun:
 
 class Service:
     def __init__(
-        self, index: Index | FirstRun, workers: int | None, on_job_end: Callable[[JobStatus], None]
+        self,
+        index: Index | FirstRun,
+        workers: int | None,
+        on_job_end: Callable[[JobStatus], None],
+        reach: Reach,
     ) -> None:
-        self.jobs = Jobs(on_job_end, self.version)
+        self.reach = reach
+        self.jobs = Jobs(self._job_ended, self.version)
+        self.watching = Watching(self.opened, workers)
+        self._on_job_end = on_job_end
         self.searches = HeldSearches()
         self.uploads = anyio.Semaphore(UPLOADS_AT_ONCE)
         self.warm = threading.Event()
@@ -112,6 +123,11 @@ class Service:
             if folder is not None:
                 note_choice(usual, self.folder)
 
+    def share_of(self, token: str) -> Share | None:
+        """It is looked up each time, since any process may revoke it."""
+        index = self.opened()
+        return None if index is None else index.shares.find(token)
+
     def follow_erasures(self) -> int:
         """Drop the rankings and reports from before the last erasure, and return its number."""
         erasures = _erasures_in(self.version())
@@ -169,6 +185,19 @@ class Service:
             return add(progress=progress, words_progress=partial(progress, stage="words"))
 
         return self.start("build", build)
+
+    def watch(self, on_trouble: Callable[[str], object]) -> None:
+        """Take in changes to the folders from now on. Each is listed among the builds."""
+
+        def on_change(report: BuildReport) -> None:
+            self._on_job_end(self.jobs.note_build(report))
+
+        self.watching.start(self.warm, on_change, on_trouble)
+
+    def _job_ended(self, status: JobStatus) -> None:
+        if status.kind == "build":
+            self.watching.pause_walks(status.state == "stopped")
+        self._on_job_end(status)
 
     def version(self) -> str:
         """Text that changes whenever the index does."""

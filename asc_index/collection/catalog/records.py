@@ -92,9 +92,9 @@ def is_unchanged(file: str | bytes, stat: os.stat_result, stamp: bytes) -> bool:
     return file_stamp(file, stat, _STAMP.unpack(stamp)[3]) == stamp
 
 
-def is_settled(stamp: bytes) -> bool:
+def is_settled(stamp: bytes, seconds: float = _CLOCK_STEP) -> bool:
     """A second write within one step of the clock would leave a file's stamp as it is."""
-    return bool(abs(time.time() - _STAMP.unpack(stamp)[1]) > _CLOCK_STEP)
+    return bool(abs(time.time() - _STAMP.unpack(stamp)[1]) > seconds)
 
 
 @dataclass(frozen=True)
@@ -109,6 +109,7 @@ class Root:
     # led to no photos has no cause.
     unlisted: tuple[tuple[str, str], ...] = ()
     unfinished: tuple[str, ...] = ()  # the paths under it that a build began, and did not finish
+    mounts: tuple[str, ...] = ()  # the folders under it at which a build found another drive
 
     def locate(self, relative: bytes) -> str:
         """The full path of a file or folder under this root."""
@@ -129,7 +130,7 @@ class Root:
     def unpack(data: bytes) -> "Root":
         fields = json.loads(data)
         unlisted = tuple(map(tuple, fields.get("unlisted", ())))
-        texts = {name: tuple(fields.get(name, ())) for name in ("exclude", "unfinished")}
+        texts = {name: tuple(fields.get(name, ())) for name in ("exclude", "unfinished", "mounts")}
         return Root(**fields | texts | {"unlisted": unlisted})
 
 

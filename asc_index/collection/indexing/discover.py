@@ -27,6 +27,7 @@ from asc_index.collection.catalog.records import (
     pack_json,
 )
 from asc_index.collection.indexing.subtrees import Subtree
+from asc_index.collection.location import mounts_under
 from asc_index.collection.media.roots import holds_photos
 from asc_index.collection.media.walk import Listing, is_within, join, walk
 from asc_index.collection.report import BuildReport, Failure
@@ -75,8 +76,10 @@ class Discovery:
     """What differs from the catalogue. Candidates wait in a nameless file, to keep memory flat."""
 
     def __init__(
-        self, engine: Engine, epoch: int, retry_failed: bool, roots: Iterable[Root]
+        self, engine: Engine, epoch: int, retry_failed: bool, roots: Iterable[Root], waits: bool
     ) -> None:
+        """With `waits`, a file that was written a moment ago is only listed as waiting."""
+        self._waits = waits
         self._roots = {os.fsencode(root.path): root for root in roots}  # each is walked as itself
         self._last_folder = _Folder("", {}, {})
         self._engine = engine
@@ -104,9 +107,10 @@ class Discovery:
 
     def look_at(self, subtree: Subtree, on_folder: Callable[[], None]) -> Root:
         """Returns the root, with the places in it that could not be looked into."""
-        root = subtree.root
+        root, unplugged = _with_mounts(subtree.root)
         visited = set()
-        unlisted: dict[bytes, str] = {}  # nothing there is "gone"; no cause means an empty link
+        # Nothing there is "gone". No cause means an empty link, or an empty mount point.
+        unlisted = dict.fromkeys(unplugged, "")
         unmet: dict[bytes, bytes] = {}
         for listing in walk(root, subtree.start, self._epoch, self._roots):
             on_folder()
@@ -123,6 +127,9 @@ class Discovery:
                     unmet |= self._compare(reader, root, listing, whole, elsewhere)
             if listing.is_one_file:
                 return root
+            if subtree.is_shallow:
+                self._note_absent(unmet, unlisted)
+                return root
 
         with reading(self._engine) as catalog:
             for prefix in sorted(set(catalog.folders_of(root.number)) - visited):
@@ -137,7 +144,7 @@ class Discovery:
             each for each in root.unlisted if not is_within(os.fsencode(each[0]), subtree.start)
         ]
         now = [(os.fsdecode(path), cause) for path, cause in found]
-        return replace(root, unlisted=tuple(sorted(others + now)))
+        return replace(root, unlisted=tuple(sorted({*others, *now})))
 
     def note_folders(self, catalog: Catalog, troubled: Container[bytes]) -> None:
         """Let later builds pass by each folder that is done, while its listing is the same."""
@@ -175,7 +182,7 @@ class Discovery:
         prefix = folder_key(root.number, listing.folder)
         only = name_key(listing.files[0][0]) if listing.is_one_file else b""
         records = dict(reader.scan("files", prefix + only))
-        changed, has_files = [], False
+        changed, has_files, waiting = [], False, []
         passed_over = Counter[str]()
         for name, stamp, file in self._files_of(root, listing, elsewhere):
             has_files = True
@@ -189,7 +196,9 @@ class Discovery:
             # Releases that read no videos ignored them, and gave no reason.
             if is_video and entry and entry.state is FileState.IGNORED and not entry.companions:
                 entry = None
-            if entry is None or entry.stamp != stamp or self._needs_another_look(entry):
+            if self._waits and not is_settled(stamp):
+                waiting.append(file.location)
+            elif entry is None or entry.stamp != stamp or self._needs_another_look(entry):
                 changed.append(file)
             elif entry.state is FileState.UNREADABLE:
                 self.report.failed.append(Failure(file.location, entry.reason))
@@ -205,7 +214,8 @@ class Discovery:
             pickle.dump(changed, self._spool)
             self._batches += 1
             self.changed_count += len(changed)
-        if has_files and not (listing.errors or listing.is_one_file):
+        self.report.waiting += waiting
+        if has_files and not (waiting or listing.errors or listing.is_one_file):
             self.compared[prefix] = whole, passed_over
         return records
 
@@ -262,6 +272,16 @@ class Discovery:
                 self.absent.append(key)
                 self.vanished.add(entry.photo)
         return hiding
+
+
+def _with_mounts(root: Root) -> tuple[Root, list[bytes]]:
+    """The root with the drives in it noted, and the empty folders that unplugged ones have left."""
+    if not os.path.isdir(root.path):
+        return root, []
+    mounted = mounts_under(root.path)
+    left = (point for point in map(os.fsencode, root.mounts) if point not in mounted)
+    unplugged = [p for p in left if os.path.isdir(root.locate(p)) and not holds_photos(root, p)]
+    return replace(root, mounts=tuple(sorted(map(os.fsdecode, {*mounted, *unplugged})))), unplugged
 
 
 def _has_new_companions(entry: FileEntry, file: ChangedFile) -> bool:

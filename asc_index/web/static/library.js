@@ -222,6 +222,7 @@ export function libraryView() {
         pageHead(
           "Library",
           "",
+          h("a.button", { href: "#/sharing" }, "Sharing"),
           building("Look for new photos", {}),
           button("Add a folder…", addFolder, {
             class: "primary",
@@ -231,6 +232,7 @@ export function libraryView() {
         jobCards(),
         status?.unfinished &&
           !isRunning(activity.jobs.build) &&
+          !activity.watching?.total &&
           notice("The last build has not finished. “Look for new photos” takes it up again."),
         status
           ? h(

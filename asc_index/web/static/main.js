@@ -12,9 +12,11 @@ import { rejectedView, ungroupedView, unplacedView } from "./loose-faces.js";
 import { peopleView } from "./people.js";
 import { personView } from "./person.js";
 import { questionsView } from "./questions.js";
+import { mayOpen } from "./rights.js";
 import { VIEWER_PARAMS, address, current, recall, startRouting, without } from "./route.js";
 import { searchView } from "./search.js";
 import { welcomeView } from "./setup.js";
+import { sharingView } from "./share.js";
 import { teachView } from "./teach.js";
 import { acceptPhotos, searchByPhotos, uploadOverlay } from "./uploads.js";
 import { viewer } from "./viewer.js";
@@ -42,6 +44,7 @@ const VIEWS = new Map([
   ["attributes", ["attributes", attributesView]],
   ["attribute", ["attributes", teachView]],
   ["status", ["status", libraryView]],
+  ["sharing", ["status", sharingView]],
 ]);
 
 let shown = {};
@@ -61,7 +64,8 @@ function show(name, params) {
 function topBar() {
   const link = ([name, label]) => {
     const href = address(name, name === "search" ? recall("last search", "") : "");
-    return h("a", { href, "aria-current": name === shown.tab ? "page" : null }, label);
+    const props = { href, "aria-current": name === shown.tab ? "page" : null };
+    return mayOpen(name) && h("a", props, label);
   };
   const logo = h("img", { src: "/static/icon.svg", alt: "", width: 24, height: 24 });
   return h(
@@ -69,7 +73,7 @@ function topBar() {
     h("a.brand", { href: "#/search" }, logo, "asc-index"),
     shown.tab && [
       h("nav", { "aria-label": "Views" }, Object.entries(TABS).map(link)),
-      h("a", { id: "activity", href: "#/status" }, jobSummary()),
+      h("a", { id: "activity", href: mayOpen("status") ? "#/status" : null }, jobSummary()),
       undoButton(),
     ],
   );
@@ -78,7 +82,7 @@ function topBar() {
 function page() {
   const { view: name, params } = current();
   const isReady = activity.version !== null;
-  if (isReady) show(name, params);
+  if (isReady) show(mayOpen(name) ? name : "search", params);
   const parts = [
     topBar(),
     activity.lost && h("p.notice.bad", { id: "connection", role: "alert" }, activity.lost),

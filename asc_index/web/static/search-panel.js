@@ -25,6 +25,7 @@ import {
   usableAttributes,
 } from "./filters.js";
 import { companions, hasExample, hasSubject, isByName } from "./query.js";
+import { isOwner } from "./rights.js";
 import { amend, openFace, setParams } from "./route.js";
 import { chooseFolder, wordsOffer } from "./setup.js";
 import { chooseFace, pickPhotos, searchByPhotos, uploaded } from "./uploads.js";
@@ -211,7 +212,7 @@ function wordsSection(params) {
     kind !== "caption" && isUsed(kind) && box(`not_${kind}`, "But not", "but not…"),
     other &&
       smallButton("Move my words here", () => moveWords(params, other, kind), "quiet"),
-    kind !== "caption" && wordsOffer(),
+    kind !== "caption" && isOwner() && wordsOffer(),
   );
 }
 
@@ -268,7 +269,7 @@ function optionsSection(params) {
     choice(params, "media", "Photos or videos", MEDIA),
     isByName(params) && toggle(params, "wide", "Also unnamed faces that may be theirs"),
     Object.entries(SWITCHES).map(([name, label]) => toggle(params, name, label)),
-    button([icon("folder"), "Only in a folder…"], folder),
+    isOwner() && button([icon("folder"), "Only in a folder…"], folder),
   );
 }
 

@@ -8,6 +8,7 @@ import { faceDetails } from "./face-details.js";
 import { hitKey } from "./grid.js";
 import { undoButton } from "./history.js";
 import { Player } from "./player.js";
+import { isOwner } from "./rights.js";
 import { closeViewer, isViewing, openFace, openHit } from "./route.js";
 import { Drawing, placed, stage } from "./stage.js";
 import { fileName, nameOn } from "./words.js";
@@ -108,6 +109,7 @@ function tools(id, photo) {
       player?.showsFrames &&
       h("span", { role: "status" }, "This browser cannot play the file, so these are its frames."),
     state === "load" &&
+      isOwner() &&
       button("Add a missed face", () => {
         player?.pause();
         looking.drawing = new Drawing(sizes[page]);
