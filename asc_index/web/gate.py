@@ -17,7 +17,7 @@ from asc_index.web.routes import attributes, faces, people, pictures, search, se
 LOOKING: set[Callable[..., object]] = {
     status.activity,
     attributes.attributes,
-    *(faces.sample, faces.face, faces.crop, faces.photo, faces.picture),
+    *(faces.sample, faces.face, faces.crop, faces.photo, faces.picture, faces.video),
     *(pictures.describe, pictures.identify),
     *(search.search, search.search_by_upload, search.explain),
     *(searches.hold, searches.page, searches.explain_held, searches.release),

@@ -13,11 +13,12 @@ import pytest
 
 from asc_index import Index
 from asc_index.web.redaction import redacted_json
+from tests.films import scene, write_film
 
 LOOKING = {
     *("GET activity", "GET attributes", "POST describe", "POST identify"),
     *("GET faces", "GET faces/{face}", "GET faces/{face}/crop"),
-    *("GET photos/{photo}", "GET photos/{photo}/picture"),
+    *("GET photos/{photo}", "GET photos/{photo}/picture", "GET photos/{photo}/video"),
     *("GET search", "POST search", "POST explain/{face}", "POST searches"),
     *("GET searches/{search}", "GET searches/{search}/explain/{face}", "DELETE searches/{search}"),
     *("GET people", "GET people/named", "GET people/{person}", "GET people/{person}/faces"),
@@ -69,8 +70,10 @@ def test_every_route_is_closed_unless_it_is_declared_open(server, ann, ben):
     assert {route for route in routes if is_open(ben, route)} == LOOKING | NAMING
 
 
-def asking_everything(server, collection):
+def asking_everything(server, collection, films):
     """For each open route, requests that work and requests that fail."""
+    films.mkdir()
+    server.index.add(film := write_film(films / "a.mp4", [(1, scene())]), workers=1)
     face = server.face_in(collection.photos / "hopper.jpg")
     other = server.face_in(collection.markup)
     photo = server.index.face(face).photo
@@ -101,7 +104,8 @@ def asking_everything(server, collection):
     last = ("POST people/undo", "POST people/redo", "DELETE searches/{search}")
     for route in (*sorted(requests.keys() - last), *last):
         method, path = route.split()
-        path = path.format(face=face, photo=photo, person=person, search=held)
+        shown = server.index.file_status(film).photo if path.endswith("/video") else photo
+        path = path.format(face=face, photo=shown, person=person, search=held)
         for options in requests[route]:
             yield route, (method, path), options
 
@@ -117,9 +121,10 @@ def all_of(response):
 
 @pytest.mark.parametrize("is_offline", [False, True])
 def test_no_open_route_tells_a_path(server, ben, collection, offline, is_offline, tmp_path):
+    asked = list(asking_everything(server, collection, tmp_path / "films"))
     server.api.post("build", json={"paths": [str(tmp_path / "nowhere")]})  # a job's error has one
     secrets = (collection.photos.parent.name, tmp_path.name, "faces.asc", "cache")
-    asked, told, worked = list(asking_everything(server, collection)), set(), set()
+    told, worked = set(), set()
 
     def tells(response):
         text = all_of(response).replace("cache-control", "")

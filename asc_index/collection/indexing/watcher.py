@@ -37,7 +37,7 @@ _OF_A_CORE, _OF_THE_TIME = 0.005, 0.05
 
 @dataclass(frozen=True)
 class WatchStatus:
-    done: int = 0  # of the files that it is taking in; both are 0 while there are none
+    done: float = 0  # of the files that it is taking in; both are 0 while there are none
     total: int = 0
     stage: Literal["words"] | None = None  # the second pass, which `done` then counts
     trouble: str | None = None  # why it last failed, until it succeeds
@@ -157,7 +157,7 @@ class Watcher:
         self,
         is_wanted: Callable[[], bool],
         is_walking: bool,
-        done: int,
+        done: float,
         total: int,
         stage: Literal["words"] | None = None,
     ) -> None:
@@ -174,7 +174,7 @@ class Watcher:
         """That pass may have hours of work left over, which the next one takes up."""
         began = listened = math.inf
 
-        def in_turns(done: int, total: int) -> None:
+        def in_turns(done: float, total: int) -> None:
             nonlocal began, listened
             progress(done, total)
             if not done:
