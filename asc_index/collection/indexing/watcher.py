@@ -169,8 +169,8 @@ class Watcher:
                 raise _GiveWayError
 
     def _words_progress(
-        self, events: Events, progress: Callable[[int, int], None]
-    ) -> Callable[[int, int], None]:
+        self, events: Events, progress: Callable[[float, int], None]
+    ) -> Callable[[float, int], None]:
         """That pass may have hours of work left over, which the next one takes up."""
         began = listened = math.inf
 
