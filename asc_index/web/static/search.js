@@ -46,7 +46,17 @@ import { isOwner, mayName } from "./rights.js";
 import { go, inPlace, openHit, remember, setParams, without } from "./route.js";
 import { moveWords, searchPanel } from "./search-panel.js";
 import { whySection } from "./why.js";
-import { chance, countOf, day, doubtOf, fileName, nameOn, number, sentence } from "./words.js";
+import {
+  chance,
+  clock,
+  countOf,
+  day,
+  doubtOf,
+  fileName,
+  nameOn,
+  number,
+  sentence,
+} from "./words.js";
 
 const PHOTO_SIDE = 480;
 const USUAL_BEST = 24;
@@ -69,18 +79,22 @@ function hitTile(params, hit) {
     figure !== null &&
     h(figure >= MATCH_CHANCE ? "span.badge.match" : "span.badge", chance(figure));
   const name = figure === null ? label : `${label}, ${chance(figure)}`;
-  const src = pictureAddress(hit.photo, { page: hit.page, side: PHOTO_SIDE });
+  const src = pictureAddress(hit.photo, { page: hit.page, time: hit.time, side: PHOTO_SIDE });
   const isFace = hit.face !== null;
   const onerror = ({ target }) => (target.hidden = true); // it is offline
   const whole =
     (params.has("whole") || !isFace) &&
     h("img.whole", { key: src, src, alt: "", loading: "lazy", onerror });
+  const more = hit.appearances.length > 1 ? ` +${hit.appearances.length - 1}` : "";
+  const time = hit.time !== null && `${clock(isFace ? hit.start : hit.end)}${more}`;
+  const timeBadge = time && h("span.badge.time", `▶ ${time}`);
   const year = !date && hit.taken && h("span.badge.year", hit.taken.slice(0, 4));
   const refining = (symbol, text, list, key) =>
     iconButton(symbol, text, () => refine(list, hit.face), { "aria-keyshortcuts": key });
-  const open = { "aria-label": name, onclick: () => openHit(hit) };
+  const spoken = time ? `${name}, video, ${time}` : name;
+  const open = { "aria-label": spoken, onclick: () => openHit(hit) };
   return tile(
-    h("button.crop", open, whole, cropImage(hit.face), badge, year),
+    h("button.crop", open, whole, cropImage(hit.face), badge, year, timeBadge),
     date || (hit.person ?? label),
     !date && h("span.doubt", doubtOf(hit)),
     isFace &&
@@ -116,7 +130,7 @@ function headline(params, held) {
     held.is_partial || held.faces < activity.faces || isRunning(activity.jobs.build);
   const nouns = hasExample(params)
     ? ["likely match", "likely matches"]
-    : [params.has("each") ? "face" : "photo"];
+    : [params.has("each") ? "face" : params.get("media") === "video" ? "video" : "photo"];
   const count = matches ? countOf(matches, ...nouns) : "No match";
   const title = removed ? "The filters leave no match" : isPartial ? `${count} so far` : count;
   // With no match, the first note gives a verdict that an unfinished index cannot bear out.
