@@ -71,7 +71,7 @@ class PairRunner(SyntheticRunner):
         return future
 
 
-def made_up_metadata(path, sidecars=()):
+def made_up_metadata(path, *_):
     number = int(Path(path).stem)
     return Metadata(datetime(1980, 1, 1) + timedelta(number * 293 % 14_600), _TOWNS[number % 4])
 
