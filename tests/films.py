@@ -1,5 +1,6 @@
 """Small videos, made from the two bundled portraits."""
 
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from functools import cache
 
@@ -30,7 +31,13 @@ def scene(left=None, right=None, wall="teal"):
     return np.array(frame)
 
 
-def write_film(path, shots, codec="libx264", keys=1, tags=None, prepare=None, **options):
+def write_film(*arguments, **options):
+    """On a thread of its own: as root, the AV1 encoder gives its caller real-time priority."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(_write_film, *arguments, **options).result()
+
+
+def _write_film(path, shots, codec="libx264", keys=1, tags=None, prepare=None, **options):
     """`shots` are pairs of seconds and pixels; `keys` is the seconds between key frames."""
     rate, layout = options.pop("rate", RATE), options.pop("layout", "yuv420p")
     first = options.pop("first", 0)  # a negative time makes an edit list
