@@ -9,6 +9,7 @@ import io
 import math
 import os
 import struct
+import threading
 from functools import partial
 from typing import BinaryIO
 
@@ -36,6 +37,7 @@ _PLUGINS = {
     "QOI": ("Qoi", 8),
 }
 _JPEG2000_BYTES_PER_SAMPLE = 7
+_GUARD = threading.Lock()
 _JPEG_END = b"\xff\xd9"
 # Noise for a decoder that still wants data, also after each restart marker.
 _JPEG_FILLER = b"".join(bytes([*range(1, 250, 3), 0xFF, marker]) for marker in range(0xD0, 0xD8))
@@ -70,7 +72,22 @@ def single_picture(opener: Opener, kind: str) -> StoredPicture:
 def _open(file: BinaryIO, kind: str) -> ImageFile:
     plugin = _PLUGINS[kind][0]
     file.seek(0)
+    if kind == "JPEG":
+        return open_jpeg(file)
     return getattr(importlib.import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")(file)
+
+
+def open_jpeg(file: BinaryIO) -> JpegImageFile:
+    """Only its header is read. Newer Pillows would refuse a phone's 200 megapixels there.
+
+    Their guard has no switch but a global one. `MAX_PIXELS` takes its place.
+    """
+    with _GUARD:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return JpegImageFile(file)
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
 def _costs(file: BinaryIO, image: ImageFile, kind: str) -> dict[int, float]:

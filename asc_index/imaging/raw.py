@@ -9,10 +9,9 @@ from functools import partial
 from itertools import islice
 
 from PIL import ExifTags, Image, ImageOps
-from PIL.JpegImagePlugin import JpegImageFile
 
 from asc_index.errors import ImageError
-from asc_index.imaging.decoders import single_picture
+from asc_index.imaging.decoders import open_jpeg, single_picture
 from asc_index.imaging.embedded import read_embedded
 from asc_index.imaging.extras import import_extra
 from asc_index.imaging.page import MAX_PIXELS, Page, StoredPicture
@@ -88,7 +87,7 @@ def _jpegs(data: bytes) -> Iterator[tuple[int, int]]:
     """The pixels and the offset of each JPEG in colour, which the sensor's own never are."""
     for found in islice(_JPEG_START.finditer(data), _MOST_STARTS):
         with suppress(OSError, SyntaxError, ValueError):
-            image = JpegImageFile(io.BytesIO(data[found.start() : found.start() + 2**20]))
+            image = open_jpeg(io.BytesIO(data[found.start() : found.start() + 2**20]))
             pixels = image.width * image.height
             if image.mode == "RGB" and max(image.size) > _THUMBNAIL_SIDE and pixels <= MAX_PIXELS:
                 yield pixels, found.start()
