@@ -6,6 +6,7 @@ same for damaged pages.
 """
 
 import contextlib
+import math
 import os
 import shutil
 import sys
@@ -16,6 +17,7 @@ from typing import TypeVar
 
 import lmdb
 
+from asc_index.engine.storage.file_lock import FileLock
 from asc_index.engine.storage.folder import damage_to, write_private_file
 from asc_index.engine.storage.pages import PageGuard, find_metas
 from asc_index.errors import DamagedIndexError, StoreError
@@ -105,9 +107,7 @@ class Environment:
         """The size of a map that covers `wanted` bytes, to be made inside the block."""
         size = max(-(-wanted // 65536), 1) * 65536
         if _FILE_IS_MAP and self.writable:
-            import filelock
-
-            with filelock.FileLock(self.path / "size.lock"):
+            with FileLock(self.path / "size.lock", math.inf):
                 yield max(size, self._length())
         else:
             yield size

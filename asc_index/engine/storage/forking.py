@@ -9,6 +9,7 @@ import threading
 import time
 
 from asc_index.engine.storage.environment import PATIENCE_S, fork_gate, registry, registry_guard
+from asc_index.engine.storage.file_lock import close_inherited_locks
 from asc_index.engine.storage.locks import WriterLock
 
 
@@ -43,6 +44,7 @@ def _start_child() -> None:
         environment.close_if_idle()
         environment.inherited = not environment.closed
     WriterLock.disown_all()
+    close_inherited_locks()
 
 
 def guard_forks() -> None:

@@ -7,41 +7,29 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
+from asc_index.engine.storage.file_lock import FileLock
 from asc_index.errors import IndexLockedError, StoreError
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 LOCK_FILES = ("writer.lock", "queue.lock", "build.lock", "watch.lock")
 WRITER, _QUEUE, _LEASE, _BACKGROUND = LOCK_FILES
 # Most commits take milliseconds, but one may write a million faces anew.
 COMMIT_PATIENCE = 600.0
-_POLL_SECONDS = 0.005
 _LEASE_PATIENCE = 0.25  # a watcher takes the lease for an instant, to learn whether it is free
 
 
-def _acquire(path: Path, deadline: float, refusal: str) -> "BaseFileLock":
-    import filelock  # slow to import, and only writers need it
-
-    lock = filelock.FileLock(path, mode=0o600, thread_local=False)
+def _acquire(path: Path, deadline: float, refusal: str) -> FileLock:
     try:
-        lock.acquire(max(deadline - time.monotonic(), 0), _POLL_SECONDS)
-    except filelock.Timeout:
+        return FileLock(path, deadline)
+    except TimeoutError:
         raise IndexLockedError(f"{refusal}: wait for it to finish") from None
     except OSError as error:
         raise StoreError(f"cannot write to {path.parent}: {error.strerror}") from error
-    return lock
 
 
-@contextlib.contextmanager
-def _holding(path: Path, patience: float) -> Iterator[None]:
-    lock = _acquire(path, time.monotonic() + patience, f"another build of {path.parent} is running")
-    try:
-        yield
-    finally:
-        lock.release()
+def _holding(path: Path, patience: float) -> FileLock:
+    return _acquire(path, time.monotonic() + patience, f"another build of {path.parent} is running")
 
 
 @contextlib.contextmanager
@@ -81,7 +69,7 @@ class WriterLock:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._refusal = f"another process is writing to {folder}"
-        self._file: BaseFileLock | None = None
+        self._file: FileLock | None = None
         self._disown()
 
     def _disown(self) -> None:
@@ -126,10 +114,7 @@ class WriterLock:
                     if not self._holders and self._file:
                         self._file.release()
 
-    def _wait_in_queue(self, deadline: float) -> "BaseFileLock":
+    def _wait_in_queue(self, deadline: float) -> FileLock:
         """Who waits holds the queue, so a process that commits without a pause cannot go first."""
-        queue = _acquire(self._folder / _QUEUE, deadline, self._refusal)
-        try:
+        with _acquire(self._folder / _QUEUE, deadline, self._refusal):
             return _acquire(self._folder / WRITER, deadline, self._refusal)
-        finally:
-            queue.release()
