@@ -8,6 +8,7 @@ INDEX is an index of photos with a subfolder a person. Each stage keeps its resu
     build    make the gallery, its true neighbours and every index, timing each on one thread
     tune     walk each index's settings, with and without filters, and keep the best trade-offs
     race     time those settings again, all indexes taking turns
+    batch    time many queries in one call on all cores, with the settings that won
     fill     fill a second index of ours by a thousand adds, and remove a tenth
     measure  our other figures: disk, memory, opening, adding, attribute search
     report   print the figures and draw recall.png
@@ -30,6 +31,7 @@ from vector_gallery import ATTRIBUTES, SHARES, make_gallery, real_faces
 from vector_peers import OURS, TOP, UNPARTITIONED, Bitmaps, kind_of, recipes
 
 from asc_index import Index
+from asc_index.machine import usable_cores
 
 # Each filter wants one attribute and rules out two rare ones, so that it is new at every call.
 FILTERS = {"none": [None]} | {
@@ -39,9 +41,11 @@ FILTERS = {"none": [None]} | {
     ]
     for n in range(3)
 }
-STAGES = ("build", "tune", "race", "fill", "measure", "report")
+# With no filter, nearly all of those neighbours that may be the query's person.
+CLOSE, CLOSE_COSINE = "close", 0.5
+TARGETS = dict.fromkeys(FILTERS, 0.95) | {CLOSE: 0.99}  # of recall
+STAGES = ("build", "tune", "race", "batch", "fill", "measure", "report")
 QUERIES = 420  # ten rounds of the filters
-TARGET = 0.95
 HOPELESS = 2.5  # a setting so many times as slow as the best peer so far ends its ladder
 ROUNDS = 9  # settings that cannot decide the race run in two of them
 SECONDS_A_TIMING = 0.04
@@ -83,8 +87,8 @@ def milliseconds(search, cases, rng):
 
 def recall(found, truth):
     pairs = zip(found, truth, strict=True)
-    return float(
-        np.mean([len({*got.tolist()} & {*true.tolist()}) / len(true) for got, true in pairs])
+    return sum(len({*got.tolist()} & {*true.tolist()}) for got, true in pairs) / sum(
+        map(len, truth)
     )
 
 
@@ -126,7 +130,7 @@ def time_at(points, target):
 class Benchmark:
     def __init__(self, options):
         self.options = options
-        self.folder = options.work / f"{options.size}x{options.dim or 'own'}"
+        self.folder = options.work.resolve() / f"{options.size}x{options.dim or 'own'}"
         self.folder.mkdir(parents=True, exist_ok=True)
         if not (self.folder / "truth.npy").exists():
             self._make_gallery()
@@ -155,7 +159,13 @@ class Benchmark:
         return np.load(self.folder / f"{name}.npy")
 
     def cases(self, label):
-        return list(zip(self.queries, itertools.cycle(FILTERS[label])))
+        return list(zip(self.queries, itertools.cycle(FILTERS.get(label, [None]))))
+
+    def truths(self):
+        truths = dict(zip(FILTERS, self.array("truth"), strict=True))
+        vectors = np.load(self.folder / "vectors.npy", mmap_mode="r")
+        pairs = zip(truths["none"], self.queries, strict=True)
+        return truths | {CLOSE: [ids[vectors[ids] @ query >= CLOSE_COSINE] for ids, query in pairs]}
 
     def path(self, name):
         return self.folder / re.sub(r"\W", "-", name)
@@ -185,28 +195,28 @@ class Benchmark:
         curves = self.results.setdefault("curves", {})
         for name in [name for name in self.names if name not in curves]:
             index, own = self.open(name), {}
-            for label, truth in zip(FILTERS, self.array("truth"), strict=True):
-                share = 1 if label == "none" else float(label[:-1]) / 100
+            for label, truth in self.truths().items():
+                share = float(label[:-1]) / 100 if label.endswith("%") else 1
                 limit = HOPELESS * self._best_peer(label) if name in self.peers else np.inf
                 points = []
                 for ladder in index.ladders(share):
-                    points += _climb(index, ladder, self.cases(label), truth, limit)
+                    points += _climb(index, ladder, self.cases(label), truth, limit, TARGETS[label])
                 own[label] = _worth_racing(points)
             curves[name] = own
             self.save()
 
     def _best_peer(self, label):
         curves = self.results["curves"]
-        times = [time_at(curves[name][label], TARGET) for name in self.peers if name in curves]
+        times = [time_at(curves[n][label], TARGETS[label]) for n in self.peers if n in curves]
         return min(filter(None, times), default=np.inf)
 
     def race(self):
         indexes = {name: self.open(name) for name in self.names}
-        for label in FILTERS:
+        for label, target in TARGETS.items():
             cases, best, entrants = self.cases(label), self._best_peer(label), []
             for name, index in indexes.items():
                 for point in self.results["curves"][name][label]:
-                    near = abs(point["recall"] - TARGET) < 0.03 and point["ms"] < 1.6 * best
+                    near = abs(point["recall"] - target) < 0.03 and point["ms"] < 1.6 * best
                     turns = ROUNDS if near or point["recall"] == 1 or name not in self.peers else 2
                     entrants.append((point, index.searcher(point["setting"]), turns, []))
             for turn in range(ROUNDS):
@@ -215,6 +225,31 @@ class Benchmark:
                         times.append(milliseconds(search, cases, self.rng))
             for point, _, _, times in entrants:
                 point["ms"] = float(np.median(times))
+        self.save()
+
+    def batch(self):
+        """Queries a second, interpolated as the race's times are, by the clock on the wall."""
+        queries, entrants = np.tile(self.queries, (5, 1)), {}
+        curves, best = self.results["curves"], self._best_peer("none")
+        for name in self.names:
+            points = frontier(curves[name]["none"])
+            if name == OURS or (
+                name in self.peers and (time_at(points, 0.95) or np.inf) < 2 * best
+            ):
+                index = self.open(name)
+                near = [dict(point, ms=np.inf) for point in points if point["recall"] > 0.9]
+                entrants[name] = [(point, index.batcher(point["setting"])) for point in near]
+        with threadpool_limits(usable_cores()):
+            for _ in range(3):
+                for point, search in itertools.chain(*entrants.values()):
+                    start = time.perf_counter()
+                    search(queries)
+                    ms = (time.perf_counter() - start) * 1000 / len(queries)
+                    point["ms"] = min(point["ms"], ms)
+        self.results["batch"] = {
+            name: 1000 / time_at([point for point, _ in own], 0.95)
+            for name, own in entrants.items()
+        }
         self.save()
 
     def fill(self):
@@ -288,9 +323,9 @@ class Benchmark:
 
     def report(self):
         curves = {name: self.results["curves"][name] for name in self.names}
-        print(f"| ms a query at recall {TARGET} | {' | '.join(FILTERS)} | Build, s |")
-        print("|---" * (len(FILTERS) + 2) + "|")
-        times = {name: [time_at(curves[name][f], TARGET) for f in FILTERS] for name in curves}
+        print(f"| ms a query at the target recall | {' | '.join(TARGETS)} | Build, s |")
+        print("|---" * (len(TARGETS) + 2) + "|")
+        times = {name: [time_at(curves[name][f], t) for f, t in TARGETS.items()] for name in curves}
         for name, row in times.items():
             cells = " | ".join(f"{ms:.3g}" if ms else "-" for ms in row)
             print(f"| {name} | {cells} | {self.results['build_seconds'][name]:.1f} |")
@@ -298,6 +333,8 @@ class Benchmark:
             best = [min(filter(None, column)) for column in zip(*peers, strict=True)]
             ratios = " | ".join(f"{a / b:.1f}" for a, b in zip(best, times[OURS], strict=True))
             print(f"| Best peer / ours | {ratios} | |")
+        for name, speed in self.results.get("batch", {}).items():
+            print(f"{name}, a batch on {usable_cores()} cores: {speed:,.0f} queries a second")
         others = {key: value for key, value in self.results.items() if key.startswith("filled")}
         for name, value in (self.results.get("ours", {}) | others).items():
             print(f"{name}: {value:.3f}")
@@ -308,7 +345,7 @@ class Benchmark:
         draw(shown, self.options.size, self.folder / "recall.png")
 
 
-def _climb(index, ladder, cases, truth, limit):
+def _climb(index, ladder, cases, truth, limit, target):
     """Try ever more thorough settings, until they have nothing more to show."""
     points = []
     for setting in ladder:
@@ -319,9 +356,11 @@ def _climb(index, ladder, cases, truth, limit):
             ms = (time.thread_time() - start) / count * 1000
             if (score := recall(found, truth[:count])) < 0.8 or ms > limit or not setting:
                 break
-        stalled = bool(points) and score > 0.8 and score - points[-1]["recall"] < 0.004
+        stalled = (
+            bool(points) and score > 0.8 and score - points[-1]["recall"] < 0.08 * (1 - target)
+        )
         points.append({"setting": setting, "recall": score, "ms": ms})
-        if score > 0.98 or stalled or ms > limit:
+        if score > 1 - 0.4 * (1 - target) or stalled or ms > limit:
             break
     return points
 
@@ -347,7 +386,7 @@ def draw(curves, size, path):
             style = {"color": "black", "linewidth": 2} if name == OURS else {"linewidth": 1}
             speeds = [1000 / point["ms"] for point in points]
             panel.plot([point["recall"] for point in points], speeds, ".-", label=name, **style)
-        panel.axvline(TARGET, color="grey", linestyle=":")
+        panel.axvline(TARGETS[label], color="grey", linestyle=":")
         title = "No filter" if label == "none" else f"Filter keeps {label}"
         panel.set(yscale="log", xlim=(0.8, 1.01), xlabel="Recall@10", title=title)
         panel.grid(alpha=0.25, which="both")

@@ -1,7 +1,7 @@
 """The indexes that benchmark_vectors.py compares, behind one interface, each on one thread.
 
 A searcher takes a query and its filter. Each index starts from a bitmap for each attribute, and
-combines those inside the timing.
+combines those inside the timing. A batcher takes many queries, and uses all cores.
 """
 
 import functools
@@ -13,6 +13,7 @@ from vector_gallery import ATTRIBUTES
 
 from asc_index import Index
 from asc_index.engine.upkeep.codes import training_rows
+from asc_index.machine import usable_cores
 
 TOP = 10
 OURS, UNPARTITIONED = "asc-index", "asc-index, no partition"
@@ -62,11 +63,14 @@ class Ours:
 
     def ladders(self, share):
         """Series of settings, each from fast to thorough, for a filter that keeps `share`."""
-        return [[{"effort": round(effort, 2)} for effort in _ladder(0.125, 30)]]
+        return [[{"effort": round(effort, 2)} for effort in _ladder(0.1, 30)]]
 
     def searcher(self, setting):
         search, effort = self.index.search_vector, setting["effort"]
         return lambda query, require: search(query, TOP, require=require, effort=effort)[0]
+
+    def batcher(self, setting):
+        return lambda queries: self.index.search_vectors(queries, TOP, **setting)
 
 
 class Faiss:
@@ -96,7 +100,7 @@ class Faiss:
             return [[{"efSearch": round(ef)} for ef in _ladder(16, 8192)]]
         if "IVF" not in self.recipe:
             return [[{}]]
-        probes = [round(n) for n in _ladder(4, self.faiss.extract_index_ivf(self.index).nlist + 1)]
+        probes = [round(n) for n in _ladder(2, self.faiss.extract_index_ivf(self.index).nlist + 1)]
         if "RFlat" not in self.recipe:
             return [[{"nprobe": n} for n in probes]]
         bits = 8 * self.faiss.extract_index_ivf(self.index).code_size / self.index.d
@@ -123,6 +127,15 @@ class Faiss:
             return search(query[None], TOP, params=faiss.SearchParameters(sel=listed))[1][0]
 
         return by_ids if "ids" in self.recipe else by_bitmap
+
+    def batcher(self, setting):
+        parameters = self._parameters(setting)
+
+        def nearest(queries):
+            self.faiss.omp_set_num_threads(usable_cores())
+            return self.index.search(queries, TOP, params=parameters[-1])
+
+        return nearest
 
     def _parameters(self, setting):
         """The last is to be passed; the others must outlive it."""
@@ -158,12 +171,12 @@ class Scann:
         builder.build().serialize(str(path))
 
     def ladders(self, share):
-        leaves = [round(n) for n in _ladder(4, self.lists + 1)]
+        leaves = [round(n) for n in _ladder(2, self.lists + 1)]
         tops = [TOP] if share == 1 else [round(spare * TOP / share) for spare in (1.5, 3)]
         return [
             [{"leaves": n, "top": top, "scored": factor * top} for n in leaves]
             for top in tops
-            for factor in ((4, 8, 16, 32, 64) if share == 1 else (2, 4, 10))
+            for factor in ((2, 4, 8, 16, 32, 64) if share == 1 else (2, 4, 10))
         ]
 
     def searcher(self, setting):
@@ -177,3 +190,8 @@ class Scann:
             return ids[:TOP]
 
         return nearest
+
+    def batcher(self, setting):
+        self.index.set_num_threads(usable_cores())
+        arguments = setting["top"], setting["scored"], setting["leaves"]
+        return lambda queries: self.index.search_batched_parallel(queries, *arguments)

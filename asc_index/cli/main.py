@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import os
 import signal
 import sys
 import warnings
@@ -81,8 +82,9 @@ def app() -> None:
 
 
 def main() -> None:
-    if sys.argv[1:2] in (["search"], ["status"], ["compare"]):
-        gc.set_threshold(500_000)  # their time is mostly imports, which make no garbage
+    if sys.argv[1:2] in (["search"], ["status"], ["compare"]):  # their time is mostly imports
+        gc.set_threshold(500_000)  # which make no garbage
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # more take longer to start than to use
     atexit.register(gc.freeze)  # a last sweep of numba's objects would take a fifth of a second
     warnings.filterwarnings("ignore", module="PIL")
     # A service manager's stop is handled as Ctrl-C is: what is finished gets committed.

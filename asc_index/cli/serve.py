@@ -83,7 +83,7 @@ def serve(
         if not is_index(folder) and photos:
             start_index(named, photos, models, chosen)
         if is_index(folder):
-            index = open_index(folder, models, device)
+            index = open_index(folder, models, device, is_brief=False)
             server = start(index, sockets, workers, _report)
             wanted = chosen_settings(index.profile.settings, **chosen)
             if photos or wanted != index.profile.settings:

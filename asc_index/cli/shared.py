@@ -59,12 +59,17 @@ ENCODING = option(
 
 
 def open_index(
-    folder: Path | None, models: Path | None = None, device: str | None = None
+    folder: Path | None,
+    models: Path | None = None,
+    device: str | None = None,
+    is_brief: bool = True,
 ) -> "Index":
     """The index of `--index`. It is closed when the command ends."""
     from asc_index import Index
 
     index = Index.open(folder or DEFAULT_INDEX, models=models, device=device)
+    if is_brief:
+        index.engine.expect_few_searches()
     return click.get_current_context().with_resource(index)
 
 

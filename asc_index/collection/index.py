@@ -42,6 +42,9 @@ if TYPE_CHECKING:
     from asc_index.collection.report import BuildReport
     from asc_index.collection.sharing.shares import Shares
 
+# Sooner than an index of photos, whose searches would not notice the microseconds that it saves.
+_VECTORS_CODED_FROM = 5000
+
 
 class Index(AttributeAccess, VectorAccess):
     """A folder of indexed faces, or of vectors. Threads may share one; every change commits."""
@@ -92,7 +95,7 @@ class Index(AttributeAccess, VectorAccess):
 
         if isinstance(attributes, str) or isinstance(partition, str):
             raise InputError("attributes must be a list of names, not one string")
-        spec = EngineSpec(dim=dim, attributes=tuple(attributes), partition=tuple(partition))
+        spec = EngineSpec(dim, 0, tuple(attributes), tuple(partition), _VECTORS_CODED_FROM)
         refuse_network(PATH(folder, "folder"))
         return cls(Engine.create(folder, spec))
 

@@ -12,6 +12,7 @@ from typing import Any, Self, TypeVar
 import lmdb
 from numpy.typing import ArrayLike
 
+from asc_index.engine.search.plain import BRIEF_BYTES, Allowance
 from asc_index.engine.search.reader import Commit, Reader
 from asc_index.engine.search.rowspace import Neighbours
 from asc_index.engine.spec import EngineSpec
@@ -71,6 +72,7 @@ class Engine:
         self._writer_lock = WriterLock.of(self.folder)
         self._closed = False
         self._generation: _Generation | None = None
+        self._allowance = Allowance()
 
     @classmethod
     def create(
@@ -117,6 +119,10 @@ class Engine:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def expect_few_searches(self) -> None:
+        """Scan in plain numpy, until that has cost as much as starting the kernels would."""
+        self._allowance.bytes_left = BRIEF_BYTES
 
     def _current(self) -> _Generation:
         """The generation that the pointer file names now."""
@@ -165,7 +171,7 @@ class Engine:
             commit, number = generation.commit, transaction.id()
             if commit is None or commit.version[1] != number or commit.epoch != environment.epoch:
                 version = (generation.number, number)
-                commit = Commit(Manifest.load(records), version, environment.epoch)
+                commit = Commit(Manifest.load(records), version, environment.epoch, self._allowance)
                 generation.commit = commit
             return Reader(records, commit)
         except BaseException as error:
@@ -250,17 +256,21 @@ class Engine:
             return reader.manifest
 
     def rewrite(
-        self, change: Callable[[Writer], Any] | None = None, spec: EngineSpec | None = None
+        self,
+        change: Callable[[Writer], Any] | None = None,
+        spec: EngineSpec | None = None,
+        maintains: bool = True,
     ) -> Any:
         """Replace the index by a compact copy in which nothing removed or deleted survives.
 
         `change` takes effect in the same atomic step, and its result is returned. With a `spec`,
-        tables are kept and all rows dropped.
+        tables are kept and all rows dropped. Removing rows makes a new dictionary due: unless it
+        `maintains`, searches scan until `maintain` is next called.
         """
 
         def copy(path: Path, writer: Writer) -> None:
             results.append(change(writer) if change else None)
-            copies.fill_rewritten(writer, spec, path)
+            copies.fill_rewritten(writer, spec, path, maintains)
 
         def fill(path: Path) -> None:
             maintenance.write_to(old.environment, functools.partial(copy, path), commit=False)

@@ -11,6 +11,7 @@ from asc_index.errors import InputError
 MIN_DIM, MAX_DIM = 32, 1024
 MAX_CODEWORDS = 2**32
 MAX_ATTRIBUTES = 4096
+EXACT_ROWS = 20_000  # at the default effort, a smaller index is always searched exactly
 
 
 @dataclass(frozen=True)
@@ -18,16 +19,17 @@ class EngineSpec:
     """Either `dim`, for vectors ranked by cosine, or `codeword_count`, for ranking by overlap.
 
     `attributes` are the columns that the index starts with. Those in `partition` also divide the
-    atoms of the dictionary that the engine learns for vectors.
+    atoms of the dictionary that the engine learns for vectors, once it has `coded_from` rows.
     """
 
     dim: int = 0
     codeword_count: int = 0
     attributes: tuple[str, ...] = ()
     partition: tuple[str, ...] = ()
+    coded_from: int = EXACT_ROWS
 
     def __post_init__(self) -> None:
-        for name in ("dim", "codeword_count"):
+        for name in ("dim", "codeword_count", "coded_from"):
             value = getattr(self, name)
             if not isinstance(value, Integral):
                 raise InputError(f"{name} must be a whole number, not {value!r}")

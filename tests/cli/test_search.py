@@ -98,9 +98,13 @@ def test_bad_searches_name_their_cause(command, line, status, message):
     assert message in command(f"search {line}", status).err
 
 
-@pytest.mark.parametrize("line", ["--person 'Grace Hopper' --from 1984", "--with glasses --json"])
-def test_a_search_with_no_example_imports_only_what_it_needs(home, line):
+@pytest.mark.parametrize(
+    "line", ["--person 'Grace Hopper' --from 1984", "--with glasses --json", "--face {face}"]
+)
+def test_a_search_with_no_photo_imports_only_what_it_needs(home, command, line):
     """Imports are most of such a command's time."""
+    hits = json.loads(command("search --person 'Grace Hopper' --json").out)["hits"]
+    line = line.format(face=hits[0]["face"])
     script = (
         "import atexit, sys; before = set(sys.modules); from asc_index.cli.main import main; "
         "atexit.register(lambda: print(*set(sys.modules) - before, file=sys.stderr)); main()"

@@ -42,8 +42,8 @@ def true_ranking(vectors, probabilities, query, require=None, weights=None):
     return rows, scores[rows]
 
 
-def fill(folder, vectors, probabilities=None, coded=False, partition=()):
-    spec = EngineSpec(vectors.shape[1], attributes=ATTRIBUTES, partition=partition)
+def fill(folder, vectors, probabilities=None, coded=False, partition=(), **options):
+    spec = EngineSpec(vectors.shape[1], attributes=ATTRIBUTES, partition=partition, **options)
     engine = Engine.create(folder, spec, {"notes": {b"first": b"kept"}})
     engine.write(lambda writer: writer.add(np.arange(len(vectors)), vectors, None, probabilities))
     engine.maintain(force_dictionary=coded)

@@ -192,6 +192,18 @@ def test_a_rewrite_erases_every_byte(coded):
     assert engine.check() == []
 
 
+def test_a_rewrite_may_leave_the_new_dictionary_for_later(coded):
+    with coded.engine.read() as reader:
+        mean = StoredDictionary.load(reader.records, reader.manifest.dictionary, 48).mean.tobytes()
+    coded.engine.rewrite(lambda writer: writer.remove([5]), maintains=False)
+    assert mean not in all_bytes(coded.folder)
+    assert coded.engine.search(coded.vectors[77], 1)[0] == 77
+    with pytest.raises(InputError, match="no dictionary yet"):
+        coded.engine.search(coded.vectors[77], 1, plan="probe")
+    coded.engine.maintain()
+    assert coded.engine.search(coded.vectors[77], 1, plan="probe")[0] == 77
+
+
 def test_a_failed_rewrite_changes_nothing_and_a_new_spec_keeps_tables(small):
     with pytest.raises(ZeroDivisionError):
         small.engine.rewrite(lambda writer: writer.remove([5]) / 0)

@@ -141,6 +141,8 @@ def erase_person(catalog: Catalog, person: int) -> None:
 
 
 def without_people(tag: Tag, people: Container[int]) -> Tag:
+    if not (tag.rejected or tag.person in people):  # as nearly all are
+        return tag
     rejected = tuple(each for each in tag.rejected if each not in people)
     return Tag(rejected=rejected) if tag.person in people else tag._replace(rejected=rejected)
 

@@ -426,8 +426,11 @@ def writing(engine: Engine, change: Callable[[Catalog], Result]) -> Result:
 def rewriting(
     engine: Engine, change: Callable[[Catalog], Result], spec: EngineSpec | None = None
 ) -> Result:
-    """The same into a new generation, where nothing that was deleted survives."""
-    result: Result = engine.rewrite(lambda writer: change(_migrated(writer)), spec)
+    """The same into a new generation, where nothing that was deleted survives.
+
+    The user is waiting, so the engine's upkeep is left to the next build.
+    """
+    result: Result = engine.rewrite(lambda writer: change(_migrated(writer)), spec, maintains=False)
     return result
 
 

@@ -122,6 +122,7 @@ class Indexer:
             words_pass.run_pass(engine, profile, self._threads, options.words_progress, report)
             refit_outdated(engine, has_new_vectors=report.described > 0)
         if not options.are_changes:  # new photos would wait for it; later commits reuse the room
+            engine.maintain()  # `forget` leaves some of that to us
             engine.reclaim()
         return report
 

@@ -115,7 +115,7 @@ class _Search:
     ) -> None:
         queries = [request.query for request in requests]
         has_examples = any(each.has_example or each.query.is_widened for each in requests)
-        self._surveys: list[Survey] = gather(methodcaller("survey", queries, has_examples))
+        self._surveys: list[Survey] = gather(methodcaller("survey", queries))
         if any(survey.signature != profile.signature for survey in self._surveys):
             raise StoreError(
                 "the indexes were built with different presets, settings or models, "
@@ -197,7 +197,7 @@ class _Search:
             self._ranker.by_examples,
             [example for _, example in named],
             [stored[face] for face in query.not_face],
-            gallery=_MergedGallery(self._gather, self._surveys, query),
+            gallery=_MergedGallery(self._gather, self.size, query),
             expand=query.expand,
         )
         ranking = plain = by_examples(query.prefer)
@@ -234,9 +234,8 @@ class _Search:
 class _MergedGallery:
     """The faces of all shards together, for query expansion and cohort normalisation."""
 
-    def __init__(self, gather: Gather, surveys: Sequence[Survey], query: Query) -> None:
-        self.size = sum(survey.size for survey in surveys)
-        self._samples = [survey.sample for survey in surveys]
+    def __init__(self, gather: Gather, size: int, query: Query) -> None:
+        self.size = size
         self._gather = gather
         self._query = query
 
@@ -253,7 +252,7 @@ class _MergedGallery:
         return found[order[found.ids[order].searchsorted(ids)]]
 
     def sample(self) -> Sample:
-        return merged_sample(self._samples)
+        return merged_sample(self._gather(methodcaller("sample")))
 
 
 def _refuse_different_people(ranker: Ranker, named: Sequence[tuple[str, Example]]) -> None:

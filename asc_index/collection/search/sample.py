@@ -19,14 +19,14 @@ class ShardSample(NamedTuple):
     sample: Sample
 
 
-NO_SAMPLE = ShardSample(np.empty(0, np.int64), Sample(*np.empty((2, 0, 0), np.float32)))
+_NO_SAMPLE = ShardSample(np.empty(0, np.int64), Sample(*np.empty((2, 0, 0), np.float32)))
 
 
 def draw_sample(catalog: Catalog) -> ShardSample:
     """An index of codewords has none."""
     reader = catalog.reader
     if not reader.spec.holds_vectors:
-        return NO_SAMPLE
+        return _NO_SAMPLE
     ids = _without_floods(reader, reader.ids())  # ranking them would need compiled code
     if len(ids) > SAMPLE:
         ids = ids[np.argpartition(tie_order(ids), SAMPLE)[:SAMPLE]]

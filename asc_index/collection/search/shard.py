@@ -19,7 +19,7 @@ from asc_index.collection.search.facts import facts_of, photos_of
 from asc_index.collection.search.hits import Appearance, Face, FaceLookup
 from asc_index.collection.search.judge import Judge, Subject
 from asc_index.collection.search.query import Query
-from asc_index.collection.search.sample import NO_SAMPLE, ShardSample
+from asc_index.collection.search.sample import ShardSample
 from asc_index.collection.search.together import together
 from asc_index.ranking.calibration import MATCH
 from asc_index.ranking.gallery import Facts, Nearest
@@ -45,7 +45,6 @@ class Survey(NamedTuple):
     examples: dict[int, Example]  # those of the query's faces that are here
     names: list[str]
     knows_folder: bool
-    sample: ShardSample
     photos: int | None  # None until a build has given an older release's photos their rows
     saved_phrases: tuple[str, ...]  # among the attributes
     unread_captions: int  # photos; counted only for a search by caption
@@ -61,7 +60,7 @@ class Shard:
         self._judge = Judge(catalog)
         self._conditions = Conditions(catalog, lookup)
 
-    def survey(self, queries: Sequence[Query], has_examples: bool) -> Survey:
+    def survey(self, queries: Sequence[Query]) -> Survey:
         catalog, under = self._catalog, queries[0].under
         named = (face for each in queries for face in each.face + each.not_face)
         asked, annex = catalog.searchable(named).tolist(), self._reader.annex
@@ -75,7 +74,6 @@ class Shard:
             dict(zip(asked, self._judge.examples(asked), strict=True)),
             list(catalog.names().values()) if needs_names else [],
             bool(under and self._conditions.knows(under)),
-            self._lookup.sample(catalog) if has_examples else NO_SAMPLE,
             annex.size if annex else None,
             tuple(filter(catalog.is_saved_phrase, attributes)),
             count_unread(catalog, self._lookup) if queries[0].caption else 0,
@@ -93,6 +91,9 @@ class Shard:
         """With no filter."""
         ids, cosines = self._reader.search(vector, top, **query.engine_effort)
         return Nearest(ids, cosines, photos_of(self._catalog, ids))
+
+    def sample(self) -> ShardSample:
+        return self._lookup.sample(self._catalog)
 
     def facts(self, ids: np.ndarray) -> Facts:
         """Of those of the faces that are here."""

@@ -15,7 +15,11 @@ from asc_index.engine.storage.postings import ROW_BITS, SCALE_OFFSET
 
 intrinsic: Any = extending.intrinsic  # its stubs forget that callers omit the first argument
 _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
-_SUMS = ir.VectorType(_I32, 8)
+_LOOK_UPS = {  # the instructions, by the bytes that they take
+    64: "llvm.x86.avx512.pshuf.b.512",
+    32: "llvm.x86.avx2.pshuf.b",
+    16: "llvm.aarch64.neon.tbl1.v16i8",
+}
 LARGEST_ENTRY = 63  # of a look-up table: four are summed in a byte
 
 
@@ -44,11 +48,21 @@ def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(_I32, len(lanes))(lanes))
 
 
+def _has(context: Any, feature: str) -> bool:
+    return feature in context.codegen().magic_tuple()[2].split(",")
+
+
+def _blank_sums(context: Any, builder: Any) -> tuple[Any, int]:
+    """As many sums as one register holds, and the products that `_multiply_add` adds to them."""
+    count = 16 if _has(context, "+avx512bw") else 8
+    return cgutils.alloca_once_value(builder, ir.VectorType(_I32, count)(None)), 2 * count
+
+
 def _multiply_add(builder: Any, left: Any, right: Any, total: Any) -> None:
-    """Add 16 products into 8 sums, in the shape that LLVM turns into one instruction."""
-    wide = ir.VectorType(_I32, 16)
+    """Add two products to each sum, in the shape that LLVM turns into one instruction."""
+    wide = ir.VectorType(_I32, count := left.type.count)
     products = builder.mul(builder.sext(left, wide), builder.sext(right, wide))
-    even, odd = (_pick(builder, products, products, range(i, 16, 2)) for i in (0, 1))
+    even, odd = (_pick(builder, products, products, range(i, count, 2)) for i in (0, 1))
     builder.store(builder.add(builder.load(total), builder.add(even, odd)), total)
 
 
@@ -105,15 +119,15 @@ def dot_bytes(typing: Any, row: Any, query: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         row = arguments[0]
         query, width = _span(context, builder, signature.args[1], arguments[1])
-        total = cgutils.alloca_once_value(builder, _SUMS(None))
+        total, step = _blank_sums(context, builder)
         with cgutils.for_range_slice(builder, _I64(0), width, _I64(32)) as (start, _):
-            for half in (0, 16):
-                at = builder.add(start, _I64(half))
-                left = _load(builder, row, at, ir.VectorType(_I8, 16))
-                right = _load(builder, query, builder.add(at, at), ir.VectorType(_I16, 16))
+            for part in range(0, 32, step):
+                at = builder.add(start, _I64(part))
+                left = _load(builder, row, at, ir.VectorType(_I8, step))
+                right = _load(builder, query, builder.add(at, at), ir.VectorType(_I16, step))
                 _multiply_add(builder, left, right, total)
-        summed = _call(builder, "llvm.vector.reduce.add.v8i32", _I32, builder.load(total))
-        return builder.sext(summed, _I64)
+        summing = f"llvm.vector.reduce.add.v{step // 2}i32"
+        return builder.sext(_call(builder, summing, _I32, builder.load(total)), _I64)
 
     return types.int64(types.int64, query), generate
 
@@ -137,19 +151,21 @@ def _atom_products(count: int) -> Any:
             )
             rank, size = (builder.udiv(each, _I64(count)) for each in (rank, size))
             atoms = builder.add(atoms, builder.mul(arguments[3], rank))
-            totals = [cgutils.alloca_once_value(builder, _SUMS(None)) for _ in range(4 * count)]
+            step = _blank_sums(context, builder)[1]
+            places = [(row, part) for row in range(count) for part in range(0, 64, step)]
+            totals = {place: _blank_sums(context, builder)[0] for place in places}
             with cgutils.for_range_slice(builder, _I64(0), rank, _I64(2)) as (start, _):
                 line = builder.add(atoms, builder.mul(start, _I64(32)))
-                for row in range(count):
+                for (row, part), total in totals.items():
                     at = builder.add(start, builder.mul(rank, _I64(row)))
                     pair = _load(builder, queries, builder.add(at, at), _I32)
-                    right = builder.bitcast(_splat(builder, pair, 8), ir.VectorType(_I16, 16))
-                    for part in range(4):
-                        left = _load(builder, line, _I64(16 * part), ir.VectorType(_I8, 16))
-                        _multiply_add(builder, left, right, totals[4 * row + part])
-            for index, total in enumerate(totals):
-                at = builder.add(arguments[3], builder.mul(size, _I64(index // 4)))
-                at = builder.mul(builder.add(at, _I64(8 * (index % 4))), _I64(4))
+                    pairs = _splat(builder, pair, step // 2)
+                    right = builder.bitcast(pairs, ir.VectorType(_I16, step))
+                    left = _load(builder, line, _I64(part), ir.VectorType(_I8, step))
+                    _multiply_add(builder, left, right, total)
+            for (row, part), total in totals.items():
+                at = builder.add(arguments[3], builder.mul(size, _I64(row)))
+                at = builder.mul(builder.add(at, _I64(part // 2)), _I64(4))
                 _store(builder, builder.load(total), out, at)
             return context.get_dummy_value()
 
@@ -176,48 +192,54 @@ def largest_of_64(typing: Any, values: Any, first: Any) -> Any:
     return types.int32(values, types.int64), generate
 
 
-def _look_up(context: Any, builder: Any, table: Any, nibbles: Any) -> Any:
-    """32 entries of a table of 16 bytes: one instruction with AVX2, two with SSSE3 or NEON."""
-    triple, _, features = context.codegen().magic_tuple()
-    if "+avx2" in features.split(","):
-        twice = _pick(builder, table, table, range(32))
-        return _call(builder, "llvm.x86.avx2.pshuf.b", nibbles.type, twice, nibbles)
-    halves = []
-    for first in (0, 16):
-        half = _pick(builder, nibbles, nibbles, range(first, first + 16))
-        if triple.startswith(("aarch64", "arm64")):
-            half = _call(builder, "llvm.aarch64.neon.tbl1.v16i8", half.type, table, half)
-        else:
-            for lane in map(_I32, range(16)):
-                entry = builder.extract_element(table, builder.extract_element(half, lane))
-                half = builder.insert_element(half, entry, lane)
-        halves.append(half)
-    return _pick(builder, halves[0], halves[1], range(32))
+def _look_up(context: Any, builder: Any, tables: Any, nibbles: Any) -> Any:
+    """For each run of 16 nibbles, their entries in the run of 16 bytes at the same place.
+
+    Of 64, that is one instruction with AVX-512, two with AVX2, and four with NEON.
+    """
+    count = nibbles.type.count
+    is_arm = context.codegen().magic_tuple()[0].startswith(("aarch64", "arm64"))
+    offered = {64: _has(context, "+avx512bw"), 32: _has(context, "+avx2"), 16: is_arm}
+    if offered[count]:
+        return _call(builder, _LOOK_UPS[count], nibbles.type, tables, nibbles)
+    if count == 16:
+        entries = nibbles
+        for lane in map(_I32, range(16)):
+            entry = builder.extract_element(tables, builder.extract_element(nibbles, lane))
+            entries = builder.insert_element(entries, entry, lane)
+        return entries
+    halves = zip(_halves(builder, tables), _halves(builder, nibbles), strict=True)
+    first, second = (_look_up(context, builder, *half) for half in halves)
+    return _pick(builder, first, second, range(count))
+
+
+def _halves(builder: Any, vector: Any) -> list[Any]:
+    half = vector.type.count // 2
+    return [_pick(builder, vector, vector, range(first, first + half)) for first in (0, half)]
 
 
 def _sum_tables(context: Any, builder: Any, block: Any, ahead: Any, tables: Any, size: Any) -> Any:
     """For each of 32 sketches, the sum of the table entries that its nibbles pick."""
-    octets, pairs = ir.VectorType(_I8, 32), ir.VectorType(_I16, 16)
+    octets, pairs = ir.VectorType(_I8, 64), ir.VectorType(_I16, 32)
     both, odd = (cgutils.alloca_once_value(builder, pairs(None)) for _ in range(2))
     with cgutils.for_range_slice(builder, _I64(0), size, _I64(128)) as (first, _):
-        for line in (0, 64):
-            _prefetch(builder, ahead, builder.add(first, _I64(line)))
-            entries = []
-            for at in range(line, line + 64, 16):
-                codes = _load(builder, block, builder.add(first, _I64(at // 32 * 32)), octets)
-                shifted = builder.lshr(codes, octets([4 if at % 32 else 0] * 32))
-                table = _load(builder, tables, builder.add(first, _I64(at)), ir.VectorType(_I8, 16))
-                nibbles = builder.and_(shifted, octets([15] * 32))
-                entries.append(_look_up(context, builder, table, nibbles))
-            # Neighbouring sketches are summed as one 16-bit number, and told apart at the end.
-            joined = builder.bitcast(functools.reduce(builder.add, entries), pairs)
-            upper = builder.lshr(joined, pairs([8] * 16))
-            builder.store(builder.add(builder.load(both), joined), both)
-            builder.store(builder.add(builder.load(odd), upper), odd)
+        entries = []
+        for line in (first, builder.add(first, _I64(64))):  # two bytes of each sketch
+            _prefetch(builder, ahead, line)
+            codes = _load(builder, block, line, octets)
+            for high in (0, 1):
+                nibbles = builder.and_(builder.lshr(codes, octets(4 * high)), octets(15))
+                at = builder.add(line, builder.mul(size, _I64(high)))
+                own = _load(builder, tables, at, octets)
+                entries.append(_look_up(context, builder, own, nibbles))
+        # Neighbouring sketches are summed as one 16-bit number, and told apart at the end.
+        joined = builder.bitcast(functools.reduce(builder.add, entries), pairs)
+        builder.store(builder.add(builder.load(both), joined), both)
+        builder.store(builder.add(builder.load(odd), builder.lshr(joined, pairs(8))), odd)
     for line in range(3):
         _prefetch(builder, ahead, builder.add(size, _I64(64 * line)))
-    odd = builder.load(odd)
-    even = builder.sub(builder.load(both), builder.shl(odd, pairs([8] * 16)))
+    both, odd = (builder.add(*_halves(builder, builder.load(each))) for each in (both, odd))
+    even = builder.sub(both, builder.shl(odd, odd.type(8)))
     return _pick(builder, even, odd, (lane // 2 + 16 * (lane % 2) for lane in range(32)))
 
 
@@ -228,13 +250,15 @@ def estimate_block(
     """Estimate the 32 postings at address `block` into address `out`, and return the highest.
 
     Each is `scale * (step * sum of table entries + zero) + bias`. The tables hold 16 entries up
-    to LARGEST_ENTRY for each nibble, and nibbles come in eights. postings.py gives the block's
+    to LARGEST_ENTRY for each nibble, and nibbles come in eights. They are laid out as the
+    instructions read them: (low or high nibble, byte, twice, 16). postings.py gives the block's
     layout. The block at `ahead` is fetched meanwhile.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         block, ahead = arguments[:2]
         tables, size = _span(context, builder, signature.args[2], arguments[2])
+        size = builder.udiv(size, _I64(2))
         step, zero = (_splat(builder, value, 32) for value in arguments[3:5])
         words, reals = ir.VectorType(_I32, 32), step.type
         sums = builder.zext(_sum_tables(context, builder, block, ahead, tables, size), words)

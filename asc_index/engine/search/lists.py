@@ -1,6 +1,5 @@
 """The inverted lists of one commit, across its segments, as the probing kernels need them."""
 
-import functools
 import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from asc_index.engine.search.probe import (
     NEEDS_PIECES,
     TOO_COSTLY,
     WANTED,
+    best_in_lists,
     prepare_query,
     walk_lists,
 )
@@ -30,8 +30,6 @@ from asc_index.engine.storage.postings import (
 )
 
 _NO_ROWS, _EVERY_ROW = np.empty(0, np.uint32), np.empty(0, np.uint64)
-# For a query, the rows and estimates of `walk_lists`; None if a scan would cost less.
-Walk = Callable[[Contents, np.ndarray], Neighbours | None]
 
 
 class Probe(NamedTuple):
@@ -52,6 +50,30 @@ class Cells(NamedTuple):
     spans: np.ndarray  # (atoms, runs, 2): where each run starts and stops, through all pieces
     outside: np.ndarray | None  # a bitmap of the rows that may pass, and that the runs lack
     share: float  # of all postings
+
+
+class Walk(NamedTuple):
+    """A probe of some rows, ready for any query. It answers None where a scan would cost less."""
+
+    arguments: tuple[Any, ...]  # of `walk_lists`
+    load_wanted: Callable[[Contents], None]
+
+    def shortlist(self, contents: Contents, query: np.ndarray) -> Neighbours | None:
+        """The rows that may be among the best, and their estimates."""
+        return self._run(contents, walk_lists, query, *self.arguments)
+
+    def best(
+        self, contents: Contents, query: np.ndarray, table: np.ndarray, top: int
+    ) -> Neighbours | None:
+        """The ids and scores of the shortlist's best. `table` must have all of its vectors."""
+        return self._run(contents, best_in_lists, query, table, top, self.arguments)
+
+    def _run(
+        self, contents: Contents, kernel: Callable[..., Any], *arguments: Any
+    ) -> Neighbours | None:
+        while (answer := kernel(*arguments))[0] == NEEDS_PIECES:
+            self.load_wanted(contents)
+        return None if answer[0] == TOO_COSTLY else answer[1:]
 
 
 class InvertedLists:
@@ -109,16 +131,7 @@ class InvertedLists:
             unlisted = rows_in(outside.bitmap, outside.count)
         allowed = _EVERY_ROW if selection.count == self._stored else selection.bitmap
         lists = self._arrays, self._longest, self.usual_blur, cells.spans, self._pieces
-        return functools.partial(self._shortlist, (*lists, allowed, unlisted, *probe))
-
-    def _shortlist(
-        self, arguments: tuple[Any, ...], contents: Contents, query: np.ndarray
-    ) -> Neighbours | None:
-        while True:
-            status, rows, estimates = walk_lists(query, *arguments)
-            if status != NEEDS_PIECES:
-                return None if status == TOO_COSTLY else (rows, estimates)
-            self._load_wanted(contents)
+        return Walk((*lists, allowed, unlisted, *probe), self._load_wanted)
 
     def _load_wanted(self, contents: Contents) -> None:
         segments = contents.segments()

@@ -3,6 +3,7 @@
 import math
 
 from asc_index.engine.search.lists import Probe
+from asc_index.engine.spec import EXACT_ROWS
 from asc_index.engine.storage.manifest import CALIBRATED_TOP, Manifest
 from asc_index.engine.storage.postings import ATOMS_A_ROW
 
@@ -39,6 +40,8 @@ def plan_probe(
     info = manifest.dictionary
     coded = [segment for segment in manifest.segments if segment.dictionary]
     if info is None or info.calibration is None or not coded or not selected:
+        return None
+    if effort >= 1 and manifest.size < EXACT_ROWS and not (forced or manifest.always_code):
         return None
     calibration = info.calibration
     stored = sum(segment.rows for segment in coded)

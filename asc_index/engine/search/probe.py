@@ -16,6 +16,7 @@ from asc_index.engine.search.intrinsics import (
     prefetch,
     trailing_zeros,
 )
+from asc_index.engine.search.scores import best_rows
 from asc_index.engine.storage.manifest import MAX_ATOMS
 from asc_index.engine.storage.postings import (
     ATOMS_A_ROW,
@@ -117,11 +118,13 @@ def prepare_query(
             entries[group, entry] -= least
             widest = max(widest, entries[group, entry])
         zero += least
-    tables = np.empty(16 * len(entries), np.uint8)
+    tables = np.empty((2, len(entries) // 2, 2, 16), np.uint8)
     gain = np.float32(LARGEST_ENTRY) / widest
     for group in range(len(entries)):
         for entry in range(16):
-            tables[16 * group + entry] = np.int32(entries[group, entry] * gain + np.float32(0.5))
+            whole = np.int32(entries[group, entry] * gain + np.float32(0.5))
+            tables[group % 2, group // 2, 0, entry] = whole
+            tables[group % 2, group // 2, 1, entry] = whole
     return products, keys, tables, 1 / gain, zero, length, np.sqrt(missed)
 
 
@@ -320,7 +323,8 @@ def walk_lists(
     grid, peaks = np.empty((_QUEUE, BLOCK), np.float32), np.empty(_QUEUE, np.int32)
     estimates = np.empty(room + _QUEUE * BLOCK + 1, np.int32)
     rows = np.empty(len(estimates) + len(extra), np.uint32)
-    block_bytes, sketch_bytes = len(tables) + 6 * BLOCK, len(tables)
+    sketch_bytes = tables.size // 2
+    block_bytes = sketch_bytes + 6 * BLOCK
     last = floor = _NO_FLOOR
     count = done = ranked = atom = position = stop = 0
     run, term, status = spans.shape[1], np.float32(0), FINISHED
@@ -398,3 +402,14 @@ def walk_lists(
         wanted = min(due, 3 * done)  # nearer rows may turn up meanwhile, and lower what is due
         if wanted > limit:
             return TOO_COSTLY, extra, estimates
+
+
+@kernel()
+def best_in_lists(
+    query: np.ndarray, table: np.ndarray, top: int, arguments: tuple[Any, ...]
+) -> tuple[int, np.ndarray, np.ndarray]:
+    """`walk_lists` and then `best_rows`, without the tenth of a query that a second call costs."""
+    status, rows, _ = walk_lists(query, *arguments)
+    rows = rows[: len(rows) if status == FINISHED else 0]
+    ids, scores = best_rows(table, rows, query, np.empty(0, np.float32), top)
+    return status, ids, scores

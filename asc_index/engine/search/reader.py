@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from asc_index.engine.conditions import Condition
+from asc_index.engine.search.plain import Allowance, scan_plainly
 from asc_index.engine.search.rowspace import Neighbours, RowSpace
 from asc_index.engine.spec import CodewordQuery
 from asc_index.engine.storage.contents import Contents
@@ -25,20 +26,24 @@ if TYPE_CHECKING:
 MIN_EFFORT, MAX_EFFORT = 0.1, 30.0
 PLANS = ("scan", "bitmap", "probe")
 _QUERIES_A_TASK = 32
+_SEARCHER = f"{__package__}.searcher"
 
 
 class Commit:
     """What the readers of one commit share."""
 
-    def __init__(self, manifest: Manifest, version: tuple[int, int], epoch: int) -> None:
+    def __init__(
+        self, manifest: Manifest, version: tuple[int, int], epoch: int, allowance: Allowance
+    ) -> None:
         self.manifest = manifest
         self.version = version
         self.epoch = epoch
+        self._allowance = allowance
         self._searcher: Searcher | None = None
         self._plain: RowSpace | None = None
         self.annex: Commit | None = None
         if manifest.annex:
-            self.annex = Commit(manifest.annex, version, epoch)
+            self.annex = Commit(manifest.annex, version, epoch, allowance)
 
     @property
     def has_searcher(self) -> bool:
@@ -53,10 +58,14 @@ class Commit:
 
     def space(self) -> RowSpace:
         """The searcher if this process has paid for its import; else the same in plain numpy."""
-        if self._searcher or f"{__package__}.searcher" in sys.modules:
+        if self._searcher or _SEARCHER in sys.modules:
             return self.searcher()
         self._plain = self._plain or RowSpace(self.manifest)
         return self._plain
+
+    def may_scan_plainly(self) -> bool:
+        size = self.manifest.size * self.manifest.spec.width
+        return _SEARCHER not in sys.modules and self._allowance.spend(size)
 
 
 class Reader(Contents):
@@ -112,11 +121,16 @@ class Reader(Contents):
     ) -> Neighbours:
         """Rank by cosine. `effort` scales the work, and `plan` overrules the planner."""
         query = _checked_query(vector, self._dim())
-        searcher = self._searcher()
+        top, effort, plan = _checked_top(top), _checked_effort(effort), _checked_plan(plan, exact)
+        commit = self._live_commit()
+        if plan != "probe" and not commit.has_searcher and commit.may_scan_plainly():
+            space = commit.space()
+            selection = space.select(self, require, within, where)
+            return scan_plainly(space, self, query, top, selection, space.bonus(self, weights))
+        searcher = commit.searcher()
         selection = searcher.select(self, require, within, where)
-        effort, plan = _checked_effort(effort), _checked_plan(plan, exact)
         bonus = searcher.bonus(self, weights)
-        return searcher.nearest(self, query, _checked_top(top), selection, bonus, effort, plan)
+        return searcher.nearest(self, query, top, selection, bonus, effort, plan)
 
     def search_many(
         self,

@@ -13,6 +13,7 @@ from asc_index.engine.search.intrinsics import (
     prefetch,
     trailing_zeros,
 )
+from asc_index.engine.search.whole import whole_query
 from asc_index.engine.storage.rows import EVEN_ODDS, UNKNOWN
 from asc_index.engine.storage.segment import CHUNK_ROWS, CHUNK_SHIFT
 from asc_index.engine.ties import tie_order
@@ -59,7 +60,7 @@ def add_preference(bonus: np.ndarray, codes: np.ndarray, step: np.float32) -> No
         bonus[row] += step * (signed if codes[row] != UNKNOWN else np.float32(0))
 
 
-_shuffled = kernel()(tie_order)
+_shuffled, _whole_query = kernel()(tie_order), kernel()(whole_query)
 
 
 @kernel()
@@ -190,16 +191,7 @@ def best_rows(
     width = (len(query) + 31) // 32 * 32
     for row in rows[:_LOOKAHEAD]:
         prefetch(_place(table, row, COARSE, width), width)
-    whole = np.zeros(width, np.int16)
-    largest = magnitude = energy = 0.0
-    for value in query:
-        largest = max(largest, abs(value))
-        magnitude += abs(value)
-    gain = min(32767 / largest, 1.6e7 / magnitude)  # 128 times the second still fits 32 bits
-    for index in range(len(query)):
-        whole[index] = np.rint(query[index] * gain)
-        energy += float(whole[index]) ** 2
-    unit, slack = 1 / np.sqrt(energy), 128 * (magnitude * gain + width)
+    whole, unit, slack = _whole_query(query)
 
     top = min(top, len(rows))
     lowest, no_ids = _blank_heap(top)

@@ -128,9 +128,16 @@ class Searcher(RowSpace):
         if options != (depth, effort, plan):
             walk = self._walk(contents, selection, depth, effort, plan == "probe")
             selection.walk = (depth, effort, plan), walk
-        found = walk(contents, query) if walk else None
-        if found is None or len(rows := found[0]) < min(depth, selection.count):
+        is_direct = self._all_loaded and not len(bonus)
+        if walk and is_direct:
+            found = walk.best(contents, query, self.table, top)
+        else:
+            found = walk.shortlist(contents, query) if walk else None
+        if found is None or len(found[0]) < min(depth, selection.count):
             return self.scan(contents, query, top, selection, bonus)
+        if is_direct:
+            return found
+        rows = found[0]
         self.load_vectors(contents, rows)
         hits = best_rows(self.table, rows, query, bonus, top)
         if not len(bonus):

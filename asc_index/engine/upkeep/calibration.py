@@ -112,7 +112,7 @@ class _Trial:
         room = ATOMS_A_ROW * sum(segment.rows for segment in contents.manifest.segments)
         probe = Probe(math.ceil(probes), 0.0, 0.0, self._coder.info.atoms, slack, room, top)
         lists, rows = self._searcher.lists(contents), self._everything
-        found = lists.walk(rows, lists.cells(contents, rows), probe)(contents, query)
+        found = lists.walk(rows, lists.cells(contents, rows), probe).shortlist(contents, query)
         assert found is not None  # the probe may read every list, and keep every posting
         return found
 

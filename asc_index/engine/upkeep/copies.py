@@ -55,7 +55,7 @@ def fill_backup(source: Contents, path: Path) -> list[str]:
     return holes
 
 
-def fill_rewritten(source: Writer, spec: EngineSpec | None, path: Path) -> None:
+def fill_rewritten(source: Writer, spec: EngineSpec | None, path: Path, maintains: bool) -> None:
     """Copy the tables and, unless `spec` is new, the live rows in as few segments as hold them.
 
     The annex is copied either way.
@@ -65,6 +65,8 @@ def fill_rewritten(source: Writer, spec: EngineSpec | None, path: Path) -> None:
         store_all(target, _tables(source, [], mirrors=True))
         if spec is None:
             _copy_rows(source, target)
+            while maintains and write_to(target, take_step):
+                pass
         else:
             mirrored = source.manifest.mirrored
             _start(target, dataclasses.replace(Manifest.empty(spec), mirrored=mirrored))
@@ -86,8 +88,6 @@ def _copy_rows(source: Writer, target: Environment) -> None:
     if info:
         store_all(target, _verified(source, array_prefix(info.number)))
     _copy_segments(source, target, lambda manifest: manifest)
-    while write_to(target, take_step):
-        pass
 
 
 def _copy_annex(source: Writer, target: Environment) -> None:

@@ -10,8 +10,7 @@ from asc_index.engine.storage.records import Records
 from asc_index.engine.storage.writer import Writer
 from asc_index.engine.upkeep.merge import merge_segments, next_merge
 
-MIN_DICTIONARY_ROWS = 20_000  # a smaller index is scanned in about the time that probing takes
-_MIN_CODED_ROWS = 512  # likewise a smaller segment
+_MIN_CODED_ROWS = 512  # a smaller segment is scanned in about the time that probing takes
 
 
 class Step(Enum):
@@ -54,7 +53,7 @@ def _needs_dictionary(manifest: Manifest) -> bool:
     if not manifest.spec.dim or not size:
         return False
     if info is None:
-        return manifest.always_code or size >= MIN_DICTIONARY_ROWS
+        return manifest.always_code or size >= manifest.spec.coded_from
     outgrown = not info.atoms // 2 <= atom_count(size) <= info.atoms
     replaced = info.added > 0.8 * size
     drifted = info.misfits > max(0.02 * size, 0.1 * info.added)

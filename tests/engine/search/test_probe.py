@@ -4,12 +4,12 @@ import threading
 import numpy as np
 import pytest
 
+from asc_index import Index
 from asc_index.engine.search.lists import InvertedLists
 from asc_index.engine.search.planner import plan_probe
 from asc_index.engine.search.probe import nearest_atoms
 from asc_index.engine.storage.dictionary import StoredDictionary
 from asc_index.engine.storage.postings import read_postings
-from asc_index.engine.upkeep import maintenance
 from asc_index.engine.upkeep.coder import AtomCoder, TrainingRows
 from asc_index.engine.upkeep.sketches import quantise
 
@@ -110,11 +110,12 @@ def test_a_dictionary_of_few_or_equal_vectors(tmp_path, kit, count):
         assert engine.check() == []
 
 
-def test_small_adds_and_removals_keep_recall(tmp_path, kit, monkeypatch):
-    monkeypatch.setattr(maintenance, "MIN_DICTIONARY_ROWS", 1500)
+def test_small_adds_and_removals_keep_recall(tmp_path, kit):
     vectors, probabilities = kit.make_people(5100, seed=3)
     rng, atoms = np.random.default_rng(0), []
-    with kit.fill(tmp_path / "index", vectors[:100], probabilities[:100]) as engine:
+    with kit.fill(
+        tmp_path / "index", vectors[:100], probabilities[:100], coded_from=1500
+    ) as engine:
         for ids in np.split(np.arange(100, 5000), 49):
             engine.write(lambda writer, ids=ids: writer.add(ids, vectors[ids]))
             engine.write(lambda writer, ids=ids: writer.remove(rng.choice(ids[-1], 10)))
@@ -140,6 +141,22 @@ def test_the_planner_probes_only_where_it_pays(coded):
     assert plan_probe(manifest, 60, 10, 1.0, forced=False) is None
     assert plan_probe(manifest, 6000, 5000, 1.0, forced=False) is None
     assert plan_probe(manifest, 6000, 10, 0.2, forced=False) is not None
+
+
+def test_a_small_index_of_vectors_is_exact_unless_less_effort_is_asked(tmp_path, kit):
+    vectors = np.random.default_rng(0).normal(size=(9050, 128))
+    with Index.create_for_vectors(tmp_path / "index", 128) as index:
+        index.add_vectors(vectors[:9000])
+        assert recall(index.engine, vectors[9000:], plan=None) == 1
+        assert 0.3 < recall(index.engine, vectors[9000:], plan=None, effort=0.1) < 0.95
+
+
+def test_a_probe_gives_the_same_hits_before_and_after_all_vectors_are_loaded(coded):
+    first = coded.engine.search(coded.queries[0], 2, plan="probe", effort=0.1)
+    coded.engine.search(coded.queries[0], exact=True)
+    np.testing.assert_array_equal(
+        first, coded.engine.search(coded.queries[0], 2, plan="probe", effort=0.1)
+    )
 
 
 def test_nearest_atoms_equal_reference(coded, kit):
@@ -199,14 +216,19 @@ nibbles = np.stack([sketches & 15, sketches >> 4], axis=2).reshape(32, 16)
 expected = scales * (tables.reshape(16, 16)[range(16), nibbles].sum(axis=1) / 2 - 500) + biases
 out = np.empty(32, np.float32)
 estimate = numba.njit(lambda at, tables, to: estimate_block(at, at, tables, 0.5, -500.0, to))
-highest = estimate(block.ctypes.data, tables, out.ctypes.data)
+laid_out = tables.reshape(8, 2, 1, 16).repeat(2, axis=2).swapaxes(0, 1).copy()
+highest = estimate(block.ctypes.data, laid_out, out.ctypes.data)
 above = numba.njit(lambda at, bar: lanes_above(at, bar))(out.ctypes.data, bar := np.median(out))
 print(np.array_equal(out, expected), highest == expected.max())
 print(above == ((expected > bar) << np.arange(32)).sum())
 """
 
 
-@pytest.mark.parametrize("processor", [{}, {"NUMBA_CPU_NAME": "generic"}])
+ONLY_AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2"}
+HAS_AVX2 = np._core._multiarray_umath.__cpu_features__["AVX2"]
+
+
+@pytest.mark.parametrize("processor", [{}, {"NUMBA_CPU_NAME": "generic"}, *[ONLY_AVX2] * HAS_AVX2])
 def test_block_estimates_equal_reference_with_and_without_vector_extensions(kit, processor):
     child = kit.run_python(BLOCK_CHECK, env=os.environ | processor)
     assert child.communicate()[0].split() == ["True"] * 3

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from asc_index.engine import AnyOf, Between, Engine, Likely, Near, Unknown
+from asc_index.engine.search.plain import scan_plainly
 from asc_index.engine.search.rowspace import RowSpace
 from asc_index.errors import InputError, NotFoundError
 
@@ -112,3 +113,35 @@ def test_a_search_by_attributes_needs_no_compiler(small, kit):
     code += "print(len(r.rank_by_attributes(3, {'half': True}, {'rare': 1}, r.passing())[0]), "
     code += "'numba' in sys.modules)"
     assert kit.run_python(code, small.engine.folder).communicate()[0].split() == ["3", "False"]
+
+
+@pytest.mark.parametrize("weights", [None, {"half": 0.05, "tenth": -2.0}])
+@pytest.mark.parametrize("require", [None, {"tenth": True}])
+@pytest.mark.parametrize("top", [1, 40, 9999])
+def test_a_plain_scan_gives_the_kernels_hits_and_scores(coded, weights, require, top):
+    twins = np.repeat(coded.vectors[:50], 3, axis=0)  # they tie, in a second segment
+    coded.engine.write(lambda writer: writer.add(np.arange(7000, 7150), twins))
+    coded.engine.write(lambda writer: writer.remove(np.arange(0, 6000, 7)))
+    with coded.engine.read() as reader:
+        space = RowSpace(reader.manifest)
+        rules = space.select(reader, require), space.bonus(reader, weights)
+        for query in (*coded.queries[:4], *coded.vectors[:4]):
+            expected = reader.search(query, top, require, weights, exact=True)
+            found = scan_plainly(space, reader, query, top, *rules)
+            np.testing.assert_array_equal(found[0], expected[0])
+            np.testing.assert_array_equal(found[1], expected[1])
+
+
+def test_a_brief_process_starts_the_kernels_only_when_its_scans_have_cost_as_much(coded, kit):
+    code = """
+import sys, numpy
+from asc_index.engine import Engine, engine as module
+module.BRIEF_BYTES = 2.5 * 6000 * 64
+engine = Engine.open(sys.argv[1])
+engine.expect_few_searches()
+for _ in range(3):
+    print(engine.search(numpy.ones(48), 1, exact=True)[0][0], "numba" in sys.modules)
+"""
+    best = str(coded.engine.search(np.ones(48), 1, exact=True)[0][0])
+    printed = kit.run_python(code, coded.folder).communicate()[0].split()
+    assert printed == [best, "False", best, "False", best, "True"]
