@@ -16,7 +16,7 @@ import pytest
 from asc_index.engine import Engine, EngineSpec, is_index
 from asc_index.engine.storage.dictionary import StoredDictionary
 from asc_index.engine.storage.folder import FORMAT
-from asc_index.errors import IndexLockedError, NotAnIndexError, StoreError
+from asc_index.errors import IndexLockedError, InputError, NotAnIndexError, StoreError
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX limits and modes")
 
@@ -137,7 +137,7 @@ if sys.platform == "linux":
     resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
 from asc_index.engine import Engine
 from asc_index.engine.storage.folder import FORMAT
-from asc_index.errors import StoreError
+from asc_index.errors import InputError, StoreError
 
 engine = Engine.open(sys.argv[1])
 def fail(action):
@@ -274,7 +274,7 @@ FORKED = """
 import os, sys
 from asc_index.engine import Engine
 from asc_index.engine.storage.folder import FORMAT
-from asc_index.errors import IndexLockedError
+from asc_index.errors import InputError, IndexLockedError
 
 with Engine.open(sys.argv[1]) as engine, engine.lock():
     if not os.fork():
