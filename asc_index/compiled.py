@@ -12,7 +12,7 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
     """Compile with numba at first call, without the GIL, and cache the result where possible.
 
     numba's cache does not notice a change to a callee in another file: after one, delete the
-    caller's `__pycache__`. An installation changes all files, so users never meet this.
+    caller's `__pycache__`.
     """
     options = {"nogil": True, "error_model": "numpy", **options}
 

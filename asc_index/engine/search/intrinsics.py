@@ -52,10 +52,13 @@ def _has(context: Any, feature: str) -> bool:
     return feature in context.codegen().magic_tuple()[2].split(",")
 
 
-def _blank_sums(context: Any, builder: Any) -> tuple[Any, int]:
-    """As many sums as one register holds, and the products that `_multiply_add` adds to them."""
-    count = 16 if _has(context, "+avx512bw") else 8
-    return cgutils.alloca_once_value(builder, ir.VectorType(_I32, count)(None)), 2 * count
+def _step(context: Any) -> int:
+    """How many products one instruction takes."""
+    return 32 if _has(context, "+avx512bw") else 16
+
+
+def _blank_sums(context: Any, builder: Any) -> Any:
+    return cgutils.alloca_once_value(builder, ir.VectorType(_I32, _step(context) // 2)(None))
 
 
 def _multiply_add(builder: Any, left: Any, right: Any, total: Any) -> None:
@@ -113,23 +116,43 @@ def bit_count(typing: Any, word: Any) -> Any:
 
 
 @intrinsic
-def dot_bytes(typing: Any, row: Any, query: Any) -> Any:
-    """The dot product of the int8 at address `row` with an int16 array, 32 n long."""
+def dot_rows(typing: Any, rows: Any, query: Any, out: Any, first: Any) -> Any:
+    """Set `out[first:]` to the products of an int16 query, 32 n long, with two or four int8 rows.
+
+    `rows` is a tuple of addresses. They share the query's loads and the last additions.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        row = arguments[0]
-        query, width = _span(context, builder, signature.args[1], arguments[1])
-        total, step = _blank_sums(context, builder)
+        rows = cgutils.unpack_tuple(builder, arguments[0])
+        (query, width), (out, _) = (
+            _span(context, builder, signature.args[i], arguments[i]) for i in (1, 2)
+        )
+        step, totals = _step(context), [_blank_sums(context, builder) for _ in rows]
         with cgutils.for_range_slice(builder, _I64(0), width, _I64(32)) as (start, _):
             for part in range(0, 32, step):
                 at = builder.add(start, _I64(part))
-                left = _load(builder, row, at, ir.VectorType(_I8, step))
                 right = _load(builder, query, builder.add(at, at), ir.VectorType(_I16, step))
-                _multiply_add(builder, left, right, total)
-        summing = f"llvm.vector.reduce.add.v{step // 2}i32"
-        return builder.sext(_call(builder, summing, _I32, builder.load(total)), _I64)
+                for row, total in zip(rows, totals, strict=True):
+                    left = _load(builder, row, at, ir.VectorType(_I8, step))
+                    _multiply_add(builder, left, right, total)
+        sums = [builder.load(total) for total in totals]
+        while len(sums) > 1:
+            pairs = zip(sums[: len(sums) // 2], sums[len(sums) // 2 :], strict=True)
+            sums = [_interleaved_sums(builder, *pair) for pair in pairs]
+        [summed] = sums
+        while summed.type.count > len(rows):
+            summed = builder.add(*_halves(builder, summed))
+        _store(builder, summed, out, builder.mul(arguments[3], _I64(4)))
+        return context.get_dummy_value()
 
-    return types.int64(types.int64, query), generate
+    return types.void(rows, query, out, types.int64), generate
+
+
+def _interleaved_sums(builder: Any, left: Any, right: Any) -> Any:
+    """In each run of four lanes: l0 + l2, r0 + r2, l1 + l3, r1 + r3."""
+    count = left.type.count
+    lanes = [lane // 4 * 4 + lane % 4 // 2 + lane % 2 * count for lane in range(count)]
+    return builder.add(*(_pick(builder, left, right, (n + half for n in lanes)) for half in (0, 2)))
 
 
 def _splat(builder: Any, value: Any, count: int) -> Any:
@@ -151,9 +174,9 @@ def _atom_products(count: int) -> Any:
             )
             rank, size = (builder.udiv(each, _I64(count)) for each in (rank, size))
             atoms = builder.add(atoms, builder.mul(arguments[3], rank))
-            step = _blank_sums(context, builder)[1]
+            step = _step(context)
             places = [(row, part) for row in range(count) for part in range(0, 64, step)]
-            totals = {place: _blank_sums(context, builder)[0] for place in places}
+            totals = {place: _blank_sums(context, builder) for place in places}
             with cgutils.for_range_slice(builder, _I64(0), rank, _I64(2)) as (start, _):
                 line = builder.add(atoms, builder.mul(start, _I64(32)))
                 for (row, part), total in totals.items():

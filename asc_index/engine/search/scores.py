@@ -8,7 +8,7 @@ import numpy as np
 from asc_index.compiled import kernel
 from asc_index.engine.search.intrinsics import (
     bit_count,
-    dot_bytes,
+    dot_rows,
     pointer,
     prefetch,
     trailing_zeros,
@@ -27,9 +27,12 @@ Score = float | np.floating
 @kernel()
 def rows_in(bitmap: np.ndarray, count: int) -> np.ndarray:
     """The positions of the `count` set bits of a uint64 bitmap."""
-    rows = np.empty(count + 3, np.uint32)
-    filled = np.uint64(0)
-    for index in range(len(bitmap)):
+    rows, occupied = np.empty(count + 3, np.uint32), np.empty(len(bitmap), np.uint32)
+    filled = words = np.uint64(0)
+    for position in range(len(bitmap)):  # with no branch to mispredict
+        occupied[words] = position
+        words += np.uint64(bitmap[position] != 0)
+    for index in occupied[:words]:
         word, place = bitmap[index], filled
         filled += np.uint64(bit_count(word))
         while True:  # three at a time, there or not: few words then need a second turn
@@ -162,6 +165,16 @@ def _place(table: np.ndarray, row: np.uint32, part: int, size: int) -> int:
     return table[np.uint32(row >> CHUNK_SHIFT), part] + (row & (CHUNK_ROWS - 1)) * size
 
 
+@kernel(inline="always")
+def _coarse_row(
+    table: np.ndarray, rows: np.ndarray, place: int, width: int, scales: np.ndarray
+) -> int:
+    """Note a row's scale, and give its coarse plane's address. The last row pads the others."""
+    row = rows[np.uint64(min(place, len(rows) - 1))]
+    scales[np.uint64(place)] = pointer(_place(table, row, SCALES, 4), np.float32)[0]
+    return _place(table, row, COARSE, width)
+
+
 @kernel()
 def _coarse_products(
     table: np.ndarray, rows: np.ndarray, whole: np.ndarray, products: np.ndarray, scales: np.ndarray
@@ -169,13 +182,18 @@ def _coarse_products(
     """For as many of `rows` as `products` has room for. No branch depends on a result."""
     width, count = len(whole), min(len(products), len(rows))
     is_dense = 0 < rows[count - 1] - np.int64(rows[0]) < 2 * count  # then the processor fetches
-    for place in range(count):
-        if not is_dense and place + _LOOKAHEAD < len(rows):
-            ahead = rows[np.uint64(place + _LOOKAHEAD)]
+    for first in range(0, count, 4):
+        for place in range(first + _LOOKAHEAD, first + _LOOKAHEAD + 4 * (not is_dense)):
+            ahead = rows[np.uint64(min(place, len(rows) - 1))]
             prefetch(_place(table, ahead, SCALES, 4), 1)
             prefetch(_place(table, ahead, COARSE, width), width)
-        products[place] = dot_bytes(_place(table, rows[place], COARSE, width), whole)
-        scales[place] = pointer(_place(table, rows[place], SCALES, 4), np.float32)[0]
+        four = (
+            _coarse_row(table, rows, first, width, scales),
+            _coarse_row(table, rows, first + 1, width, scales),
+            _coarse_row(table, rows, first + 2, width, scales),
+            _coarse_row(table, rows, first + 3, width, scales),
+        )
+        dot_rows(four, whole, products, first)
 
 
 @kernel()
@@ -223,8 +241,9 @@ def best_rows(
         prefetch(_place(table, row, IDS, 8), 1)
     scores, ids = _blank_heap(top)
     for row in contenders[:finalists]:
-        product = 256 * dot_bytes(_place(table, row, COARSE, width), whole)
-        product += dot_bytes(_place(table, row, FINE, width), whole)
+        planes = _place(table, row, COARSE, width), _place(table, row, FINE, width)
+        dot_rows(planes, whole, products, 0)
+        product = 256 * products[0] + products[1]
         scale = pointer(_place(table, row, SCALES, 4), np.float32)[0] * unit
         score = np.float32(min(product * scale, 1.0) + (bonus[row] if len(bonus) else 0.0))
         identifier = pointer(_place(table, row, IDS, 8), np.int64)[0]
