@@ -78,7 +78,7 @@ def show_hits(
     say(*(f"Partial result: {shard}: {why}" for shard, why in (missing or {}).items()), *hits.notes)
     if hits.coverage == 1 and hits:
         say(f"The words covered 100% of the {'faces' if hits[0].box else 'photos'} searched.")
-    if hits.coverage is not None and 0 < hits.matches_end < len(hits):
+    if 0 < hits.matches_end == hits.matches - hits.remaining < len(hits):
         first = "hit matches" if hits.matches_end == 1 else f"{hits.matches_end:,} hits match"
         say(f"The first {first}; the others are only the nearest.")
     if hits.remaining:

@@ -12,15 +12,22 @@ from asc_index.collection.catalog.records import attribute_key, key_number, numb
 from asc_index.collection.catalog.tables import Tables
 
 
+def nonhuman_faces(tables: Tables) -> np.ndarray:
+    """The live faces that are more likely a statue's, a painting's or an animal's than not."""
+    flagged = map(tables.transaction.ids_with, _attributes(tables))
+    return np.unique(np.concatenate([np.empty(0, np.int64), *flagged]))
+
+
+def _attributes(tables: Tables) -> list[str]:
+    """What the user taught under such a name may mean something else."""
+    names = (name for name in NONHUMAN_ATTRIBUTES if name in tables.transaction.attribute_names)
+    return [name for name in names if attribute_key(name) not in tables.taught]
+
+
 def nonhuman_groups(tables: Tables) -> set[int]:
     """The unnamed groups whose live faces are mostly no living person's, by count and by chance."""
-    rows = tables.transaction
-    # What the user taught under such a name may mean something else.
-    names = [name for name in NONHUMAN_ATTRIBUTES if attribute_key(name) not in tables.taught]
-    if not (names := [name for name in names if name in rows.attribute_names]):
-        return set()
-    flagged = np.unique(np.concatenate([rows.ids_with(name) for name in names]))
-    counts = Counter(tag.person for _, tag in tables.tags.among(flagged.tolist()))
+    rows, names = tables.transaction, _attributes(tables)
+    counts = Counter(tag.person for _, tag in tables.tags.among(nonhuman_faces(tables).tolist()))
     not_live = len(tables.shelved)
 
     def is_nonhuman(person: int, count: int) -> bool:

@@ -10,13 +10,13 @@ from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.numbers import FIRST_PHOTO_ROW
 from asc_index.collection.catalog.records import Tombstone
 from asc_index.collection.tracing.fingerprints import (
-    SAME_SHOT,
+    SAME_PICTURE,
     Likeness,
     picture_distances,
     tombstone_of,
 )
 
-_BURST_SECONDS = 10
+_BURST_SECONDS, _DAY_SECONDS = 10, 24 * 3600
 _CROPS_COMPARED = 3  # a close look at each is slow, so only the nearest few get one
 _POORER = 0.8  # of another version's detail; nearer than that, the faces decide
 
@@ -109,10 +109,12 @@ class _Twins:
         is_typed = (others == own) & (own % 60 == 0)
         yield from np.flatnonzero((np.abs(others - own) <= _BURST_SECONDS) & ~is_typed).tolist()
         yield from (each for each in self._versions(at).tolist() if each < at)
-        if at and self._looks[at].crop:
-            differing = np.bitwise_count(self._shadings[:at] ^ self._shadings[at]).sum(axis=1)
+        # A face alone is weak evidence, as one person poses alike from year to year.
+        rows = np.flatnonzero(~(np.abs(others - own) > _DAY_SECONDS))
+        if rows.size and self._looks[at].crop:
+            differing = np.bitwise_count(self._shadings[rows] ^ self._shadings[at]).sum(axis=1)
             likeness = Likeness(self._looks[at].crop)
-            for each in differing.argsort()[:_CROPS_COMPARED].tolist():
+            for each in rows[differing.argsort()[:_CROPS_COMPARED]].tolist():
                 if (shading := self._looks[each].shading) and likeness.margin(shading) >= 0:
                     yield each
 
@@ -120,5 +122,5 @@ class _Twins:
         if not (own := self._looks[at].picture):
             return np.empty(0, np.int64)
         return np.asarray(
-            self._hashed[picture_distances(own, self._pictures).min(axis=1) <= SAME_SHOT]
+            self._hashed[picture_distances(own, self._pictures).min(axis=1) <= SAME_PICTURE]
         )

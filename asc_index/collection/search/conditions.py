@@ -4,9 +4,11 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.names import find_person, require_person
+from asc_index.collection.catalog.nonhuman_groups import nonhuman_faces
 from asc_index.collection.catalog.numbers import (
     FIRST_PHOTO_ROW,
     LATITUDE,
@@ -96,10 +98,11 @@ class Conditions:
         seen = Presence.of(self._catalog, faces, photos)
         passes = self._passing(query, photos, seen, query.faces)
         if query.people_asked:
-            most = np.full(len(faces), query.people_asked)
+            nobodies = self._lookup.remembered("nobodies", self._nobodies)
+            most = query.people_asked - np.isin(faces, nobodies)
             for person in query.person if has_example and not query.is_widened else ():
                 most -= np.isin(faces, self.faces_of(person))  # the example is one of those named
-            passes &= self._face_counts(seen) <= most
+            passes &= seen.most_at_once(self._crowds("people", nobodies)) <= most
         return np.asarray(faces[passes])
 
     def _passing(
@@ -113,15 +116,23 @@ class Conditions:
         for person in query.without_person:
             passes &= ~seen.meets(self._presence(self.faces_of(person)))
         if counts:
-            found = self._face_counts(seen)
+            found = seen.most_at_once(self._crowds("faces"))
             passes &= (found >= counts[0]) & (found <= counts[1])
         return passes
 
-    def _face_counts(self, seen: Presence) -> np.ndarray:
-        crowds = self._lookup.remembered("crowds", lambda: self._presence(None).crowds())
-        return seen.most_at_once(crowds)
+    def _nobodies(self) -> np.ndarray:
+        """The faces of statues, paintings and animals, unless they have a name, as a pet may."""
+        faces = nonhuman_faces(self._catalog)
+        return faces[[self._catalog.name_of(face) is None for face in faces.tolist()]]
 
-    def _presence(self, faces: np.ndarray | None) -> Presence:
+    def _crowds(self, kind: str, uncounted: ArrayLike = ()) -> np.ndarray:
+        def find() -> np.ndarray:
+            every = self._faces_and_photos(None)
+            return Presence.of(self._catalog, *every[:, ~np.isin(every[0], uncounted)]).crowds()
+
+        return self._lookup.remembered(f"crowds of {kind}", find)
+
+    def _presence(self, faces: np.ndarray) -> Presence:
         return Presence.of(self._catalog, *self._faces_and_photos(faces))
 
     def _faces_and_photos(self, faces: np.ndarray | None) -> np.ndarray:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -208,7 +209,7 @@ class FaceLookup:
         )
         numbers = [catalog.numbers(name, ids).tolist() for name in (TAKEN, LATITUDE, LONGITUDE)]
         numbers.append(quality_of(catalog, ids).round(4).tolist())
-        found = []
+        found, name_of = [], cache(catalog.person_name)
         for face, seconds, latitude, longitude, quality in zip(faces, *numbers, strict=True):
             tag, attributes = catalog.tag(face), {}
             if face < FIRST_PHOTO_ROW:
@@ -218,7 +219,7 @@ class FaceLookup:
             else:
                 locator = catalog.photo(photo := catalog.photo_in_row(face) or b"").whole
             paths = tuple(catalog.paths_of(photo))
-            person = None if tag.person is None else catalog.person_name(tag.person)
+            person = None if tag.person is None else name_of(tag.person)
             taken = None if math.isnan(seconds) else _EPOCH + timedelta(seconds=int(seconds))
             found.append(
                 Face(

@@ -11,7 +11,7 @@ from asc_index.geometry import Box, Locator
 PICTURE_SIDE = 16
 # The greatest distance between two hashes of one picture: to take it for that picture wherever it
 # lies; after an edit in place; and between a RAW file and its JPEG.
-SAME_FILE, _SAME_PICTURE, SAME_SHOT = 0.12, 0.16, 0.35
+SAME_FILE, SAME_PICTURE, SAME_SHOT = 0.12, 0.16, 0.35
 _FEWEST_BITS = 16  # with fewer, a picture is too plain to be told from others
 
 # The least share of equal bits in two renderings of one face: anywhere, and where it is expected.
@@ -113,7 +113,7 @@ def turn_between(old: bytes, new: bytes) -> int | None:
     if not (old and new):
         return None
     distances = picture_distances(old, new)[0]
-    return int(distances.argmin()) if distances.min() <= _SAME_PICTURE else None
+    return int(distances.argmin()) if distances.min() <= SAME_PICTURE else None
 
 
 def turned(turn: int, old: tuple[int, int], new: tuple[int, int]) -> np.ndarray:

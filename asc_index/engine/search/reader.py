@@ -80,6 +80,7 @@ class Reader(Contents):
         self.records = records
         self.manifest = commit.manifest
         self._commit = commit
+        self._located: tuple[bytes, tuple[np.ndarray, np.ndarray]] | None = None
 
     @property
     def version(self) -> tuple[int, int]:
@@ -99,6 +100,13 @@ class Reader(Contents):
 
     def _searcher(self) -> "Searcher":
         return self._live_commit().searcher()
+
+    def locate(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Callers ask for one column after another of the same ids."""
+        located, key = self._located, ids.tobytes()
+        if located is None or located[0] != key:
+            located = self._located = key, super().locate(ids)
+        return located[1]
 
     def vectors(self, ids: ArrayLike) -> np.ndarray:
         # Scattered rows come far quicker by the searcher's table, once a search has paid for it.

@@ -94,6 +94,18 @@ def test_a_small_copy_loses_to_its_original_even_if_its_faces_score_higher():
         assert choose(2, np.array([0.6, 0.4]), undated, looks) == expected
 
 
+def test_portraits_on_one_backdrop_are_no_copies(tmp_path, orl_faces, new_runner):
+    sitter = max(orl_faces.values(), key=len)[:8]
+    (folder := tmp_path / "school").mkdir()
+    for number, path in enumerate(sitter):
+        photo = Image.new("RGB", (380, 420), (60, 70, 80))
+        photo.paste(Image.open(path).resize((184, 224)), (90, 70 + 7 * number))
+        photo.save(folder / f"IMG_{2001 + number}0615_101500.jpg")
+    with Index.create(tmp_path / "faces.asc", "lop") as index:
+        index.add(folder, runner=new_runner())
+        assert len(index.search(best=8)) == 8
+
+
 @pytest.mark.parametrize("put", [copy_photos, link_photos])
 def test_numbered_names_keep_the_order(versions, tmp_path, put):
     hits = versions.search(best=3)

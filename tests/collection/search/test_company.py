@@ -57,6 +57,16 @@ def test_company_of_an_example(party):
     assert search(only=True, together={"face": party.face("cde.jpg")}) == "ac"
 
 
+def test_a_statue_is_nobody_until_it_has_a_name(party):
+    statue = party.face("ac.jpg", 1)
+    party.index.correct(statue, "artwork", True)
+    assert casts(party.index.search(person="Ann", only=True)) == "a ac"
+    assert casts(party.index.search(person="Ann", faces="2-2")) == "ab ac"
+    assert "ac" not in casts(party.index.search(face=statue, only=True)).split()
+    party.people.name_faces([statue], "Venus")
+    assert casts(party.index.search(person="Ann", only=True)) == "a"
+
+
 def test_the_filter_that_left_nothing_is_named(party):
     hits = party.index.search(person="Bob", faces="4")
     assert hits.notes == ["3 photos match; none has 4 or more faces."]
