@@ -62,7 +62,7 @@ def test_a_statue_is_nobody_until_it_has_a_name(party):
     party.index.correct(statue, "artwork", True)
     assert casts(party.index.search(person="Ann", only=True)) == "a ac"
     assert casts(party.index.search(person="Ann", faces="2-2")) == "ab ac"
-    assert "ac" not in casts(party.index.search(face=statue, only=True)).split()
+    assert "ac" not in casts(party.index.search(face=statue, only=True, top="all")).split()
     party.people.name_faces([statue], "Venus")
     assert casts(party.index.search(person="Ann", only=True)) == "a"
 
