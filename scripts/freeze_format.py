@@ -1,10 +1,10 @@
 """Make small indexes of the present format, with the answers that later releases must give.
 
-    python scripts/freeze_format.py tests/format2 DIR
+    PYTHONPATH=. python scripts/freeze_format.py tests/format3 DIR
 
-DIR holds the networks of `sface`. Run it once for each new format, never again for a
-released one. The faces are two public-domain portraits:
- Grace Hopper by the US Navy, and Eileen Collins by NASA.
+DIR holds the networks of `sface`, and the model for words must have been fetched. Run it once for
+each new format, never again for a released one. The faces are two public-domain portraits: Grace
+Hopper by the US Navy, and Eileen Collins by NASA.
 """
 
 import json
@@ -106,6 +106,48 @@ def later_answers(index):
     }
 
 
+def make_home_index(folder, media, models):
+    """What format 3 added: a video, a caption, scenes, a stranger, a link, and an edit to redo."""
+    from tests.films import write_story
+
+    media.mkdir()
+    write_story(media / "story.mp4")
+    grace_hopper().resize((171, 200)).save(media / "hopper.jpg")
+    exif = Image.Exif()
+    exif[0x010E] = "A wall in Lisbon"
+    Image.new("RGB", (90, 90), "teal").save(media / "wall.jpg", exif=exif)
+    with Index.create(folder, "sface", models=models) as index:
+        index.add(media, workers=1)
+        index.search(scene="a portrait", faces="0-9")  # describes the scenes
+        index.search(text="a hat", media="photo")
+        films = index.file_status(media / "story.mp4").faces
+        grace, eileen, *_ = sorted(films, key=lambda face: face.start)
+        index.people.name_faces([grace.face], NAME)
+        index.people.hide(index.people.name_faces([eileen.face], "A stranger").person)
+        index.people.name(NAME, "Admiral Hopper")
+        index.people.undo()
+        return index.shares.add("The household", can_name=True).token
+
+
+def home_answers(index, media):
+    hits = index.search(media / "hopper.jpg", each_face=True, top="all")
+    with index.engine.read() as reader:
+        parts = {"face": reader, "scene": reader.annex}
+        words = {
+            f"{kind} {row} {axis}": 20 * number  # as exact as the scores, for its size
+            for kind, rows in parts.items()
+            for row in rows.side_ids().tolist()
+            for axis, number in enumerate(rows.side_vectors([row])[0, :3].tolist())
+        }
+    return {
+        "seen": sorted([hit.face, hit.start, hit.end, hit.time, hit.person] for hit in hits),
+        "captions": [hit.caption for hit in index.search(caption="lisbon")],
+        "hidden": [person.name for person in index.people.list(hidden=True)],
+        "shares": [[share.name, share.can_name] for share in index.shares.list()],
+        "scores": {str(hit.face): hit.score for hit in hits} | words,
+    }
+
+
 def make_vector_index(folder):
     """With postings and removed rows."""
     rng = np.random.default_rng(0)
@@ -161,6 +203,9 @@ def main(target, sface):
                 annotate(index, photos)
                 lose_a_named_face(index, photos)
                 answers[name] = photo_answers(index, photos) | later_answers(index)
+        answers["token"] = make_home_index(top / "home.asc", top / "media", models)
+        with Index.open(top / "home.asc", models=models) as index:
+            answers["home"] = home_answers(index, top / "media")
         make_vector_index(top / "vectors.asc")
         with Index.open(top / "vectors.asc") as index:
             answers["vectors"] = vector_answers(index)
