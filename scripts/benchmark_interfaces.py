@@ -86,6 +86,12 @@ def prepare(folder, photos, size, preset, models):
         index.people.group()
 
 
+def prepared(work, size, preset, models):
+    if not (folder := work / f"{preset}-{size}.asc").exists():
+        prepare(folder, work / str(size), size, preset, models)
+    return folder
+
+
 def milliseconds(job, clock):
     """The median of a few runs, after one that warms the caches unless it is slow."""
     times = []
@@ -204,9 +210,7 @@ def upkeep(index, scratch):
 
 def time_features(work, size, options):
     """Yield each feature's label and times."""
-    source, photos = work / f"{options.preset}-{size}.asc", work / str(size)
-    if not source.exists():
-        prepare(source, photos, size, options.preset, options.models)
+    source, photos = prepared(work, size, options.preset, options.models), work / str(size)
     with tempfile.TemporaryDirectory(dir=work) as temporary:
         scratch = Path(temporary)
         folder = shutil.copytree(source, scratch / "faces.asc")
