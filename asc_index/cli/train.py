@@ -43,7 +43,7 @@ def app() -> None:
 @_TAUGHT
 def detector(photos: Path, teacher: Path, out: Path, as_json: bool) -> None:
     """The first stage of the face detector of lop and resnet."""
-    from asc_index.training.detector import train_detector
+    from asc_index.training.classic_faces.detector import train_detector
 
     _report(as_json, _trained(train_detector, photos, teacher, out))
 
@@ -52,7 +52,7 @@ def detector(photos: Path, teacher: Path, out: Path, as_json: bool) -> None:
 @_TAUGHT
 def landmarks(photos: Path, teacher: Path, out: Path, as_json: bool) -> None:
     """The landmarks of lop and resnet."""
-    from asc_index.training.landmarks import train_landmarks
+    from asc_index.training.classic_faces.landmarks import train_landmarks
 
     _report(as_json, _trained(train_landmarks, photos, teacher, out))
 
@@ -61,7 +61,7 @@ def landmarks(photos: Path, teacher: Path, out: Path, as_json: bool) -> None:
 @_TAUGHT
 def asm(photos: Path, teacher: Path, out: Path, as_json: bool) -> None:
     """The active shape model of paper."""
-    from asc_index.training.asm import train_asm
+    from asc_index.training.classic_faces.asm import train_asm
 
     _report(as_json, _trained(train_asm, photos, teacher, out))
 

@@ -14,9 +14,9 @@ from asc_index.faces.shape import five_points, window_of
 from asc_index.faces.window import Window
 from asc_index.presets.lop import LANDMARKS_FILE
 from asc_index.progress import Progress, counted
-from asc_index.training.dlib_labels import LabelledPhoto, label_photos, mean_shape_of
+from asc_index.training.classic_faces.dlib_labels import LabelledPhoto, label_photos, mean_shape_of
+from asc_index.training.classic_faces.varied_faces import VariedFace, jittered, varied_samples
 from asc_index.training.sampling import write_model
-from asc_index.training.varied_faces import VariedFace, jittered, varied_samples
 
 STAGE_FACES = (20, 26, 34, 46, 64, 88)
 _RANK = 56

@@ -14,8 +14,8 @@ from asc_index.faces.gradients import CELL, even_tones
 from asc_index.faces.proposals import alike
 from asc_index.faces.shape import window_of
 from asc_index.faces.window import Window
-from asc_index.training.dlib_labels import LabelledPhoto
-from asc_index.training.varied_faces import darken, varied_samples
+from asc_index.training.classic_faces.dlib_labels import LabelledPhoto
+from asc_index.training.classic_faces.varied_faces import darken, varied_samples
 
 _EIGHTH = 2 * math.pi / TURNS
 _HARD = 0.8  # a teacher's score

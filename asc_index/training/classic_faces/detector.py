@@ -9,9 +9,14 @@ from asc_index.faces.cascade import DENSE_TREES, REJECTED, Cascade
 from asc_index.faces.channels import FEATURES
 from asc_index.presets.lop import DETECTOR_FILE
 from asc_index.progress import Progress, stepper
-from asc_index.training.detector_boosting import Tree, example_weights, grow_tree, leaf_indices
-from asc_index.training.detector_examples import face_examples, false_examples
-from asc_index.training.dlib_labels import label_photos, mean_shape_of
+from asc_index.training.classic_faces.detector_boosting import (
+    Tree,
+    example_weights,
+    grow_tree,
+    leaf_indices,
+)
+from asc_index.training.classic_faces.detector_examples import face_examples, false_examples
+from asc_index.training.classic_faces.dlib_labels import label_photos, mean_shape_of
 from asc_index.training.sampling import write_model
 
 # Each round adds trees against fresh mistakes, then gives up this share of the training faces.

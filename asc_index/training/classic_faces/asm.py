@@ -16,14 +16,14 @@ from asc_index.faces.asm import (
 from asc_index.faces.shape import LANDMARK_COUNT, mirror_landmarks
 from asc_index.presets.paper import ASM_FILE
 from asc_index.progress import Progress, counted
-from asc_index.training.dlib_labels import (
+from asc_index.training.classic_faces.dlib_labels import (
     LabelledPhoto,
     in_window_units,
     label_photos,
     mean_shape_of,
 )
+from asc_index.training.classic_faces.varied_faces import VariedFace, jittered, varied_samples
 from asc_index.training.sampling import write_model
-from asc_index.training.varied_faces import VariedFace, jittered, varied_samples
 
 LEVEL_FACES = (28, 44, 72)
 _VARIANCE_KEPT = 0.98

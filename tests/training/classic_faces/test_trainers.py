@@ -11,8 +11,8 @@ from asc_index.faces.gradients import even_tones
 from asc_index.faces.proposals import merge_windows
 from asc_index.faces.regression import RegressionLandmarker
 from asc_index.faces.shape import window_of
-from asc_index.training import asm, detector, landmarks
-from asc_index.training.dlib_labels import label_photos, mean_shape_of
+from asc_index.training.classic_faces import asm, detector, landmarks
+from asc_index.training.classic_faces.dlib_labels import label_photos, mean_shape_of
 
 
 @pytest.fixture(scope="module")

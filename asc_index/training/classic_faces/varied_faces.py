@@ -11,7 +11,7 @@ from asc_index.faces.gradients import even_tones
 from asc_index.faces.shape import mirror_landmarks, window_of
 from asc_index.faces.window import Window
 from asc_index.geometry import Box
-from asc_index.training.dlib_labels import SMALLEST_TAUGHT, LabelledPhoto
+from asc_index.training.classic_faces.dlib_labels import SMALLEST_TAUGHT, LabelledPhoto
 
 
 class VariedFace(NamedTuple):
