@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -283,7 +283,7 @@ class Index(AttributeAccess, VectorAccess):
         from asc_index.collection.lifecycle.targets import chooser
         from asc_index.collection.people.review import offers
 
-        def find_offers(catalog: Catalog, people: Iterable[int]) -> Offers:
+        def find_offers(catalog: Catalog, people: Collection[int]) -> Offers:
             return offers(catalog, self.profile, people) if people else Offers()
 
         choose = chooser(photo, face, person, root)

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Collection, Container, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -43,14 +43,17 @@ def forget(
     choose: Callable[[Catalog], Target],
     dry_run: bool = False,
     expect: str | None = None,
-    find_offers: Callable[[Catalog, Iterable[int]], Offers] = lambda catalog, people: Offers(),
+    find_offers: Callable[[Catalog, Collection[int]], Offers] = lambda catalog, people: Offers(),
     with_likely: bool = False,
 ) -> Forgotten:
     """Erase in one rewrite of the index, and report what that rewrite found to erase."""
     with reading(engine) as catalog:
         first = choose(catalog)
         offers = find_offers(catalog, first.people)
-        preview = _Erasure(catalog, first, offers, with_likely).report(expect)
+        if dry_run or expect is not None:  # a wrong token is refused before the long rewrite
+            preview = _Erasure(catalog, first, offers, with_likely).report(expect)
+            if dry_run:
+                return preview
 
     def erase(catalog: Catalog) -> Forgotten:
         # Chosen again: a build or an edit may have come in between.
@@ -60,7 +63,7 @@ def forget(
         catalog.count_up("erasures")  # by which a server knows to drop what it holds
         return report
 
-    return preview if dry_run else rewriting(engine, erase)
+    return rewriting(engine, erase)
 
 
 class _Erasure:
@@ -83,7 +86,7 @@ class _Erasure:
             and all(key_root(key) in target.roots for key in catalog.copies_of(file.photo))
         }
         self._deleted |= self._forerunners(self._deleted)
-        self._photos = target.photos | earlier_versions(catalog, target.photos)
+        self._photos = target.photos | earlier_versions(catalog, target.photos, self._aside)
         self._faces = target.faces | self._faces_in(self._photos)
         there = set(filter(catalog.has_face, offers.likely)) - self._faces
         self._likely = {face for face in there if not catalog.tag(face).confirmed}

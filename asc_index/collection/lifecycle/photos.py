@@ -71,13 +71,21 @@ def set_aside(life: Lifecycle) -> None:
     for photo in catalog.orphans():
         entry = catalog.photos[photo]
         for face in entry.faces if entry.successor or photo not in awaited else ():
-            life.unplace(face)
+            if catalog.is_annotated(face):
+                life.unplace(face)
+            else:
+                _drop(life, face)
     for face in list(catalog.unplaced.keys()):
-        if not catalog.is_annotated(face):
-            if not catalog.has_copies(photo := catalog.faces[face].photo):
-                life.outdate(photo)
-            life.delete(face)
+        if not catalog.is_annotated(face):  # an edit has taken back what was said of it
+            _drop(life, face)
     life.delete_unneeded()
+
+
+def _drop(life: Lifecycle, face: int) -> None:
+    """Delete a face. If its photo is gone, that will be described again should it come back."""
+    if not life.catalog.has_copies(photo := life.catalog.faces[face].photo):
+        life.outdate(photo)
+    life.delete(face)
 
 
 def photos_to_prune(catalog: Catalog) -> list[bytes]:
@@ -90,7 +98,9 @@ def photos_to_prune(catalog: Catalog) -> list[bytes]:
 
 def delete_photos(life: Lifecycle, photos: Iterable[bytes]) -> None:
     """Delete photos that no file holds. What was forgotten stays forgotten."""
-    catalog, photos = life.catalog, set(photos)
+    if not (photos := set(photos)):
+        return
+    catalog = life.catalog
     aside = catalog.faces_aside()
     for photo in {*catalog.orphans(), *aside}:
         if catalog.photos[photo].successor in photos:  # keep the way to its path

@@ -95,15 +95,18 @@ def _root_target(catalog: Catalog, path: PathLike) -> Target:
     return Target(roots=frozenset([found[0].number]))
 
 
-def earlier_versions(catalog: Catalog, photos: Collection[bytes]) -> set[bytes]:
+def earlier_versions(
+    catalog: Catalog, photos: Collection[bytes], aside: Iterable[bytes]
+) -> set[bytes]:
     """The photos that no file holds and that surely are these before an edit.
 
     That one had the same file name proves nothing. Either a build found its faces again, or the
-    picture and its faces are the same, or one side was cut off with them.
+    picture and its faces are the same, or one side was cut off with them. `aside` are the
+    photos of `Catalog.faces_aside`.
     """
     if not photos:
         return set()
-    others = {*catalog.orphans(), *catalog.absent_files(), *catalog.faces_aside()} - {NO_PHOTO}
+    others = {*catalog.orphans(), *catalog.absent_files(), *aside} - {NO_PHOTO}
     left = [
         p for p in others if p not in photos and catalog.has_photo(p) and not catalog.has_copies(p)
     ]

@@ -1,7 +1,7 @@
 """Questions for the user: the pairs about which an answer would settle the most."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,27 +33,14 @@ class _Pair(NamedTuple):
     gain: int  # the faces that a yes would join to others, by their worth
 
 
-def questions(
-    catalog: Catalog, profile: Profile, limit: int, about: int | None = None
-) -> tuple[Question, ...]:
+def questions(catalog: Catalog, profile: Profile, limit: int) -> tuple[Question, ...]:
     """Pairs that may be one person, by the number of faces that a yes is expected to join."""
     limit = span(0, limit, MOST_QUESTIONS)[1]
-    if not (profile.pipeline.has_vectors and catalog.sorted_counts()[1]):
+    if not _can_ask(catalog, profile):
         return ()
-    kinship, left_out = kinship_of(catalog, profile), set() if about else catalog.hidden_people()
-    likely = (
-        pair
-        for pair in itertools.islice(_alike_pairs(catalog, kinship, left_out), MOST_QUESTIONS)
-        if about in (None, pair.person, pair.other) and not _are_seen_together(catalog, pair)
-    )
-    pairs = sorted(itertools.islice(likely, max(2 * limit, _FEWEST_JUDGED)))
-    found = [
-        (chance * pair.gain, pair, face, chance)
-        for start in range(0, len(pairs), _PAIRS_AT_ONCE)
-        for pair, face, chance in _judged(catalog, kinship, pairs[start : start + _PAIRS_AT_ONCE])
-        if chance >= _LEAST_CHANCE
-    ]
-    best = [each[1:] for each in sorted(found, reverse=True)[:limit]]
+    kinship = kinship_of(catalog, profile)
+    alike = _alike_pairs(catalog, kinship, left_out=catalog.hidden_people())
+    best = _worth_asking(catalog, kinship, alike, limit)
     ids = sorted({each for pair, _, _ in best for each in (pair.person, pair.other) if each})
     people = dict(zip(ids, Roster(catalog).people(ids), strict=True))
     years = {person: _years(catalog, catalog.faces_of(person)) for person in ids}
@@ -68,6 +55,39 @@ def questions(
         )
         for pair, face, chance in best
     )
+
+
+def faces_in_question(catalog: Catalog, profile: Profile, people: Iterable[int]) -> set[int]:
+    """The faces of all that a question would pair with these people, even if it is hidden."""
+    if not _can_ask(catalog, profile):
+        return set()
+    kinship = kinship_of(catalog, profile)
+    alike, faces = list(_alike_pairs(catalog, kinship, left_out=set())), set[int]()
+    for person in people:
+        theirs = (pair for pair in alike if person in (pair.person, pair.other))
+        for pair, face, _ in _worth_asking(catalog, kinship, theirs, MOST_QUESTIONS):
+            other = pair.other if pair.person == person else pair.person
+            faces.update(catalog.faces_of(other) if other else [face])
+    return faces
+
+
+def _can_ask(catalog: Catalog, profile: Profile) -> bool:
+    return bool(profile.pipeline.has_vectors and catalog.sorted_counts()[1])
+
+
+def _worth_asking(
+    catalog: Catalog, kinship: Kinship, alike: Iterable[_Pair], limit: int
+) -> list[tuple[_Pair, int, float]]:
+    """The most useful of these pairs, as `_judged` gives them."""
+    apart = (pair for pair in alike if not _are_seen_together(catalog, pair))
+    pairs = sorted(itertools.islice(apart, max(2 * limit, _FEWEST_JUDGED)))
+    found = [
+        (chance * pair.gain, pair, face, chance)
+        for start in range(0, len(pairs), _PAIRS_AT_ONCE)
+        for pair, face, chance in _judged(catalog, kinship, pairs[start : start + _PAIRS_AT_ONCE])
+        if chance >= _LEAST_CHANCE
+    ]
+    return [each[1:] for each in sorted(found, reverse=True)[:limit]]
 
 
 def _judged(
@@ -123,7 +143,7 @@ def _alike_pairs(catalog: Catalog, kinship: Kinship, left_out: set[int]) -> Iter
     gains = np.where(is_named[nearest] & ~is_named, _NAMED_WORTH * sizes, gains)
     rough = chances_of(kinship.start[0] * (likeness - kinship.cosine_at(0, len(ids))))
     order = np.lexsort((-likeness, -rough * gains))
-    for column in order[np.isfinite(likeness[order])].tolist():
+    for column in order[np.isfinite(likeness[order])][:MOST_QUESTIONS].tolist():
         person, own, gain = int(people[nearest[column]]), int(ids[column]), int(gains[column])
         if column < len(people):
             yield _Pair(person, own, np.unique(samples[column]).tolist(), gain)

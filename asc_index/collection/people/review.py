@@ -1,6 +1,6 @@
 """What is left for the user to look at: rejected faces, and ungrouped ones."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from asc_index.collection.annotations.roster import span
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.profile import Profile
 from asc_index.collection.lifecycle.erase import Offers
-from asc_index.collection.people.questions import MOST_QUESTIONS, questions
+from asc_index.collection.people.questions import faces_in_question
 from asc_index.collection.search.person_search import PersonSearch
 from asc_index.ranking.calibration import MATCH
 
@@ -44,25 +44,29 @@ def rejected_page(
 def likely_page(
     catalog: Catalog, profile: Profile, person: int, offset: int, limit: int | None
 ) -> MemberList:
-    search, likely = PersonSearch(catalog, profile), []
-    if examples := search.examples_of(person):
-        ranking, depth = search.ranking_by(examples), 128
-        among = np.setdiff1d(catalog.ungrouped_faces(), catalog.faces_rejected_as(person))
-        while True:
-            chances = search.chances(ranking, among, depth)
-            likely = [Member(face, False, p) for face, p in chances.items() if p >= MATCH]
-            if 2 * len(likely) < depth:
-                break
-            depth *= 4
+    search = PersonSearch(catalog, profile)
+    likely = _matches_among(catalog, search, person, catalog.ungrouped_faces())
     return MemberList(len(likely), tuple(likely[slice(*span(offset, limit, len(likely)))]))
 
 
-def offers(catalog: Catalog, profile: Profile, people: Iterable[int]) -> Offers:
+def offers(catalog: Catalog, profile: Profile, people: Collection[int]) -> Offers:
     """For forgetting people: the lone faces that match them, and all that a question is about."""
-    likely, possible = set[int](), set[int]()
-    for person in people:
-        likely.update(each.face for each in likely_page(catalog, profile, person, 0, None))
-        for question in questions(catalog, profile, MOST_QUESTIONS, about=person):
-            other = question.other if question.person.person == person else question.person
-            possible.update(catalog.faces_of(other.person) if other else [question.face])
-    return Offers(frozenset(likely), frozenset(possible))
+    search, lone = PersonSearch(catalog, profile), catalog.ungrouped_faces()
+    likely = (each.face for p in people for each in _matches_among(catalog, search, p, lone))
+    return Offers(frozenset(likely), frozenset(faces_in_question(catalog, profile, people)))
+
+
+def _matches_among(
+    catalog: Catalog, search: PersonSearch, person: int, faces: np.ndarray
+) -> list[Member]:
+    """Those of the faces that match a person and were not rejected, the likeliest first."""
+    if not (examples := search.examples_of(person)):
+        return []
+    ranking, depth = search.ranking_by(examples), 128
+    among = np.setdiff1d(faces, catalog.faces_rejected_as(person))
+    while True:
+        chances = search.chances(ranking, among, depth)
+        likely = [Member(face, False, p) for face, p in chances.items() if p >= MATCH]
+        if 2 * len(likely) < depth:
+            return likely
+        depth *= 4

@@ -256,3 +256,20 @@ def test_a_name_given_while_its_photo_is_described_again_survives(
     runner.submit = naming
     index.add(photos, runner=runner, settings=Settings("lop", min_face=250))
     assert [each.person for each in index.file_status(path).faces] == ["Grace"]
+
+
+def test_forgetting_several_people_offers_what_forgetting_each_would(studio):
+    for name in "ab":
+        look = studio.look(name)
+        studio.looks[f"{name}twin"] = look + studio.rng.normal(0, 6, look.size)
+    studio.add(a=3, b=3, atwin=1, btwin=1)
+    for name in "ab":
+        studio.people.name_faces([studio.face(f"{name}0.jpg")], name)
+    studio.people.group(strictness=1)
+
+    def offered(*people):
+        shown = studio.index.forget(person=people, dry_run=True)
+        return {*shown.faces, *shown.likely, *shown.possible}
+
+    twins = {studio.face("atwin0.jpg"), studio.face("btwin0.jpg")}
+    assert twins < offered("a", "b") == offered("a") | offered("b")
