@@ -5,6 +5,7 @@ import dataclasses
 import os
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from itertools import chain, repeat
 from typing import Any
 
@@ -30,6 +31,11 @@ def plain(value: Any) -> Any:
 
 def count_of(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
+
+
+def timestamp() -> str:
+    """The local time now, in ISO 8601 with its offset."""
+    return datetime.now().astimezone().isoformat(timespec="seconds")
 
 
 def clock(seconds: float) -> str:

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from asc_index.cli.common_options import INDEX_AND_JSON, MODELS, open_index
 from asc_index.cli.output import say, show, table
 from asc_index.cli.parameters import argument, option, together
-from asc_index.cli.shared import INDEX_AND_JSON, MODELS, open_index
 
 if TYPE_CHECKING:
     from asc_index.collection.annotations.taught import Attribute

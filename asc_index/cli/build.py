@@ -10,11 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from asc_index.cli.models import fetch_with_progress
-from asc_index.cli.output import first_of, progress_bars, say, show
-from asc_index.cli.parameters import PATH, argument, option, refuse_if, together
-from asc_index.cli.settings import Chosen, chosen_settings, settings_options
-from asc_index.cli.shared import (
+from asc_index.cli.common_options import (
     CLUSTER,
     DEFAULT_INDEX,
     DEVICE,
@@ -23,6 +19,10 @@ from asc_index.cli.shared import (
     WORKERS,
     open_index,
 )
+from asc_index.cli.models import fetch_with_progress
+from asc_index.cli.output import first_of, progress_bars, say, show
+from asc_index.cli.parameters import PATH, argument, option, refuse_if, together
+from asc_index.cli.settings import Chosen, chosen_settings, settings_options
 from asc_index.display import count_of, plain
 from asc_index.errors import InputError, ModelError
 
@@ -88,7 +88,7 @@ def build(
     if not is_index(folder or DEFAULT_INDEX):
         folder = start_index(folder, photos, models, chosen, shard, options["words"], dry_run)
     index = open_index(folder, models)
-    if shard and shard != index.share:
+    if shard and shard != index.shard:
         raise InputError(
             f"{index.folder} was not made as shard {shard[0]}/{shard[1]}: name a new index"
         )

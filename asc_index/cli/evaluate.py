@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
+from asc_index.cli.common_options import DEVICE, ENCODING, JSON, MODELS, WORKERS, query_options
 from asc_index.cli.output import progress_bar, say, show, table
 from asc_index.cli.parameters import NATURAL, PATH, POSITIVE, argument, option, refuse_if, together
 from asc_index.cli.settings import SETTINGS, Chosen, chosen_settings, settings_options
-from asc_index.cli.shared import DEVICE, ENCODING, JSON, MODELS, WORKERS, query_options
 from asc_index.errors import InputError
 
 if TYPE_CHECKING:

@@ -6,9 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from asc_index.cli.common_options import (
+    CSV,
+    DEVICE,
+    INDEX_AND_JSON,
+    JSON,
+    MODELS,
+    WORKERS,
+    open_index,
+)
 from asc_index.cli.output import first_of, print_csv, progress_bar, say, show, table
 from asc_index.cli.parameters import PATH, argument, option, refuse_if, together
-from asc_index.cli.shared import CSV, DEVICE, INDEX_AND_JSON, JSON, MODELS, WORKERS, open_index
 from asc_index.display import count_of, place_of
 from asc_index.errors import InputError
 

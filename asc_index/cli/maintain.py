@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
+from asc_index.cli.common_options import DEFAULT_INDEX, INDEX_AND_JSON, MODELS, open_index
 from asc_index.cli.output import first_of, say, show
 from asc_index.cli.parameters import PATH, argument, option, refuse_if, together
-from asc_index.cli.shared import DEFAULT_INDEX, INDEX_AND_JSON, MODELS, open_index
 from asc_index.display import count_of
 from asc_index.errors import DamagedIndexError
 

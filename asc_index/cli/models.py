@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
+from asc_index.cli.common_options import JSON, MODELS
 from asc_index.cli.output import progress_bar, say, show, table
 from asc_index.cli.parameters import PATH, option, together
-from asc_index.cli.shared import JSON, MODELS
 
 
 @click.group()

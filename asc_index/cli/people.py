@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from asc_index.cli.common_options import INDEX_AND_JSON, MODELS, open_index
 from asc_index.cli.output import progress_bar, say, show
 from asc_index.cli.parameters import NATURAL, PATH, argument, option, parse_box, refuse_if, together
 from asc_index.cli.people_files import export, import_
 from asc_index.cli.people_list import history, list_
-from asc_index.cli.shared import INDEX_AND_JSON, MODELS, open_index
 from asc_index.collection.search.query import parse_person
 from asc_index.display import count_of, printable
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from asc_index.cli.common_options import ENCODING, INDEX_AND_JSON, MODELS, open_index
 from asc_index.cli.output import first_of, progress_bar, say, show
 from asc_index.cli.parameters import PATH, argument, option, together
-from asc_index.cli.shared import ENCODING, INDEX_AND_JSON, MODELS, open_index
 from asc_index.display import count_of
 from asc_index.errors import InputError
 

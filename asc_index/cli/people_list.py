@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from asc_index.cli.common_options import CSV, INDEX_AND_JSON, SHEET, open_index
 from asc_index.cli.output import draw_faces, print_csv, say, show, table
 from asc_index.cli.parameters import NATURAL, POSITIVE, argument, option, refuse_if, together
-from asc_index.cli.shared import CSV, INDEX_AND_JSON, SHEET, open_index
 from asc_index.collection.search.query import parse_person
 from asc_index.display import count_of, place_of
 

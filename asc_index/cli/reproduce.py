@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from asc_index.cli.common_options import JSON, MODELS, WORKERS
 from asc_index.cli.evaluate import (
     DATA_SET,
     PEOPLE_PHOTOS,
@@ -26,7 +27,6 @@ from asc_index.cli.parameters import (
     together,
 )
 from asc_index.cli.settings import Chosen, chosen_settings, settings_options
-from asc_index.cli.shared import JSON, MODELS, WORKERS
 
 _NO_FIGURES = "The figures are drawn only with --report DIR."
 

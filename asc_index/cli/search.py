@@ -7,10 +7,7 @@ from typing import Any
 
 import click
 
-from asc_index.cli.output import progress_bar
-from asc_index.cli.parameters import PATH, argument, option, refuse_if, together
-from asc_index.cli.search_output import DRAWING, Output, draw_explanation, show_hits
-from asc_index.cli.shared import (
+from asc_index.cli.common_options import (
     CLUSTER,
     CSV,
     DEFAULT_INDEX,
@@ -21,6 +18,9 @@ from asc_index.cli.shared import (
     open_index,
     query_options,
 )
+from asc_index.cli.output import progress_bar
+from asc_index.cli.parameters import PATH, argument, option, refuse_if, together
+from asc_index.cli.search_output import DRAWING, Output, draw_explanation, show_hits
 from asc_index.collection.search.query import FORMS, Query
 from asc_index.collection.search.query_text import parse_keywords
 from asc_index.errors import InputError

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 import click
 
 from asc_index.cli.build import start_index
+from asc_index.cli.common_options import DEFAULT_INDEX, DEVICE, INDEX, MODELS, WORKERS, open_index
 from asc_index.cli.output import say
 from asc_index.cli.parameters import PATH, argument, option, refuse_if, together
 from asc_index.cli.settings import Chosen, chosen_settings, settings_options
-from asc_index.cli.shared import DEFAULT_INDEX, DEVICE, INDEX, MODELS, WORKERS, open_index
 from asc_index.display import count_of
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
+from asc_index.cli.common_options import INDEX_AND_JSON, open_index
 from asc_index.cli.output import say, show, table
 from asc_index.cli.parameters import argument, option, refuse_if
-from asc_index.cli.shared import INDEX_AND_JSON, open_index
 
 
 @click.group()

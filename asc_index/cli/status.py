@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from asc_index.cli.common_options import INDEX_AND_JSON, open_index
 from asc_index.cli.output import LISTED, first_of, show
 from asc_index.cli.parameters import PATH, argument
-from asc_index.cli.shared import INDEX_AND_JSON, open_index
 from asc_index.display import count_of, stretch
 
 if TYPE_CHECKING:

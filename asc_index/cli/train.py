@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 
 import click
 
+from asc_index.cli.common_options import ENCODING, JSON, MODELS
 from asc_index.cli.evaluate import LABELS, PEOPLE_PHOTOS, require_folders
 from asc_index.cli.output import progress_bar, say, show, table
 from asc_index.cli.parameters import NATURAL, PATH, POSITIVE, argument, option, together
 from asc_index.cli.settings import Chosen, chosen_settings, settings_options
-from asc_index.cli.shared import ENCODING, JSON, MODELS
 
 Result = TypeVar("Result")
 

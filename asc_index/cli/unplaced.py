@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
+from asc_index.cli.common_options import INDEX_AND_JSON, MODELS, SHEET, open_index
 from asc_index.cli.output import draw_faces, show, table
 from asc_index.cli.parameters import NATURAL, PATH, argument, option, parse_box, together
-from asc_index.cli.shared import INDEX_AND_JSON, MODELS, SHEET, open_index
 from asc_index.display import count_of
 
 

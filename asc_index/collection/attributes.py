@@ -95,5 +95,4 @@ class AttributeAccess(SearchAccess):
             return attribute
 
         editing = Editing(self.engine, action)
-        attribute: Attribute = editing.commit(lambda c: teach(c, name, marks, phrase), outcome)
-        return attribute
+        return editing.commit(lambda c: teach(c, name, marks, phrase), outcome)

@@ -42,7 +42,8 @@ if TYPE_CHECKING:
     from asc_index.collection.report import BuildReport
     from asc_index.collection.sharing.shares import Shares
 
-# Sooner than an index of photos, whose searches would not notice the microseconds that it saves.
+# An index of vectors is coded from this size on. That is sooner than one of photos, whose searches
+# would not notice the microseconds that it saves.
 _VECTORS_CODED_FROM = 5000
 
 
@@ -150,10 +151,10 @@ class Index(AttributeAccess, VectorAccess):
             return stored_settings(catalog)
 
     @property
-    def share(self) -> tuple[int, int]:
+    def shard(self) -> tuple[int, int]:
         """Its number among the shards of a collection, and their count; (0, 1) if it is whole."""
         with self.catalog() as catalog:
-            return catalog.share()
+            return catalog.shard()
 
     @property
     def attribute_names(self) -> tuple[str, ...]:

@@ -102,6 +102,6 @@ def _score_naming(index: Index, labelled: LabelledFaces) -> dict[str, Ratio]:
 def _groups_of(index: Index, ids: np.ndarray) -> np.ndarray:
     """Each face's person. One that has none gets a negative number of its own."""
     with index.catalog() as catalog:
-        people, faces = (each.tolist() for each in catalog.pairs())
+        people, faces = (each.tolist() for each in catalog.all_members())
     known = dict(zip(faces, people, strict=True))
     return np.array([known.get(face, -1 - place) for place, face in enumerate(ids.tolist())])

@@ -14,7 +14,7 @@ from asc_index.errors import InputError
 
 DEFAULT_PORT = 8765
 LOOPBACK = "127.0.0.1"
-# It is the name that DNS rebinding cannot forge.
+# The hosts that a request may always name, since DNS rebinding cannot forge them.
 LOCAL_NAMES = frozenset({LOOPBACK, "localhost", "::1"})
 _EVERY_ADDRESS = ("0.0.0.0", "::")
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+))(?::([0-9]{1,5}))?")

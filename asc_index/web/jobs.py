@@ -8,9 +8,9 @@ import traceback
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
 from typing import Any, Literal
 
+from asc_index.display import timestamp
 from asc_index.errors import AscIndexError, IndexLockedError, NotFoundError, message_of
 
 Kind = Literal["build", "fetch", "group", "export", "import", "repair", "search"]
@@ -91,7 +91,7 @@ class Job:
             self.failure, outcome = error, {"state": "failed", "error": repr(error)}
         with suppress(AscIndexError, OSError):
             outcome["version"] = version()
-        status = replace(self._status, seconds_left=None, ended=_now(), **outcome)
+        status = replace(self._status, seconds_left=None, ended=timestamp(), **outcome)
         try:
             on_end(status)
         finally:
@@ -160,7 +160,7 @@ class Jobs:
 
     def note_build(self, report: object) -> JobStatus:
         """List a build that was no job, but the watcher's."""
-        status = JobStatus("build", next(_ids), "done", result=report, ended=_now())
+        status = JobStatus("build", next(_ids), "done", result=report, ended=timestamp())
         with suppress(AscIndexError, OSError):
             status = replace(status, version=self._version())
         self._list(status)
@@ -216,10 +216,6 @@ class HeldSearches:
                 for job in self._jobs.values():
                     job.stop()
                 self._erasures, self._jobs = erasures, {}
-
-
-def _now() -> str:
-    return datetime.now().astimezone().isoformat(timespec="seconds")
 
 
 def _stop(jobs: Collection[Job]) -> None:

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, overload
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from asc_index.collection.annotations.store import retract
 from asc_index.collection.annotations.taught import lessons_of
 from asc_index.collection.catalog.catalog import Catalog, Result, writing
 from asc_index.collection.catalog.records import Tag
+from asc_index.display import timestamp
 from asc_index.engine import Engine
 
 Items = TypeVar("Items", bound=Sequence[Any] | np.ndarray)
@@ -36,6 +36,14 @@ class Editing:
         self._engine, self._faces = engine, faces
         self._number, self._author = 0, history.author()
 
+    @overload
+    def commit(self, change: Callable[[Catalog], Result]) -> Result: ...
+
+    @overload
+    def commit(
+        self, change: Callable[[Catalog], Any], then: Callable[[Catalog], Result]
+    ) -> Result: ...
+
     def commit(
         self, change: Callable[[Catalog], Any], then: Callable[[Catalog], Any] | None = None
     ) -> Any:
@@ -57,8 +65,7 @@ class Editing:
             for undone in list(catalog.undone.keys()):
                 history.drop(catalog, undone)
             number = catalog.count_up("edits")
-            now = datetime.now().astimezone().isoformat(timespec="seconds")
-            entry = Entry(self.action, now, by=self._author)
+            entry = Entry(self.action, timestamp(), by=self._author)
         entry.include(diff, self._faces)
         history.append(catalog, number, entry, diff)
         return number
@@ -66,7 +73,7 @@ class Editing:
 
 def edit(engine: Engine, action: str, change: Callable[[Catalog], Result]) -> Result:
     """An edit of one commit."""
-    return cast(Result, Editing(engine, action).commit(change))
+    return Editing(engine, action).commit(change)
 
 
 @contextmanager

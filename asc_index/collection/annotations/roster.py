@@ -49,7 +49,9 @@ class Roster:
         with_name = [person for person in with_name if (person in self._strangers) == hidden]
         group_count, groups = (0, iter(())) if named or containing else self._groups(hidden)
         total = len(with_name) + group_count
-        chosen = itertools.islice(itertools.chain(with_name, groups), *span(offset, limit, total))
+        chosen = itertools.islice(
+            itertools.chain(with_name, groups), *page_bounds(offset, limit, total)
+        )
         return PersonList(total, self.people(list(chosen)), self._catalog.grouping is not None)
 
     def people(self, people: Sequence[int]) -> tuple[Person, ...]:
@@ -118,7 +120,7 @@ def member_page(
         ids = ids[flags == confirmed]
     parts = np.array_split(ids, len(ids) // _VECTORS_AT_ONCE + 1)
     likeness = np.concatenate([_vectors(catalog, part) @ centre for part in parts])
-    chosen = ids[np.argsort(-likeness, kind="stable")][slice(*span(offset, limit, len(ids)))]
+    chosen = ids[np.argsort(-likeness, kind="stable")][slice(*page_bounds(offset, limit, len(ids)))]
     return MemberList(len(ids), tuple(Member(face, is_confirmed[face]) for face in chosen.tolist()))
 
 
@@ -134,7 +136,7 @@ def _vectors(catalog: Catalog, ids: np.ndarray) -> np.ndarray:
     return reader.vectors(ids) if reader.spec.holds_vectors else np.empty((len(ids), 0), np.float32)
 
 
-def span(offset: int, limit: int | None, total: int) -> tuple[int, int]:
+def page_bounds(offset: int, limit: int | None, total: int) -> tuple[int, int]:
     """Where a page starts and stops."""
     offset, limit = COUNT(offset, "offset"), optional(COUNT)(limit, "limit")
     return min(offset, total), total if limit is None else min(offset + limit, total)

@@ -90,7 +90,7 @@ def set_person(catalog: Catalog, person: int, entry: PersonEntry | None) -> None
 def set_tags(catalog: Catalog, tags: Mapping[int, Tag], founded: Container[int] = ()) -> None:
     """Store tags, and keep their people in step. The groups in `founded` have no record yet.
 
-    A person ends with its last face. While a rejection refers to it, it stays, unlisted.
+    A person who loses their last face is deleted, or only unlisted while a rejection names them.
     """
     faces: Counter[int] = Counter()
     confirmed: Counter[int] = Counter()

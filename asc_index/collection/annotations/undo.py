@@ -8,7 +8,7 @@ from asc_index.collection.annotations import history
 from asc_index.collection.annotations.editing import recording
 from asc_index.collection.annotations.history import Diff, Entry
 from asc_index.collection.annotations.results import Edit, History
-from asc_index.collection.annotations.roster import span
+from asc_index.collection.annotations.roster import page_bounds
 from asc_index.collection.annotations.store import (
     drop_if_empty,
     heirs_of,
@@ -50,7 +50,7 @@ class FaceSteps(Protocol):
 
 def history_page(catalog: Catalog, offset: int, limit: int | None) -> History:
     total = len(catalog.history)
-    chosen = itertools.islice(history.entries(catalog), *span(offset, limit, total))
+    chosen = itertools.islice(history.entries(catalog), *page_bounds(offset, limit, total))
     undone = next(itertools.starmap(_described, history.undone_entries(catalog)), None)
     return History(total, tuple(itertools.starmap(_described, chosen)), undone)
 

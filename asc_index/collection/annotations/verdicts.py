@@ -142,7 +142,7 @@ def rename(catalog: Catalog, person: int, name: str | None) -> int:
     """Give a person a name that nobody else has, or none."""
     if name is not None:
         _vouch_for_group(catalog, person)
-        if person not in catalog.named:  # who gets a name is no stranger
+        if person not in catalog.named:  # a group that gets a name is no longer hidden
             bring_back(catalog, [person])
     elif person in catalog.named:
         set_tags(catalog, _before_naming(catalog, person))
@@ -165,7 +165,7 @@ def _before_naming(catalog: Catalog, person: int) -> dict[int, Tag]:
                 if (tag := catalog.tag(face)).person == person
             }
         if entry.action in ("merge", "split"):
-            break  # those hold through regrouping by the confirmations
+            break  # only the confirmations keep a regrouping from undoing those
         judged_since.update(diff.tags)
     return {}
 
@@ -228,7 +228,7 @@ def split(catalog: Catalog, faces: Sequence[int], name: str | None) -> int:
 
 
 def _vouch_for_group(catalog: Catalog, person: int) -> None:
-    """Who names, merges or splits an unnamed group has judged its faces."""
+    """Confirm an unnamed group's faces: a user who names, merges or splits it has seen them."""
     if person not in catalog.named:
         faces = catalog.faces_of(person)
         set_tags(catalog, {face: Tag(person, True, catalog.tags[face].rejected) for face in faces})

@@ -81,13 +81,14 @@ class Catalog(Tables):
         """Whether every build describes all photos and faces."""
         return bool(self.meta.get("words"))
 
-    def share(self) -> tuple[int, int]:
+    def shard(self) -> tuple[int, int]:
+        """Its number among the shards of a collection, and their count; (0, 1) if it is whole."""
         number, count = self.meta.get("shard") or (0, 1)
         return number, count
 
     def takes(self, photo: bytes) -> bool:
         """Whether a photo belongs here. Only a shard of a larger collection refuses any."""
-        number, count = self.share()
+        number, count = self.shard()
         return key_number(photo) % count == number
 
     # Files and photos
@@ -285,7 +286,7 @@ class Catalog(Tables):
         return dict(aside)
 
     def crop(self, face: int) -> bytes:
-        """Blank if it is damaged, so that one crop blocks nothing else."""
+        """Blank if it is damaged."""
         return self.crops[face]
 
     def stored_crop(self, face: int) -> bytes:
@@ -388,17 +389,24 @@ class Catalog(Tables):
     def faces_rejected_as(self, person: int) -> list[int]:
         return [key_number(key) for key in self.rejections.keys(number_key(person))]
 
-    def pairs(self, rejected: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """People, and the live faces that are theirs or that were rejected as them, by person."""
-        keys = b"".join(self.transaction.keys((self.rejections if rejected else self.members).name))
+    def all_members(self) -> tuple[np.ndarray, np.ndarray]:
+        """Two columns, sorted by person: each person, and a live face of theirs."""
+        return self._live_pairs(self.members.name)
+
+    def all_rejections(self) -> tuple[np.ndarray, np.ndarray]:
+        """The same for the live faces that the user said are not that person."""
+        return self._live_pairs(self.rejections.name)
+
+    def _live_pairs(self, table: str) -> tuple[np.ndarray, np.ndarray]:
+        keys = b"".join(self.transaction.keys(table))
         people, faces = np.frombuffer(keys, ">i8").astype(np.int64).reshape(-1, 2).T
         is_live = self.transaction.contains(faces)
         return people[is_live], faces[is_live]
 
     def ungrouped_faces(self, grouped: np.ndarray | None = None) -> np.ndarray:
-        """The live faces that have no person. `grouped` saves reading those of `pairs` again."""
+        """The live faces that have no person. `grouped` saves reading `all_members` again."""
         ids = self.transaction.ids()
-        return ids[~np.isin(ids, self.pairs()[1] if grouped is None else grouped)]
+        return ids[~np.isin(ids, self.all_members()[1] if grouped is None else grouped)]
 
     def judged_people(self) -> set[int]:
         """Those whom the user named, hid or showed, or for whom a face was judged."""
@@ -406,7 +414,7 @@ class Catalog(Tables):
         people = self.people.items()
         return {n for n, entry in people if entry.name or entry.confirmed or n in others}
 
-    def sorted_counts(self) -> tuple[int, int]:
+    def people_and_member_counts(self) -> tuple[int, int]:
         """How many people there are, named or not, and how many faces they have."""
         return len(self.people), len(self.members)
 

@@ -101,7 +101,7 @@ def has_newer_models(catalog: Catalog, folder: Path | None) -> bool:
     """Whether this release has other models for the index's preset. Quick: `status` asks."""
     if (settings := stored_settings(catalog)) is None:
         return False
-    preset, folder = find_preset(settings.preset), _folder_of(catalog, folder)
+    preset, folder = find_preset(settings.preset), stored_models_folder(catalog, folder)
     pinned = catalog.models.get(RECIPE_FILE)
     recipe = json.loads(pinned or json.dumps(preset.format1_recipe))
     if not json.loads(json.dumps(preset.recipe)).items() <= recipe.items():
@@ -150,7 +150,7 @@ def _file_checksum(path: Path, changed: int) -> int:
     return crc32(path.read_bytes())
 
 
-def _folder_of(catalog: Catalog, named: Path | None) -> Path | None:
+def stored_models_folder(catalog: Catalog, named: Path | None) -> Path | None:
     """The folder that held the fetched files at first need not be named again."""
     remembered = catalog.meta.get("models_folder")
     return named or (Path(remembered) if remembered and os.path.isdir(remembered) else None)
@@ -160,5 +160,7 @@ def stored_profile(catalog: Catalog, folder: Path | None, device: str = "cpu") -
     settings = stored_settings(catalog)
     if settings is None:
         raise InputError("this index holds vectors, not photos: use add_vectors and search_vector")
-    pipeline = Pipeline(settings, dict(catalog.models.items()), _folder_of(catalog, folder), device)
+    pipeline = Pipeline(
+        settings, dict(catalog.models.items()), stored_models_folder(catalog, folder), device
+    )
     return Profile(pipeline, catalog.epoch, str(stored_signature(catalog)))

@@ -97,18 +97,16 @@ class Tables:
         self.tags: StoredTable[int, Tag] = table("tags", _NUMBER, _record(Tag))
         # Its keys are person + face, and its values say whether the face is confirmed.
         self.members: StoredTable[bytes, bool] = table("members", _RAW, _FLAG)
-        self.rejections: StoredTable[bytes, bytes] = table(
-            "rejections", _RAW, _RAW
-        )  # person + face
+        # Its keys are person + face too.
+        self.rejections: StoredTable[bytes, bytes] = table("rejections", _RAW, _RAW)
+        # The faces that have yet to be compared with the known people.
         self.unsorted: StoredTable[int, bytes] = table("unsorted", _NUMBER, _RAW)
         self.marks: StoredTable[int, dict[str, bool]] = table("marks", _NUMBER, _JSON)
         self.taught: StoredTable[bytes, TaughtEntry] = table("taught", _RAW, _record(TaughtEntry))
-        self.phrases: StoredTable[bytes, Any] = table(
-            "phrases", _RAW, _JSON
-        )  # of taught attributes
-        self.adjustments: StoredTable[bytes, bytes] = table(
-            "adjustments", _RAW, _RAW
-        )  # name + epoch
+        # The phrases that taught attributes started from.
+        self.phrases: StoredTable[bytes, Any] = table("phrases", _RAW, _JSON)
+        # Its keys are attribute + epoch.
+        self.adjustments: StoredTable[bytes, bytes] = table("adjustments", _RAW, _RAW)
         self.history: StoredTable[int, Any] = table("history", _NUMBER, _JSON)
         self.undone: StoredTable[int, Any] = table("undone", _NUMBER, _JSON)  # edits to redo
         self.diffs: StoredTable[bytes, Any] = table("diffs", _RAW, _JSON)  # edit + part

@@ -68,7 +68,7 @@ class CatalogMender:
         faces: defaultdict[bytes, list[int]] = defaultdict(list)
         for face, entry in catalog.faces.items():
             faces[entry.photo].append(face)
-        held = {key[:DIGEST_SIZE] for key in catalog.copies.keys()}
+        held = catalog.held_photos()
         for photo in {*faces, *held, *catalog.photos.keys()}:
             known = catalog.photos.get(photo)
             if known is None:

@@ -9,7 +9,7 @@ from asc_index.collection.annotations import history
 from asc_index.collection.annotations.fitting import refit_all, refresh_columns
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.migration import OLD_DIFFS, migrate
-from asc_index.collection.catalog.profile import new_profile, stored_settings
+from asc_index.collection.catalog.profile import new_profile, stored_models_folder, stored_settings
 from asc_index.collection.catalog.verify import index_problems
 from asc_index.collection.lifecycle.faces import Lifecycle
 from asc_index.collection.lifecycle.mend import CatalogMender
@@ -104,8 +104,7 @@ def _mend_models(
     has_signature = "recipe" in meta or "signature" in meta
     if has_signature and not (losses.records["models"] or losses.manifest):
         return
-    if folder is None and (known := meta.get("models_folder")) and Path(known).is_dir():
-        folder = Path(known)
+    folder = stored_models_folder(catalog, folder)
     models = dict(catalog.models.items())
     newest = gather_models(settings, folder)
     preset = find_preset(settings.preset)

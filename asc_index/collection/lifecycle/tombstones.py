@@ -59,7 +59,7 @@ class Tombstones:
 
     def inherit(self, source: bytes, entry: PhotoEntry, is_predecessor: bool = True) -> None:
         """Keep out the faces that are themselves found again. A backdrop proves nothing."""
-        if not (entry.forgotten or entry.tombstones or entry.adrift):
+        if not (entry.forgotten or entry.has_erasures):
             return
         faces, sizes = self.described.record.faces, self.described.record.sizes
         likenesses = {face: Likeness(face.crop) for face in faces}

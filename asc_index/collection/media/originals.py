@@ -26,7 +26,7 @@ from asc_index.geometry import Locator
 if TYPE_CHECKING:
     from asc_index.imaging import Page
 
-_CHANGED = "it has changed since it was indexed: run build first"
+CHANGED_SINCE = "it has changed since it was indexed: run build first"
 _WORTH_REMEMBERING = 16 << 20  # bytes
 _digests: dict[tuple[str, int, bytes], bytes] = {}
 
@@ -60,7 +60,7 @@ class Original(NamedTuple):
                         unless_it_matches.pop_all()
                         file.seek(0)
                         return file
-                failure = ImageError(path, _CHANGED)
+                failure = ImageError(path, CHANGED_SINCE)
             except OSError as error:
                 failure = ImageError(path, f"it is offline, moved or deleted ({cause_of(error)})")
         raise failure
@@ -110,11 +110,11 @@ def photo_at(catalog: Catalog, path: PathLike) -> bytes:
     if not catalog.has_photo(known):
         raise NotFoundError(f"{path}: that photo is not in the index; 'status' says why")
     if isinstance(found, bytes) and entry and entry.state is not FileState.PAIRED:
-        raise ImageError(name, _CHANGED)
+        raise ImageError(name, CHANGED_SINCE)
     return known
 
 
 def refuse_if_changed(catalog: Catalog, path: str, photo: bytes) -> None:
     """Before what is said of a file is taken for a photo, or the other way round."""
     if photo_at(catalog, path) != photo:
-        raise ImageError(path, _CHANGED)
+        raise ImageError(path, CHANGED_SINCE)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, TextIO, cast
+from typing import TYPE_CHECKING, TextIO
 
 from asc_index.collection.annotations import history, undo, verdicts
 from asc_index.collection.annotations.editing import Editing, edit
@@ -161,7 +161,7 @@ class People:
             result = _shown(catalog, verdicts.merge(catalog, [owner, person]))
             return Merged(**vars(result), merged=(owner, person))
 
-        return cast(Person, editing.commit(apply))
+        return editing.commit(apply)
 
     def name_faces(self, faces: FaceIds, name: str) -> Person:
         """Confirm faces as the person of that name, who is made if new."""
@@ -188,9 +188,7 @@ class People:
         """Take faces from their person for good, and make them another."""
         ids, name = _ids(faces), None if name is None else clean_name(name)
         editing = Editing(self._engine, "split", faces=len(ids))
-        return cast(
-            Person, editing.commit(lambda c: _shown(c, verdicts.split(c, _faces(c, ids), name)))
-        )
+        return editing.commit(lambda c: _shown(c, verdicts.split(c, _faces(c, ids), name)))
 
     def confirm(self, faces: FaceIds, who: Who | None = None) -> None:
         """Say that faces are `who`, or else the people that they belong to now."""
@@ -270,7 +268,7 @@ class People:
             if name is not None:
                 verdicts.name_faces(catalog, [face], name)
                 verdicts.note_sorted(catalog, [face])
-            return face, name is None and catalog.sorted_counts()[0] > 0
+            return face, name is None and catalog.people_and_member_counts()[0] > 0
 
         editing = Editing(self._engine, "draw")
         face, is_unsorted = editing.commit(add)

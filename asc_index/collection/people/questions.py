@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asc_index.collection.annotations.results import Question
-from asc_index.collection.annotations.roster import Roster, sample_of, span
+from asc_index.collection.annotations.roster import Roster, page_bounds, sample_of
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.numbers import TAKEN
 from asc_index.collection.catalog.profile import Profile
@@ -35,7 +35,7 @@ class _Pair(NamedTuple):
 
 def questions(catalog: Catalog, profile: Profile, limit: int) -> tuple[Question, ...]:
     """Pairs that may be one person, by the number of faces that a yes is expected to join."""
-    limit = span(0, limit, MOST_QUESTIONS)[1]
+    limit = page_bounds(0, limit, MOST_QUESTIONS)[1]
     if not _can_ask(catalog, profile):
         return ()
     kinship = kinship_of(catalog, profile)
@@ -72,7 +72,7 @@ def faces_in_question(catalog: Catalog, profile: Profile, people: Iterable[int])
 
 
 def _can_ask(catalog: Catalog, profile: Profile) -> bool:
-    return bool(profile.pipeline.has_vectors and catalog.sorted_counts()[1])
+    return bool(profile.pipeline.has_vectors and catalog.people_and_member_counts()[1])
 
 
 def _worth_asking(
@@ -98,7 +98,7 @@ def _judged(
     sides = {pair.other or -pair.faces[0]: pair.faces for pair in pairs} | sides
     ids = np.array([face for faces in sides.values() for face in faces], np.int64)
     groups = np.repeat(list(sides), [len(faces) for faces in sides.values()])
-    people, grouped = catalog.sorted_counts()
+    people, grouped = catalog.people_and_member_counts()
     size = min(_SAMPLE * people, grouped) + max(catalog.reader.size - grouped, 0)
     chances = kinship.chances(unnamed_facts_of(catalog, ids), size, groups)
     for pair in pairs:
@@ -109,7 +109,7 @@ def _judged(
 
 def _alike_pairs(catalog: Catalog, kinship: Kinship, left_out: set[int]) -> Iterator[_Pair]:
     """Each group and lone face with the likest more important person; the most promising first."""
-    owners, faces = catalog.pairs()
+    owners, faces = catalog.all_members()
     lone, is_kept = catalog.ungrouped_faces(faces), ~np.isin(owners, list(left_out))
     owners, faces = owners[is_kept], faces[is_kept]
     if not len(faces):
@@ -154,7 +154,7 @@ def _alike_pairs(catalog: Catalog, kinship: Kinship, left_out: set[int]) -> Iter
 def _closed(catalog: Catalog, ids: np.ndarray, owners: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(2, n) places in `ids` of the pairs that the user has said are different, the lower first."""
     columns = dict(zip(ids.tolist(), itertools.count()))
-    refused, by = (part.tolist() for part in catalog.pairs(rejected=True))
+    refused, by = (part.tolist() for part in catalog.all_rejections())
     is_refused = np.isin(faces, by)
     owner_of = dict(zip(faces[is_refused].tolist(), owners[is_refused].tolist(), strict=True))
     closed = [

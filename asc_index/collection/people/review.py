@@ -10,7 +10,7 @@ from asc_index.collection.annotations.results import (
     Rejected,
     RejectedList,
 )
-from asc_index.collection.annotations.roster import span
+from asc_index.collection.annotations.roster import page_bounds
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.profile import Profile
 from asc_index.collection.lifecycle.erase import Offers
@@ -21,7 +21,7 @@ from asc_index.ranking.calibration import MATCH
 
 def ungrouped_page(catalog: Catalog, offset: int, limit: int | None) -> MemberList:
     faces = catalog.ungrouped_faces()
-    chosen = faces[slice(*span(offset, limit, len(faces)))].tolist()
+    chosen = faces[slice(*page_bounds(offset, limit, len(faces)))].tolist()
     return MemberList(len(faces), tuple(Member(face, False) for face in chosen))
 
 
@@ -29,13 +29,13 @@ def rejected_page(
     catalog: Catalog, who: int | None, offset: int, limit: int | None
 ) -> RejectedList:
     """Faces that have since been confirmed as someone else are settled, and left out."""
-    people, faces = catalog.pairs(rejected=True)
+    people, faces = catalog.all_rejections()
     pairs = [
         (face, person)
         for face, person in zip(faces.tolist(), people.tolist(), strict=True)
         if who in (None, person) and not catalog.tag(face).confirmed
     ]
-    chosen = pairs[slice(*span(offset, limit, len(pairs)))]
+    chosen = pairs[slice(*page_bounds(offset, limit, len(pairs)))]
     return RejectedList(
         len(pairs), tuple(Rejected(f, p, catalog.person_name(p)) for f, p in chosen)
     )
@@ -46,7 +46,7 @@ def likely_page(
 ) -> MemberList:
     search = PersonSearch(catalog, profile)
     likely = _matches_among(catalog, search, person, catalog.ungrouped_faces())
-    return MemberList(len(likely), tuple(likely[slice(*span(offset, limit, len(likely)))]))
+    return MemberList(len(likely), tuple(likely[slice(*page_bounds(offset, limit, len(likely)))]))
 
 
 def offers(catalog: Catalog, profile: Profile, people: Collection[int]) -> Offers:

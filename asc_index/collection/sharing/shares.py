@@ -3,12 +3,12 @@
 import hashlib
 import secrets
 from dataclasses import asdict, dataclass, field
-from datetime import datetime
 
 from asc_index.collection.annotations.verdicts import clean_name
 from asc_index.collection.arguments import FLAG
 from asc_index.collection.catalog.catalog import Catalog, reading, writing
 from asc_index.collection.catalog.names import comparable_name, plain_name
+from asc_index.display import timestamp
 from asc_index.engine import Engine
 from asc_index.errors import InputError, NotFoundError
 
@@ -33,8 +33,7 @@ class Shares:
 
     def add(self, name: str, *, can_name: bool = False) -> NewShare:
         """Make a link with which to search, look and download. `can_name` allows naming too."""
-        now = datetime.now().astimezone().isoformat(timespec="seconds")
-        share = Share(clean_name(name), FLAG(can_name, "can_name"), now)
+        share = Share(clean_name(name), FLAG(can_name, "can_name"), timestamp())
         if not share.name.strip("."):  # a browser could not put it in an address, to revoke it
             raise InputError("a link's name needs more than dots")
         token = secrets.token_hex(20)  # chat programs cut a link at a trailing - or _

@@ -60,9 +60,9 @@ def group(engine: Engine, profile: Profile, strictness: float, progress: Progres
         note_grouping(catalog, float(strictness))
         roster = Roster(catalog)
         people = sum(roster.page(0, 0, None, "", hidden).total for hidden in (False, True))
-        return Grouping(catalog.transaction.size, len(catalog.pairs()[1]), people, changed)
+        return Grouping(catalog.transaction.size, len(catalog.all_members()[1]), people, changed)
 
-    result: Grouping = editing.commit(finish)
+    result = editing.commit(finish)
     progress(len(snapshot.ids), len(snapshot.ids))
     return result
 
@@ -92,7 +92,7 @@ def sort_faces(
         with reading(engine) as catalog:
             _require_epoch(catalog, profile)
             snapshot = take_snapshot(catalog, near, lambda: None)
-            people, grouped_faces = catalog.sorted_counts()
+            people, grouped_faces = catalog.people_and_member_counts()
             everyone = people + max(catalog.reader.size - grouped_faces, 0)
         elsewhere = max(everyone - int((snapshot.before == NOBODY).sum()), 0)
         run = _Run(engine, profile, snapshot, no_progress, editing)

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Generic, NamedTuple, TypeVar, cast
+from typing import Generic, NamedTuple, TypeVar
 
 from asc_index.collection.annotations.editing import Editing
-from asc_index.collection.catalog.catalog import Catalog, Result
+from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.profile import Profile
 from asc_index.collection.lifecycle.drawn_boxes import describe_box, store_drawn
 from asc_index.collection.lifecycle.faces import Lifecycle
@@ -53,9 +53,6 @@ class Import(Generic[Said]):
     def skip(self, source: str, reason: str) -> None:
         self.skipped[Failure(source, reason)] = None
 
-    def commit(self, change: Callable[[Catalog], Result]) -> Result:
-        return cast(Result, self.editing.commit(change))
-
     def draw_missed(self, on_box: Callable[[], None]) -> int:
         """Turn the missed boxes into faces with their claims, and count them."""
         before, missed = len(self.claims), list(self.missed)
@@ -69,7 +66,7 @@ class Import(Generic[Said]):
                     )
                 except (ImageError, InputError, NotFoundError) as error:
                     self.skip(each.source, str(error))
-            self.claims += self.commit(partial(self._store, records))
+            self.claims += self.editing.commit(partial(self._store, records))
         if missed:
             self.engine.maintain()
         return len(self.claims) - before

@@ -57,9 +57,9 @@ class JsonImport(Import[SavedFace]):
         faces = 0
         for batch in in_turns(self.claims):
             progress(total, total)
-            people, count = self.commit(partial(self._tag, batch, people))
+            people, count = self.editing.commit(partial(self._tag, batch, people))
             faces += count
-        marks = self.commit(self._mark)
+        marks = self.editing.commit(self._mark)
         with reading(self.engine) as catalog:
             spared = len(self._to_forget(catalog).faces) + sum(
                 len(photo.forgotten_faces) or photo.forgotten
@@ -164,7 +164,9 @@ class JsonImport(Import[SavedFace]):
             if own := self._members.get(person.id):
                 found = _same_group(catalog, own)
             else:
-                found = _same_dissolved(catalog, [c for c in claims if person.id in c[2].rejected])
+                found = _same_dissolved(
+                    catalog, [c for c in claims if person.id in c.said.rejected]
+                )
             people[person.id] = new_person(catalog) if found is None or found in taken else found
             taken.add(people[person.id])
         return people
@@ -198,9 +200,8 @@ class JsonImport(Import[SavedFace]):
         marked = 0
         for source, face, saved in self.claims:
             if saved.marks and catalog.has_face(face):
-                denied = take_in(catalog, {face: Annotation(marks=saved.marks)}, self._policy)[
-                    face
-                ].marks
+                said = {face: Annotation(marks=saved.marks)}
+                denied = take_in(catalog, said, self._policy)[face].marks
                 marked += len(saved.marks) - len(denied)
                 for name in denied:
                     self.skip(

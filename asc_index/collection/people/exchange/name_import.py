@@ -6,8 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from asc_index.collection.annotations.editing import in_turns
 from asc_index.collection.annotations.results import Imported
 from asc_index.collection.annotations.verdicts import Names, confirm, disband, pin
@@ -87,7 +85,7 @@ class NameImport(Import[str]):
             self._claim_disputed(catalog)
         for batch in list(in_turns(self.claims)) or [[]]:  # an import of nothing is an edit too
             on_step()
-            self._confirmed |= self.commit(partial(self._name, batch))
+            self._confirmed |= self.editing.commit(partial(self._name, batch))
         with reading(self.engine) as catalog:
             wanted = self._names_to_place(catalog)
         on_step()
@@ -95,7 +93,7 @@ class NameImport(Import[str]):
             place_names(self.engine, self.profile, wanted) if wanted else []
         ):
             on_step()
-            self._confirmed |= self.commit(partial(self._place, placements))
+            self._confirmed |= self.editing.commit(partial(self._place, placements))
         if self._left:
             on_step()
             self._suggest_elsewhere()
@@ -153,7 +151,7 @@ class NameImport(Import[str]):
                     continue
                 if key in placed and catalog.tag(placed[key]).confirmed:
                     self._confirmed.add(placed[key])
-                elif entry.tombstones or entry.adrift:
+                elif entry.has_erasures:
                     self.skip(source, "its names may mean a face that was erased with forget")
                 else:
                     wanted[photo].append(spellings.setdefault(key, name))
@@ -185,9 +183,9 @@ class NameImport(Import[str]):
 
     def _suggest_elsewhere(self) -> None:
         """Let the faces that have nobody, and the groups that names came to, join the people."""
-        self.commit(lambda catalog: disband(catalog, filter(None, self._left)))
+        self.editing.commit(lambda catalog: disband(catalog, filter(None, self._left)))
         with reading(self.engine) as catalog:
-            loose = np.setdiff1d(catalog.reader.ids(), catalog.pairs()[1]).tolist()
+            loose = catalog.ungrouped_faces().tolist()
         if loose:
             sort_faces(self.engine, self.profile, loose, self.editing)
 

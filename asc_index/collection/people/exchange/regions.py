@@ -6,6 +6,7 @@ from statistics import fmean
 
 from asc_index.collection.catalog.records import PhotoEntry
 from asc_index.collection.media.files import open_regular
+from asc_index.collection.media.originals import CHANGED_SINCE
 from asc_index.collection.people.exchange.xmp import Area, Packet, Region
 from asc_index.collection.tracing.face_pairs import pair_boxes
 from asc_index.errors import ImageError, InputError
@@ -24,7 +25,7 @@ def orientation_of(path: str, entry: PhotoEntry) -> int:
     with blaming(path), open_regular(path) as file:
         page = next(open_pages(file, path, entry.orientation))
     if page.size != entry.sizes[0]:
-        raise ImageError(path, "it has changed since it was indexed: run build first")
+        raise ImageError(path, CHANGED_SINCE)
     return page.orientation
 
 
