@@ -33,6 +33,12 @@ def count_of(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
 
 
+def sentence(clause: object) -> str:
+    """An error's or a reason's text, to stand alone."""
+    text = str(clause)
+    return f"{text[:1].upper()}{text[1:]}."
+
+
 def timestamp() -> str:
     """The local time now, in ISO 8601 with its offset."""
     return datetime.now().astimezone().isoformat(timespec="seconds")

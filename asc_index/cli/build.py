@@ -88,7 +88,7 @@ def build(
     if not is_index(folder or DEFAULT_INDEX):
         folder = start_index(folder, photos, models, chosen, shard, options["words"], dry_run)
     index = open_index(folder, models)
-    if shard and shard != index.shard:
+    if shard and shard != index.sharding:
         raise InputError(
             f"{index.folder} was not made as shard {shard[0]}/{shard[1]}: name a new index"
         )
@@ -105,7 +105,7 @@ def build(
             **options,
         )
     if report.excluded and not exclude:
-        say(f"Left out, as before: {' '.join(report.excluded)}. To lift that: --exclude ''")
+        say(f"Still excluded: {' '.join(report.excluded)}. To index those too, give --exclude ''.")
     if watch:
         device = None if scheduler else options["device"]
         _watch(open_index(folder, models, device), report, as_json, options)
@@ -135,7 +135,7 @@ def start_index(
     words: bool | None = None,
     dry_run: bool = False,
 ) -> Path:
-    """Create the index, after all that can refuse it. That of a dry run is in a passing folder."""
+    """Create the index, once nothing can refuse it. A dry run's is in a temporary folder."""
     from asc_index import Index, Settings
     from asc_index.collection.location import refuse_inside, refuse_network
     from asc_index.collection.media.roots import require_photos
@@ -152,8 +152,8 @@ def start_index(
     if named is None:
         refuse_inside(folder, photos)
     if dry_run:
-        passing = click.get_current_context().with_resource(tempfile.TemporaryDirectory())
-        folder = Path(passing, "faces.asc")
+        temporary = click.get_current_context().with_resource(tempfile.TemporaryDirectory())
+        folder = Path(temporary, "faces.asc")
     elif words:
         require_words(models)
     settings = chosen_settings(
@@ -219,7 +219,7 @@ def _summary(report: "BuildReport", dry_run: bool) -> str:
         for name in ("added", "updated", "moved", "unchanged", "missing", "pruned")
     } | {"skipped": len(report.failed)}
     summary = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "none"
-    line = f"{'Would be' if dry_run else 'Photos'}: {summary}."
+    line = f"{'Dry run, so nothing was changed. ' * dry_run}Photos: {summary}."
     if not dry_run and (report.added or report.updated):
         line += f" Found {count_of(report.faces, 'face')}."
     if report.faceless:
@@ -229,24 +229,23 @@ def _summary(report: "BuildReport", dry_run: bool) -> str:
     if report.described:
         line += f" Made {count_of(report.described, 'face')} searchable in words."
     if report.redated:
-        line += f" A new date or place for {count_of(report.redated, 'photo')}."
+        line += f" Found a new date or place for {count_of(report.redated, 'photo')}."
     if report.upgraded:
         line += f" {'Would move' if dry_run else 'Moved'} the index to this release's models."
     if report.regrouped:
         line += f" Grouping it again moved {count_of(report.regrouped, 'face')}."
     if report.paired:
         paired = count_of(report.paired, "RAW file or Live Photo", "RAW files or Live Photos")
-        line += f" Took the JPEG for {paired}."
+        line += f" Indexed the still picture in place of {paired}."
     if report.sound_only:
         line += f" Left out {count_of(report.sound_only, 'file')} with only sound."
     if report.trashed:
         line += f" Left out {count_of(report.trashed, 'photo')} from the trash of Google Photos."
-    return line + _passed_over(report.passed_over)
+    return " ".join([line + _passed_over(report.passed_over), *report.notes])
 
 
 def _passed_over(counts: dict[str, int]) -> str:
     from asc_index.imaging.formats import passed_over_kind
-    from asc_index.imaging.video_access import NO_EXTRA
 
     kinds: dict[str, dict[str, int]] = {}
     for suffix, count in sorted(counts.items()):
@@ -255,5 +254,4 @@ def _passed_over(counts: dict[str, int]) -> str:
         f"{count_of(sum(own.values()), kind)} ({', '.join(f'{n:,} {s}' for s, n in own.items())})"
         for kind, own in kinds.items()
     )
-    advice = f" {str(NO_EXTRA)[0].upper()}{str(NO_EXTRA)[1:]}." * ("video" in kinds)
-    return f" Passed over {' and '.join(parts)}.{advice}" if kinds else ""
+    return f" Passed over {' and '.join(parts)}." if kinds else ""

@@ -28,13 +28,19 @@ def demo(folder: Path) -> None:
     example = photos / "s20" / "2.pgm"
     copy_samples(photos)
     say("The sample photos are by the Olivetti Research Laboratory, NASA and the US Navy.")
-    say("The first run is slower, as it compiles the kernels.")
+    say("The first run is slower, as it compiles a part of the program.")
 
     _run(build, photos, "--preset", "lop", "--index", index)
     options = ("--with", "eyeglasses", "--prefer", "smiling", "--top", "8", "--sheet", sheet)
     _run(search, example, *options, "--index", index)
     print(f"\nThe hits are drawn in {sheet}. To browse them all:")
-    print(shlex.join([sys.argv[0], "serve", "--index", str(index)]))
+    print(shlex.join([*_program(), "serve", "--index", str(index)]))
+
+
+def _program() -> list[str]:
+    """The words that started this program, since `asc-index` may not be on the PATH."""
+    is_module = Path(sys.argv[0]).name == "__main__.py"
+    return [sys.executable, "-m", "asc_index"] if is_module else sys.argv[:1]
 
 
 def _run(command: click.Command, *words: object) -> None:

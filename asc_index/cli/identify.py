@@ -107,9 +107,14 @@ def compare(as_json: bool, **options: Any) -> None:
     show(
         as_json,
         result,
-        f"{verdict}: a {result.chance:.0%} chance of being one person.",
+        f"{verdict}. The chance that they are one person is {_percent(result.chance)}.",
         f"Score {result.score:.3f} with the {result.preset} preset, for the faces at {boxes}.",
     )
+
+
+def _percent(chance: float) -> str:
+    """Never 0% or 100%: a model is not that sure."""
+    return "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"
 
 
 def _row(face: "Identified") -> list[object]:

@@ -77,7 +77,7 @@ def forget(
             *listed(erased.possible),
         ]
     if dry_run:
-        lines += [f"To erase just what is shown here, give --expect {erased.token} for --dry-run."]
+        lines += [f"To erase just this, give --expect {erased.token} in place of --dry-run."]
     show(as_json, erased, *lines)
 
 

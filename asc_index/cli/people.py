@@ -55,10 +55,12 @@ def group(strictness: float, folder: Path | None, as_json: bool) -> None:
     with progress_bar("Grouping") as progress:
         result = index.people.group(strictness=strictness, progress=progress)
     people = count_of(result.people, "person", "people")
-    faces = f"{result.grouped:,} of {count_of(result.faces, 'face')}"
-    show(as_json, result, f"{people} with {faces}; {result.changed:,} changed.")
+    line = f"Grouped {result.grouped:,} of {count_of(result.faces, 'face')} into {people}."
+    change = f"This run moved {count_of(result.changed, 'face')}."
+    show(as_json, result, f"{line} {change if result.changed else 'Nothing changed.'}")
     if not as_json and (hidden := index.people.list(0, 0, hidden=True).total):
-        say(f"Hidden as strangers, artworks or animals: {hidden:,}. See 'people list --hidden'.")
+        groups = count_of(hidden, "of them is", "of them are")
+        say(f"{groups} hidden as a stranger, artwork or animal. See 'people list --hidden'.")
 
 
 @app.command()
@@ -264,7 +266,7 @@ def undo(edit: int | None, folder: Path | None, as_json: bool) -> None:
 @option("--edit N", "Refuse unless this is the edit that was last undone.", int)
 @INDEX_AND_JSON
 def redo(edit: int | None, folder: Path | None, as_json: bool) -> None:
-    """Do again what undo took back. A new edit ends that chance.
+    """Do again what undo took back. After a new edit, that is no longer possible.
 
     \b
     Example:

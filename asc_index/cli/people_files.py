@@ -15,6 +15,7 @@ from asc_index.display import count_of
 from asc_index.errors import InputError
 
 if TYPE_CHECKING:
+    from asc_index.collection.annotations.results import Imported
     from asc_index.collection.report import Failure
 
 _TABLES = (".csv", ".tsv", ".txt", ".tab", ".xlsx", ".xlsm", ".xls", ".ods")
@@ -57,10 +58,10 @@ def export(to: Path, folder: Path | None, as_json: bool, **options: bool) -> Non
     else:
         with progress_bar("Exporting") as progress:
             result = people.export_xmp(to, progress=progress, **options)
-        summary = (
-            f"Wrote {count_of(result.written, 'sidecar')}, and {result.unchanged:,} needed no "
-            f"change. They hold {count_of(result.faces, 'named face')}."
-        )
+        summary = f"Wrote {count_of(result.written, 'sidecar')}"
+        if result.unchanged:
+            summary += f", and {result.unchanged:,} needed no change"
+        summary += f". The sidecars hold {count_of(result.faces, 'named face')}."
     _report(as_json, result, result.failed, summary)
     if result.unconfirmed:
         suggestions = count_of(result.unconfirmed, "suggested name")
@@ -132,17 +133,12 @@ def import_(
             result = replace(result, forgotten=erased_now, not_forgotten=0)
         else:
             say("Nothing was erased. To erase them for good, import it with --forget.")
-    parts = [f"Imported the people of {count_of(result.faces, 'face')}"]
-    parts += [f"{count_of(result.drawn, 'face')} that the detector had missed"] * bool(result.drawn)
-    parts += [count_of(result.marks, "attribute mark")] * bool(result.marks)
-    erased = f" Erased {count_of(result.forgotten, 'forgotten face')}." if result.forgotten else ""
-    more = f" Suggested them for {count_of(result.suggested, 'more face')}." * bool(
-        result.suggested
-    )
-    _report(as_json, result, result.skipped, f"{', '.join(parts)}.{more}{erased}")
-    if result.passed_over:
-        rows = count_of(result.passed_over, "row")
-        say(f"Passed over {rows} with no name, or with no in the column 'confirmed'.")
+    _report(as_json, result, result.skipped, _import_summary(result))
+    if nameless := result.passed_over - result.unconfirmed:
+        say(f"Passed over {count_of(nameless, 'row')} with no name.")
+    if result.unconfirmed:
+        rows = count_of(result.unconfirmed, "row")
+        say(f"Passed over {rows} with 'no' in the column 'confirmed'. Put 'yes' to import a row.")
     say(*result.notes)
     if result.faces or result.suggested:
         say("See them with 'asc-index people list'. 'people group' sorts the other faces too.")
@@ -150,6 +146,20 @@ def import_(
         result.drawn or result.marks or result.forgotten
     ):
         sys.exit(1)
+
+
+def _import_summary(result: "Imported") -> str:
+    line = f"Imported names for {count_of(result.faces + result.suggested, 'face')}"
+    if result.suggested:
+        line += f": {result.faces:,} confirmed and {result.suggested:,} suggested"
+    sentences = [f"{line}."]
+    if result.drawn:
+        sentences.append(f"Added {count_of(result.drawn, 'face')} that the detector had missed.")
+    if result.marks:
+        sentences.append(f"Imported {count_of(result.marks, 'attribute mark')}.")
+    if result.forgotten:
+        sentences.append(f"Erased {count_of(result.forgotten, 'forgotten face')}.")
+    return " ".join(sentences)
 
 
 def _suffix(path: Path) -> str:

@@ -42,7 +42,7 @@ def list_(
     as_json: bool,
     as_csv: bool,
 ) -> None:
-    """List the people, or one person's faces with the most doubtful last.
+    """List the people, or one person's faces: the confirmed, then the suggested, likeliest first.
 
     \b
     Examples:
@@ -100,7 +100,7 @@ def _usual_limit(is_for_a_program: bool) -> int | None:
 
 def _say_how_many_remain(total: int, shown: int) -> None:
     if shown < total:
-        say(f"{total - shown:,} more: see them with --offset {shown} or --top")
+        say(f"The list has {total - shown:,} more: give --offset {shown}, or raise --top.")
 
 
 def _list_people(as_json: bool, as_csv: bool, page: "PersonList") -> dict[int, str]:
@@ -144,15 +144,17 @@ def _list_faces(
             state = "confirmed" if each.confirmed else "suggested" if is_grouped else "ungrouped"
             state += "" if each.chance is None else f" {each.chance:.0%}"
         records.append(record)
-        rows.append((face.face, state, place_of(face.box, 0, face.start, face.end), face.path))
+        rows.append(
+            (face.face, state, place_of(face.box, face.page, face.start, face.end), face.path)
+        )
         ending = [face.page, face.face, "yes" if record["confirmed"] else "no", record[last]]
         csv_rows += [
             [path, face.person, *face.box, *ending, *(face.span or ())] for path in face.paths
         ]
     if as_csv:
-        box = ["left", "top", "width", "height"]
         from asc_index.tables.writing import with_times
 
+        box = ["left", "top", "width", "height"]
         header = ["path", "person", *box, "page", "face", "confirmed", last]
         print_csv(*with_times(header, csv_rows))
     elif rows or as_json:

@@ -111,7 +111,7 @@ def _say_reach(origin: str, address: str) -> None:
     say(f"Shared links lead to {origin}. Make them with 'asc-index share add', or on the page.")
     if ip_address(address).is_loopback:  # as Debian's own name for itself is
         say(f"Only this machine can reach {address}. For others, give --host 0.0.0.0.")
-    if origin.startswith("http:"):
+    elif origin.startswith("http:"):
         say(
             "There is no TLS: links and photos cross the network unencrypted, and others on it can "
             "read them. --cert and --key turn it on."
@@ -125,8 +125,10 @@ def _report(job: "JobStatus") -> None:
         say(f"The {job.kind} was stopped. What it had finished stays.")
     elif job.kind == "build":
         report, skipped = job.result, len(job.result.failed)
-        note = f" {report.moved:,} moved." * bool(report.moved)
-        note += f" {report.missing:,} gone." * bool(report.missing)
+        note = f" {count_of(report.moved, 'photo has', 'photos have')} moved." * bool(report.moved)
+        note += f" {count_of(report.missing, 'photo has', 'photos have')} gone." * bool(
+            report.missing
+        )
         note += f" Skipped {count_of(skipped, 'file')}: see the page's Library." * bool(skipped)
         say(f"Indexed {count_of(report.added + report.updated, 'photo')}.{note}")
         say(*(f"Offline: {path}. Its photos stay in the index." for path in report.offline))

@@ -8,7 +8,7 @@ import click
 from asc_index.cli.common_options import INDEX_AND_JSON, open_index
 from asc_index.cli.output import LISTED, first_of, show
 from asc_index.cli.parameters import PATH, argument
-from asc_index.display import count_of, stretch
+from asc_index.display import count_of, sentence, stretch
 
 if TYPE_CHECKING:
     from asc_index.collection.indexing.status import FileStatus, Status
@@ -41,7 +41,10 @@ def _lines(whole: "Status") -> list[str]:
     if whole.unfinished:
         lines.append("A build is running, or was cut short: 'asc-index build' finishes it.")
     if whole.newer_models:
-        lines.append("Newer models are there: 'asc-index build --upgrade' keeps all annotations.")
+        lines.append(
+            "This release has newer models. 'asc-index build --upgrade' moves the index to them, "
+            "and keeps all that you entered."
+        )
     if whole.words or whole.described_photos:
         lines.append(f"Photos searchable by scene: {whole.described_photos:,} of {whole.photos:,}")
     if whole.words or whole.described:
@@ -71,7 +74,7 @@ def _lines(whole: "Status") -> list[str]:
 
 
 def _file_lines(file: "FileStatus") -> list[str]:
-    lines = [f"{file.path}: {file.state}" + (f" ({file.reason})" if file.reason else "")]
+    lines = [f"{file.path}: {file.state}" + (f". {sentence(file.reason)}" if file.reason else "")]
     taken = file.taken
     if taken and (end := file.taken_end):  # a bare day, month or year is what its two ends share
         taken = next(taken[:length] for length in (10, 7, 4) if taken[:length] == end[:length])

@@ -67,5 +67,7 @@ def discard(faces: tuple[int, ...], folder: Path | None, as_json: bool) -> None:
       asc-index unplaced discard 4185302217749301
     """
     open_index(folder).unplaced.discard(faces)
-    line = f"Discarded {count_of(len(faces), 'face')}; 'asc-index people undo' takes that back."
+    line = (
+        f"Discarded {count_of(len(set(faces)), 'face')}; 'asc-index people undo' takes that back."
+    )
     show(as_json, {"discarded": faces}, line)

@@ -75,7 +75,7 @@ def _opened(folder: str) -> AbstractContextManager[Index]:
 
 def _info_of(folder: str, index: Index) -> ShardInfo:
     with index.catalog() as catalog:
-        share, signature, revision = catalog.shard(), stored_signature(catalog), catalog.revision
+        share, signature, revision = catalog.sharding(), stored_signature(catalog), catalog.revision
     if signature is None:
         raise StoreError(f"{folder} holds vectors, not photos")
     status = index.folder.stat()

@@ -151,10 +151,10 @@ class Index(AttributeAccess, VectorAccess):
             return stored_settings(catalog)
 
     @property
-    def shard(self) -> tuple[int, int]:
+    def sharding(self) -> tuple[int, int]:
         """Its number among the shards of a collection, and their count; (0, 1) if it is whole."""
         with self.catalog() as catalog:
-            return catalog.shard()
+            return catalog.sharding()
 
     @property
     def attribute_names(self) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
+from asc_index.display import sentence
 from asc_index.geometry import Box
 
 
@@ -71,6 +72,20 @@ class BuildReport(AsDict):
     excluded: list[str] = field(default_factory=list)  # the globs that were in force
     unplaced: list[AnnotatedFace] = field(default_factory=list)  # all that wait for the user
     dropped: list[AnnotatedFace] = field(default_factory=list)  # with the pruned photos
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on what the user could do about the files that were passed over."""
+        from asc_index.imaging.formats import passed_over_kind  # slow to import
+
+        if not any(passed_over_kind(f"a.{suffix}") == "video" for suffix in self.passed_over):
+            return []
+        from asc_index.imaging.video_access import NO_EXTRA
+
+        return [sentence(NO_EXTRA)]
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"notes": self.notes}
 
     def include(self, other: "BuildReport") -> None:
         for name in (each.name for each in fields(self)):

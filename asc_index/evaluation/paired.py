@@ -20,7 +20,14 @@ class PairedEvaluation:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return tuple(f"{name}: {note}" for name, run in self.runs.items() for note in run.notes)
+        """One that holds for every run is given once; any other names its run."""
+        runs = self.runs.values()
+        notes = (
+            note if all(note in each.notes for each in runs) else f"{name}: {note}"
+            for name, run in self.runs.items()
+            for note in run.notes
+        )
+        return tuple(dict.fromkeys(notes))
 
     @cached_property
     def _ratios(self) -> dict[str, Mapping[str, Ratio]]:

@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from asc_index import Index
+from asc_index.cli import demo
 
 pytest_plugins = ["tests.sample_home"]
 
@@ -169,12 +170,14 @@ def test_help_loads_no_heavy_library():
     assert not {"numpy", "numba", "PIL", "rich", "pydantic"} & set(loaded)
 
 
-def test_the_demo_finds_its_example_s_person(run):
+def test_the_demo_finds_its_example_s_person(run, monkeypatch):
     status, output, _ = run("demo demo")
     rows = [line for line in output.splitlines() if line[:1].isdigit()]
     assert status == 0
     assert all("s20" in row for row in rows[:3])
     assert len(rows) == 8
+    monkeypatch.setattr(sys, "argv", ["/lib/asc_index/__main__.py"])  # as `python -m` sets it
+    assert demo._program() == [sys.executable, "-m", "asc_index"]
 
 
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish", "powershell"])

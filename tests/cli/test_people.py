@@ -48,7 +48,8 @@ def faces_of(ask, person):
 
 def test_grouping_and_editing(ask):
     assert "run 'asc-index people group'" in ask("people list")
-    assert ask("people group") == "2 people with 7 of 7 faces; 7 changed.\n"
+    assert ask("people group") == "Grouped 7 of 7 faces into 2 people. This run moved 7 faces.\n"
+    assert ask("people group") == "Grouped 7 of 7 faces into 2 people. Nothing changed.\n"
     assert ask("people name 1 'Grace Hopper'") == "Person 1, Grace Hopper, has 4 faces.\n"
     assert "1 more" in ask("people list --top 1 --sheet people.png")
     assert Image.open("people.png").width > 100
@@ -67,7 +68,7 @@ def test_boxes_and_files(ask, built):
     photo = shlex.quote(str(built / "photos" / "collins0.jpg"))
     drawn = ask(f"people box {photo} 250,260,60,60 --name Ghost --json")
     assert (drawn["box"], drawn["person"]) == ([250, 260, 60, 60], "Ghost")
-    assert ask("people export sidecars").startswith("Wrote 1 sidecar,")
+    assert ask("people export sidecars").startswith("Wrote 1 sidecar. ")
     ask("people export typed.json")
     with pytest.raises(InputError, match="--overwrite"):
         ask("people export typed.json")
@@ -100,7 +101,7 @@ def test_names_by_file_and_by_table(ask, built):
     Path("in.csv").write_text("file,name\ncollins1.jpg,Eileen\nlost.jpg,Nobody\n")
     output = ask("people import in.csv")
     assert "in.csv, line 3: lost.jpg: that photo is not" in output
-    assert "Imported the people of 1 face. Suggested them for 2 more faces." in output
+    assert "Imported names for 3 faces: 1 confirmed and 2 suggested." in output
     wrote, left_out = ask("people export names.csv").splitlines()
     assert (wrote, left_out[:10]) == ("Wrote 2 named faces to names.csv.", "Left out 5")
     assert ask("people import names.csv --json")["faces"] == 2
@@ -110,8 +111,30 @@ def test_names_by_file_and_by_table(ask, built):
 
 def test_a_table_in_another_code_page(ask):
     Path("in.csv").write_text("file,name\ncollins1.jpg,Kovač\nhopper0.jpg,\n", "cp1250")
-    assert "Passed over 1 row with no name" in ask("people import in.csv --encoding cp1250")
+    assert "Passed over 1 row with no name." in ask("people import in.csv --encoding cp1250")
     assert "Kovač" in ask("people list")
+
+
+def test_an_import_and_the_history_count_alike(ask):
+    Path("in.csv").write_text("file,name\ncollins1.jpg,Eileen\n")
+    assert ask("people import in.csv").startswith("Imported names for 3 faces: 1 confirmed and 2")
+    assert "Imported names for 3 faces: Eileen" in ask("people history")
+
+
+def test_the_column_confirmed_is_named_only_for_the_rows_that_it_keeps_out(ask):
+    Path("in.csv").write_text("file,name\ncollins1.jpg,Eileen\nhopper0.jpg,unknown\n")
+    assert "'confirmed'" not in ask("people import in.csv")
+    rows = ["file,name,confirmed", "hopper0.jpg,A,no", "hopper1.jpg,A,no", "hopper2.jpg,,no"]
+    Path("in.csv").write_text("\n".join(rows))
+    said = ask("people import in.csv", status=1)
+    assert "1 row with no name." in said and "2 rows with 'no' in the column 'confirmed'" in said
+
+
+def test_status_gives_the_cause_of_a_damaged_file_as_a_sentence(ask, built):
+    Path("more").mkdir()
+    Path("more/cut.jpg").write_bytes((built / "photos" / "hopper0.jpg").read_bytes()[:200])
+    ask("build more --workers 1")
+    assert ask("status more/cut.jpg").startswith("more/cut.jpg: unreadable. The file is damaged")
 
 
 def test_attributes(ask):
@@ -171,6 +194,7 @@ def test_forget_lists_the_suggestions_apart(ask, built):
     ask("people group")
     suggested = ask("forget --person Grace --dry-run").partition("not confirmed: 3 faces")[2]
     assert [f"hopper{n}.jpg" in suggested for n in range(4)] == [False, True, True, True]
+    assert suggested.endswith(" in place of --dry-run.\n")
 
 
 def test_hide_and_unhide(ask):

@@ -73,6 +73,7 @@ def test_compare_needs_no_index(command):
     result = json.loads(command("compare her.jpg group.jpg --at-second 390,100 --json").out)
     assert result["chance"] > 0.9 and result["score"] > 0.5
     assert "different people" in command("compare her.jpg friend.jpg").out
+    assert "are one person is over 99%." in command("compare her.jpg her.jpg").out
 
 
 @pytest.mark.parametrize(

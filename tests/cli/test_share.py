@@ -11,6 +11,7 @@ import pytest
 import trustme
 
 from asc_index import Index
+from asc_index.cli.serve import _say_reach
 
 pytest_plugins = ["tests.sample_home"]
 
@@ -72,7 +73,16 @@ def test_from_other_machines_only_links_work(tmp_path):
         assert ask(there, own, PHONE, Host="localhost", **{"X-Forwarded-For": "127.0.0.1"}).is_error
         assert ask(here, own, "127.0.0.1", Host="home.example").status_code == 401  # by a proxy
         assert ask(here, own, "127.0.0.1", "/api/shares").json()["is_local"] is False
-    assert "There is no TLS" in server["said"] and "Only this machine" in server["said"]
+    assert "Only this machine" in server["said"] and "unencrypted" not in server["said"]
+
+
+@pytest.mark.parametrize(
+    ("scheme", "address", "warns"),
+    [("http", "0.0.0.0", True), ("https", "0.0.0.0", False), ("http", "127.0.0.1", False)],
+)
+def test_it_warns_of_no_tls_only_where_others_can_listen(capsys, scheme, address, warns):
+    _say_reach(f"{scheme}://home.example:8765", address)
+    assert ("There is no TLS" in capsys.readouterr().err) == warns
 
 
 @on_linux

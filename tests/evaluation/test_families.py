@@ -3,6 +3,7 @@
 import json
 import shutil
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from asc_index.evaluation.families import read_albums
 from asc_index.evaluation.intervals import Ratio
 from asc_index.evaluation.matches import NOT_FOUND, LabelledFaces, score_groups, score_people
 from asc_index.evaluation.own_vectors import rank_by_vectors
+from asc_index.evaluation.paired import PairedEvaluation
 from asc_index.evaluation.retrieval import Protocol
 
 
@@ -118,6 +120,11 @@ def test_presets_and_own_vectors_are_compared_in_pairs(known_people, tmp_path):
         assert differences["map"]["value"] == pytest.approx(maps[name] - maps["lop"])
     assert "paper less lop" in str(result)
     assert "truth.npz less lop" in result.report().write(tmp_path).read_text()
+
+
+def test_a_note_that_holds_for_every_preset_is_given_once():
+    runs = {"a": SimpleNamespace(notes=("Both", "Own")), "b": SimpleNamespace(notes=("Both",))}
+    assert PairedEvaluation(runs, {}).notes == ("Both", "a: Own")
 
 
 @pytest.mark.parametrize(

@@ -153,3 +153,4 @@ class Imported:
     suggested: int = 0  # further faces that are only suggested as the people whom it names
     passed_over: int = 0  # a table's rows that name nobody, or are marked as not confirmed
     notes: tuple[str, ...] = ()  # sentences on what was taken although it is in doubt
+    unconfirmed: int = 0  # of the rows passed over, those with a name that is not confirmed

@@ -1,4 +1,4 @@
-"""Pages of people and of their faces, at a cost that does not grow with the index."""
+"""Pages of people, at a cost that does not grow with the index."""
 
 import heapq
 import itertools
@@ -8,8 +8,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from asc_index.collection.annotations.results import (
-    Member,
-    MemberList,
     Membership,
     Person,
     PersonList,
@@ -108,20 +106,12 @@ def sample_of(catalog: Catalog, person: int, count: int) -> list[int]:
     return list(itertools.islice(faces, count))
 
 
-def member_page(
-    catalog: Catalog, person: int, offset: int, limit: int | None, confirmed: bool | None
-) -> MemberList:
-    """A person's faces, the most like their confirmed ones first."""
-    is_confirmed = {key_number(k): flag for k, flag in catalog.members.items(number_key(person))}
-    ids = catalog.searchable(is_confirmed)
-    flags = np.array([is_confirmed[face] for face in ids.tolist()], bool)
-    centre = _vectors(catalog, (ids[flags] if flags.any() else ids)[:_VECTORS_AT_ONCE]).sum(axis=0)
-    if confirmed is not None:
-        ids = ids[flags == confirmed]
-    parts = np.array_split(ids, len(ids) // _VECTORS_AT_ONCE + 1)
+def typical_first(catalog: Catalog, faces: np.ndarray) -> np.ndarray:
+    """Live faces of one person, in order of their likeness to the others."""
+    centre = _vectors(catalog, faces[:_VECTORS_AT_ONCE]).sum(axis=0)
+    parts = np.array_split(faces, len(faces) // _VECTORS_AT_ONCE + 1)
     likeness = np.concatenate([_vectors(catalog, part) @ centre for part in parts])
-    chosen = ids[np.argsort(-likeness, kind="stable")][slice(*page_bounds(offset, limit, len(ids)))]
-    return MemberList(len(ids), tuple(Member(face, is_confirmed[face]) for face in chosen.tolist()))
+    return faces[np.argsort(-likeness, kind="stable")]
 
 
 def membership(catalog: Catalog, face: int) -> Membership:

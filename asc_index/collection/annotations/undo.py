@@ -148,6 +148,9 @@ def _described(number: int, entry: Entry) -> Edit:
     if entry.action == "unteach":  # its faces stay
         verb += " the attribute"
     elif faces:
+        if entry.action == "import":
+            kinds = " and ".join(itertools.compress(("names", "marks"), entry.counts))
+            verb += f" {kinds or 'boxes'} for"
         verb += f" {count_of(faces, 'face')}{':' * bool(names)}"
     elif not names:
         verb += f" {count_of(entry.hidden, 'group')}" if entry.hidden else " nothing new"

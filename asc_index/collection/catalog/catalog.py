@@ -81,14 +81,14 @@ class Catalog(Tables):
         """Whether every build describes all photos and faces."""
         return bool(self.meta.get("words"))
 
-    def shard(self) -> tuple[int, int]:
+    def sharding(self) -> tuple[int, int]:
         """Its number among the shards of a collection, and their count; (0, 1) if it is whole."""
         number, count = self.meta.get("shard") or (0, 1)
         return number, count
 
     def takes(self, photo: bytes) -> bool:
         """Whether a photo belongs here. Only a shard of a larger collection refuses any."""
-        number, count = self.shard()
+        number, count = self.sharding()
         return key_number(photo) % count == number
 
     # Files and photos

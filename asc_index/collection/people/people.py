@@ -20,7 +20,7 @@ from asc_index.collection.annotations.results import (
     Question,
     RejectedList,
 )
-from asc_index.collection.annotations.roster import Roster, member_page, membership
+from asc_index.collection.annotations.roster import Roster, membership
 from asc_index.collection.annotations.store import bring_back, set_hidden
 from asc_index.collection.annotations.verdicts import clean_name
 from asc_index.collection.arguments import FACE, PathLike, each, one_or_many
@@ -82,13 +82,11 @@ class People:
     def faces(
         self, who: Who, offset: int = 0, limit: int | None = None, *, confirmed: bool | None = None
     ) -> MemberList:
-        """A person's faces, with the most doubtful last."""
+        """A person's faces, the confirmed first and then the suggestions, likeliest first."""
         profile = self._profile()
         with reading(self._engine) as catalog:
-            page = member_page(catalog, _looked_up(catalog, who), offset, limit, confirmed)
-            suggested = (member.face for member in page if not member.confirmed)
-            chances = suggestion_chances(catalog, profile, suggested)
-        return replace(page, faces=tuple(replace(f, chance=chances.get(f.face)) for f in page))
+            person = _looked_up(catalog, who)
+            return review.member_page(catalog, profile, person, offset, limit, confirmed)
 
     def of(self, face: int) -> Membership:
         profile = self._profile()

@@ -1,4 +1,4 @@
-"""What is left for the user to look at: rejected faces, and ungrouped ones."""
+"""Lists of faces for the user to check: a person's, the rejected, and the ungrouped."""
 
 from collections.abc import Collection
 
@@ -10,13 +10,37 @@ from asc_index.collection.annotations.results import (
     Rejected,
     RejectedList,
 )
-from asc_index.collection.annotations.roster import page_bounds
+from asc_index.collection.annotations.roster import page_bounds, typical_first
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.profile import Profile
 from asc_index.collection.lifecycle.erase import Offers
 from asc_index.collection.people.questions import faces_in_question
 from asc_index.collection.search.person_search import PersonSearch
 from asc_index.ranking.calibration import MATCH
+
+
+def member_page(
+    catalog: Catalog,
+    profile: Profile,
+    person: int,
+    offset: int,
+    limit: int | None,
+    confirmed: bool | None,
+) -> MemberList:
+    """The confirmed faces, most typical first, and then the suggestions, likeliest first."""
+    members = [each for each in catalog.members_of(person) if confirmed in (None, each[1])]
+    sure = catalog.searchable(face for face, is_confirmed in members if is_confirmed)
+    suggested = catalog.searchable(face for face, is_confirmed in members if not is_confirmed)
+    total, chances = len(sure) + len(suggested), {}
+    start, stop = page_bounds(offset, limit, total)
+    if stop > len(sure):  # the page reaches the suggestions
+        chances = PersonSearch(catalog, profile).suggestions(person, suggested.tolist())
+    # `chances` comes first, since it has equal ones in the order of their scores.
+    unsorted = dict.fromkeys((*chances, *suggested.tolist()))
+    by_chance = sorted(unsorted, key=lambda face: -chances.get(face, 0))
+    listed = [*typical_first(catalog, sure).tolist(), *by_chance][start:stop]
+    faces = (Member(f, place < len(sure), chances.get(f)) for place, f in enumerate(listed, start))
+    return MemberList(total, tuple(faces))
 
 
 def ungrouped_page(catalog: Catalog, offset: int, limit: int | None) -> MemberList:

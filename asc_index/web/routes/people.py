@@ -203,5 +203,5 @@ def rename(service: Served, person: Id, renaming: Renaming) -> Json:
 def members(
     service: Served, person: Id, offset: Offset = 0, top: Top = 100, confirmed: bool | None = None
 ) -> Json:
-    """A person's faces, the most typical first."""
+    """A person's faces: the confirmed, and then the suggestions, likeliest first."""
     return Json(service.index.people.faces(person, offset, top, confirmed=confirmed))

@@ -131,9 +131,10 @@ const OUTCOMES = {
       (unconfirmed ? ` Left out ${countOf(unconfirmed, "suggested name")}.` : ""),
     failed,
   ],
-  import: ({ faces, suggested, passed_over, notes, skipped }) => [
-    `Imported the names of ${countOf(faces, "face")}.` +
-      (suggested ? ` Suggested them for ${countOf(suggested, "more face")}.` : "") +
+  import: ({ faces, suggested, forgotten, passed_over, notes, skipped }) => [
+    `Imported names for ${countOf(faces + suggested, "face")}` +
+      (suggested ? `: ${number(faces)} confirmed and ${number(suggested)} suggested.` : ".") +
+      (forgotten ? ` Erased ${countOf(forgotten, "forgotten face")}.` : "") +
       (passed_over ? ` Passed over ${countOf(passed_over, "row")} with no confirmed name.` : ""),
     skipped,
     notes,

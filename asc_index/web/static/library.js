@@ -146,7 +146,12 @@ function buildRow({ id, state, ended, error, result }, rows) {
   return h(
     "li",
     { key: id },
-    h("span.text", words, passed.length > 0 && ` Passed over: ${listed(passed)}.`),
+    h(
+      "span.text",
+      words,
+      passed.length > 0 && ` Passed over: ${listed(passed)}.`,
+      result?.notes.map((note) => ` ${note}`),
+    ),
     h("span.muted", moment(ended)),
     named?.length > 0 &&
       h("details", h("summary", "Which?"), rows(`build ${id}`, named, failureRow)),

@@ -162,7 +162,7 @@ export function personView() {
         segments("Show", KINDS, kind, (confirmed) => setParams({ confirmed })),
         mayName() && button("Select all", () => selection.selectAll()),
         muted(
-          `${countOf(person.faces, "face")}, ${number(person.confirmed)} confirmed. The doubtful ones come last.`,
+          `${countOf(person.faces, "face")}, ${number(person.confirmed)} confirmed. Suggestions come last, the likeliest first.`,
         ),
       ),
       grid.draw({

@@ -140,7 +140,10 @@ def test_an_import_is_one_edit(grouped):
     other = grouped.rebuilt()
     before = state(other)
     assert other.people.import_typed(grouped.people.export_typed()).marks == 2
-    assert other.people.undo().summary == "Imported 6 faces: A, Ghost, capped, and 1 more"
+    assert (
+        other.people.undo().summary
+        == "Imported names and marks for 6 faces: A, Ghost, capped, and 1 more"
+    )
     assert state(other) == before
 
 

@@ -5,7 +5,9 @@ from dataclasses import astuple
 
 import pytest
 
+from asc_index.collection.annotations.editing import edit
 from asc_index.collection.annotations.results import Person
+from asc_index.collection.annotations.verdicts import pin
 from asc_index.errors import AscIndexError, ImageError, InputError, NotFoundError
 
 
@@ -156,14 +158,27 @@ def test_pages_add_up_and_leave_out_photos_that_are_gone(grouped):
     assert people.get(1).cover in left
 
 
-def test_the_most_doubtful_face_is_listed_last(grouped):
+def test_the_oddest_confirmed_face_is_listed_just_before_the_suggestions(grouped):
     stranger = grouped.face("c0.jpg")
     grouped.people.name(1, "A")
     grouped.people.confirm(stranger, "A")
     grouped.add(a=1)
-    assert [each.face for each in grouped.people.faces("A", 6, 5).faces] == [stranger]
+    last = [(each.face, each.confirmed) for each in grouped.people.faces("A", 5, 5)]
+    assert last == [(stranger, True), (grouped.face("a5.jpg"), False)]
     suggested = grouped.people.faces("A", confirmed=False)
     assert [(each.face, each.confirmed) for each in suggested] == [(grouped.face("a5.jpg"), False)]
+
+
+def test_suggestions_are_listed_likeliest_first_on_every_page(grouped):
+    grouped.people.name(1, "A")
+    grouped.add(a=2)
+    strangers = dict.fromkeys(map(grouped.face, ("b0.jpg", "c0.jpg")), 1)
+    edit(grouped.index.engine, "import", lambda catalog: pin(catalog, strangers))
+    listed = list(grouped.people.faces("A"))
+    assert [each.confirmed for each in listed] == [True] * 5 + [False] * 4
+    chances = [each.chance for each in listed[5:]]
+    assert chances == sorted(chances, reverse=True) and chances[1] > 0.5 > chances[2]
+    assert [each for at in range(0, 9, 2) for each in grouped.people.faces("A", at, 2)] == listed
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -72,6 +72,23 @@ def test_a_first_run_needs_no_terminal(page, running, collection, tmp_path, word
             expect(answer.locator("span")).not_to_contain_text("--")
 
 
+def test_the_library_says_how_to_read_the_videos_that_it_passed_over(
+    page, running, collection, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("asc_index.collection.indexing.discover.reads_video", lambda: False)
+    (photos := tmp_path / "photos").mkdir()
+    shutil.copy(collection.photos / "hopper.jpg", photos)
+    with Index.create(tmp_path / "faces.asc", preset="lop") as index:
+        assert index.add(photos, workers=1).notes == []
+    (photos / "party.mp4").write_text("x")
+    with running(tmp_path / "faces.asc") as server:
+        page.goto(f"{server.address}#/status")
+        press(page, "Look for new photos")
+        builds = page.locator("section.stack", has_text="What the builds did")
+        expect(builds).to_contain_text("1 mp4. Reading video needs the 'video' extra: run pip")
+        page.screenshot(path="/tmp/tidy/lib.png")
+
+
 def test_the_library_follows_the_disk_and_failures_clear(page, running, collection, tmp_path):
     photos = tmp_path / "photos"
     (photos / "locked").mkdir(parents=True)

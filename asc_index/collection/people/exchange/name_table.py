@@ -56,7 +56,7 @@ def import_table(
 ) -> Imported:
     with table_encoding(encoding):
         table, rows = read_photo_table(path, {"person": _PERSON_TITLES}, blanks=True)
-    columns, passed_over = _columns(table), 0
+    columns, passed_over, unconfirmed = _columns(table), 0, 0
     with reading(job.engine) as catalog:
         files = {
             catalog.path_of(key): file.photo
@@ -72,6 +72,7 @@ def import_table(
             cells = {name: row.cells[place] for name, place in columns.items()}
             if not _names_somebody(cells):
                 passed_over += 1
+                unconfirmed += bool(cells["person"] and _confirmation(cells) == 0)
                 continue
             try:
                 file = _file(rows.photos[done], [paths[place] for place in places], files)
@@ -98,7 +99,8 @@ def import_table(
             job.add_boxes(catalog, photo, page, list(boxes.values()))
     imported = job.finish(lambda: progress(len(table.rows), len(table.rows)))
     notes = (f"{table.doubt}. If that is wrong, undo it and give the encoding (--encoding).",)
-    return replace(imported, passed_over=passed_over, notes=notes if table.doubt else ())
+    imported = replace(imported, passed_over=passed_over, unconfirmed=unconfirmed)
+    return replace(imported, notes=notes) if table.doubt else imported
 
 
 def export_table(
@@ -166,9 +168,14 @@ def _file(text: str, paths: list[str], files: dict[str, bytes]) -> str:
     return paths[0]
 
 
+def _confirmation(cells: dict[str, str]) -> float | None:
+    """1 for yes, and 0 for no."""
+    return parse_number(cells.get("confirmed", ""))
+
+
 def _names_somebody(cells: dict[str, str]) -> bool:
     """A confirmed row means its name, whatever that is. So an exported table is read back whole."""
-    text, confirmed = cells["person"], parse_number(cells.get("confirmed", ""))
+    text, confirmed = cells["person"], _confirmation(cells)
     if confirmed in (0, 1):
         return bool(text and confirmed)
     is_placeholder = normalise_name(text) in _NO_NAMES and text != "Nan"  # a grandmother
