@@ -35,7 +35,7 @@ def count_of(number: int, noun: str, plural: str = "") -> str:
 
 def sentence(clause: object) -> str:
     """An error's or a reason's text, to stand alone."""
-    text = str(clause)
+    text = str(clause).removesuffix(".")
     return f"{text[:1].upper()}{text[1:]}."
 
 

@@ -59,8 +59,8 @@ def group(strictness: float, folder: Path | None, as_json: bool) -> None:
     change = f"This run moved {count_of(result.changed, 'face')}."
     show(as_json, result, f"{line} {change if result.changed else 'Nothing changed.'}")
     if not as_json and (hidden := index.people.list(0, 0, hidden=True).total):
-        groups = count_of(hidden, "of them is", "of them are")
-        say(f"{groups} hidden as a stranger, artwork or animal. See 'people list --hidden'.")
+        some = count_of(hidden, "of them is", "of them are")
+        say(f"{some} hidden, as strangers, artworks and animals are. See 'people list --hidden'.")
 
 
 @app.command()

@@ -61,7 +61,7 @@ def export(to: Path, folder: Path | None, as_json: bool, **options: bool) -> Non
         summary = f"Wrote {count_of(result.written, 'sidecar')}"
         if result.unchanged:
             summary += f", and {result.unchanged:,} needed no change"
-        summary += f". The sidecars hold {count_of(result.faces, 'named face')}."
+        summary += f". They hold {count_of(result.faces, 'named face')}."
     _report(as_json, result, result.failed, summary)
     if result.unconfirmed:
         suggestions = count_of(result.unconfirmed, "suggested name")

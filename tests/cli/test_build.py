@@ -50,6 +50,9 @@ def test_upkeep_says_what_it_did_with_each_name(run, tmp_path, astronaut, hopper
     [face] = json.loads(run("unplaced list --json --sheet s.png")[1])["faces"]
     assert (face["face"], face["person"]) == (faces["h.jpg"], "Grace")
     assert (tmp_path / "s.png").exists()
+    shutil.copytree("faces.asc", "copy.asc")
+    twice = run(f"unplaced discard {face['face']} {face['face']} --index copy.asc")[1]
+    assert twice.startswith("Discarded 1 face;")
     assert run(f"unplaced place {face['face']} --on 5")[0] == 1
     assert run(f"unplaced place {face['face']} --on {faces['z.jpg']}")[0] == 0
     assert run(f"unplaced discard {face['face']}")[0] == 1

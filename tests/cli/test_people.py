@@ -204,3 +204,11 @@ def test_hide_and_unhide(ask):
     assert ask("people list --hidden --csv").splitlines()[1].startswith("1,,4,0,")
     ask("people unhide 1")
     assert ask("people list --hidden --json")["total"] == 0
+
+
+def test_a_listed_face_on_a_later_page_says_so(ask, built):
+    Path("more").mkdir()
+    first, second = (Image.open(built / "photos" / f"hopper{n}.jpg") for n in range(2))
+    first.save("more/both.tif", save_all=True, append_images=[second])
+    ask("build more --workers 1")
+    assert ask("people list --ungrouped").count(" on page 1 ") == 1

@@ -5,7 +5,7 @@ from dataclasses import astuple
 
 import pytest
 
-from asc_index.collection.annotations.editing import edit
+from asc_index.collection.annotations.editing import Editing
 from asc_index.collection.annotations.results import Person
 from asc_index.collection.annotations.verdicts import pin
 from asc_index.errors import AscIndexError, ImageError, InputError, NotFoundError
@@ -173,7 +173,7 @@ def test_suggestions_are_listed_likeliest_first_on_every_page(grouped):
     grouped.people.name(1, "A")
     grouped.add(a=2)
     strangers = dict.fromkeys(map(grouped.face, ("b0.jpg", "c0.jpg")), 1)
-    edit(grouped.index.engine, "import", lambda catalog: pin(catalog, strangers))
+    Editing(grouped.index.engine, "import").commit(lambda catalog: pin(catalog, strangers))
     listed = list(grouped.people.faces("A"))
     assert [each.confirmed for each in listed] == [True] * 5 + [False] * 4
     chances = [each.chance for each in listed[5:]]

@@ -86,7 +86,6 @@ def test_the_library_says_how_to_read_the_videos_that_it_passed_over(
         press(page, "Look for new photos")
         builds = page.locator("section.stack", has_text="What the builds did")
         expect(builds).to_contain_text("1 mp4. Reading video needs the 'video' extra: run pip")
-        page.screenshot(path="/tmp/tidy/lib.png")
 
 
 def test_the_library_follows_the_disk_and_failures_clear(page, running, collection, tmp_path):

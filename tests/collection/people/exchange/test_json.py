@@ -9,6 +9,7 @@ from dataclasses import astuple
 import pytest
 
 from asc_index import Index
+from asc_index.collection.annotations.results import Imported
 from asc_index.errors import InputError
 
 
@@ -51,16 +52,8 @@ def test_everything_arrives_in_a_fresh_index_and_a_second_import_changes_nothing
     data, fresh = annotated.people.export_typed(), annotated.rebuilt()
     if is_grouped:
         fresh.people.group()
-    assert astuple(fresh.people.import_typed(codecs.BOM_UTF8 + data, forget=True)) == (
-        11,
-        1,
-        7,
-        2,
-        (),
-        0,
-        0,
-        0,
-        (),
+    assert fresh.people.import_typed(codecs.BOM_UTF8 + data, forget=True) == Imported(
+        faces=11, drawn=1, marks=7, forgotten=2
     )
     once = fresh.people.export_typed()
     assert canonical(once) == canonical(data)
@@ -68,7 +61,7 @@ def test_everything_arrives_in_a_fresh_index_and_a_second_import_changes_nothing
         ("cap", True, 3, 3)
     ]
     assert annotated.faces("c0.jpg", fresh)[0].attributes["smiling"] == 1
-    assert astuple(fresh.people.import_typed(data)) == (11, 0, 7, 0, (), 0, 0, 0, ())
+    assert fresh.people.import_typed(data) == Imported(faces=11, marks=7)
     assert fresh.people.export_typed() == once
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from asc_index.collection.annotations.results import Imported
 from asc_index.collection.people.exchange import xmp_export
 from asc_index.collection.people.exchange.regions import area_of, stored_size
 from asc_index.collection.people.exchange.xmp import PEOPLE, Area, Packet
@@ -95,7 +96,7 @@ def test_exiftools_regions_reach_the_face_in_every_orientation(studio, turned, s
         commands += [region_info(f"Zoë {path.stem}", *white_area(path)), *place, path, "-execute"]
     exiftool(*commands[:-1])
     studio.build()
-    assert astuple(studio.people.import_xmp()) == (8, 0, 0, 0, (), 0, 0, 0, ())
+    assert studio.people.import_xmp() == Imported(faces=8)
     assert [studio.names(path) for path in turned] == [[f"Zoë {n}"] for n in range(1, 9)]
 
 
@@ -106,7 +107,7 @@ def test_regions_inside_other_formats_and_long_packets_are_read(studio):
     long = region_info("Inside").replace("Type=", f"Description={'x' * 70_000},Type=")
     exiftool(long, "-overwrite_original", paths[-1])
     studio.build()
-    assert astuple(studio.people.import_xmp()) == (5, 0, 0, 0, (), 0, 0, 0, ())
+    assert studio.people.import_xmp() == Imported(faces=5)
 
 
 @needs_exiftool
@@ -119,7 +120,7 @@ def test_a_turned_heic_is_measured_as_stored_although_its_decoder_turns_it(studi
     exiftool(region_info("A", area, size), "-overwrite_original", heic)
     studio.records[str(heic)] = studio.records[str(jpeg)]
     studio.build()
-    assert astuple(studio.people.import_xmp(heic)) == (1, 0, 0, 0, (), 0, 1, 0, ())  # and its JPEG
+    assert studio.people.import_xmp(heic) == Imported(faces=1, suggested=1)  # and its JPEG
 
 
 @needs_exiftool
@@ -242,7 +243,7 @@ def test_names_travel_to_a_fresh_index_whatever_the_files_are_called(studio, tur
     assert tree(studio.photos) == before
     assert tree(tmp_path / "out") == [f"{name}.xmp" for name in before]
     fresh = studio.rebuilt()
-    assert astuple(fresh.people.import_xmp(tmp_path / "out")) == (9, 0, 0, 0, (), 0, 0, 0, ())
+    assert fresh.people.import_xmp(tmp_path / "out") == Imported(faces=9)
     assert studio.names(odd, fresh) == [None, NAME]
 
 
