@@ -125,9 +125,10 @@ def _report(job: "JobStatus") -> None:
         say(f"The {job.kind} was stopped. What it had finished stays.")
     elif job.kind == "build":
         report, skipped = job.result, len(job.result.failed)
-        note = f" {count_of(report.moved, 'photo has', 'photos have')} moved." * bool(report.moved)
-        note += f" {count_of(report.missing, 'photo has', 'photos have')} gone." * bool(
-            report.missing
+        note = "".join(
+            f" {count_of(count, 'photo has', 'photos have')} {what}."
+            for count, what in ((report.moved, "moved"), (report.missing, "gone"))
+            if count
         )
         note += f" Skipped {count_of(skipped, 'file')}: see the page's Library." * bool(skipped)
         say(f"Indexed {count_of(report.added + report.updated, 'photo')}.{note}")

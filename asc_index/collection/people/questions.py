@@ -108,7 +108,10 @@ def _judged(
 
 
 def _alike_pairs(catalog: Catalog, kinship: Kinship, left_out: set[int]) -> Iterator[_Pair]:
-    """Each group and lone face with the likest more important person; the most promising first."""
+    """Each group and lone face with the likest more important person.
+
+    Only the `MOST_QUESTIONS` most promising pairs are given, the best first.
+    """
     owners, faces = catalog.all_members()
     lone, is_kept = catalog.ungrouped_faces(faces), ~np.isin(owners, list(left_out))
     owners, faces = owners[is_kept], faces[is_kept]

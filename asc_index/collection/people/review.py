@@ -35,9 +35,9 @@ def member_page(
     start, stop = page_bounds(offset, limit, total)
     if stop > len(sure):  # the page reaches the suggestions
         chances = PersonSearch(catalog, profile).suggestions(person, suggested.tolist())
-    # `chances` comes first, since it has equal ones in the order of their scores.
-    unsorted = dict.fromkeys((*chances, *suggested.tolist()))
-    by_chance = sorted(unsorted, key=lambda face: -chances.get(face, 0))
+    # Those of `chances` come first, since it has equal ones in the order of their scores.
+    candidates = dict.fromkeys((*chances, *suggested.tolist()))
+    by_chance = sorted(candidates, key=lambda face: -chances.get(face, 0))
     listed = [*typical_first(catalog, sure).tolist(), *by_chance][start:stop]
     faces = (Member(f, place < len(sure), chances.get(f)) for place, f in enumerate(listed, start))
     return MemberList(total, tuple(faces))
