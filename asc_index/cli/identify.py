@@ -6,9 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from asc_index.cli.common_options import (
+    CSV,
+    DEVICE,
+    INDEX_AND_JSON,
+    JSON,
+    MODELS,
+    WORKERS,
+    open_index,
+)
 from asc_index.cli.output import first_of, print_csv, progress_bar, say, show, table
 from asc_index.cli.parameters import PATH, argument, option, refuse_if, together
-from asc_index.cli.shared import CSV, DEVICE, INDEX_AND_JSON, JSON, MODELS, WORKERS, open_index
 from asc_index.display import count_of, place_of
 from asc_index.errors import InputError
 
@@ -99,9 +107,14 @@ def compare(as_json: bool, **options: Any) -> None:
     show(
         as_json,
         result,
-        f"{verdict}: a {result.chance:.0%} chance of being one person.",
+        f"{verdict}. The chance that they are one person is {_percent(result.chance)}.",
         f"Score {result.score:.3f} with the {result.preset} preset, for the faces at {boxes}.",
     )
+
+
+def _percent(chance: float) -> str:
+    """Never 0% or 100%: a model is not that sure."""
+    return "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"
 
 
 def _row(face: "Identified") -> list[object]:

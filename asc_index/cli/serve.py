@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 import click
 
 from asc_index.cli.build import start_index
+from asc_index.cli.common_options import DEFAULT_INDEX, DEVICE, INDEX, MODELS, WORKERS, open_index
 from asc_index.cli.output import say
 from asc_index.cli.parameters import PATH, argument, option, refuse_if, together
 from asc_index.cli.settings import Chosen, chosen_settings, settings_options
-from asc_index.cli.shared import DEFAULT_INDEX, DEVICE, INDEX, MODELS, WORKERS, open_index
 from asc_index.display import count_of
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ def _say_reach(origin: str, address: str) -> None:
     say(f"Shared links lead to {origin}. Make them with 'asc-index share add', or on the page.")
     if ip_address(address).is_loopback:  # as Debian's own name for itself is
         say(f"Only this machine can reach {address}. For others, give --host 0.0.0.0.")
-    if origin.startswith("http:"):
+    elif origin.startswith("http:"):
         say(
             "There is no TLS: links and photos cross the network unencrypted, and others on it can "
             "read them. --cert and --key turn it on."
@@ -125,8 +125,11 @@ def _report(job: "JobStatus") -> None:
         say(f"The {job.kind} was stopped. What it had finished stays.")
     elif job.kind == "build":
         report, skipped = job.result, len(job.result.failed)
-        note = f" {report.moved:,} moved." * bool(report.moved)
-        note += f" {report.missing:,} gone." * bool(report.missing)
+        note = "".join(
+            f" {count_of(count, 'photo has', 'photos have')} {what}."
+            for count, what in ((report.moved, "moved"), (report.missing, "gone"))
+            if count
+        )
         note += f" Skipped {count_of(skipped, 'file')}: see the page's Library." * bool(skipped)
         say(f"Indexed {count_of(report.added + report.updated, 'photo')}.{note}")
         say(*(f"Offline: {path}. Its photos stay in the index." for path in report.offline))

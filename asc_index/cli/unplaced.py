@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
+from asc_index.cli.common_options import INDEX_AND_JSON, MODELS, SHEET, open_index
 from asc_index.cli.output import draw_faces, show, table
 from asc_index.cli.parameters import NATURAL, PATH, argument, option, parse_box, together
-from asc_index.cli.shared import INDEX_AND_JSON, MODELS, SHEET, open_index
 from asc_index.display import count_of
 
 
@@ -67,5 +67,7 @@ def discard(faces: tuple[int, ...], folder: Path | None, as_json: bool) -> None:
       asc-index unplaced discard 4185302217749301
     """
     open_index(folder).unplaced.discard(faces)
-    line = f"Discarded {count_of(len(faces), 'face')}; 'asc-index people undo' takes that back."
+    line = (
+        f"Discarded {count_of(len(set(faces)), 'face')}; 'asc-index people undo' takes that back."
+    )
     show(as_json, {"discarded": faces}, line)

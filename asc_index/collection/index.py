@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -42,7 +42,8 @@ if TYPE_CHECKING:
     from asc_index.collection.report import BuildReport
     from asc_index.collection.sharing.shares import Shares
 
-# Sooner than an index of photos, whose searches would not notice the microseconds that it saves.
+# An index of vectors is coded from this size on. That is sooner than one of photos, whose searches
+# would not notice the microseconds that it saves.
 _VECTORS_CODED_FROM = 5000
 
 
@@ -150,10 +151,10 @@ class Index(AttributeAccess, VectorAccess):
             return stored_settings(catalog)
 
     @property
-    def share(self) -> tuple[int, int]:
+    def sharding(self) -> tuple[int, int]:
         """Its number among the shards of a collection, and their count; (0, 1) if it is whole."""
         with self.catalog() as catalog:
-            return catalog.share()
+            return catalog.sharding()
 
     @property
     def attribute_names(self) -> tuple[str, ...]:
@@ -283,7 +284,7 @@ class Index(AttributeAccess, VectorAccess):
         from asc_index.collection.lifecycle.targets import chooser
         from asc_index.collection.people.review import offers
 
-        def find_offers(catalog: Catalog, people: Iterable[int]) -> Offers:
+        def find_offers(catalog: Catalog, people: Collection[int]) -> Offers:
             return offers(catalog, self.profile, people) if people else Offers()
 
         choose = chooser(photo, face, person, root)

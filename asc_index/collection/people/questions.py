@@ -1,13 +1,13 @@
 """Questions for the user: the pairs about which an answer would settle the most."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from asc_index.collection.annotations.results import Question
-from asc_index.collection.annotations.roster import Roster, sample_of, span
+from asc_index.collection.annotations.roster import Roster, page_bounds, sample_of
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.numbers import TAKEN
 from asc_index.collection.catalog.profile import Profile
@@ -33,27 +33,14 @@ class _Pair(NamedTuple):
     gain: int  # the faces that a yes would join to others, by their worth
 
 
-def questions(
-    catalog: Catalog, profile: Profile, limit: int, about: int | None = None
-) -> tuple[Question, ...]:
+def questions(catalog: Catalog, profile: Profile, limit: int) -> tuple[Question, ...]:
     """Pairs that may be one person, by the number of faces that a yes is expected to join."""
-    limit = span(0, limit, MOST_QUESTIONS)[1]
-    if not (profile.pipeline.has_vectors and catalog.sorted_counts()[1]):
+    limit = page_bounds(0, limit, MOST_QUESTIONS)[1]
+    if not _can_ask(catalog, profile):
         return ()
-    kinship, left_out = kinship_of(catalog, profile), set() if about else catalog.hidden_people()
-    likely = (
-        pair
-        for pair in itertools.islice(_alike_pairs(catalog, kinship, left_out), MOST_QUESTIONS)
-        if about in (None, pair.person, pair.other) and not _are_seen_together(catalog, pair)
-    )
-    pairs = sorted(itertools.islice(likely, max(2 * limit, _FEWEST_JUDGED)))
-    found = [
-        (chance * pair.gain, pair, face, chance)
-        for start in range(0, len(pairs), _PAIRS_AT_ONCE)
-        for pair, face, chance in _judged(catalog, kinship, pairs[start : start + _PAIRS_AT_ONCE])
-        if chance >= _LEAST_CHANCE
-    ]
-    best = [each[1:] for each in sorted(found, reverse=True)[:limit]]
+    kinship = kinship_of(catalog, profile)
+    alike = _alike_pairs(catalog, kinship, left_out=catalog.hidden_people())
+    best = _worth_asking(catalog, kinship, alike, limit)
     ids = sorted({each for pair, _, _ in best for each in (pair.person, pair.other) if each})
     people = dict(zip(ids, Roster(catalog).people(ids), strict=True))
     years = {person: _years(catalog, catalog.faces_of(person)) for person in ids}
@@ -70,6 +57,39 @@ def questions(
     )
 
 
+def faces_in_question(catalog: Catalog, profile: Profile, people: Iterable[int]) -> set[int]:
+    """The faces of all that a question would pair with these people, even if it is hidden."""
+    if not _can_ask(catalog, profile):
+        return set()
+    kinship = kinship_of(catalog, profile)
+    alike, faces = list(_alike_pairs(catalog, kinship, left_out=set())), set[int]()
+    for person in people:
+        theirs = (pair for pair in alike if person in (pair.person, pair.other))
+        for pair, face, _ in _worth_asking(catalog, kinship, theirs, MOST_QUESTIONS):
+            other = pair.other if pair.person == person else pair.person
+            faces.update(catalog.faces_of(other) if other else [face])
+    return faces
+
+
+def _can_ask(catalog: Catalog, profile: Profile) -> bool:
+    return bool(profile.pipeline.has_vectors and catalog.people_and_member_counts()[1])
+
+
+def _worth_asking(
+    catalog: Catalog, kinship: Kinship, alike: Iterable[_Pair], limit: int
+) -> list[tuple[_Pair, int, float]]:
+    """The most useful of these pairs, as `_judged` gives them."""
+    apart = (pair for pair in alike if not _are_seen_together(catalog, pair))
+    pairs = sorted(itertools.islice(apart, max(2 * limit, _FEWEST_JUDGED)))
+    found = [
+        (chance * pair.gain, pair, face, chance)
+        for start in range(0, len(pairs), _PAIRS_AT_ONCE)
+        for pair, face, chance in _judged(catalog, kinship, pairs[start : start + _PAIRS_AT_ONCE])
+        if chance >= _LEAST_CHANCE
+    ]
+    return [each[1:] for each in sorted(found, reverse=True)[:limit]]
+
+
 def _judged(
     catalog: Catalog, kinship: Kinship, pairs: Sequence[_Pair]
 ) -> Iterator[tuple[_Pair, int, float]]:
@@ -78,7 +98,7 @@ def _judged(
     sides = {pair.other or -pair.faces[0]: pair.faces for pair in pairs} | sides
     ids = np.array([face for faces in sides.values() for face in faces], np.int64)
     groups = np.repeat(list(sides), [len(faces) for faces in sides.values()])
-    people, grouped = catalog.sorted_counts()
+    people, grouped = catalog.people_and_member_counts()
     size = min(_SAMPLE * people, grouped) + max(catalog.reader.size - grouped, 0)
     chances = kinship.chances(unnamed_facts_of(catalog, ids), size, groups)
     for pair in pairs:
@@ -88,8 +108,11 @@ def _judged(
 
 
 def _alike_pairs(catalog: Catalog, kinship: Kinship, left_out: set[int]) -> Iterator[_Pair]:
-    """Each group and lone face with the likest more important person; the most promising first."""
-    owners, faces = catalog.pairs()
+    """Each group and lone face with the likest more important person.
+
+    Only the `MOST_QUESTIONS` most promising pairs are given, the best first.
+    """
+    owners, faces = catalog.all_members()
     lone, is_kept = catalog.ungrouped_faces(faces), ~np.isin(owners, list(left_out))
     owners, faces = owners[is_kept], faces[is_kept]
     if not len(faces):
@@ -123,7 +146,7 @@ def _alike_pairs(catalog: Catalog, kinship: Kinship, left_out: set[int]) -> Iter
     gains = np.where(is_named[nearest] & ~is_named, _NAMED_WORTH * sizes, gains)
     rough = chances_of(kinship.start[0] * (likeness - kinship.cosine_at(0, len(ids))))
     order = np.lexsort((-likeness, -rough * gains))
-    for column in order[np.isfinite(likeness[order])].tolist():
+    for column in order[np.isfinite(likeness[order])][:MOST_QUESTIONS].tolist():
         person, own, gain = int(people[nearest[column]]), int(ids[column]), int(gains[column])
         if column < len(people):
             yield _Pair(person, own, np.unique(samples[column]).tolist(), gain)
@@ -134,7 +157,7 @@ def _alike_pairs(catalog: Catalog, kinship: Kinship, left_out: set[int]) -> Iter
 def _closed(catalog: Catalog, ids: np.ndarray, owners: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(2, n) places in `ids` of the pairs that the user has said are different, the lower first."""
     columns = dict(zip(ids.tolist(), itertools.count()))
-    refused, by = (part.tolist() for part in catalog.pairs(rejected=True))
+    refused, by = (part.tolist() for part in catalog.all_rejections())
     is_refused = np.isin(faces, by)
     owner_of = dict(zip(faces[is_refused].tolist(), owners[is_refused].tolist(), strict=True))
     closed = [

@@ -1,6 +1,6 @@
-"""What is left for the user to look at: rejected faces, and ungrouped ones."""
+"""Lists of faces for the user to check: a person's, the rejected, and the ungrouped."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 import numpy as np
 
@@ -10,18 +10,42 @@ from asc_index.collection.annotations.results import (
     Rejected,
     RejectedList,
 )
-from asc_index.collection.annotations.roster import span
+from asc_index.collection.annotations.roster import page_bounds, typical_first
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.profile import Profile
 from asc_index.collection.lifecycle.erase import Offers
-from asc_index.collection.people.questions import MOST_QUESTIONS, questions
+from asc_index.collection.people.questions import faces_in_question
 from asc_index.collection.search.person_search import PersonSearch
 from asc_index.ranking.calibration import MATCH
 
 
+def member_page(
+    catalog: Catalog,
+    profile: Profile,
+    person: int,
+    offset: int,
+    limit: int | None,
+    confirmed: bool | None,
+) -> MemberList:
+    """The confirmed faces, most typical first, and then the suggestions, likeliest first."""
+    members = [each for each in catalog.members_of(person) if confirmed in (None, each[1])]
+    sure = catalog.searchable(face for face, is_confirmed in members if is_confirmed)
+    suggested = catalog.searchable(face for face, is_confirmed in members if not is_confirmed)
+    total, chances = len(sure) + len(suggested), {}
+    start, stop = page_bounds(offset, limit, total)
+    if stop > len(sure):  # the page reaches the suggestions
+        chances = PersonSearch(catalog, profile).suggestions(person, suggested.tolist())
+    # Those of `chances` come first, since it has equal ones in the order of their scores.
+    candidates = dict.fromkeys((*chances, *suggested.tolist()))
+    by_chance = sorted(candidates, key=lambda face: -chances.get(face, 0))
+    listed = [*typical_first(catalog, sure).tolist(), *by_chance][start:stop]
+    faces = (Member(f, place < len(sure), chances.get(f)) for place, f in enumerate(listed, start))
+    return MemberList(total, tuple(faces))
+
+
 def ungrouped_page(catalog: Catalog, offset: int, limit: int | None) -> MemberList:
     faces = catalog.ungrouped_faces()
-    chosen = faces[slice(*span(offset, limit, len(faces)))].tolist()
+    chosen = faces[slice(*page_bounds(offset, limit, len(faces)))].tolist()
     return MemberList(len(faces), tuple(Member(face, False) for face in chosen))
 
 
@@ -29,13 +53,13 @@ def rejected_page(
     catalog: Catalog, who: int | None, offset: int, limit: int | None
 ) -> RejectedList:
     """Faces that have since been confirmed as someone else are settled, and left out."""
-    people, faces = catalog.pairs(rejected=True)
+    people, faces = catalog.all_rejections()
     pairs = [
         (face, person)
         for face, person in zip(faces.tolist(), people.tolist(), strict=True)
         if who in (None, person) and not catalog.tag(face).confirmed
     ]
-    chosen = pairs[slice(*span(offset, limit, len(pairs)))]
+    chosen = pairs[slice(*page_bounds(offset, limit, len(pairs)))]
     return RejectedList(
         len(pairs), tuple(Rejected(f, p, catalog.person_name(p)) for f, p in chosen)
     )
@@ -44,25 +68,29 @@ def rejected_page(
 def likely_page(
     catalog: Catalog, profile: Profile, person: int, offset: int, limit: int | None
 ) -> MemberList:
-    search, likely = PersonSearch(catalog, profile), []
-    if examples := search.examples_of(person):
-        ranking, depth = search.ranking_by(examples), 128
-        among = np.setdiff1d(catalog.ungrouped_faces(), catalog.faces_rejected_as(person))
-        while True:
-            chances = search.chances(ranking, among, depth)
-            likely = [Member(face, False, p) for face, p in chances.items() if p >= MATCH]
-            if 2 * len(likely) < depth:
-                break
-            depth *= 4
-    return MemberList(len(likely), tuple(likely[slice(*span(offset, limit, len(likely)))]))
+    search = PersonSearch(catalog, profile)
+    likely = _matches_among(catalog, search, person, catalog.ungrouped_faces())
+    return MemberList(len(likely), tuple(likely[slice(*page_bounds(offset, limit, len(likely)))]))
 
 
-def offers(catalog: Catalog, profile: Profile, people: Iterable[int]) -> Offers:
+def offers(catalog: Catalog, profile: Profile, people: Collection[int]) -> Offers:
     """For forgetting people: the lone faces that match them, and all that a question is about."""
-    likely, possible = set[int](), set[int]()
-    for person in people:
-        likely.update(each.face for each in likely_page(catalog, profile, person, 0, None))
-        for question in questions(catalog, profile, MOST_QUESTIONS, about=person):
-            other = question.other if question.person.person == person else question.person
-            possible.update(catalog.faces_of(other.person) if other else [question.face])
-    return Offers(frozenset(likely), frozenset(possible))
+    search, lone = PersonSearch(catalog, profile), catalog.ungrouped_faces()
+    likely = (each.face for p in people for each in _matches_among(catalog, search, p, lone))
+    return Offers(frozenset(likely), frozenset(faces_in_question(catalog, profile, people)))
+
+
+def _matches_among(
+    catalog: Catalog, search: PersonSearch, person: int, faces: np.ndarray
+) -> list[Member]:
+    """Those of the faces that match a person and were not rejected, the likeliest first."""
+    if not (examples := search.examples_of(person)):
+        return []
+    ranking, depth = search.ranking_by(examples), 128
+    among = np.setdiff1d(faces, catalog.faces_rejected_as(person))
+    while True:
+        chances = search.chances(ranking, among, depth)
+        likely = [Member(face, False, p) for face, p in chances.items() if p >= MATCH]
+        if 2 * len(likely) < depth:
+            return likely
+        depth *= 4
