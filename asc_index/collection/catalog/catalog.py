@@ -166,8 +166,12 @@ class Catalog(Tables):
 
     def caption_of(self, photo: bytes) -> str | None:
         """The lines of all its copies, each once."""
-        captions = filter(None, (copy.caption for copy in self.copies.values(photo)))
-        return "\n".join(dict.fromkeys("\n".join(captions).splitlines())) or None
+        return _joined_captions(self.copies.values(photo))
+
+    def paths_and_caption(self, photo: bytes) -> tuple[list[str], str | None]:
+        """Both from one pass over the copies, since every hit needs them."""
+        copies = {key[DIGEST_SIZE:]: copy for key, copy in self.copies.items(photo)}
+        return list(self._stamps(copies)), _joined_captions(copies.values())
 
     def overview(self, photo: bytes) -> bytes | None:
         """The small picture that a build left for the pass for words, if it is sound."""
@@ -193,7 +197,10 @@ class Catalog(Tables):
 
     def stamps_of(self, photo: bytes) -> dict[str, bytes]:
         """The same paths, each with the stamp that its file had."""
-        places = [(self.roots[key_root(key)], self.files[key]) for key in self.copies_of(photo)]
+        return self._stamps(self.copies_of(photo))
+
+    def _stamps(self, files: Iterable[bytes]) -> dict[str, bytes]:
+        places = [(self.roots[key_root(key)], self.files[key]) for key in files]
         ordered = sorted(
             (root.offline, root.locate(file.path), file.stamp) for root, file in places
         )
@@ -417,6 +424,11 @@ class Catalog(Tables):
     def people_and_member_counts(self) -> tuple[int, int]:
         """How many people there are, named or not, and how many faces they have."""
         return len(self.people), len(self.members)
+
+
+def _joined_captions(copies: Iterable[CopyEntry]) -> str | None:
+    captions = filter(None, (copy.caption for copy in copies))
+    return "\n".join(dict.fromkeys("\n".join(captions).splitlines())) or None
 
 
 @contextmanager

@@ -218,19 +218,19 @@ class FaceLookup:
                 attributes = {name: None if math.isnan(p) else p for name, p in row}
             else:
                 locator = catalog.photo(photo := catalog.photo_in_row(face) or b"").whole
-            paths = tuple(catalog.paths_of(photo))
+            paths, caption = catalog.paths_and_caption(photo)
             person = None if tag.person is None else name_of(tag.person)
             taken = None if math.isnan(seconds) else _EPOCH + timedelta(seconds=int(seconds))
             found.append(
                 Face(
-                    *(face, paths[0], paths, locator.page, locator.box, person, attributes),
+                    *(face, paths[0], tuple(paths), locator.page, locator.box, person, attributes),
                     confirmed=bool(person and tag.confirmed),
                     taken=taken.isoformat() if taken else None,
                     location=None if math.isnan(latitude) else (latitude, longitude),
                     photo=photo.hex(),
                     marks=catalog.marks_of(face),
                     quality=quality,
-                    caption=catalog.caption_of(photo),
+                    caption=caption,
                     **(locator.span._asdict() if locator.span else {}),
                 )
             )
