@@ -4,7 +4,8 @@
 
 The benchmarks run this as their peer, with YuNet and SFace. With `--padded`, a photo is first
 shrunk to 192 pixels and padded, which tight crops need. With `--reduced`, it is searched at the
-scale of `sface`'s first scan, and decoded no more finely than that and its faces need.
+scale of `sface`'s first scan, and decoded once, no more finely than that: 12 megapixels at a
+quarter.
 """
 
 import math
@@ -19,7 +20,7 @@ from PIL import Image
 
 LEAST_SCORE = 0.7
 SMALLEST_FACE = 24  # pixels high
-SEARCHED_PIXELS, LARGEST_SCALE, DESCRIBED_FACE = 790_000, 11 / 18, 128  # as in `sface`
+SEARCHED_PIXELS, LARGEST_SCALE = 790_000, 11 / 18  # as in `sface`
 REDUCTIONS = {
     1: cv2.IMREAD_COLOR,
     2: cv2.IMREAD_REDUCED_COLOR_2,
@@ -52,9 +53,10 @@ def describe(models, path, mode):
     if mode == "--reduced":
         scale = min(math.sqrt(SEARCHED_PIXELS / math.prod(size)), LARGEST_SCALE)
     reduction = reduction_for(scale) if mode == "--reduced" else 1
+    scale = min(scale, 1 / reduction)
     pixels = cv2.imread(path, REDUCTIONS[reduction])
     zoom, method = scale * reduction, cv2.INTER_AREA if margin else cv2.INTER_LINEAR
-    seen = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=method)
+    seen = pixels if zoom == 1 else cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=method)
     seen = cv2.copyMakeBorder(seen, *[margin] * 4, cv2.BORDER_CONSTANT)
     detector.setInputSize(seen.shape[1::-1])
     if (faces := detector.detect(seen)[1]) is None:
@@ -62,16 +64,17 @@ def describe(models, path, mode):
     faces[:, [0, 1, *range(4, 14)]] -= margin
     faces[:, :14] /= scale
     faces = faces[faces[:, 3] >= SMALLEST_FACE]
-    if len(faces) and (finer := reduction_for(DESCRIBED_FACE / faces[:, 2].min())) < reduction:
-        pixels, reduction = cv2.imread(path, REDUCTIONS[finer]), finer
     chips = (recognizer.alignCrop(pixels, face / reduction) for face in faces)
     return [[*f[:4], *recognizer.feature(chip)[0]] for f, chip in zip(faces, chips, strict=True)]
 
 
 def main(models, out, workers, mode=""):
-    paths = sys.stdin.read().splitlines()
-    with multiprocessing.get_context("spawn").Pool(int(workers)) as pool:
-        photos = pool.starmap(describe, [(Path(models), path, mode) for path in paths], 2)
+    tasks = [(Path(models), path, mode) for path in sys.stdin.read().splitlines()]
+    if int(workers) == 1:
+        photos = [describe(*task) for task in tasks]
+    else:
+        with multiprocessing.get_context("spawn").Pool(int(workers)) as pool:
+            photos = pool.starmap(describe, tasks, 2)
     rows = np.array([face for faces in photos for face in faces], np.float32).reshape(-1, 132)
     owners = [place for place, faces in enumerate(photos) for _ in faces]
     np.savez(out, photos=np.array(owners, int), boxes=rows[:, :4], vectors=rows[:, 4:])
