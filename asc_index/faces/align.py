@@ -62,6 +62,16 @@ def resize(pixels: np.ndarray, factor: float) -> tuple[np.ndarray, np.ndarray]:
     return cv2.resize(pixels, size, interpolation=method), matrix
 
 
+def shrink(pixels: np.ndarray, factor: float) -> tuple[np.ndarray, np.ndarray]:
+    """As `resize`, several times as fast: by halves, then bilinearly."""
+    height, width = pixels.shape[:2]
+    size = max(round(width * factor), 1), max(round(height * factor), 1)
+    matrix = resizing(size[0] / width, size[1] / height)
+    while pixels.shape[1] >= 2 * size[0] and pixels.shape[0] >= 2 * size[1]:
+        pixels = cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2))
+    return (pixels if pixels.shape[1::-1] == size else cv2.resize(pixels, size)), matrix
+
+
 def warp(
     pixels: np.ndarray, matrix: np.ndarray, size: int | tuple[int, int], blank: int | None = None
 ) -> np.ndarray:
@@ -71,9 +81,9 @@ def warp(
     else the picture's edge pixels do.
     """
     width, height = _sides(size)
-    shrink = 1 / max(math.hypot(matrix[0, 0], matrix[1, 0]), 1e-6)
+    step = 1 / max(math.hypot(matrix[0, 0], matrix[1, 0]), 1e-6)
     # Sampling more finely than the picture's own pixels would gain nothing.
-    samples = min(math.ceil(shrink / _PLAIN_SHRINK), max(pixels.shape) // max(width, height) + 2)
+    samples = min(math.ceil(step / _PLAIN_SHRINK), max(pixels.shape) // max(width, height) + 2)
     if samples > 1:
         matrix = compose(resizing(samples, samples), matrix)
     border = cv2.BORDER_REPLICATE if blank is None else cv2.BORDER_CONSTANT

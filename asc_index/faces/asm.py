@@ -12,7 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from asc_index.faces.align import transform_points
-from asc_index.faces.gradients import CELL, POINT_FEATURES, describe_points, direction_planes
+from asc_index.faces.directions import CELL
+from asc_index.faces.gradients import POINT_FEATURES, describe_points, direction_planes
 from asc_index.faces.shape import LANDMARK_COUNT, read_layout, window_of
 from asc_index.faces.window import Fit, Window
 from asc_index.modelstore.archive import pack_arrays, unpack_arrays

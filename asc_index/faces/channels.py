@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from asc_index.compiled import kernel
-from asc_index.faces.gradients import DIRECTIONS, direction_planes
+from asc_index.faces.directions import DIRECTIONS
+from asc_index.faces.gradients import direction_planes
 
 CHANNELS = DIRECTIONS + 2  # and their sum, and brightness
 FACE = 24  # the width in pixels at which the cascade sees a face

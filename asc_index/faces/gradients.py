@@ -4,9 +4,8 @@ import cv2
 import numpy as np
 
 from asc_index.compiled import kernel
+from asc_index.faces.directions import CELL, DIRECTIONS
 
-DIRECTIONS = 8
-CELL = 2  # pixels a side
 POINT_FEATURES = 9 * DIRECTIONS  # from `describe_points`
 
 

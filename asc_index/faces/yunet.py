@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from asc_index.faces.align import invert, transform_points, warp
+from asc_index.faces.align import compose, invert, shrink, transform_points, warp
 from asc_index.faces.window import Window
 
 _STRIDES = (8, 16, 32)
 _OUTPUTS = [f"{kind}_{stride}" for stride in _STRIDES for kind in ("cls", "obj", "bbox", "kps")]
 _BLANK = 128
 _DIM = 70  # a mean level
+_MOST_SPARE = 2.7  # pixels of a picture for one of a look
+_REACH = (-1.5, 1.5)  # of a look at any angle, in faces
 _SAME_FACE = 0.3  # intersection over union
 _INSIDE = 0.7  # a box with this share inside a surer one shows a part of that face
 
@@ -73,11 +75,12 @@ class YuNet:
         """For each guess, the face there, seen upright and `face` pixels high."""
         side = 2 * face
         matrices = [guess.to_patch(face, side) for guess in guesses]
+        rgb, back = _no_finer_than_needed(rgb, guesses, face)
         # A face in shadow is brightened, whatever the light around it.
         middle = slice(side // 3, 2 * side // 3)
         canvas = np.empty((len(guesses), 3, side, side), np.float32)
         for planes, matrix in zip(canvas, matrices, strict=True):
-            patch = warp(rgb, matrix, side, _BLANK)
+            patch = warp(rgb, compose(matrix, back), side, _BLANK)
             gain = _DIM / max(sum(cv2.mean(patch[middle, middle])) / 3, _DIM / 8)
             planes[::-1] = cv2.split(cv2.convertScaleAbs(patch, alpha=max(gain, 1)))
         found: list[Sighting | None] = []
@@ -103,6 +106,23 @@ class YuNet:
             table = np.hstack([scores[picture, cells, None], strides * np.hstack(shapes)])
             found.append(_vote(table) if len(cells) else [])
         return found
+
+
+def _no_finer_than_needed(
+    rgb: np.ndarray, guesses: Sequence[Window], face: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pixels for these looks, and the way back. Each look would smooth a large face all over again."""
+    if (spare := min(guess.size for guess in guesses) / face) < _MOST_SPARE:
+        return rgb, np.eye(2, 3)
+    block = 2 ** int(math.log2(spare))
+    corners = [(x + side * size, y + side * size) for x, y, size, _ in guesses for side in _REACH]
+    height, width = rgb.shape[:2]
+    (left, top), far = np.clip([np.min(corners, 0), np.max(corners, 0)], 0, (width, height)).astype(int)
+    right, bottom = far - (far - (left, top)) % block
+    if right <= left or bottom <= top:
+        return rgb, np.eye(2, 3)
+    small, to_small = shrink(rgb[top:bottom, left:right], 1 / block)
+    return small, invert(to_small) + [(0, 0, left), (0, 0, top)]
 
 
 @lru_cache(maxsize=16)

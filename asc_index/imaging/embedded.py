@@ -27,6 +27,7 @@ IPTC_CREATED, IPTC_DIGITISED, PNG_CREATED = "DateCreated", "DigitalCreationDate"
 HEIF_ORIENTATION = "irot"
 CAPTIONS = ("IPTC", "Title", "Description")  # the last two are PNG's
 WINDOWS_CAPTIONS = (Tag.XPTitle, Tag.XPSubject, Tag.XPComment, Tag.XPKeywords)
+EXPOSURE_TAGS = (Tag.ExposureTime, Tag.FNumber, Tag.ISOSpeedRatings, Tag.FocalLength)
 
 _IPTC_TAGS = (Tag.IPTCNAA, Tag.ImageResources)
 # GPS tags have a numbering of their own, which meets none of the others here.
@@ -34,7 +35,7 @@ _WANTED = frozenset(
     {Tag.Make, Tag.Orientation, Tag.DateTime, Tag.DateTimeOriginal, Tag.DateTimeDigitized}
     | {GPS.GPSLatitudeRef, GPS.GPSLatitude, GPS.GPSLongitudeRef, GPS.GPSLongitude}
     | {Tag.OffsetTimeOriginal, GPS.GPSDateStamp, GPS.GPSTimeStamp}
-    | {Tag.ImageDescription, Tag.UserComment, *WINDOWS_CAPTIONS}
+    | {Tag.ImageDescription, Tag.UserComment, *WINDOWS_CAPTIONS, *EXPOSURE_TAGS}
     | {Tag.XMLPacket, IFD.Exif, IFD.GPSInfo, *_IPTC_TAGS}
 )
 _TYPES = {1: "s", 2: "s", 3: "H", 4: "I", 5: "II", 7: "s", 10: "ii", 12: "d", 13: "I"}

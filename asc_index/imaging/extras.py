@@ -43,7 +43,7 @@ def heic_picture(opener: Opener, name: str) -> StoredPicture:
         orientation,
         {1: 7 * width * height},
         lambda _: Raster(np.asarray(container)),
-        is_upright=True,
+        is_turned=True,
     )
 
 

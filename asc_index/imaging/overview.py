@@ -12,11 +12,19 @@ _LONGEST_VIEW = 4096  # of a strip, whose short side would otherwise ask for all
 _FAR = 4  # pixels
 
 
+def small_view(page: Page) -> np.ndarray:
+    """The page with as many pixels as an overview needs."""
+    return page.view(min(OVERVIEW_SIDE / min(page.size), _LONGEST_VIEW / max(page.size), 1))
+
+
 def overview(page: Page) -> bytes:
     """All of the page, squeezed into a square, as a JPEG file."""
-    scale = min(OVERVIEW_SIDE / min(page.size), _LONGEST_VIEW / max(page.size), 1)
-    picture = Image.fromarray(page.view(scale))
-    square = picture.resize((OVERVIEW_SIDE, OVERVIEW_SIDE), Image.Resampling.BICUBIC)
+    return squeezed(small_view(page))
+
+
+def squeezed(view: np.ndarray) -> bytes:
+    """The overview, from the `small_view`."""
+    square = Image.fromarray(view).resize((OVERVIEW_SIDE, OVERVIEW_SIDE), Image.Resampling.BICUBIC)
     square.save(file := io.BytesIO(), "JPEG", quality=92, subsampling=0)
     return file.getvalue()
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from PIL import Image
@@ -38,7 +39,8 @@ class StoredPicture:
     orientation: object  # the EXIF value; anything but 1 to 8 means upright
     costs: Mapping[int, float]  # peak bytes of a decode, for each reduction that the format offers
     decode: Callable[[int], Raster]  # given a reduction
-    is_upright: bool = False  # the decoder applies the orientation, and `size` allows for that
+    is_turned: bool = False  # the decoder applies the orientation, and `size` allows for that
+    is_sensed: Callable[[], bool] = lambda: False  # asks if a camera knew which way was up
 
 
 @contextmanager
@@ -72,8 +74,7 @@ class Page:
     EXIF value in use, 1 to 8, and `memory` is the most bytes that decoding it can take.
     """
 
-    # For a detector: it is one of a video's many frames; and its faces are known to be upright.
-    is_frame = is_upright = False
+    is_frame = False  # for a detector: it is one of a video's many frames
 
     def __init__(
         self, name: str, number: int, stored: StoredPicture, orientation: int | None = None
@@ -93,7 +94,7 @@ class Page:
             )
         own = next((known for known in _ORIENTATIONS if known == stored.orientation), 1)
         self.orientation = orientation if orientation in _ORIENTATIONS else own
-        rest = _remaining_turn(own, self.orientation) if stored.is_upright else self.orientation
+        rest = _remaining_turn(own, self.orientation) if stored.is_turned else self.orientation
         self._turn, *self._way_back = _ORIENTATIONS[rest]
         self.name = name
         self.number = number
@@ -102,6 +103,12 @@ class Page:
         self._stored = stored
         self._raster: Raster | None = None
         self._reduction = 1
+
+    @cached_property
+    def is_upright(self) -> bool:
+        """Whether it is known to be displayed the right way up. A scan may lie any way."""
+        with blaming(self.name):
+            return self._stored.is_sensed()
 
     def view(self, scale: float = 1.0) -> np.ndarray:
         """The whole page resized by `scale`, as (h, w, 3) uint8."""
@@ -127,6 +134,11 @@ class Page:
         if any(pad_x + pad_y):
             return np.pad(pixels, (pad_y, pad_x, (0, 0)), mode="edge")
         return pixels.copy()  # Pillow's arrays are read-only
+
+    @property
+    def decoded_scale(self) -> float:
+        """The finest scale that can be read without decoding again; 0 before the first decode."""
+        return 0 if self._raster is None else 1 / self._reduction
 
     def _decoded(self, scale: float) -> Raster:
         enough = [r for r in self._reductions if r * scale <= 1 + 1e-9]

@@ -62,16 +62,20 @@ class Raster:
 
     def _resample_band(self, edges: Edges, size: tuple[int, int]) -> Image.Image:
         left, top, right, bottom = edges
-        step = max((right - left) / size[0], (bottom - top) / size[1])
-        if (right - left, bottom - top) == size and left == int(left) and top == int(top):
-            return self._piece((int(left), int(top), int(right), int(bottom)))
-        reach = math.ceil(step) + 2  # of the filter, so that bands join without a seam
-        x, y = max(int(left) - reach, 0), max(int(top) - reach, 0)
+        steps = (right - left) / size[0], (bottom - top) / size[1]
+        # Averaging blocks, as a reduced decode does, is several times as fast as any filter.
+        block = 2 ** max(int(math.log2(min(steps) * 1.01)), 0)
+        if steps == (block, block) and left == int(left) and top == int(top):
+            return _reduced(self._piece((int(left), int(top), int(right), int(bottom))), block)
+        # Bands join without a seam if they share the blocks, and hold all that the filter reaches.
+        reach = math.ceil(max(steps)) + 3 * block
+        x, y = (max(int(edge) - reach, 0) // block * block for edge in (left, top))
         piece = self._piece(
             (x, y, min(int(right) + reach, self.size[0]), min(int(bottom) + reach, self.size[1]))
         )
-        method = Image.Resampling.HAMMING if step > 1.2 else Image.Resampling.BICUBIC
-        return piece.resize(size, method, (left - x, top - y, right - x, bottom - y))
+        method = Image.Resampling.HAMMING if max(steps) > 1.2 * block else Image.Resampling.BICUBIC
+        inside = (left - x) / block, (top - y) / block, (right - x) / block, (bottom - y) / block
+        return _reduced(piece, block).resize(size, method, inside)
 
     def _cut(self, edges: tuple[int, int, int, int]) -> Image.Image | np.ndarray:
         if isinstance(self._pixels, Image.Image):
@@ -126,3 +130,7 @@ class Raster:
             return ImageCms.buildTransform(io.BytesIO(self._profile), screen, "CMYK", "RGB")
         except ImageCms.PyCMSError:
             return None
+
+
+def _reduced(picture: Image.Image, block: int) -> Image.Image:
+    return picture.reduce(block) if block > 1 else picture  # Pillow would copy it

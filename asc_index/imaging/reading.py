@@ -4,6 +4,7 @@ import bz2
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
 from typing import BinaryIO, TypeAlias
 
@@ -12,6 +13,7 @@ from PIL import Image
 
 from asc_index.errors import ImageError, InputError, NotFoundError
 from asc_index.imaging.decoders import orientation_of, single_picture
+from asc_index.imaging.embedded import read_embedded
 from asc_index.imaging.extras import heic_picture, pdf_pictures
 from asc_index.imaging.formats import SIGNATURE_BYTES, identify, is_packed_name, is_video
 from asc_index.imaging.jpeg_xl import jpeg_xl_picture
@@ -20,6 +22,7 @@ from asc_index.imaging.psd import psd_picture
 from asc_index.imaging.raster import Raster
 from asc_index.imaging.raw import raw_picture
 from asc_index.imaging.source import FileSource, Opener, opened
+from asc_index.imaging.upright import was_sensed
 
 ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
@@ -112,10 +115,17 @@ def _pictures(source: ImageSource | BinaryIO, name: str) -> Iterator[StoredPictu
     elif isinstance(source, np.ndarray):
         yield _in_memory(Raster(_checked_array(source, name)), 1)
     elif isinstance(source, str | os.PathLike | bytes) or hasattr(source, "read"):
-        yield from _file_pictures(source, name)
+        is_sensed = partial(_is_sensed, source, name)
+        for stored in _file_pictures(source, name):
+            yield stored and replace(stored, is_sensed=is_sensed)
     else:
         kind = type(source).__name__
         raise InputError(f"a picture is a path, bytes, a Pillow image or an array, not {kind}")
+
+
+def _is_sensed(source: FileSource, name: str) -> bool:
+    with opened(source, name) as file:
+        return was_sensed(read_embedded(file).tags)
 
 
 def _in_memory(raster: Raster, orientation: object) -> StoredPicture:

@@ -209,4 +209,4 @@ def _by_libtiff(opener: Opener, page: TiffPage, orientation: object) -> StoredPi
     size = int(page.imagewidth), int(page.imagelength)
     size = size[::-1] if orientation in (5, 6, 7, 8) else size
     costs = {1: 12 * size[0] * size[1]}
-    return StoredPicture(size, orientation, costs, decode, is_upright=True)
+    return StoredPicture(size, orientation, costs, decode, is_turned=True)

@@ -15,7 +15,7 @@ from asc_index.faces import (
     similarity_transform,
     transform_points,
 )
-from asc_index.faces.gradients import CELL, DIRECTIONS, direction_planes
+from asc_index.faces.directions import CELL, DIRECTIONS, small_direction_planes
 from asc_index.imaging import to_grey
 from asc_index.pipeline.records import FoundFace
 
@@ -77,7 +77,7 @@ def network_regions(inner: np.ndarray) -> list[np.ndarray]:
 
 def _edges(grey: np.ndarray, cell: int) -> np.ndarray:
     """(9, rows, columns / 2): each direction's share of nearby gradients, and their strength."""
-    planes = direction_planes(grey)
+    planes = small_direction_planes(grey)
     planes = _pooled(planes.reshape(-1, planes.shape[2]), cell // CELL)
     planes = planes.reshape(DIRECTIONS, -1, planes.shape[1])
     strength = planes.sum(axis=0)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asc_index.descriptors.projection import IdentityFeatures, Projection
 from asc_index.modelstore.archive import ModelArrays
 from asc_index.modelstore.arrays import numbers
 from asc_index.pipeline.preset import Embeddings, PatchGrid, Setup, identity_file
+from asc_index.pipeline.projection import IdentityFeatures, Projection
 from asc_index.pipeline.records import FoundFace
 from asc_index.ranking.calibration import Calibration
 

@@ -29,9 +29,11 @@ def read_scene(page: Page, box: Box, scale: float) -> Scene:
     return Scene(pixels, to_page, page.size)
 
 
-def surroundings(page: Page, face: Window) -> Scene:
+def surroundings(page: Page, face: Window, enough: float = DESCRIBED_FACE) -> Scene:
+    """The page is not decoded again for a face that is `enough` pixels wide as it is decoded."""
     box = face._replace(size=max(face.size * SURROUNDINGS, 8)).box
-    return read_scene(page, box, min(DESCRIBED_FACE / face.size, 1))
+    finest = page.decoded_scale if face.size * page.decoded_scale >= enough else 1
+    return read_scene(page, box, min(DESCRIBED_FACE / face.size, finest))
 
 
 def window_around(five_points: np.ndarray) -> Window:

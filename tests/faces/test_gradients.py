@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from asc_index.faces.directions import small_direction_planes
 from asc_index.faces.gradients import describe_points, direction_planes, even_tones
 
 
@@ -29,6 +30,7 @@ def test_planes_equal_the_plain_reference(shape, levels):
     grey = np.random.default_rng(0).integers(levels, size=shape) * (255 // (levels - 1))
     grey = grey.astype(np.uint8)
     np.testing.assert_allclose(direction_planes(grey), plain_planes(grey), atol=1e-3)
+    assert np.array_equal(small_direction_planes(grey), direction_planes(grey))
 
 
 def test_descriptions_equal_the_plain_reference():

@@ -8,10 +8,10 @@ import numpy as np
 
 from asc_index.collection.catalog.records import PhotoEntry
 from asc_index.collection.tracing.face_pairs import EarlierFace
-from asc_index.collection.tracing.fingerprints import PICTURE_SIDE, picture_hash
+from asc_index.collection.tracing.fingerprints import picture_hash
 from asc_index.geometry import Locator
 from asc_index.imaging import Page
-from asc_index.imaging.overview import overview, sharpness
+from asc_index.imaging.overview import sharpness, small_view, squeezed
 from asc_index.pipeline.records import FaceRecord, PhotoRecord
 
 OnStep = Callable[[float], None]  # a sign of life, with the share of a video that has been read
@@ -41,6 +41,6 @@ class Described:
 
     def look_at(self, page: Page) -> None:
         """Take the page that stands for the whole."""
-        self.picture = picture_hash(page.view(min(4 * PICTURE_SIDE / min(page.size), 1)))
-        self.overview = overview(page)
+        view = small_view(page)
+        self.picture, self.overview = picture_hash(view), squeezed(view)
         self.sharpness = round(sharpness(self.overview), 3)

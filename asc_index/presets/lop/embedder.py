@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from asc_index.descriptors import patch_corners, patch_histograms
-from asc_index.descriptors.projection import IdentityFeatures
 from asc_index.faces import five_points, similarity_transform, transform_points
 from asc_index.pipeline.appearance import appearance_regions, personal_features
 from asc_index.pipeline.embedder import Linear, Measurements, ProjectedEmbedder
 from asc_index.pipeline.preset import PatchGrid, Setup
+from asc_index.pipeline.projection import IdentityFeatures
 from asc_index.pipeline.records import FoundFace
 from asc_index.presets.lop.frontal import FrontalView
 

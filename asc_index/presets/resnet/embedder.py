@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from asc_index.descriptors.projection import IdentityFeatures
 from asc_index.faces import align_face
 from asc_index.modelstore.cache import remembered_graph
 from asc_index.modelstore.sessions import open_session
 from asc_index.pipeline.appearance import appearance_regions, network_regions
 from asc_index.pipeline.embedder import Linear, Measurements, ProjectedEmbedder
+from asc_index.pipeline.projection import IdentityFeatures
 from asc_index.pipeline.records import FoundFace
 from asc_index.presets.resnet.recipe import NETWORK
 from asc_index.presets.resnet.weights_file import INPUT_SIZE, VECTOR_LENGTH, read_network

@@ -4,11 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import cv2
 import numpy as np
 
-from asc_index.faces.align import compose, invert, resizing
+from asc_index.faces.align import compose, invert, shrink
 from asc_index.faces.window import Window
 from asc_index.faces.yunet import Sighting, YuNet, surest
 from asc_index.geometry import Box
@@ -29,7 +30,8 @@ from asc_index.pipeline.scenes import (
 SMALLEST_FACE = 18  # pixels wide, by default, in a small photo
 _FACES_ACROSS = 120  # and in a large one, which is searched that finely only if it seems to pay
 _SEEN_FACE = 11  # the width down to which a scan finds faces
-_FIRST_PIXELS = 790_000  # of a page's first scan: a 12-megapixel JPEG decoded at a quarter
+_FIRST_PIXELS = 440_000  # of a page's first scan, at most
+_AT_THE_LIMIT = 13  # a hint's width in a scan
 _CROWD = 2  # hints at the limit of sight that call for a finer scan
 _TILE, _TILE_OVERLAP = 1280, 128
 _OVERVIEW = 192  # the long side at which a face that fills the frame is sought
@@ -41,6 +43,7 @@ _TURNED_FACE = 0.84  # among so many angles, clutter scores higher too
 _PORTRAIT = 0.6  # few things that fill half the frame look like a face
 _TURN_MARGIN = 0.02  # by which another angle must beat the first
 _CLOSE_UP = 64  # a face's height when its points are placed
+_ENOUGH = 64  # a face's width from which a finer decode would tell no more of it
 _TILTED = math.radians(25)
 _ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 _EIGHTHS = [eighths * math.pi / 4 for eighths in (1, -1, 2, -2, 3, -3, 4)]
@@ -66,13 +69,13 @@ class YuNetDetector:
             return []
         whole, finest = Box(0, 0, *picture.size), _SEEN_FACE / smallest
         first = math.sqrt(_FIRST_PIXELS / whole.area)
-        # A decoder halves a picture for free, and any other factor is quicker after it.
-        read = min(2 ** math.ceil(math.log2(first) - 0.1), 1)
         scale = min(first, finest, 2)
-        if picture.is_frame:  # a doubtful face gets another chance in the next one
-            read = min(2 ** math.ceil(math.log2(scale)), read)
-        turns = [0] if picture.is_upright else [0, 1, 2, 3]  # quarters, to the left
-        found, small = self._search(read_scene(picture, whole, read), scale / read, turns, True)
+        # Second looks and most faces are read from the same decode, which costs a tenth more for
+        # being twice as fine. In a video, a doubtful face gets another chance in the next frame.
+        read = _halving_above(scale if picture.is_frame else 1.85 * scale)
+        search = partial(self._search, is_upright=picture.is_upright)
+        turns = [0, 1, 2, 3]  # quarters, to the left
+        found, small = search(read_scene(picture, whole, read), scale / read, turns, True)
         # Small faces come in crowds, so a few at the limit of sight promise more below it.
         while scale < min(finest, 1) / 1.25 and (min_face or max(small.values()) >= _CROWD):
             if not min_face:  # a turn that was searched and showed no crowd is not searched again
@@ -80,33 +83,33 @@ class YuNetDetector:
             scale = min(2 * scale, finest, 1)
             if min_face and 4 * scale >= finest:
                 scale = min(finest, 1)
-            small = Counter()
+            read, small = _halving_above(scale), Counter()
             for tile in _tiles(whole, scale):
-                faces, counts = self._search(read_scene(picture, tile, scale), 1, turns, False)
+                faces, counts = search(read_scene(picture, tile, read), scale / read, turns, False)
                 found += [face for face in faces if _is_whole_in(face, tile, whole)]
                 small.update(counts)
         return [_detection(face) for face in surest(found) if face.width >= 0.9 * smallest]
 
     def _search(
-        self, scene: Scene, zoom: float, turns: Sequence[int], whole_frame: bool
+        self, scene: Scene, zoom: float, turns: Sequence[int], whole_frame: bool, is_upright: bool
     ) -> tuple[list[Sighting], Counter[int]]:
         """A scene's faces in the page's frame, and each turn's hints at the limit of sight."""
         found: list[Sighting] = []
         small: Counter[int] = Counter()
-        for pixels in _exposures(scene.pixels):
-            views = [(*_shrunk(pixels, zoom), 0)]
+        for pixels, to_page, factor in _exposures(scene, zoom):
+            views = [(*shrink(pixels, factor), 0)]
             if whole_frame:
-                overview, to_overview = _shrunk(views[0][0], _OVERVIEW / max(views[0][0].shape))
+                overview, to_overview = shrink(views[0][0], _OVERVIEW / max(views[0][0].shape))
                 views.append((overview, compose(to_overview, views[0][1]), 24))
             for quarters in turns:
                 hints = self._scan(views, quarters)
                 likely = [hint for hint in hints if hint.score >= _LIKELY]
-                small[quarters] += sum(hint.width * zoom < 1.6 * _SEEN_FACE for hint in likely)
+                small[quarters] += sum(hint.width * factor < _AT_THE_LIMIT for hint in likely)
                 faces = self._verified(pixels, likely if quarters else hints, bool(quarters))
-                found += faces
-                if not quarters and _stands_upright(faces):
+                found += [face.transformed(to_page) for face in faces]
+                if not quarters and _stands_upright(faces, is_upright):
                     break
-        return [face.transformed(scene.to_page) for face in surest(found)], small
+        return surest(found), small
 
     def _scan(self, views: Sequence[_View], quarters: int) -> list[Sighting]:
         """Hints of faces that lie at about this many quarter turns."""
@@ -162,7 +165,7 @@ class YuNetFitter(FivePointFitter):
 
     def cut_out(self, page: Page, face: Detection) -> FoundFace:
         window = window_around(face.five_points)
-        scene = surroundings(page, window)
+        scene = surroundings(page, window, _ENOUGH)
         seen = Sighting(0, np.array(face.box.centre), 0, max(face.box[2:]), face.five_points)
         closer = self._look(scene, [seen.window])
         points = face.five_points
@@ -202,9 +205,14 @@ class YuNetFitter(FivePointFitter):
         return best and best.transformed(scene.to_page)
 
 
-def _stands_upright(faces: Sequence[Sighting]) -> bool:
-    """With no sure upright face, or with many turned ones, a picture may lie on its side."""
+def _stands_upright(faces: Sequence[Sighting], is_said_to: bool) -> bool:
+    """With no sure upright face, or with many turned ones, a picture may lie on its side.
+
+    A camera is believed unless the faces contradict it: it cannot sense how a print on a table lies.
+    """
     scores = [face.score for face in faces if abs(face.angle) < 2 * _TILTED]
+    if is_said_to:
+        return 2 * len(scores) >= len(faces)
     return 3 * len(scores) > 2 * len(faces) and max(scores) >= _SURE
 
 
@@ -222,20 +230,21 @@ def _detection(face: Sighting) -> Detection:
     return Detection(Box(left, top, right - left, bottom - top), face.score, face.points)
 
 
-def _shrunk(pixels: np.ndarray, factor: float) -> tuple[np.ndarray, np.ndarray]:
-    """As `resize`, several times as fast: by halves, then bilinearly."""
-    height, width = pixels.shape[:2]
-    halvings = max(math.floor(-math.log2(factor)), 0)
-    size = max(round(width * factor), 1), max(round(height * factor), 1)
-    for doubled in reversed(range(halvings + 1)):
-        pixels = cv2.resize(pixels, (size[0] << doubled, size[1] << doubled))
-    return pixels, resizing(size[0] / width, size[1] / height)
+def _halving_above(scale: float) -> float:
+    """A decoder halves a picture for free, and any other factor is quicker after it."""
+    return min(2.0 ** math.ceil(math.log2(scale)), 1)
 
 
-def _exposures(rgb: np.ndarray) -> Iterator[np.ndarray]:
-    yield rgb
-    if (size := search_bin_size(to_grey(rgb[::4, ::4]))) > 1:
-        yield digital_binning(rgb, size)
+def _exposures(scene: Scene, zoom: float) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
+    """The scene, and if it is dark, binned too. Each with its way to the page, and its zoom."""
+    yield scene.pixels, scene.to_page, zoom
+    factor = _halving_above(zoom)  # binning is slow, and loses the finest detail anyway
+    step = round(4 / factor)
+    if search_bin_size(to_grey(scene.pixels[::step, ::step])) > 1:
+        pixels, to_pixels = shrink(scene.pixels, factor)
+        if (size := search_bin_size(to_grey(pixels[::4, ::4]))) > 1:
+            to_page = compose(scene.to_page, invert(to_pixels))
+            yield digital_binning(pixels, size), to_page, zoom / factor
 
 
 def _tiles(whole: Box, scale: float) -> Iterator[Box]:

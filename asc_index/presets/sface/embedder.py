@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from asc_index.descriptors.projection import IdentityFeatures
 from asc_index.modelstore.cache import remembered_graph
 from asc_index.modelstore.sessions import CPU, open_session
 from asc_index.pipeline.appearance import head_regions
 from asc_index.pipeline.embedder import Linear, Measurements, ProjectedEmbedder
 from asc_index.pipeline.face_views import framed
+from asc_index.pipeline.projection import IdentityFeatures
 from asc_index.pipeline.records import FoundFace
 from asc_index.presets.sface.recipe import SFACE, SIDE
 from asc_index.ranking.gallery import unit
