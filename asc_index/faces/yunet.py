@@ -117,7 +117,9 @@ def _no_finer_than_needed(
     block = 2 ** int(math.log2(spare))
     corners = [(x + side * size, y + side * size) for x, y, size, _ in guesses for side in _REACH]
     height, width = rgb.shape[:2]
-    (left, top), far = np.clip([np.min(corners, 0), np.max(corners, 0)], 0, (width, height)).astype(int)
+    (left, top), far = np.clip([np.min(corners, 0), np.max(corners, 0)], 0, (width, height)).astype(
+        int
+    )
     right, bottom = far - (far - (left, top)) % block
     if right <= left or bottom <= top:
         return rgb, np.eye(2, 3)

@@ -1,14 +1,17 @@
 """The unit of work of a build, and what any runner of it must offer."""
 
 import io
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, BinaryIO, Protocol
 
 import numpy as np
 
+from asc_index.collection.catalog.records import NO_STAMP, is_unchanged
 from asc_index.collection.describing.described import Described, OnStep, Version
 from asc_index.collection.describing.video_work import describe_video
 from asc_index.collection.media.files import CHANGED_WHILE_READ, Unreadable, digest_of, open_regular
@@ -40,10 +43,18 @@ class Task:
     versions: tuple[Version, ...] = ()
     data: bytes | None = None  # the content, for a worker that cannot see `path`
     orientation: int | None = None  # a sidecar's
+    stamp: bytes = NO_STAMP  # the file's when it was hashed, if no change could leave it the same
     advance: Advance = field(default_factory=Advance, compare=False)  # a runner may keep it current
 
     def open(self) -> BinaryIO:
         return open_regular(self.path) if self.data is None else io.BytesIO(self.data)
+
+    def is_untouched(self) -> bool:
+        """Whether the file need not be hashed again, by the rule that lets a build skip one."""
+        if self.data is None and self.stamp != NO_STAMP:
+            with suppress(OSError):  # it may have been moved since it was opened
+                return is_unchanged(self.path, os.stat(self.path), self.stamp)
+        return False
 
 
 Outcome = Described | Unreadable
@@ -66,8 +77,8 @@ def run_task(pipeline: Pipeline, task: Task, on_step: OnStep = lambda share: Non
     try:
         with task.open() as file:
             outcome = _outcome(pipeline, task, file, on_step)
-            digest = digest_of(file, partial(on_step, 1))
-            return outcome if digest == task.photo else CHANGED_WHILE_READ
+            is_same = task.is_untouched() or digest_of(file, partial(on_step, 1)) == task.photo
+            return outcome if is_same else CHANGED_WHILE_READ
     except OSError as error:
         return Unreadable(cause_of(error), lasting=False)
 
@@ -108,7 +119,7 @@ class _PageWork:
     def run(self) -> None:
         page, described, finder = self.page, self.described, self.pipeline.finder
         detections = [] if finder.cropped else finder.detector.detect(page, finder.min_face)
-        if not described.record.sizes:  # now, while the page is decoded only coarsely
+        if not described.record.sizes:  # now, before a small face asks for a finer decode
             described.look_at(page)
         self._found = (
             finder.find(page) if finder.cropped else finder.fitter.detected(page, detections)

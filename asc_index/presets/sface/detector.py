@@ -30,7 +30,7 @@ from asc_index.pipeline.scenes import (
 SMALLEST_FACE = 18  # pixels wide, by default, in a small photo
 _FACES_ACROSS = 120  # and in a large one, which is searched that finely only if it seems to pay
 _SEEN_FACE = 11  # the width down to which a scan finds faces
-_FIRST_PIXELS = 440_000  # of a page's first scan, at most
+_FIRST_PIXELS = 440_000  # of a large page's first scan
 _AT_THE_LIMIT = 13  # a hint's width in a scan
 _CROWD = 2  # hints at the limit of sight that call for a finer scan
 _TILE, _TILE_OVERLAP = 1280, 128
@@ -42,7 +42,9 @@ _LIKELY = 0.58  # a hint that is worth a finer scan, or that counts in a turned 
 _TURNED_FACE = 0.84  # among so many angles, clutter scores higher too
 _PORTRAIT = 0.6  # few things that fill half the frame look like a face
 _TURN_MARGIN = 0.02  # by which another angle must beat the first
-_CLOSE_UP = 64  # a face's height when its points are placed
+_PROMISING = 0.7  # a peek that is worth a glance
+# A face's height: when many angles are tried, when it is judged, and when its points are placed.
+_PEEK, _GLANCE, _CLOSE_UP = 32, 48, 64
 _ENOUGH = 64  # a face's width from which a finer decode would tell no more of it
 _TILTED = math.radians(25)
 _ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
@@ -69,7 +71,8 @@ class YuNetDetector:
             return []
         whole, finest = Box(0, 0, *picture.size), _SEEN_FACE / smallest
         first = math.sqrt(_FIRST_PIXELS / whole.area)
-        scale = min(first, finest, 2)
+        # A scan that costs less than twice as much is better than a second one.
+        scale = min(finest if finest**2 < 2 * first**2 else first, 2)
         # Second looks and most faces are read from the same decode, which costs a tenth more for
         # being twice as fine. In a video, a doubtful face gets another chance in the next frame.
         read = _halving_above(scale if picture.is_frame else 1.85 * scale)
@@ -132,17 +135,15 @@ class YuNetDetector:
             if trusts_angles and hint.score >= _SURE and abs(hint.angle) < _TILTED:
                 faces.append(hint)
                 continue
-            guess, height = hint.window, _glance_at(hint)
-            (again,) = self.network.look_at(pixels, [guess], height)
+            (again,) = self.network.look_at(pixels, [hint.window], _GLANCE)
             score = (hint.score + again.score) / 2 if again else 0
-            if hint.height > height:  # the scan saw more of it than a glance does
+            if hint.height > _GLANCE:  # a glance sees no more of it than the scan did
                 score = max(score, hint.score)
             best = hint._replace(score=score)
             if trusts_angles and again and again.score >= _SURE:
                 best = again
             elif hint.width >= 2 * _SEEN_FACE:
-                turns = [guess.moved(0, 0, turn=turn) for turn in _EIGHTHS]
-                turned = _best(self.network.look_at(pixels, turns, height))
+                turned = self._at_best_angle(pixels, hint)
                 if turned and turned.score >= max(_TURNED_FACE, score + _TURN_MARGIN):
                     best = turned
             is_portrait = best.height > min(pixels.shape[:2]) / 2
@@ -150,10 +151,19 @@ class YuNetDetector:
                 faces.append(best)
         return faces
 
+    def _at_best_angle(self, pixels: np.ndarray, hint: Sighting) -> Sighting | None:
+        """Peek at the seven other angles, and look properly only at one that is promising."""
+        turns = [hint.window.moved(0, 0, turn=turn) for turn in _EIGHTHS]
+        peeks = self.network.look_at(pixels, turns, _PEEK)
+        scores = [peek.score if peek else 0 for peek in peeks]
+        if max(scores) < _PROMISING:
+            return None
+        return _best([*peeks, *self.network.look_at(pixels, [turns[np.argmax(scores)]], _GLANCE)])
+
     def _is_inverted(self, pixels: np.ndarray, hint: Sighting) -> bool:
         """YuNet is often sure of a face that is upside down, and takes its mouth for its eyes."""
         guesses = [hint.window.moved(0, 0, turn=turn) for turn in (0, math.pi)]
-        upright, inverted = self.network.look_at(pixels, guesses, _glance_at(hint))
+        upright, inverted = self.network.look_at(pixels, guesses, _GLANCE)
         return bool(inverted and inverted.score >= max(upright.score if upright else 0, _FACE))
 
 
@@ -218,11 +228,6 @@ def _stands_upright(faces: Sequence[Sighting], is_said_to: bool) -> bool:
 
 def _best(faces: Sequence[Sighting | None]) -> Sighting | None:
     return max(filter(None, faces), key=lambda face: face.score, default=None)
-
-
-def _glance_at(hint: Sighting) -> int:
-    """The height at which to look at a hint again."""
-    return 48 if hint.height > 40 else 32
 
 
 def _detection(face: Sighting) -> Detection:
