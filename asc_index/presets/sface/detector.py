@@ -37,7 +37,7 @@ _TILE, _TILE_OVERLAP = 1280, 128
 _OVERVIEW = 192  # the long side at which a face that fills the frame is sought
 
 # YuNet's scores: worth a closer look, a face, and a face that needs no closer look.
-_HINT, _FACE, _SURE = 0.4, 0.76, 0.86
+_HINT, _FACE, _SURE = 0.4, 0.75, 0.86
 _LIKELY = 0.58  # a hint that is worth a finer scan, or that counts in a turned one
 _TURNED_FACE = 0.84  # among so many angles, clutter scores higher too
 _PORTRAIT = 0.6  # few things that fill half the frame look like a face
@@ -146,6 +146,8 @@ class YuNetDetector:
                 turned = self._at_best_angle(pixels, hint)
                 if turned and turned.score >= max(_TURNED_FACE, score + _TURN_MARGIN):
                     best = turned
+                elif turned:  # too weak to turn the face by, but evidence that there is one
+                    best = hint._replace(score=max(score, (hint.score + turned.score) / 2))
             is_portrait = best.height > min(pixels.shape[:2]) / 2
             if best.score >= (_TURNED_FACE if is_turned else _PORTRAIT if is_portrait else _FACE):
                 faces.append(best)
