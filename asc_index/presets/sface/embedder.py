@@ -30,6 +30,7 @@ POINTS = np.array(
     ]
 )
 CARRIED = 0.05  # the scale of a vector's last number, which moves a cosine by 0.0025 at most
+_CACHED_AS = "sface-2"  # a new name for each quicker layout that gives the same numbers
 _SHRINKAGE = 1
 _PROCESSOR_BATCH = 4  # faces that share one reading of the weights; more only take memory
 
@@ -96,4 +97,4 @@ class SFaceEmbedder(ProjectedEmbedder):
             return quantised_graph(weights, *ranges) if ranges else float_graph(weights)
 
         sources = SFACE.sha256, self.setup.recipe["graph"], ranges
-        return open_session(remembered_graph("sface", sources, build), device)
+        return open_session(remembered_graph(_CACHED_AS, sources, build), device)

@@ -20,7 +20,7 @@ from asc_index.presets.sface.weights_file import Layer, Weights
 
 _INPUT: dict[str, list[int | str]] = {"faces": ["n", SIDE, SIDE, 3]}
 _ONE = np.float32(1)
-_SLOPE_STEP, _SLOPE_ZERO = np.float32(1 / 127), np.uint8(128)
+_SLOPE_STEP = np.float32(1 / 127)
 
 
 def float_graph(weights: Weights) -> bytes:
@@ -44,7 +44,7 @@ def quantised_graph(weights: Weights, reach: float, zero: int) -> bytes:
     """
     graph = GraphBuilder()
     scale = _ONE, np.uint8(zero)
-    top, side, steps, source = "faces", SIDE, np.full(3, 1 / 128), (_ONE, np.uint8(128))
+    top, steps, source = "faces", np.full(3, 1 / 128), (_ONE, np.uint8(128))
     for number, layer in enumerate(weights.layers):
         filters = layer.filters * (
             steps[:, None, None, None] if layer.is_depthwise else steps[:, None, None]
@@ -67,11 +67,15 @@ def quantised_graph(weights: Weights, reach: float, zero: int) -> bytes:
             channels_last=1,
             **_geometry(layer),
         )
-        factors = (np.rint(slopes / _SLOPE_STEP) + _SLOPE_ZERO).astype(np.uint8)
-        side //= layer.stride
-        # Repeated along a row, since the runtime makes a call for each span that it broadcasts.
-        by_slope = np.tile(factors, (side, 1)), _SLOPE_STEP, _SLOPE_ZERO
-        below = graph.node("QLinearMul", top, *scale, *by_slope, *scale, domain=RUNTIME_OPERATORS)
+        # As a convolution of each channel alone, which the runtime does faster than a product.
+        factors = np.rint(slopes / _SLOPE_STEP).astype(np.int8).reshape(-1, 1, 1, 1)
+        below = graph.node(
+            "QLinearConv",
+            *(top, *scale, factors, _SLOPE_STEP, np.int8(0), *scale),
+            domain=RUNTIME_OPERATORS,
+            channels_last=1,
+            group=len(factors),
+        )
         top, source = graph.node("Max", top, below), scale
         steps = steps * np.where(is_steep, layer.slopes, 1)
 

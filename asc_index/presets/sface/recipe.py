@@ -22,7 +22,7 @@ SIDE = 112  # of an aligned face
 RECIPE = {
     "detector": YUNET.sha256,
     "network": SFACE.sha256,
-    "graph": 1,  # the layout of `graph.py`
+    "graph": 1,  # the arithmetic of `graph.py`
     "reach": 8,  # of the int8 ranges, in deviations
     "zero": 100,
     "lengths": (4, 14),  # of a raw vector at quality 0 and 1; sharp frontal faces have 12 to 13
