@@ -1,6 +1,7 @@
 """A convolutional network small enough for NumPy: grey pictures in, one logit each out."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -22,8 +23,16 @@ SHAPES = (
 
 def windows(maps: np.ndarray, side: int, stride: int) -> np.ndarray:
     """From (n, rows, columns, channels) to (n, fewer rows, fewer columns, side² x channels)."""
-    view = sliding_window_view(maps, (side, side), (1, 2))[:, ::stride, ::stride]
-    return np.asarray(view.transpose(0, 1, 2, 4, 5, 3).reshape(*view.shape[:3], -1))
+    count, height, width, channels = maps.shape
+    places = _window_places(height, width, side, stride)
+    seen = maps.reshape(count, height * width, channels).take(places, axis=1)
+    return seen.reshape(count, *places.shape[:2], -1)
+
+
+@cache
+def _window_places(height: int, width: int, side: int, stride: int) -> np.ndarray:
+    places = np.arange(height * width).reshape(height, width)
+    return sliding_window_view(places, (side, side))[::stride, ::stride].copy()
 
 
 def forward(

@@ -1,7 +1,7 @@
 """YuNet, the face detector of Wu, Peng and Yu. It finds upright faces of 10 to 300 pixels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,7 +12,6 @@ from asc_index.faces.align import compose, invert, shrink, transform_points, war
 from asc_index.faces.window import Window
 
 _STRIDES = (8, 16, 32)
-_OUTPUTS = [f"{kind}_{stride}" for stride in _STRIDES for kind in ("cls", "obj", "bbox", "kps")]
 _BLANK = 128
 _DIM = 70  # a mean level
 _MOST_SPARE = 2.7  # pixels of a picture for one of a look
@@ -55,7 +54,7 @@ class Sighting(NamedTuple):
 
 
 class YuNet:
-    """Threads may share it."""
+    """Its session runs `yunet_graph.joined_graph`. Threads may share it."""
 
     def __init__(self, session: Any) -> None:
         self._session = session
@@ -67,7 +66,7 @@ class YuNet:
         canvas = np.full((1, 3, *sides), _BLANK, np.float32)
         canvas[0, ::-1, margin : margin + height, margin : margin + width] = cv2.split(rgb)
         back = np.array([[1.0, 0, -margin], [0, 1.0, -margin]])
-        return [face.transformed(back) for face in self._run(canvas, least)[0]]
+        return [face.transformed(back) for face in next(self._run(canvas, least))]
 
     def look_at(
         self, rgb: np.ndarray, guesses: Sequence[Window], face: int, least: float = 0.2
@@ -94,18 +93,15 @@ class YuNet:
             found.append(best and best.transformed(invert(matrix)))
         return found
 
-    def _run(self, canvas: np.ndarray, least: float) -> list[list[Sighting]]:
-        outputs = self._session.run(_OUTPUTS, {"input": canvas})
-        kinds = (np.concatenate(outputs[kind::4], axis=1) for kind in range(4))
-        classes, objects, boxes, points = kinds
-        scores, grid = np.sqrt(classes * objects)[..., 0], _grid(*canvas.shape[2:])
-        found = []
+    def _run(self, canvas: np.ndarray, least: float) -> Iterator[Iterator[Sighting]]:
+        """Each picture's faces, surest first."""
+        (outputs,) = self._session.run(None, {"input": canvas})
+        odds = 1 + np.exp(np.minimum(-outputs[..., :2].transpose(2, 0, 1), 40, order="C"))
+        scores, grid = (odds[0] * odds[1]) ** -0.5, _grid(*canvas.shape[2:])
         for picture, cells in enumerate(map(np.flatnonzero, scores >= least)):
-            box, places, strides = boxes[picture, cells], grid[cells, :10], grid[cells, 10:]
-            shapes = box[:, :2] + places[:, :2], np.exp(box[:, 2:]), points[picture, cells] + places
-            table = np.hstack([scores[picture, cells, None], strides * np.hstack(shapes)])
-            found.append(_vote(table) if len(cells) else [])
-        return found
+            shapes, places = outputs[picture, cells, 2:], grid[cells]
+            shapes[:, 2:4] = np.exp(shapes[:, 2:4])
+            yield _vote(scores[picture, cells], (shapes + places[:, 1:]) * places[:, :1])
 
 
 def _no_finer_than_needed(
@@ -129,26 +125,25 @@ def _no_finer_than_needed(
 
 @lru_cache(maxsize=16)
 def _grid(height: int, width: int) -> np.ndarray:
-    """For each of the network's cells: its column and row five times, then its stride."""
+    """For each of the network's cells: its stride, then the origin of its box and of its points."""
     levels = []
     for stride in _STRIDES:
         rows, columns = np.indices((height // stride, width // stride), np.float32).reshape(2, -1)
-        levels.append(np.column_stack([columns, rows] * 5 + [np.full_like(rows, stride)]))
-    return np.concatenate(levels)
+        zeros = np.zeros_like(rows)
+        levels.append([zeros + stride, columns, rows, zeros, zeros, *[columns, rows] * 5])
+    return np.hstack(levels).T
 
 
-def _vote(table: np.ndarray) -> list[Sighting]:
+def _vote(scores: np.ndarray, shapes: np.ndarray) -> Iterator[Sighting]:
     """One face for each cluster of cells, placed by their weighted mean."""
-    halves = table[:, 3:5] / 2
-    faces = []
-    for cluster in _clusters(
-        table[:, 0], np.hstack([table[:, 1:3] - halves, table[:, 1:3] + halves])
-    ):
-        weights = (table[cluster, 0] / table[cluster[0], 0]) ** 16
-        mean = weights @ table[cluster] / weights.sum()
-        points = mean[5:].reshape(5, 2)
-        faces.append(Sighting(float(table[cluster[0], 0]), mean[1:3], mean[3], mean[4], points))
-    return faces
+    if not len(scores):
+        return
+    centres, halves = shapes[:, :2], shapes[:, 2:4] / 2
+    for cluster in _clusters(scores, np.concatenate([centres - halves, centres + halves], 1)):
+        weights = (scores[cluster] / scores[cluster[0]]) ** 16
+        mean = weights @ shapes[cluster] / weights.sum()
+        points = mean[4:].reshape(5, 2)
+        yield Sighting(float(scores[cluster[0]]), mean[:2], mean[2], mean[3], points)
 
 
 def surest(faces: Sequence[Sighting]) -> list[Sighting]:
@@ -159,17 +154,16 @@ def surest(faces: Sequence[Sighting]) -> list[Sighting]:
     return [faces[cluster[0]] for cluster in _clusters(scores, edges, _INSIDE)]
 
 
-def _clusters(scores: np.ndarray, edges: np.ndarray, inside: float = 1.0) -> list[np.ndarray]:
+def _clusters(scores: np.ndarray, edges: np.ndarray, inside: float = 1.0) -> Iterator[np.ndarray]:
     """Greedy suppression. Each cluster begins with its surest box."""
-    areas = (edges[:, 2:] - edges[:, :2]).prod(axis=1)
-    left, clusters = np.argsort(-scores, kind="stable"), []
+    areas = (edges[:, 2] - edges[:, 0]) * (edges[:, 3] - edges[:, 1])
+    left = np.argsort(-scores, kind="stable")
     while len(left):
-        first, rest = edges[left[0]], edges[left]
-        sides = np.minimum(first[2:], rest[:, 2:]) - np.maximum(first[:2], rest[:, :2])
-        shared, area = sides.clip(min=0).prod(axis=1), areas[left[0]]
-        same = shared >= _SAME_FACE * (area + areas[left] - shared)
-        same |= shared > inside * np.minimum(area, areas[left])
+        rest, sizes = edges[left], areas[left]
+        sides = np.minimum(rest[0, 2:], rest[:, 2:]) - np.maximum(rest[0, :2], rest[:, :2])
+        shared = np.multiply(*np.maximum(sides, 0).T)
+        same = shared >= _SAME_FACE * (sizes[0] + sizes - shared)
+        same |= shared > inside * np.minimum(sizes[0], sizes)
         same[0] = True
-        clusters.append(left[same])
+        yield left[same]
         left = left[~same]
-    return clusters

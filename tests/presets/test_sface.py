@@ -9,6 +9,7 @@ from PIL import Image
 
 from asc_index import Box, Index, InputError, ModelError
 from asc_index.faces.yunet import YuNet
+from asc_index.faces.yunet_graph import joined_graph
 from asc_index.imaging import encode_jpeg, open_pages, read_picture
 from asc_index.modelstore.sessions import open_session
 from asc_index.pipeline import Pipeline, Settings, default_preset, gather_models
@@ -69,7 +70,7 @@ def test_yunets_outputs_are_read_as_opencv_reads_them(sface_models, collins, tmp
     onnxruntime.InferenceSession(model.SerializeToString(), options)
     oracle = cv2.FaceDetectorYN.create(options.optimized_model_filepath, "", (256, 256), 0.7)
     ((left, top, width, height, *points, score),) = oracle.detect(pixels[..., ::-1].copy())[1]
-    (face,) = YuNet(open_session(path.read_bytes())).scan(pixels, 0.7)
+    (face,) = YuNet(open_session(joined_graph(path.read_bytes()))).scan(pixels, 0.7)
     assert face.score == pytest.approx(score, abs=1e-3)
     assert face.edges == pytest.approx([left, top, left + width, top + height], abs=3)
     assert face.points.ravel() == pytest.approx(points, abs=2)

@@ -5,6 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from asc_index.modelstore.cache import remembered_graph
 from asc_index.modelstore.sessions import open_session
 from asc_index.pipeline.preset import (
     FLAWS_FILE,
@@ -44,7 +45,12 @@ def _fitter(setup: Setup) -> Fitter:
 def _yunet(path: Path, device: str) -> "YuNet":
     from asc_index.faces.yunet import YuNet
 
-    return YuNet(open_session(path.read_bytes(), device))
+    def build() -> bytes:
+        from asc_index.faces.yunet_graph import joined_graph  # onnx is slow to import
+
+        return joined_graph(path.read_bytes())
+
+    return YuNet(open_session(remembered_graph("yunet", YUNET.sha256, build), device))
 
 
 def _embedder(setup: Setup) -> Embedder:

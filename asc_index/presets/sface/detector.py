@@ -165,7 +165,7 @@ class YuNetDetector:
     def _is_inverted(self, pixels: np.ndarray, hint: Sighting) -> bool:
         """YuNet is often sure of a face that is upside down, and takes its mouth for its eyes."""
         guesses = [hint.window.moved(0, 0, turn=turn) for turn in (0, math.pi)]
-        upright, inverted = self.network.look_at(pixels, guesses, _GLANCE)
+        upright, inverted = self.network.look_at(pixels, guesses, _PEEK)
         return bool(inverted and inverted.score >= max(upright.score if upright else 0, _FACE))
 
 
