@@ -108,7 +108,9 @@ class YuNetDetector:
                 hints = self._scan(views, quarters)
                 likely = [hint for hint in hints if hint.score >= _LIKELY]
                 small[quarters] += sum(hint.width * factor < _AT_THE_LIMIT for hint in likely)
-                faces = self._verified(pixels, likely if quarters else hints, bool(quarters))
+                faces = self._verified(
+                    pixels, factor, likely if quarters else hints, bool(quarters)
+                )
                 found += [face.transformed(to_page) for face in faces]
                 if not quarters and _stands_upright(faces, is_upright):
                     break
@@ -126,7 +128,7 @@ class YuNetDetector:
         return surest(hints)
 
     def _verified(
-        self, pixels: np.ndarray, hints: Sequence[Sighting], is_turned: bool
+        self, pixels: np.ndarray, zoom: float, hints: Sequence[Sighting], is_turned: bool
     ) -> list[Sighting]:
         """Look again at each doubtful hint, at its own angle and then at the others."""
         faces = []
@@ -137,12 +139,12 @@ class YuNetDetector:
                 continue
             (again,) = self.network.look_at(pixels, [hint.window], _GLANCE)
             score = (hint.score + again.score) / 2 if again else 0
-            if hint.height > _GLANCE:  # a glance sees no more of it than the scan did
+            if hint.height > _GLANCE:  # a glance shrinks it, and may miss what the scan saw
                 score = max(score, hint.score)
             best = hint._replace(score=score)
             if trusts_angles and again and again.score >= _SURE:
                 best = again
-            elif hint.width >= 2 * _SEEN_FACE:
+            elif hint.width * zoom >= _AT_THE_LIMIT:
                 turned = self._at_best_angle(pixels, hint)
                 if turned and turned.score >= max(_TURNED_FACE, score + _TURN_MARGIN):
                     best = turned
@@ -246,17 +248,19 @@ def _exposures(scene: Scene, zoom: float) -> Iterator[tuple[np.ndarray, np.ndarr
     """The scene, and if it is dark, binned too. Each with its way to the page, and its zoom."""
     yield scene.pixels, scene.to_page, zoom
     factor = _halving_above(zoom)  # binning is slow, and loses the finest detail anyway
-    step = round(4 / factor)
-    if search_bin_size(to_grey(scene.pixels[::step, ::step])) > 1:
-        pixels, to_pixels = shrink(scene.pixels, factor)
-        if (size := search_bin_size(to_grey(pixels[::4, ::4]))) > 1:
-            to_page = compose(scene.to_page, invert(to_pixels))
-            yield digital_binning(pixels, size), to_page, zoom / factor
+    pixels, to_pixels = shrink(scene.pixels, factor)
+    if (size := search_bin_size(to_grey(pixels[::4, ::4]))) > 1:
+        yield (
+            digital_binning(pixels, size),
+            compose(scene.to_page, invert(to_pixels)),
+            zoom / factor,
+        )
 
 
 def _tiles(whole: Box, scale: float) -> Iterator[Box]:
     """Overlapping parts of a page, so that a fine search of a giant one takes little memory."""
-    side, step = math.ceil(_TILE / scale), int((_TILE - _TILE_OVERLAP) / scale)
+    # Multiples of 8 pixels can be cut from a reduced decode without resampling.
+    side, step = 8 * math.ceil(_TILE / scale / 8), 8 * int((_TILE - _TILE_OVERLAP) / scale / 8)
     for top in range(0, max(whole.height - (side - step), 1), step):
         for left in range(0, max(whole.width - (side - step), 1), step):
             yield Box(left, top, side, side).intersection(whole)
