@@ -16,6 +16,7 @@ from pathlib import Path
 import cv2
 import dlib
 import numpy as np
+from benchmark_indexing import phone_tags
 from PIL import Image
 
 from asc_index.geometry import Box
@@ -138,6 +139,12 @@ def masked(pixels):
     return cv2.fillPoly(pixels.copy(), [outline], (170, 205, 230), cv2.LINE_AA)
 
 
+def by_phone(pixels):
+    """A file whose tags say that it is upright."""
+    Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=95, exif=phone_tags())
+    return file.getvalue()
+
+
 def hard(data):
     rng = np.random.default_rng(0)
     cases = {
@@ -155,12 +162,15 @@ def hard(data):
         "in shadow, background bright": backlit,
         "an eighth of the light, noisy": lambda pixels: darkened(pixels, 8, rng),
         "a sixteenth of the light, noisy": lambda pixels: darkened(pixels, 16, rng),
+        "on its side, said to be upright": lambda pixels: by_phone(tilted(pixels, 90)),
+        "upside down, said to be upright": lambda pixels: by_phone(tilted(pixels, 180)),
     }
     photos = [read_picture(path) for path in dev_photos(data, HARD_PHOTOS)]
     for case, change in cases.items():
         changed = [change(pixels) for pixels in photos]
+        x, y = np.array(next(open_pages(changed[0])).size) / 2
         counts = {
-            name: sum(holds(DETECTORS[name](p), p.shape[1] / 2, p.shape[0] / 2) for p in changed)
+            name: sum(holds(DETECTORS[name](photo), x, y) for photo in changed)
             for name in ("sface", "lop", "dlib")
         }
         print(f"{case}: {counts} of {len(photos)}")

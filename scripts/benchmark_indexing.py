@@ -54,6 +54,13 @@ def faceless_part(pixels, boxes):
     return None
 
 
+def phone_tags(orientation=1, day="2023:06:01"):
+    exif = Image.Exif()
+    exif.update({Tag.Make: "Phone", Tag.Model: "Phone 12", Tag.Orientation: orientation})
+    exif[IFD.Exif] = {Tag.DateTimeOriginal: f"{day} 12:00:00", Tag.ExposureTime: 0.01}
+    return exif
+
+
 def write_phone_photo(path, pixels, hold, rng):
     """Enlarge a picture to 12 megapixels, and store it as a phone would: unturned, with tags."""
     orientation, quarters = hold
@@ -63,13 +70,7 @@ def write_phone_photo(path, pixels, hold, rng):
     middle = pixels[(height - down) // 2 :, (width - across) // 2 :][:down, :across]
     large = cv2.resize(np.ascontiguousarray(middle), SENSOR, interpolation=cv2.INTER_CUBIC)
     grain = cv2.merge([GRAIN * rng.standard_normal(SENSOR[::-1], np.float32)] * 3)
-    exif = Image.Exif()
-    exif.update({Tag.Make: "Phone", Tag.Model: "Phone 12", Tag.Orientation: orientation})
-    exif[IFD.Exif] = {
-        Tag.DateTimeOriginal: f"2023:{rng.integers(1, 13):02}:{rng.integers(1, 29):02} 12:00:00",
-        Tag.ExposureTime: 0.01,
-        Tag.FNumber: 1.6,
-    }
+    exif = phone_tags(orientation, f"2023:{rng.integers(1, 13):02}:{rng.integers(1, 29):02}")
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(cv2.add(large, grain, dtype=cv2.CV_8U)).save(path, quality=94, exif=exif)
 

@@ -107,20 +107,20 @@ class YuNet:
 def _no_finer_than_needed(
     rgb: np.ndarray, guesses: Sequence[Window], face: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Pixels for these looks, and the way back. Each look would smooth a large face all over again."""
+    """Pixels for these looks, and the way back. A large face is shrunk once for all of them."""
     if (spare := min(guess.size for guess in guesses) / face) < _MOST_SPARE:
         return rgb, np.eye(2, 3)
     block = 2 ** int(math.log2(spare))
     corners = [(x + side * size, y + side * size) for x, y, size, _ in guesses for side in _REACH]
-    height, width = rgb.shape[:2]
-    (left, top), far = np.clip([np.min(corners, 0), np.max(corners, 0)], 0, (width, height)).astype(
-        int
-    )
-    right, bottom = far - (far - (left, top)) % block
-    if right <= left or bottom <= top:
+    inside = np.clip(corners, 0, rgb.shape[1::-1]).astype(int)
+    left, top = inside.min(axis=0)
+    width, height = np.ptp(inside, axis=0) // block * block
+    if not (width and height):
         return rgb, np.eye(2, 3)
-    small, to_small = shrink(rgb[top:bottom, left:right], 1 / block)
-    return small, invert(to_small) + [(0, 0, left), (0, 0, top)]
+    small, to_small = shrink(rgb[top : top + height, left : left + width], 1 / block)
+    back = invert(to_small)
+    back[:, 2] += left, top
+    return small, back
 
 
 @lru_cache(maxsize=16)

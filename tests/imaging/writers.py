@@ -80,6 +80,14 @@ def exif(orientation):
     return tags.tobytes()
 
 
+def camera_exif(orientation=1, taken="2023:06:01 12:00:00", exposure=0.01):
+    """A phone's tags, less those that are None."""
+    tags = Image.Exif()
+    tags.update({271: "Maker", 272: "Model"} | ({274: orientation} if orientation else {}))
+    tags[0x8769] = {tag: value for tag, value in ((36867, taken), (33434, exposure)) if value}
+    return tags.tobytes()
+
+
 def deep(pixels, bits):
     return np.rint(pixels / 255 * (2**bits - 1)).astype(np.uint16)
 

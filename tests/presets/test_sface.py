@@ -1,13 +1,17 @@
 import io
+import subprocess
+import sys
 
 import cv2
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from PIL import Image
+from PIL import Image, JpegImagePlugin
 
 from asc_index import Box, Index, InputError, ModelError
+from asc_index.collection.describing.task import Task, run_task
+from asc_index.collection.media.files import digest_of
 from asc_index.faces.yunet import YuNet
 from asc_index.faces.yunet_graph import joined_graph
 from asc_index.imaging import encode_jpeg, open_pages, read_picture
@@ -17,6 +21,7 @@ from asc_index.presets.sface.graph import float_graph, quantised_graph
 from asc_index.presets.sface.recipe import RECIPE, SFACE, YUNET
 from asc_index.presets.sface.weights_file import read_weights
 from asc_index.ranking.gallery import unit
+from tests.imaging.writers import camera_exif, saved
 
 
 @pytest.fixture(scope="module")
@@ -103,6 +108,87 @@ def test_small_faces_of_a_large_photo_are_all_found(pipeline, collins, quarters)
     left, top, *sides = (30, 39, 56, 46) if quarters else (40, 30, 46, 56)
     for x, y in places:
         assert any(box.overlap(Box(x + left, y + top, *sides)) > 0.5 for box in boxes)
+
+
+@pytest.fixture
+def scans(monkeypatch):
+    """The shape of each picture that is searched, but for the overviews."""
+    shapes, scan = [], YuNet.scan
+
+    def counted(network, rgb, least, margin=0):
+        shapes.extend([] if margin else [rgb.shape[:2]])
+        return scan(network, rgb, least, margin)
+
+    monkeypatch.setattr(YuNet, "scan", counted)
+    return shapes
+
+
+@pytest.fixture
+def decodes(monkeypatch):
+    """The width of each large JPEG that is decoded."""
+    widths, prepare = [], JpegImagePlugin.JpegImageFile.load_prepare
+
+    def counted(image):
+        widths.extend([image.width] if image.width > 300 else [])
+        prepare(image)
+
+    monkeypatch.setattr(JpegImagePlugin.JpegImageFile, "load_prepare", counted)
+    return widths
+
+
+def large_photo(head, side):
+    photo = np.full((3000, 4000, 3), 90, np.uint8)
+    photo[600 : 600 + side, 900 : 900 + side] = cv2.resize(head, (side, side))
+    return photo
+
+
+@pytest.mark.parametrize(("exposure", "turns"), [(0.01, 1), (None, 4)])
+def test_a_cameras_photo_is_searched_once_and_a_scan_at_each_turn(pipeline, scans, exposure, turns):
+    from skimage import data
+
+    photo = saved(data.rocket(), "JPEG", exif=camera_exif(exposure=exposure))
+    assert faces_in(pipeline, photo) == [] and len(scans) == turns
+
+
+@pytest.mark.parametrize("quarters", [1, 2, 3])
+@pytest.mark.parametrize(
+    "tags",
+    [b"", camera_exif(exposure=None), camera_exif(taken="2003:01:01 10:00:00"), camera_exif()],
+    ids=["no tags", "a scanner", "an old camera", "a phone above a print"],
+)
+def test_a_photo_that_lies_turned_gives_the_same_person(pipeline, collins, quarters, tags):
+    photo = saved(np.rot90(collins, quarters), "JPEG", exif=tags, quality=95)
+    (face,) = pipeline.describe_photo(photo).faces
+    assert face.vector @ pipeline.describe_query(collins).vector > 0.85
+
+
+def test_a_turned_face_makes_it_doubt_the_camera(pipeline, collins, scans):
+    for pixels, turns in ((collins, 1), (np.rot90(collins, 2), 4)):
+        scans.clear()
+        faces_in(pipeline, saved(pixels, "JPEG", exif=camera_exif()))
+        assert len(scans) == turns
+
+
+@pytest.mark.parametrize(("side", "widths"), [(1500, [2000]), (500, [2000]), (220, [2000, 4000])])
+def test_only_a_small_face_is_worth_a_second_decode(pipeline, collins, decodes, side, widths):
+    data = saved(large_photo(collins, side), "JPEG", exif=camera_exif(), quality=95)
+    (face,) = run_task(pipeline, Task("a.jpg", digest_of(io.BytesIO(data)), data=data)).record.faces
+    assert decodes == widths
+    assert face.vector @ pipeline.describe_query(collins).vector > 0.85
+
+
+def test_a_lone_small_face_of_a_large_photo_is_found(pipeline, collins):
+    (face,) = faces_in(pipeline, saved(large_photo(collins, 125), "JPEG", exif=camera_exif()))
+    assert face.box.overlap(Box(940, 630, 46, 56)) > 0.5
+
+
+def test_describing_a_photo_needs_no_compiled_code(sface_models, hopper):
+    script = (
+        "import sys; from asc_index.pipeline import Pipeline, Settings, gather_models;"
+        "pipeline = Pipeline(Settings('sface'), gather_models(Settings('sface')), sys.argv[1]);"
+        "assert pipeline.describe_photo(sys.argv[2]).faces and 'numba' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, sface_models, hopper], check=True)
 
 
 def test_pictures_without_faces_give_none(pipeline):

@@ -30,7 +30,7 @@ from asc_index.pipeline.scenes import (
 SMALLEST_FACE = 18  # pixels wide, by default, in a small photo
 _FACES_ACROSS = 120  # and in a large one, which is searched that finely only if it seems to pay
 _SEEN_FACE = 11  # the width down to which a scan finds faces
-_FIRST_PIXELS = 440_000  # of a large page's first scan
+_FIRST_PIXELS = 500_000  # of a large page's first scan
 _AT_THE_LIMIT = 13  # a hint's width in a scan
 _CROWD = 2  # hints at the limit of sight that call for a finer scan
 _TILE, _TILE_OVERLAP = 1280, 128
@@ -38,6 +38,7 @@ _OVERVIEW = 192  # the long side at which a face that fills the frame is sought
 
 # YuNet's scores: worth a closer look, a face, and a face that needs no closer look.
 _HINT, _FACE, _SURE = 0.4, 0.75, 0.86
+_FAINT = 0.25  # worth a look if it is too small for the scan to see well
 _LIKELY = 0.58  # a hint that is worth a finer scan, or that counts in a turned one
 _TURNED_FACE = 0.84  # among so many angles, clutter scores higher too
 _PORTRAIT = 0.6  # few things that fill half the frame look like a face
@@ -108,9 +109,8 @@ class YuNetDetector:
                 hints = self._scan(views, quarters)
                 likely = [hint for hint in hints if hint.score >= _LIKELY]
                 small[quarters] += sum(hint.width * factor < _AT_THE_LIMIT for hint in likely)
-                faces = self._verified(
-                    pixels, factor, likely if quarters else hints, bool(quarters)
-                )
+                hints = likely if quarters else hints
+                faces = self._verified(pixels, factor, hints, is_turned=quarters > 0)
                 found += [face.transformed(to_page) for face in faces]
                 if not quarters and _stands_upright(faces, is_upright):
                     break
@@ -123,7 +123,8 @@ class YuNetDetector:
             turned = cv2.rotate(small, _ROTATIONS[quarters]) if quarters else small
             middle, other = ((np.array(each.shape[1::-1]) - 1) / 2 for each in (small, turned))
             back = Window(middle[0], middle[1], 1, quarters * math.pi / 2).moved(*-other).matrix
-            faces = self.network.scan(turned, _HINT, margin)
+            seen = self.network.scan(turned, _FAINT, margin)
+            faces = [face for face in seen if face.score >= _HINT or face.width < _SEEN_FACE]
             hints += [face.transformed(back).transformed(invert(to_small)) for face in faces]
         return surest(hints)
 
@@ -141,15 +142,14 @@ class YuNetDetector:
             score = (hint.score + again.score) / 2 if again else 0
             if hint.height > _GLANCE:  # a glance shrinks it, and may miss what the scan saw
                 score = max(score, hint.score)
-            best = hint._replace(score=score)
-            if trusts_angles and again and again.score >= _SURE:
-                best = again
-            elif hint.width * zoom >= _AT_THE_LIMIT:
+            is_sure = again is not None and again.score >= _SURE
+            best = again if again and is_sure else hint._replace(score=score)
+            if hint.width * zoom >= _AT_THE_LIMIT and not (trusts_angles and is_sure):
                 turned = self._at_best_angle(pixels, hint)
                 if turned and turned.score >= max(_TURNED_FACE, score + _TURN_MARGIN):
                     best = turned
                 elif turned:  # too weak to turn the face by, but evidence that there is one
-                    best = hint._replace(score=max(score, (hint.score + turned.score) / 2))
+                    best = best._replace(score=max(best.score, (hint.score + turned.score) / 2))
             is_portrait = best.height > min(pixels.shape[:2]) / 2
             if best.score >= (_TURNED_FACE if is_turned else _PORTRAIT if is_portrait else _FACE):
                 faces.append(best)
@@ -222,7 +222,7 @@ class YuNetFitter(FivePointFitter):
 def _stands_upright(faces: Sequence[Sighting], is_said_to: bool) -> bool:
     """With no sure upright face, or with many turned ones, a picture may lie on its side.
 
-    A camera is believed unless the faces contradict it: it cannot sense how a print on a table lies.
+    A camera is believed unless faces contradict it: it cannot sense how a print on a table lies.
     """
     scores = [face.score for face in faces if abs(face.angle) < 2 * _TILTED]
     if is_said_to:
@@ -250,11 +250,8 @@ def _exposures(scene: Scene, zoom: float) -> Iterator[tuple[np.ndarray, np.ndarr
     factor = _halving_above(zoom)  # binning is slow, and loses the finest detail anyway
     pixels, to_pixels = shrink(scene.pixels, factor)
     if (size := search_bin_size(to_grey(pixels[::4, ::4]))) > 1:
-        yield (
-            digital_binning(pixels, size),
-            compose(scene.to_page, invert(to_pixels)),
-            zoom / factor,
-        )
+        to_page = compose(scene.to_page, invert(to_pixels))
+        yield digital_binning(pixels, size), to_page, zoom / factor
 
 
 def _tiles(whole: Box, scale: float) -> Iterator[Box]:
