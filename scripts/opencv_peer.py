@@ -3,9 +3,8 @@
     python scripts/opencv_peer.py MODELS OUT.npz WORKERS [--padded | --reduced] < list-of-photos
 
 The benchmarks run this as their peer, with YuNet and SFace. With `--padded`, a photo is first
-shrunk to 192 pixels and padded, which tight crops need. With `--reduced`, it is searched at the
-scale of `sface`'s first scan, and decoded once, no more finely than that: 12 megapixels at a
-quarter.
+shrunk to 192 pixels and padded, which tight crops need. With `--reduced`, a small photo is searched
+at the same scale as by `sface`, and one of 12 megapixels is decoded and searched at a quarter.
 """
 
 import math
@@ -20,7 +19,7 @@ from PIL import Image
 
 LEAST_SCORE = 0.7
 SMALLEST_FACE = 24  # pixels high
-SEARCHED_PIXELS, LARGEST_SCALE = 790_000, 11 / 18  # as in `sface`
+SEARCHED_PIXELS, LARGEST_SCALE = 790_000, 11 / 18
 REDUCTIONS = {
     1: cv2.IMREAD_COLOR,
     2: cv2.IMREAD_REDUCED_COLOR_2,

@@ -15,4 +15,5 @@ def was_sensed(tags: Tags) -> bool:
     """
     taken = tags.get(Tag.DateTimeOriginal)
     is_old = isinstance(taken, bytes) and taken < _SENSORS_SINCE
-    return Tag.Orientation in tags and not is_old and not tags.keys().isdisjoint(EXPOSURE_TAGS)
+    is_exposed = any(tags[tag][0] for tag in EXPOSURE_TAGS if tag in tags)
+    return Tag.Orientation in tags and is_exposed and not is_old

@@ -122,9 +122,8 @@ class Intake:
                 before = catalog.files.get(file.key)
                 earlier = predecessors(catalog, photo, before.photo if before else NO_PHOTO)
                 versions = versions_of(catalog, [photo, *earlier])
-            task = Task(
-                path, photo, versions, None, orientation, NO_STAMP if known else content.stamp
-            )
+            stamp = NO_STAMP if known else content.stamp  # a known file has not been hashed
+            task = Task(path, photo, versions, None, orientation, stamp)
             self._work[photo] = _Work(self._submit(task), versions, task.advance)
         return _Job(file, content, self._work[photo])
 
