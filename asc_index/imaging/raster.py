@@ -133,4 +133,5 @@ class Raster:
 
 
 def _reduced(picture: Image.Image, block: int) -> Image.Image:
-    return picture.reduce(block) if block > 1 else picture  # Pillow would copy it
+    # A JPEG 2000 picture hides this method behind a setting of the same name.
+    return Image.Image.reduce(picture, block) if block > 1 else picture
