@@ -1,5 +1,7 @@
 """YuNet's graph with the four heads of each level joined into one, which gives the same numbers."""
 
+from typing import Any
+
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
@@ -17,7 +19,7 @@ def joined_graph(data: bytes) -> bytes:
     nodes = list(graph.node)
     del nodes[nodes.index(readers["bbox_head.multi_level_cls.0.conv1.weight"]) :]
 
-    def add(operator: str, *inputs: str | np.ndarray, **attributes: object) -> str:
+    def add(operator: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
         output = f"joined{len(nodes)}"
         names = [
             each if isinstance(each, str) else f"{output}.{n}" for n, each in enumerate(inputs)

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from asc_index.collection.catalog.records import PhotoEntry
 from asc_index.collection.tracing.face_pairs import EarlierFace
-from asc_index.collection.tracing.fingerprints import picture_hash
+from asc_index.collection.tracing.fingerprints import PICTURE_SIDE, picture_hash
 from asc_index.geometry import Locator
 from asc_index.imaging import Page
 from asc_index.imaging.overview import sharpness, small_view, squeezed
@@ -42,5 +43,9 @@ class Described:
     def look_at(self, page: Page) -> None:
         """Take the page that stands for the whole."""
         view = small_view(page)
-        self.picture, self.overview = picture_hash(view), squeezed(view)
+        # Smoothed as it always was, since stored hashes must go on matching.
+        scale = min(4 * PICTURE_SIDE / min(view.shape[:2]), 1)
+        size = [max(round(side * scale), 1) for side in view.shape[1::-1]]
+        tiny = Image.fromarray(view).resize(size, Image.Resampling.HAMMING)
+        self.picture, self.overview = picture_hash(np.asarray(tiny)), squeezed(view)
         self.sharpness = round(sharpness(self.overview), 3)
