@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from asc_index.collection.catalog.records import PhotoEntry
 from asc_index.collection.tracing.face_pairs import EarlierFace
 from asc_index.collection.tracing.fingerprints import PICTURE_SIDE, picture_hash
 from asc_index.geometry import Locator
 from asc_index.imaging import Page
-from asc_index.imaging.overview import overview, sharpness
+from asc_index.imaging.overview import sharpness, small_view, squeezed
 from asc_index.pipeline.records import FaceRecord, PhotoRecord
 
 OnStep = Callable[[float], None]  # a sign of life, with the share of a video that has been read
@@ -41,6 +42,10 @@ class Described:
 
     def look_at(self, page: Page) -> None:
         """Take the page that stands for the whole."""
-        self.picture = picture_hash(page.view(min(4 * PICTURE_SIDE / min(page.size), 1)))
-        self.overview = overview(page)
+        view = small_view(page)
+        # Smoothed as it always was, since stored hashes must go on matching.
+        scale = min(4 * PICTURE_SIDE / min(view.shape[:2]), 1)
+        size = [max(round(side * scale), 1) for side in view.shape[1::-1]]
+        tiny = Image.fromarray(view).resize(size, Image.Resampling.HAMMING)
+        self.picture, self.overview = picture_hash(np.asarray(tiny)), squeezed(view)
         self.sharpness = round(sharpness(self.overview), 3)
