@@ -10,6 +10,7 @@ from asc_index.imaging.page import Page
 OVERVIEW_SIDE = 224
 _LONGEST_VIEW = 4096  # of a strip, whose short side would otherwise ask for all of its pixels
 _FAR = 4  # pixels
+_CROP_MARGIN = 0.25
 
 
 def small_view(page: Page) -> np.ndarray:
@@ -27,6 +28,11 @@ def squeezed(view: np.ndarray) -> bytes:
     square = Image.fromarray(view).resize((OVERVIEW_SIDE, OVERVIEW_SIDE), Image.Resampling.BICUBIC)
     square.save(file := io.BytesIO(), "JPEG", quality=92, subsampling=0)
     return file.getvalue()
+
+
+def face_sharpness(crop: bytes) -> float:
+    """Of the face alone, without a background that may be the part in focus."""
+    return sharpness(crop, _CROP_MARGIN)
 
 
 def sharpness(jpeg: bytes, margin: float = 0.0) -> float:

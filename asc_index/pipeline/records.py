@@ -45,6 +45,7 @@ class FaceRecord:
     span: Span | None = None
     trail: tuple[tuple[float, Box], ...] = ()
     moment: int = 0
+    sharpness: float | None = None  # of `crop`; a worker measures it, to spare the one writer
 
     @property
     def locator(self) -> Locator:

@@ -147,6 +147,7 @@ class Pipeline:
         return [record for batch in batches for record in self._describe(batch, page_number)]
 
     def _describe(self, found: Sequence[FoundFace], page: int) -> Iterator[FaceRecord]:
+        from asc_index.imaging.overview import face_sharpness
         from asc_index.pipeline.face_views import thumbnail
 
         faces = [self.prepare(each) for each in found]
@@ -171,6 +172,7 @@ class Pipeline:
                 appearance,
                 crop,
                 float(qualities[row]),
+                sharpness=face_sharpness(crop),
             )
 
     def prepare(self, found: FoundFace) -> FoundFace:

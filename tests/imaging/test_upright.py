@@ -34,5 +34,9 @@ def test_other_files_may_lie_any_way(tags):
     assert not is_upright(saved(PIXELS, "JPEG", exif=tags))
 
 
+def test_an_old_camera_that_says_it_was_turned_had_a_sensor():
+    assert is_upright(saved(PIXELS, "JPEG", exif=camera_exif(6, taken="2004:08:01 10:00:00")))
+
+
 def test_pixels_in_memory_may_lie_any_way():
     assert not is_upright(PIXELS)

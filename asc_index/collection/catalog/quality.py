@@ -1,13 +1,12 @@
 """How good a picture of a face, or a whole photo, is to look at: from 0 to 1."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.numbers import FIRST_PHOTO_ROW, PHOTO, SHARPNESS, SIZE
 
-_CROP_MARGIN = 0.25  # the rest is the face, without a background that may be the part in focus
 # The sizes in pixels, and the sharpness, that each halve the quality.
 _SMALL_FACE, _SMALL_PHOTO, _SOFT = 40, 500, 0.05
 _USUAL_SHARPNESS = 0.15  # stands in for a photo's, which an older release did not measure
@@ -15,13 +14,16 @@ _USUAL_SHARPNESS = 0.15  # stands in for a photo's, which an older release did n
 _FACTORS = {"eyes_open": (0.2, 1), "blurry": (1, 0.4)}
 
 
-def measure_faces(catalog: Catalog, faces: Sequence[int]) -> dict[str, np.ndarray]:
-    """The two number columns from which their quality follows."""
-    from asc_index.imaging.overview import sharpness  # slow to import
+def measure_faces(
+    catalog: Catalog, faces: Sequence[int], known: Mapping[int, float]
+) -> dict[str, np.ndarray]:
+    """The two number columns from which their quality follows. Some sharpnesses are `known`."""
+    from asc_index.imaging.overview import face_sharpness  # slow to import
 
+    sharpness = [known[f] if f in known else face_sharpness(catalog.crop(f)) for f in faces]
     return {
         SIZE: np.sqrt([catalog.live_face(face).locator.box.area for face in faces]),
-        SHARPNESS: np.array([sharpness(catalog.crop(face), _CROP_MARGIN) for face in faces]),
+        SHARPNESS: np.array(sharpness),
     }
 
 
@@ -39,7 +41,8 @@ def _of_faces(catalog: Catalog, faces: np.ndarray) -> tuple[np.ndarray, np.ndarr
     rows = catalog.transaction
     size, sharpness = (rows.numbers(name, faces) for name in (SIZE, SHARPNESS))
     if (lacking := np.isnan(size + sharpness)).any():  # until an older index's next build
-        size[lacking], sharpness[lacking] = measure_faces(catalog, faces[lacking].tolist()).values()
+        measured = measure_faces(catalog, faces[lacking].tolist(), {})
+        size[lacking], sharpness[lacking] = measured[SIZE], measured[SHARPNESS]
     quality = _clarity(size, sharpness, _SMALL_FACE)
     for name, has_it in zip(_FACTORS, rows.probabilities(faces, [*_FACTORS]).T, strict=True):
         quality *= np.nan_to_num(np.interp(has_it, (0, 1), _FACTORS[name]), nan=1)

@@ -66,7 +66,7 @@ class Lifecycle:
         )
         catalog.crops[face] = record.crop
         catalog.appearance[face] = record.appearance
-        self.rows.add(face, record.description)
+        self.rows.add(face, record.description, record.sharpness)
 
     def shelve(self, face: int) -> None:
         """Take a face out of the results, keeping what is needed to bring it back."""

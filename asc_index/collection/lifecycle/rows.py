@@ -18,15 +18,19 @@ class FaceRows:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog, self._writer = catalog, catalog.writer
         self._adding: dict[int, np.ndarray] = {}
+        self._sharpness: dict[int, float] = {}
         self._removing: set[int] = set()
         self._renumbering: set[int] = set()
 
-    def add(self, face: int, description: np.ndarray) -> None:
+    def add(self, face: int, description: np.ndarray, sharpness: float | None = None) -> None:
         self._adding[face] = description
+        if sharpness is not None:
+            self._sharpness[face] = sharpness
 
     def take_out(self, face: int) -> np.ndarray | None:
         """Remove a face's row, and return its vector or codewords, if it had one."""
         description, catalog = self._adding.pop(face, None), self._catalog
+        self._sharpness.pop(face, None)
         if (
             face in self._removing
             or face not in catalog.faces
@@ -61,14 +65,14 @@ class FaceRows:
         if faces := catalog.searchable(self._renumbering - self._adding.keys()).tolist():
             for name, values in self._numbers(faces).items():
                 self._writer.set_numbers(name, faces, values)
-        self._adding, self._removing, self._renumbering = {}, set(), set()
+        self._adding, self._sharpness, self._removing, self._renumbering = {}, {}, set(), set()
 
     def _numbers(self, faces: Sequence[int]) -> dict[str, np.ndarray]:
         catalog = self._catalog
         entries = [catalog.faces[face] for face in faces]
         facts = photo_facts(catalog, [each.photo for each in entries])
         facts |= span_columns([each.locator for each in entries])
-        return known_columns(self._writer, facts | measure_faces(catalog, faces))
+        return known_columns(self._writer, facts | measure_faces(catalog, faces, self._sharpness))
 
 
 def put_words(catalog: Catalog, vectors: Mapping[int, np.ndarray], recipe: dict[str, Any]) -> None:

@@ -37,7 +37,7 @@ _TILE, _TILE_OVERLAP = 1280, 128
 _OVERVIEW = 192  # the long side at which a face that fills the frame is sought
 
 # YuNet's scores: worth a closer look, a face, and a face that needs no closer look.
-_HINT, _FACE, _SURE = 0.4, 0.76, 0.86
+_HINT, _FACE, _SURE = 0.4, 0.75, 0.86
 _FAINT = 0.25  # worth a look if it is too small for the scan to see well
 _LIKELY = 0.58  # a hint that is worth a finer scan, or that counts in a turned one
 _TURNED_FACE = 0.84  # among so many angles, clutter scores higher too
