@@ -91,6 +91,7 @@ def test_the_searches_of_a_family_library(command):
 
 def wording(printed):
     """The first words of each line. Ids, scores and the order of equal hits may differ."""
+    printed = re.sub(r"  \S+( \S+)* 0%$", "", printed, flags=re.M)  # runners-up that tie
     lines = (re.sub(r"\S*[\d/]\S*", "", line).split() for line in printed.splitlines())
     return sorted(words[:6] for words in lines)
 
