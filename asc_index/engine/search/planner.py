@@ -17,8 +17,8 @@ _LIST = 60.0  # in each segment
 _POSTING_BYTE = 0.09
 _SHORTLISTED = 100.0
 _TURNED_AWAY = 30.0  # a posting that would be shortlisted but for the filter
-_ROW = 4.0
-_BYTE_IN_ORDER = 0.04
+_ROW = 2.0
+_BYTE_IN_ORDER = 0.03
 _BYTE_SCATTERED = 0.1
 
 
