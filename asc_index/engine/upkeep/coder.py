@@ -103,10 +103,11 @@ def learn(
     directions, weights = _unit(projected), _penalties(training)
     parts = atom_parts(atom_count, len(partition))
 
-    # With lambda at the usual best correlation, a code has a few atoms in any dimension.
+    # With lambda at the usual third-best correlation, a code has a few atoms in any dimension. The
+    # best would not do, as in a small index it is often that of the row's own person.
     drawn = learn_dictionary(directions, parts, 1.0, weights, rounds=0)
     correlations = _unit((held_out.vectors - mean) @ basis) @ drawn.T
-    lam = float(np.clip(np.median(correlations.max(axis=1)), 0.05, 0.6))
+    lam = float(np.clip(np.median(np.partition(correlations, -3)[:, -3]), 0.05, 0.6))
     nearest = functools.partial(_nearest, threads)
     atoms = learn_dictionary(directions, parts, lam, weights, rounds=_ROUNDS, shortlist=nearest)
 
