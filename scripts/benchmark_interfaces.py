@@ -214,7 +214,7 @@ def time_features(work, size, options):
     with tempfile.TemporaryDirectory(dir=work) as temporary:
         scratch = Path(temporary)
         folder = shutil.copytree(source, scratch / "faces.asc")
-        with Index.open(folder) as index, serving(folder) as server:
+        with Index.open(folder) as index, serving(folder, "--no-watch") as server:
             Client(server).ask("search?with=bald")  # answered once the server is warm
             features = itertools.chain(searches(index, photos, scratch), edits(index))
             for feature in upkeep(index, scratch) if options.upkeep else features:
