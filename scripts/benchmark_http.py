@@ -23,6 +23,7 @@ from synthetic_photos import fill_index, write_files
 
 from asc_index import Index
 from asc_index.collection.annotations import verdicts as edit
+from asc_index.collection.annotations.store import set_person
 from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.numbers import TAKEN
 
@@ -78,7 +79,7 @@ def jpeg(picture):
 def name_and_date(writer):
     catalog, ids = Catalog(writer), writer.ids()
     for person in list(catalog.people.keys())[::2]:
-        catalog.set_person(person, catalog.people[person]._replace(name=f"Person {person}"))
+        set_person(catalog, person, catalog.people[person]._replace(name=f"Person {person}"))
         edit.confirm(catalog, dict.fromkeys(catalog.faces_of(person)[:5], person))
     writer.set_numbers(TAKEN, ids, np.random.default_rng(0).uniform(0, 1.7e9, len(ids)).round())
 
