@@ -49,7 +49,7 @@ def main(target):
         write_variants(photos, "b", eileen_collins().crop((80, 0, 380, 300)))
         with Index.create(folder, preset="lop") as index:
             index.add(photos, workers=1, words=True)
-        with serving(folder) as server, launched() as browser:
+        with serving(folder, "--no-watch") as server, launched() as browser:
             page = browser.new_page(viewport={"width": 1240, "height": 760})
             page.goto(f"{server['url']}#/search?text={PHRASE}&whole=photos")
             page.locator(".badge.match").first.wait_for(timeout=120_000)

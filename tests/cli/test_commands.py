@@ -76,7 +76,8 @@ def test_explain_splits_the_score_and_draws_the_stages(run, library):
 def test_a_stranger_is_told_that_nobody_matches(run, orl_faces, library):
     shutil.copy(orl_faces["s1"][0], library / "stranger.pgm")
     assert "Nobody matches well" in run("search stranger.pgm")[2]
-    assert run("search photos/hopper.jpg")[2] == ""
+    said = run("search photos/hopper.jpg")[2]
+    assert said == "The first hit matches; the others are only the nearest.\n"
 
 
 def test_status_of_the_index_and_of_photos(run):
