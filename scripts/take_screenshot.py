@@ -51,7 +51,7 @@ def main(target):
             index.add(photos, workers=1, words=True)
         with serving(folder, "--no-watch") as server, launched() as browser:
             page = browser.new_page(viewport={"width": 1240, "height": 760})
-            page.goto(f"{server['url']}#/search?text={PHRASE}&whole=photos")
+            page.goto(f"{server['url']}#/search?scene={PHRASE}&whole=photos")
             page.locator(".badge.match").first.wait_for(timeout=120_000)
             page.evaluate("Promise.all([...document.images].map((image) => image.decode()))")
             shot = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
