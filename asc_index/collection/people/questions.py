@@ -1,7 +1,7 @@
 """Questions for the user: the pairs about which an answer would settle the most."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -57,12 +57,12 @@ def questions(catalog: Catalog, profile: Profile, limit: int) -> tuple[Question,
     )
 
 
-def faces_in_question(catalog: Catalog, profile: Profile, people: Iterable[int]) -> set[int]:
+def faces_in_question(catalog: Catalog, profile: Profile, people: Collection[int]) -> set[int]:
     """The faces of all that a question would pair with these people, even if it is hidden."""
     if not _can_ask(catalog, profile):
         return set()
     kinship = kinship_of(catalog, profile)
-    alike, faces = list(_alike_pairs(catalog, kinship, left_out=set())), set[int]()
+    alike, faces = list(_alike_pairs(catalog, kinship, about=people)), set[int]()
     for person in people:
         theirs = (pair for pair in alike if person in (pair.person, pair.other))
         for pair, face, _ in _worth_asking(catalog, kinship, theirs, MOST_QUESTIONS):
@@ -107,10 +107,13 @@ def _judged(
         yield pair, int(ids[is_other][each.argmax()]), float(each.mean())
 
 
-def _alike_pairs(catalog: Catalog, kinship: Kinship, left_out: set[int]) -> Iterator[_Pair]:
+def _alike_pairs(
+    catalog: Catalog, kinship: Kinship, left_out: Collection[int] = (), about: Collection[int] = ()
+) -> Iterator[_Pair]:
     """Each group and lone face with the likest more important person.
 
-    Only the `MOST_QUESTIONS` most promising pairs are given, the best first.
+    Only the `MOST_QUESTIONS` most promising pairs are given, the best first. With `about`, they
+    are chosen among the pairs that hold one of these people.
     """
     owners, faces = catalog.all_members()
     lone, is_kept = catalog.ungrouped_faces(faces), ~np.isin(owners, list(left_out))
@@ -146,7 +149,11 @@ def _alike_pairs(catalog: Catalog, kinship: Kinship, left_out: set[int]) -> Iter
     gains = np.where(is_named[nearest] & ~is_named, _NAMED_WORTH * sizes, gains)
     rough = chances_of(kinship.start[0] * (likeness - kinship.cosine_at(0, len(ids))))
     order = np.lexsort((-likeness, -rough * gains))
-    for column in order[np.isfinite(likeness[order])][:MOST_QUESTIONS].tolist():
+    is_wanted = np.isfinite(likeness)
+    if about:
+        is_about = np.pad(np.isin(people, list(about)), (0, len(lone)))
+        is_wanted &= is_about | is_about[nearest]
+    for column in order[is_wanted[order]][:MOST_QUESTIONS].tolist():
         person, own, gain = int(people[nearest[column]]), int(ids[column]), int(gains[column])
         if column < len(people):
             yield _Pair(person, own, np.unique(samples[column]).tolist(), gain)

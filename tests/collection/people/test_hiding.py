@@ -69,3 +69,15 @@ def test_identify_suggests_no_hidden_person(index, build, photos):
     assert [each.person for each in face.candidates] == ["collins"]
     with pytest.raises(InputError, match="id of a face"):
         index.people.hide(face.candidates[0].face)
+
+
+def test_forget_offers_a_person_s_faces_however_many_questions_are_about_others(
+    studio, monkeypatch
+):
+    monkeypatch.setattr("asc_index.collection.people.questions.MOST_QUESTIONS", 1)
+    studio.add(a=2, b=6)
+    a, b = ([studio.face(f"{who}{n}.jpg") for n in range(k)] for who, k in (("a", 2), ("b", 6)))
+    for name, faces in {"A": a[:1], "Also A": a[1:], "B": b[:3], "Also B": b[3:]}.items():
+        studio.people.name_faces(faces, name)
+    assert studio.people.questions(limit=1)[0].face in b
+    assert studio.index.forget(person="A", dry_run=True).possible == (a[1],)
