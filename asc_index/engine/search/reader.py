@@ -131,14 +131,12 @@ class Reader(Contents):
         query = _checked_query(vector, self._dim())
         top, effort, plan = _checked_top(top), _checked_effort(effort), _checked_plan(plan, exact)
         commit = self._live_commit()
-        if plan != "probe" and not commit.has_searcher and commit.may_scan_plainly():
-            space = commit.space()
-            selection = space.select(self, require, within, where)
-            return scan_plainly(space, self, query, top, selection, space.bonus(self, weights))
-        searcher = commit.searcher()
-        selection = searcher.select(self, require, within, where)
-        bonus = searcher.bonus(self, weights)
-        return searcher.nearest(self, query, top, selection, bonus, effort, plan)
+        is_plain = plan != "probe" and not commit.has_searcher and commit.may_scan_plainly()
+        space = commit.space() if is_plain else commit.searcher()
+        selection, bonus = space.select(self, require, within, where), space.bonus(self, weights)
+        if is_plain:
+            return scan_plainly(space, self, query, top, selection, bonus)
+        return commit.searcher().nearest(self, query, top, selection, bonus, effort, plan)
 
     def search_many(
         self,

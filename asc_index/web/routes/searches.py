@@ -125,7 +125,7 @@ def _outcome(service: Service, search: str) -> _Held | JobStatus:
         return status
     if status.state != "done":
         service.searches.drop(search)
-        raise job.failure or NotFoundError("that search is no longer held: search again")
+        raise job.failure or NotFoundError("that search was stopped: search again")
     held: _Held = status.result
     return held
 
