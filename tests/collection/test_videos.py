@@ -267,7 +267,7 @@ def test_bad_and_silent_files_are_explained_once(index, build, photos):
 
 def test_an_index_that_ignored_videos_picks_them_up(index, build, photos, story_file, monkeypatch):
     story = shutil.copy2(story_file, photos)
-    monkeypatch.setattr("asc_index.collection.catalog.records._CLOCK_STEP", 0)
+    monkeypatch.setattr("asc_index.collection.catalog.stamps._CLOCK_STEP", 0)
     with monkeypatch.context() as patch:  # as releases did that read none
         patch.setattr("asc_index.imaging.formats.is_video_name", lambda name: False)
         patch.setattr(recorder, "is_video_name", lambda name: False)

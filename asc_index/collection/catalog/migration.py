@@ -9,13 +9,8 @@ from base64 import b64decode
 from dataclasses import replace
 from typing import Any
 
-from asc_index.collection.catalog.records import (
-    NO_STAMP,
-    OUTDATED,
-    Removal,
-    attribute_key,
-    number_key,
-)
+from asc_index.collection.catalog.records import OUTDATED, Removal, attribute_key, number_key
+from asc_index.collection.catalog.stamps import NO_STAMP
 from asc_index.collection.catalog.tables import Tables
 
 OLD_DIFFS = "changes"

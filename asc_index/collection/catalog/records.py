@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import struct
-import time
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from enum import IntEnum
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from asc_index.collection.catalog.change_time import change_time
+from asc_index.collection.catalog.stamps import NO_STAMP
 from asc_index.geometry import Box, Locator, Span
 
 DIGEST_SIZE = 16
@@ -22,11 +21,7 @@ FOLDER_KEY_SIZE = 12
 FACE_ID_LIMIT = 2**53  # JavaScript holds integers below this exactly
 OUTDATED = 0  # as a photo's epoch: no index has it, so the photo is described when it is next met
 
-_STAMP = struct.Struct("<qddI")
-NO_STAMP = bytes(_STAMP.size)
-STAMP_SPAN = slice(1 + DIGEST_SIZE, 1 + DIGEST_SIZE + _STAMP.size)
-# FAT and some file servers keep times in steps of two seconds.
-_CLOCK_STEP = 2.0
+_STAMP_SPAN = slice(1 + DIGEST_SIZE, 1 + DIGEST_SIZE + len(NO_STAMP))
 _FACE = struct.Struct(f"<{DIGEST_SIZE}sI4iB")
 _DRAWN, _IN_VIDEO = 1, 2  # the bits of its last byte
 _SPAN = struct.Struct("<4I")  # it follows in a video: start, end, time and moment, in milliseconds
@@ -78,23 +73,6 @@ def file_key(root: int, path: bytes) -> bytes:
 
 def key_root(key: bytes) -> int:
     return int.from_bytes(key[:4], "big")
-
-
-def file_stamp(file: str | bytes, stat: os.stat_result, epoch: int) -> bytes:
-    """What must be the same for a file to be left alone.
-
-    The change time is there because metadata editors can put the modification time back.
-    """
-    return _STAMP.pack(stat.st_size, stat.st_mtime, change_time(file, stat), epoch)
-
-
-def is_unchanged(file: str | bytes, stat: os.stat_result, stamp: bytes) -> bool:
-    return file_stamp(file, stat, _STAMP.unpack(stamp)[3]) == stamp
-
-
-def is_settled(stamp: bytes, seconds: float = _CLOCK_STEP) -> bool:
-    """A second write within one step of the clock would leave a file's stamp as it is."""
-    return bool(abs(time.time() - _STAMP.unpack(stamp)[1]) > seconds)
 
 
 @dataclass(frozen=True)
@@ -173,8 +151,8 @@ class FileEntry(NamedTuple):
 
     @classmethod
     def unpack(cls, data: bytes) -> Self:
-        path, has_tail, tail = data[STAMP_SPAN.stop :].partition(b"\0")
-        head = FileState(data[0]), data[1 : STAMP_SPAN.start], data[STAMP_SPAN], path
+        path, has_tail, tail = data[_STAMP_SPAN.stop :].partition(b"\0")
+        head = FileState(data[0]), data[1 : _STAMP_SPAN.start], data[_STAMP_SPAN], path
         if head[0] is FileState.UNREADABLE and tail:
             return cls(*head, *json.loads(tail))
         return cls(*head, companions=tail if has_tail else None)

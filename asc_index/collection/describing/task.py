@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, BinaryIO, Protocol
 
 import numpy as np
 
-from asc_index.collection.catalog.records import NO_STAMP, is_unchanged
+from asc_index.collection.catalog.stamps import NO_STAMP, is_unchanged
 from asc_index.collection.describing.described import Described, OnStep, Version
 from asc_index.collection.describing.video_work import describe_video
 from asc_index.collection.media.files import CHANGED_WHILE_READ, Unreadable, digest_of, open_regular

@@ -16,16 +16,15 @@ from asc_index.collection.catalog.census import MISSING, UNREADABLE, Census
 from asc_index.collection.catalog.records import (
     FOLDER_KEY_SIZE,
     NO_PHOTO,
-    NO_STAMP,
     FileEntry,
     FileState,
     Root,
     file_key,
     folder_key,
-    is_settled,
     name_key,
     pack_json,
 )
+from asc_index.collection.catalog.stamps import NO_STAMP, is_settled
 from asc_index.collection.indexing.subtrees import Subtree
 from asc_index.collection.location import mounts_under
 from asc_index.collection.media.roots import holds_photos

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from asc_index.collection.catalog.catalog import reading
 from asc_index.collection.catalog.profile import Profile
-from asc_index.collection.catalog.records import FOLDER_KEY_SIZE, NO_PHOTO, NO_STAMP, is_settled
+from asc_index.collection.catalog.records import FOLDER_KEY_SIZE, NO_PHOTO
+from asc_index.collection.catalog.stamps import NO_STAMP, is_settled
 from asc_index.collection.describing.described import Described, Version
 from asc_index.collection.describing.task import Advance, Outcome, Task
 from asc_index.collection.indexing.commits import Commits

@@ -10,13 +10,13 @@ from asc_index.collection.catalog.catalog import Catalog
 from asc_index.collection.catalog.records import (
     DECLINED,
     NO_PHOTO,
-    NO_STAMP,
     SOUND_ONLY,
     CopyEntry,
     FileEntry,
     FileState,
     key_root,
 )
+from asc_index.collection.catalog.stamps import NO_STAMP
 from asc_index.collection.describing.described import Described
 from asc_index.collection.indexing.discover import ChangedFile
 from asc_index.collection.indexing.successors import annotated_orphans

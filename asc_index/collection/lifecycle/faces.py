@@ -10,13 +10,8 @@ from typing import Any
 from asc_index.collection.annotations import history
 from asc_index.collection.annotations.store import await_sorting, clear_annotations
 from asc_index.collection.catalog.catalog import Catalog
-from asc_index.collection.catalog.records import (
-    FACE_ID_LIMIT,
-    NO_STAMP,
-    OUTDATED,
-    FaceEntry,
-    Removal,
-)
+from asc_index.collection.catalog.records import FACE_ID_LIMIT, OUTDATED, FaceEntry, Removal
+from asc_index.collection.catalog.stamps import NO_STAMP
 from asc_index.collection.lifecycle.photo_rows import WholePhotoRows
 from asc_index.collection.lifecycle.rows import FaceRows
 from asc_index.collection.tracing.fingerprints import tombstone_of

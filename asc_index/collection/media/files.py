@@ -6,13 +6,8 @@ import stat
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
-from asc_index.collection.catalog.records import (
-    DIGEST_SIZE,
-    NO_STAMP,
-    CopyEntry,
-    file_stamp,
-    is_settled,
-)
+from asc_index.collection.catalog.records import DIGEST_SIZE, CopyEntry
+from asc_index.collection.catalog.stamps import NO_STAMP, file_stamp, is_settled
 from asc_index.collection.media.walk import cause_of
 from asc_index.errors import ImageError
 

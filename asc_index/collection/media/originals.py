@@ -9,14 +9,8 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Self
 
 from asc_index.collection.arguments import PathLike
 from asc_index.collection.catalog.catalog import Catalog
-from asc_index.collection.catalog.records import (
-    NO_PHOTO,
-    NO_STAMP,
-    FileState,
-    file_stamp,
-    is_settled,
-    is_unchanged,
-)
+from asc_index.collection.catalog.records import NO_PHOTO, FileState
+from asc_index.collection.catalog.stamps import NO_STAMP, file_stamp, is_settled, is_unchanged
 from asc_index.collection.media.files import content_of, digest_of, open_regular
 from asc_index.collection.media.roots import file_at
 from asc_index.collection.media.walk import cause_of

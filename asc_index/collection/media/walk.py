@@ -11,7 +11,8 @@ from contextlib import ExitStack
 from operator import itemgetter
 from typing import NamedTuple
 
-from asc_index.collection.catalog.records import Root, file_stamp
+from asc_index.collection.catalog.records import Root
+from asc_index.collection.catalog.stamps import file_stamp
 
 # Thumbnail, preview, trash and version folders that servers, desktops and photo programs keep.
 _SYSTEM_FOLDERS = re.compile(

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from asc_index.collection.catalog.records import NO_STAMP
+from asc_index.collection.catalog.stamps import NO_STAMP
 from asc_index.collection.describing import task as tasks
 from asc_index.collection.media.files import CHANGED_WHILE_READ, content_of
 from asc_index.pipeline import Pipeline, Settings, gather_models
