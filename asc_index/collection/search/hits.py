@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import datetime, timedelta
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from asc_index.collection.search.sample import ShardSample, draw_sample
 from asc_index.display import stretch
 from asc_index.geometry import Box, Locator, Span
 from asc_index.ranking.calibration import MATCH
+
+if TYPE_CHECKING:
+    from asc_index.collection.search.person_search import Rankings
 
 _EPOCH = datetime(1970, 1, 1)
 
@@ -167,6 +170,7 @@ class FaceLookup:
 
     _CAPACITY = 8192
     _ARRAYS_KEPT = 16
+    _RANKINGS_KEPT = 512
 
     def __init__(
         self, version: object = None, profile: Callable[[Catalog], Profile] | None = None
@@ -176,6 +180,7 @@ class FaceLookup:
         # These are replaced when full, not cleared: other threads may be reading them.
         self._known: dict[int, Face] = {}
         self._arrays: dict[str, np.ndarray] = {}
+        self._rankings: Rankings = {}
         self._sample: ShardSample | None = None
 
     def remembered(self, key: str, make: Callable[[], np.ndarray]) -> np.ndarray:
@@ -237,7 +242,9 @@ class FaceLookup:
         if suggested := [each.face for each in found if each.person and not each.confirmed]:
             from asc_index.collection.search.person_search import suggestion_chances
 
+            if len(self._rankings) > self._RANKINGS_KEPT:
+                self._rankings = {}
             profile, sample = self._profile(catalog), self.sample(catalog).sample
-            chances = suggestion_chances(catalog, profile, suggested, sample)
+            chances = suggestion_chances(catalog, profile, suggested, sample, self._rankings)
             return [replace(each, person_chance=chances.get(each.face)) for each in found]
         return found

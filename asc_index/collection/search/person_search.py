@@ -3,6 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from asc_index.ranking.ranker import Example, Ranking
 from asc_index.ranking.vector import VectorRanker
 
 _EXAMPLES = 16  # faces that stand for a person
+
+Rankings = dict[tuple[int, ...], Ranking]  # by their examples, in one version of an index
 
 
 class PersonSearch:
@@ -71,10 +74,13 @@ class PersonSearch:
         """Some of a person's confirmed faces, or of the suggested ones if there are no others."""
         return self._some(person, True) or self._some(person, False)
 
-    def suggestions(self, person: int, faces: Sequence[int]) -> dict[int, float]:
+    def suggestions(
+        self, person: int, faces: Sequence[int], known: Rankings | None = None
+    ) -> dict[int, float]:
         """The chances of a person's suggested faces. None of them vouches for itself.
 
         Every listed hit needs this, so it makes no search: only the person's own faces weigh in.
+        Their ranking is most of the work, so it is taken from `known`, or added to it.
         """
         examples, ids = self.examples_of(person), self._catalog.searchable(faces)
         folds = [(examples, ids)]
@@ -82,14 +88,19 @@ class PersonSearch:
             is_even = np.isin(ids, examples[::2])
             folds = [(examples[1::2], ids[is_even]), (examples[::2], ids[~is_even])]
         chances: dict[int, float] = {}
-        own = None
-        if self._catalog.reader.spec.holds_vectors:
-            some = np.array(sample_of(self._catalog, person, 3 * _EXAMPLES), np.int64)
-            own = ArrayGallery(self.facts(some), np.arange(len(some)), self.size - len(some))
+        known, own = {} if known is None else known, cache(self._own_gallery)
         for others, judged in folds:
-            if others:
-                chances |= self.chances(self.ranking_by(others, own), judged)
+            if others and len(judged):
+                if (key := tuple(others)) not in known:
+                    known[key] = self.ranking_by(others, own(person))
+                chances |= self.chances(known[key], judged)
         return chances
+
+    def _own_gallery(self, person: int) -> Gallery | None:
+        if not self._catalog.reader.spec.holds_vectors:
+            return None
+        some = np.array(sample_of(self._catalog, person, 3 * _EXAMPLES), np.int64)
+        return ArrayGallery(self.facts(some), np.arange(len(some)), self.size - len(some))
 
     def _some(self, person: int, confirmed: bool) -> list[int]:
         faces = (face for face, flag in self._catalog.members_of(person) if flag == confirmed)
@@ -100,7 +111,11 @@ class PersonSearch:
 
 
 def suggestion_chances(
-    catalog: Catalog, profile: Profile, faces: Iterable[int], sample: Sample | None = None
+    catalog: Catalog,
+    profile: Profile,
+    faces: Iterable[int],
+    sample: Sample | None = None,
+    known: Rankings | None = None,
 ) -> dict[int, float]:
     """For those of the faces whose person is only suggested, the chance that it is right."""
     people = defaultdict(list)
@@ -111,7 +126,7 @@ def suggestion_chances(
     if people:
         search = PersonSearch(catalog, profile, sample)
         for person, own in people.items():
-            chances |= search.suggestions(person, own)
+            chances |= search.suggestions(person, own, known)
     return chances
 
 

@@ -178,3 +178,15 @@ def test_a_wrong_type_is_an_input_error(crowd, example, name, value):
 def test_so_it_is_in_other_calls(crowd, call):
     with pytest.raises(InputError):
         call(crowd)
+
+
+def test_a_suggestion_s_chance_does_not_depend_on_earlier_searches(studio):
+    studio.add(a=5, b=5)
+    for who in "ab":
+        studio.people.name_faces([studio.face(f"{who}0.jpg")], who)
+    studio.people.group()
+    for who, top in (("a", 2), ("b", 3), ("a", 5), ("b", 5)):
+        _, *suggested = sorted(studio.index.search(person=who, top=top), key=lambda h: -h.confirmed)
+        assert len(suggested) == top - 1
+        for hit in suggested:
+            assert 0.5 < hit.person_chance == pytest.approx(studio.people.of(hit.face).chance)
