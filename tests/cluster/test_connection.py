@@ -3,6 +3,7 @@ import pickle
 import shutil
 import socket
 import subprocess
+import sys
 import threading
 from functools import partial
 
@@ -76,6 +77,30 @@ def test_a_worker_of_another_version_is_refused_before_any_photo(
         assert len(index) == 0
     with ShardedIndex(cluster.address) as sharded, pytest.raises(ClusterError, match=message):
         sharded.search(prefer={"smiling": 1})
+
+
+_LOGGING = """
+import logging, sys
+from asc_index.cluster.connection import Connection
+
+def log(text):
+    for part in ("client", "batched", "core"):
+        logging.getLogger(f"distributed.{part}").error(text)
+
+async def from_the_client():
+    log("our client's")
+
+connection = Connection(sys.argv[1], 30, None)
+connection.wait(from_the_client())
+log("the program's own")
+connection.close()
+"""
+
+
+def test_no_part_of_our_client_prints_dask_s_log(cluster):
+    command = [sys.executable, "-c", _LOGGING, cluster.address]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert (printed.count("our client's"), printed.count("the program's own")) == (0, 3)
 
 
 def test_a_worker_without_the_package_is_named(cluster, monkeypatch):
