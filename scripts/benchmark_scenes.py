@@ -1,6 +1,6 @@
 """Search of whole photos: scenes, the choice of the best, and a person's scenes in a large index.
 
-python scripts/benchmark_scenes.py scenes|best|server ../shared/data/wider --work DIR --models DIR
+python scripts/benchmark_scenes.py scenes|best|server DATA/wider --work DIR --models DIR
 """
 
 import argparse

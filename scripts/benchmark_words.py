@@ -1,20 +1,21 @@
 """Search in words: its precision, and its speed beside transformers and over HTTP.
 
-python scripts/benchmark_words.py precision|speed|server ../shared/data/wider --work DIR
+python scripts/benchmark_words.py precision|speed|server DATA/wider --work DIR [--peer PYTHON]
 """
 
 import argparse
 import csv
 import itertools
+import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlencode
 
 import numpy as np
+import transformers_peer
 from serving import Client, grace_hopper, serving
 from synthetic_photos import fill_index
+from transformers_peer import timed_rounds
 
 from asc_index import Index
 from asc_index.collection.words.stored import WordVector, origin_of, store
@@ -65,21 +66,18 @@ def labelled_heads(wider):
         yield from (cut_head(page, Box(*(int(face[k]) for k in Box._fields))) for face in group)
 
 
-def transformers_describer(models):
-    import torch
-    from transformers import SiglipVisionConfig, SiglipVisionModel, logging
-
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    folder = WEIGHTS.verified_path(models).parent
-    model = SiglipVisionModel.from_pretrained(folder, config=SiglipVisionConfig())
-
-    @torch.inference_mode()
-    def describe(heads):
-        pixels = torch.tensor(np.stack(heads)).permute(0, 3, 1, 2) / 127.5 - 1
-        return torch.nn.functional.normalize(model(pixels).pooler_output).numpy()
-
-    return describe
+def by_transformers(options, heads, **settings):
+    """The heads' vectors, and the seconds of each round."""
+    np.save(array := options.work / "heads.npy", heads)
+    command = [
+        options.peer,
+        transformers_peer.__file__,
+        WEIGHTS.locate(options.models).parent,
+        array,
+    ]
+    command += [f"--{name}={value}" for name, value in settings.items()]
+    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+    return np.load(array), list(map(float, printed.split()))
 
 
 def average_precision(scores, labels):
@@ -89,13 +87,11 @@ def average_precision(scores, labels):
 
 
 def precision(options):
-    model, sides = WordModel(options.models), []
-    names = ("ours", "transformers") if find_spec("transformers") else ("ours",)
-    for name in names:
-        if not (path := options.work / f"{name}.npy").exists():
-            describe = model.describe if name == "ours" else transformers_describer(options.models)
-            np.save(path, [describe([head])[0] for head in labelled_heads(options.wider)])
-        sides.append(np.load(path))
+    model, heads = WordModel(options.models), list(labelled_heads(options.wider))
+    names, sides = ["ours"], [timed_rounds(model.describe, heads, 1, usable_cores())[0]]
+    if options.peer:
+        names.append("transformers")
+        sides.append(by_transformers(options, heads, workers=usable_cores())[0])
     print(f"{'phrase':34}faces", *names, "precision and recall at 0.5", sep="  ")
     table = []
     for text, labels in read_labels()[1].items():
@@ -111,28 +107,15 @@ def precision(options):
 
 
 def speed(options):
-    import torch
-
-    cores, heads = (
-        usable_cores(),
-        list(itertools.islice(labelled_heads(options.wider), TIMED_HEADS)),
-    )
-    ours, theirs = WordModel(options.models).describe, transformers_describer(options.models)
-    ways = {  # the function, our threads, torch's threads, and the batch
-        "ours": (ours, cores, 1, 1),
-        "transformers, a head on each core": (theirs, cores, 1, 1),
-        "transformers, batches of 8 on all cores": (theirs, 1, cores, 8),
+    heads = list(itertools.islice(labelled_heads(options.wider), TIMED_HEADS))
+    cores = usable_cores()
+    seconds = {"ours": timed_rounds(WordModel(options.models).describe, heads, ROUNDS, cores)[1]}
+    ways = {
+        "transformers, a head on each core": {"workers": cores},
+        "transformers, batches of 8 on all cores": {"threads": cores, "batch": 8},
     }
-    ours(heads[:1]), theirs(heads[:1])
-    seconds = {name: [] for name in ways}
-    for _, (name, (describe, workers, threads, batch)) in itertools.product(
-        range(ROUNDS), ways.items()
-    ):
-        torch.set_num_threads(threads)
-        start = time.perf_counter()
-        with ThreadPoolExecutor(workers) as pool:
-            list(pool.map(describe, (heads[at : at + batch] for at in range(0, len(heads), batch))))
-        seconds[name].append(time.perf_counter() - start)
+    for name, way in ways.items() if options.peer else ():
+        seconds[name] = by_transformers(options, heads, rounds=ROUNDS, **way)[1]
     for name, times in seconds.items():
         ratio = np.median(times) / np.median(seconds["ours"])
         print(f"{name}: {len(heads) / np.median(times):.1f} faces/s; {ratio:.2f} of our time")
@@ -182,8 +165,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=parts)
     parser.add_argument("wider", type=Path)
-    parser.add_argument("--work", type=Path, required=True, help="keeps vectors and the index")
+    parser.add_argument("--work", type=Path, required=True, help="keeps the index")
     parser.add_argument("--models", type=Path)
+    parser.add_argument("--peer", help="a Python that has torch and transformers")
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     parts[options.part](options)
