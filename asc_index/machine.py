@@ -4,7 +4,8 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
+from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_LIMITING_BLAS = threading.Lock()
+
 
 def usable_cores() -> int:
     """The cores that this process may run on, which a container can set below the machine's."""
@@ -21,35 +24,28 @@ def usable_cores() -> int:
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
-class _OneBlasThread:
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
     """For small products, where threads gain nothing, and lose much if another core is busy.
 
-    Unlike `threadpool_limits`, it takes microseconds, and threads may overlap in it.
+    Unlike `threadpool_limits`, it takes microseconds. Where threads overlap in it, only the first
+    acts, since threadpoolctl lets no other thread lift the limit that it has set.
     """
-
-    def __init__(self) -> None:
-        self._lock, self._inside = threading.Lock(), 0
-        self._libraries: Any = None
-        self._limit: Any = None
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._inside and os.environ.get("OPENBLAS_NUM_THREADS") != "1":
-                from threadpoolctl import ThreadpoolController
-
-                self._libraries = self._libraries or ThreadpoolController().select(user_api="blas")
-                self._limit = self._libraries.limit(limits=1)
-            self._inside += 1
-
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._inside -= 1
-            if self._limit and not self._inside:
-                self._limit.restore_original_limits()
-                self._limit = None
+    if os.environ.get("OPENBLAS_NUM_THREADS") == "1" or not _LIMITING_BLAS.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _blas_libraries().limit(limits=1):
+            yield
+    finally:
+        _LIMITING_BLAS.release()
 
 
-ONE_BLAS_THREAD = _OneBlasThread()
+@cache
+def _blas_libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 def in_threads(

@@ -22,7 +22,7 @@ from asc_index.collection.search.results import Hits
 from asc_index.collection.search.shard import Gather, Shard
 from asc_index.engine import Engine
 from asc_index.errors import InputError, NotFoundError
-from asc_index.machine import ONE_BLAS_THREAD
+from asc_index.machine import one_blas_thread
 from asc_index.modelstore.sessions import CPU
 from asc_index.pipeline import Pipeline
 from asc_index.pipeline.models import models_folder
@@ -186,7 +186,7 @@ class _LocalShards:
     def snapshot(self) -> Iterator[Gather]:
         with ExitStack() as stack:
             shards = [stack.enter_context(index.shard()) for index in self.indexes]
-            with ONE_BLAS_THREAD:  # inside the snapshots, for whose end a fork waits
+            with one_blas_thread():  # inside the snapshots, for whose end a fork waits
                 yield lambda call: list(map(call, shards))
 
     def describe_in_words(self, faces: np.ndarray, progress: Progress | None) -> None:
