@@ -26,7 +26,6 @@ Result = TypeVar("Result")
 DEFAULT_TIMEOUT = 60.0
 _CONNECT_SECONDS = 10.0  # Dask retries a refused connection for this long
 _CLOSE_SECONDS = 2.0
-_DASK_LOGS = ("distributed", "distributed.client")  # those to which Dask gives a handler
 
 
 class SchedulerLostError(ClusterError):
@@ -88,9 +87,11 @@ class Connection:
         # On losing the scheduler, the client logs tracebacks of what we report in one line.
         loop_thread = self.wait(_this_thread())
         self._is_from_another_client = lambda record: record.thread != loop_thread
-        self._log_handlers = [h for name in _DASK_LOGS for h in logging.getLogger(name).handlers]
-        for handler in self._log_handlers:
-            handler.addFilter(self._is_from_another_client)
+        # A logger's filter does not see its children's records, but its handlers' filters do.
+        dask_log = logging.getLogger("distributed")
+        self._filtered_logs = [dask_log.getChild("client"), *dask_log.handlers]
+        for log in self._filtered_logs:
+            log.addFilter(self._is_from_another_client)
 
     def start(self, coroutine: Coroutine[Any, Any, Result]) -> Future[Result]:
         return asyncio.run_coroutine_threadsafe(coroutine, self._client.loop.asyncio_loop)
@@ -111,8 +112,8 @@ class Connection:
     def close(self) -> None:
         self._is_closed = True
         self._close_client()
-        for handler in self._log_handlers:
-            handler.removeFilter(self._is_from_another_client)
+        for log in self._filtered_logs:
+            log.removeFilter(self._is_from_another_client)
 
     def _close_client(self) -> None:
         """Left to the garbage collector, closing can deadlock with the next client's start."""

@@ -103,6 +103,14 @@ def test_no_part_of_our_client_prints_dask_s_log(cluster):
     assert (printed.count("our client's"), printed.count("the program's own")) == (0, 3)
 
 
+def test_the_client_s_own_log_stays_out_of_a_program_s_logging(cluster):
+    program = 'import logging; logging.basicConfig(format="%(name)s %(message)s")' + _LOGGING
+    command = [sys.executable, "-c", program, cluster.address]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "distributed.client the program's own" in printed
+    assert "distributed.client our client's" not in printed
+
+
 def test_a_worker_without_the_package_is_named(cluster, monkeypatch):
     class Absent:
         def __reduce__(self):
