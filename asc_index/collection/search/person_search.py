@@ -3,7 +3,6 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cache
 
 import numpy as np
 
@@ -28,10 +27,17 @@ Rankings = dict[tuple[int, ...], Ranking]  # by their examples, in one version o
 class PersonSearch:
     """Compares faces with examples of a person, in one snapshot, which is its `Gallery` too."""
 
-    def __init__(self, catalog: Catalog, profile: Profile, sample: Sample | None = None) -> None:
+    def __init__(
+        self,
+        catalog: Catalog,
+        profile: Profile,
+        sample: Sample | None = None,
+        known: Rankings | None = None,
+    ) -> None:
         self._catalog, self._judge = catalog, Judge(catalog)
         self._ranker = profile.pipeline.ranker
         self._sample = sample or draw_sample(catalog).sample
+        self._known = {} if known is None else known
         self.size = catalog.reader.size
 
     @property
@@ -74,26 +80,24 @@ class PersonSearch:
         """Some of a person's confirmed faces, or of the suggested ones if there are no others."""
         return self._some(person, True) or self._some(person, False)
 
-    def suggestions(
-        self, person: int, faces: Sequence[int], known: Rankings | None = None
-    ) -> dict[int, float]:
+    def suggestions(self, person: int, faces: Sequence[int]) -> dict[int, float]:
         """The chances of a person's suggested faces. None of them vouches for itself.
 
         Every listed hit needs this, so it makes no search: only the person's own faces weigh in.
-        Their ranking is most of the work, so it is taken from `known`, or added to it.
+        Their ranking is most of the work, so it is remembered.
         """
-        examples, ids = self.examples_of(person), self._catalog.searchable(faces)
+        examples, ids = tuple(self.examples_of(person)), self._catalog.searchable(faces)
         folds = [(examples, ids)]
         if np.isin(ids, examples).any():
             is_even = np.isin(ids, examples[::2])
             folds = [(examples[1::2], ids[is_even]), (examples[::2], ids[~is_even])]
+        folds = [(others, judged) for others, judged in folds if others and len(judged)]
+        if new := [others for others, _ in folds if others not in self._known]:
+            own = self._own_gallery(person)
+            self._known |= {others: self.ranking_by(others, own) for others in new}
         chances: dict[int, float] = {}
-        known, own = {} if known is None else known, cache(self._own_gallery)
         for others, judged in folds:
-            if others and len(judged):
-                if (key := tuple(others)) not in known:
-                    known[key] = self.ranking_by(others, own(person))
-                chances |= self.chances(known[key], judged)
+            chances |= self.chances(self._known[others], judged)
         return chances
 
     def _own_gallery(self, person: int) -> Gallery | None:
@@ -124,9 +128,9 @@ def suggestion_chances(
             people[tag.person].append(face)
     chances: dict[int, float] = {}
     if people:
-        search = PersonSearch(catalog, profile, sample)
+        search = PersonSearch(catalog, profile, sample, known)
         for person, own in people.items():
-            chances |= search.suggestions(person, own, known)
+            chances |= search.suggestions(person, own)
     return chances
 
 
